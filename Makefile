@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint bench soak
+
+demo: $(BIN)/socialcrawl
+	rm -rf demo
+	$(BIN)/socialcrawl demo demo
+
+test: .venv/dev .tools/pywb
+	$(BIN)/pytest -q -n auto
+
+test-slow: .venv/dev .tools/pywb
+	$(BIN)/pytest -q -n 2 -m slow
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict socialcrawl extractors
+
+$(BIN)/socialcrawl: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev: $(BIN)/socialcrawl
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# Tools whose pins clash with ours get environments of their own.
+.tools/pywb:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet pywb 'setuptools<80' || (rm -rf $@; false)

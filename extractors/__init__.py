@@ -1,0 +1,1 @@
+"""The bundled extractors. They use only socialcrawl.plugin, like anyone else's."""

@@ -1,0 +1,1 @@
+"""Finds links in what the web serves."""

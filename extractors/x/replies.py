@@ -1,0 +1,142 @@
+"""Reads API v2 replies, under the classic field names and those of 2026."""
+
+from typing import Any
+
+from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Ref, read_each
+
+from .addresses import NAME, post_url
+
+POST_PRICE = 0.005
+USER_PRICE = 0.010
+Json = dict[str, Any]
+_OLD_CODES = {"iw": "he", "in": "id"}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _by(key: str, entries: Any) -> dict[str, Json]:
+    return {
+        entry[key]: entry for entry in _listed(entries) if isinstance(entry, dict) and isinstance(entry.get(key), str)
+    }
+
+
+def read_account(user: Json) -> Account:
+    return Account(
+        id=user["id"],
+        handle=user["username"],
+        url=f"https://x.com/{user['username']}",
+        name=user.get("name") or "",
+        description=user.get("description") or "",
+        location=user.get("location") or "",
+        avatar=user.get("profile_image_url") or "",
+        locator=user["id"],
+        protected=bool(user.get("protected")),
+    )
+
+
+def read_accounts(body: Json) -> Page:
+    users = _listed(body.get("data"))
+    page = Page(cost=len(users) * USER_PRICE)
+    page.accounts = read_each(users, read_account, page.problems)
+    page.members = [account.id for account in page.accounts]
+    return page
+
+
+def read_posts(body: Json, author_id: str = "") -> Page:
+    """`author_id` is whose timeline this is, if it is one."""
+    includes = body.get("includes") or {}
+    own, along = _listed(body.get("data")), _listed(includes.get("tweets") or includes.get("posts"))
+    users = _listed(includes.get("users"))
+    reader = PostReader(includes)
+    page = Page(cost=(len(own) + len(along)) * POST_PRICE + len(users) * USER_PRICE)
+    page.posts = read_each(own, lambda entry: reader.read(entry, author_id), page.problems)
+    page.context = read_each(along, reader.read, page.problems)
+    page.accounts = read_each(users, read_account, page.problems)
+    if "posts" in includes:  # the 2026 names cannot expand the media of a quoted or reposted post
+        entries = _by("id", along)
+        for post in page.context:
+            if not post.media and (entries[post.id].get("attachments") or {}).get("media_keys"):
+                post.needs = [Ref(NAME, "media", post.id)]
+    return page
+
+
+class PostReader:
+    def __init__(self, includes: Json) -> None:
+        self._users = _by("id", includes.get("users"))
+        self._ids = {str(user.get("username")).lower(): id for id, user in self._users.items()}
+        self._media = _by("media_key", includes.get("media"))
+        self._places = _by("id", includes.get("places"))
+
+    def read(self, entry: Json, author_id: str = "") -> Post:
+        id, author_id = entry["id"], entry.get("author_id") or author_id
+        user = self._users.get(author_id)
+        author = (user.get("username") if user else entry.get("username")) or ""
+        note = entry.get("note_tweet") or entry.get("note_post") or {}
+        text = note.get("text") or entry.get("text") or ""
+        if "&" in text:
+            text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+        created, lang = entry.get("created_at"), entry.get("lang") or ""
+        post = Post(id, post_url(author, id), author, author_id, created[:19] + "Z" if created else "", text)
+        post.lang, post.position = _OLD_CODES.get(lang, lang), int(id)
+        # A long post's own entities lack its media link, and the short form's lack everything past the cut.
+        for entities in (note.get("entities"), entry.get("entities")):
+            if entities:
+                _add_entities(post, entities)
+        # Older replies give no id with a mention. Knowing it spares a lookup.
+        post.mentions = [m if m.id else Mention(m.handle, self._ids.get(m.handle.lower(), "")) for m in post.mentions]
+        for reference in entry.get("referenced_tweets") or entry.get("referenced_posts") or ():
+            if reference["type"] == "quoted":
+                post.quote_of = reference["id"]
+            elif reference["type"] == "replied_to":
+                post.reply_to = reference["id"]
+            elif reference["type"] in ("retweeted", "reposted"):
+                post.repost_of = reference["id"]
+        if not post.repost_of and (post.reply_to or (entry.get("public_metrics") or {}).get("reply_count")):
+            post.thread = entry.get("conversation_id") or ""
+        for key in (entry.get("attachments") or {}).get("media_keys") or ():
+            post.media += _media(self._media.get(key, {}))
+        if geo := entry.get("geo"):
+            place = self._places.get(geo.get("place_id"), {})
+            post.place, post.country = place.get("full_name") or "", place.get("country_code") or ""
+            if point := (geo.get("coordinates") or {}).get("coordinates"):
+                post.point = float(point[0]), float(point[1])
+        return post
+
+
+def _add_entities(post: Post, entities: Json) -> None:
+    for entity in entities.get("urls") or ():
+        short = entity.get("url") or ""
+        url = entity.get("expanded_url") or short
+        final = entity.get("unwound_url") or ""
+        stub = url.endswith("…") or short.endswith("…")
+        if url and not stub and all((known.short or known.url) != (short or url) for known in post.links):
+            post.links.append(PostLink(url, "" if short == url else short, "" if final == url else final))
+    for entity in entities.get("mentions") or ():
+        if all(known.handle != entity["username"] for known in post.mentions):
+            post.mentions.append(Mention(entity["username"], entity.get("id") or ""))
+    post.tags += [entity["tag"] for entity in entities.get("hashtags") or () if entity["tag"] not in post.tags]
+
+
+def _media(item: Json) -> list[Media]:
+    still = item.get("url") or item.get("preview_image_url")
+    found = [Media(still, "image", item.get("alt_text") or "")] if still else []
+    if videos := [variant for variant in item.get("variants") or () if variant.get("content_type") == "video/mp4"]:
+        found.append(Media(max(videos, key=lambda variant: variant.get("bit_rate", 0))["url"], "video"))
+    return found
+
+
+def error_type(error: Json) -> str:
+    """The last segment of the type URI, whose host varies."""
+    return str(error.get("type", "")).rpartition("/")[2]
+
+
+def absence(error: Json) -> str:
+    """Why an account or a post is not there."""
+    detail = str(error.get("detail", ""))
+    if "suspended" in detail:
+        return "suspended"
+    if error_type(error) == "not-authorized-for-resource":
+        return "protected"
+    return "not found" if error_type(error) == "resource-not-found" else detail or "refused"

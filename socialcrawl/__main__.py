@@ -1,0 +1,3 @@
+from socialcrawl.commands.cli import main
+
+main()

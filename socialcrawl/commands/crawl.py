@@ -1,0 +1,86 @@
+"""Commands that harvest."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from socialcrawl.commands import options
+from socialcrawl.terminal import show
+
+if TYPE_CHECKING:
+    from socialcrawl.harvest.run import Request
+    from socialcrawl.reports.summary import Summary
+
+# Options that are short for a setting.
+_SETTINGS = {"contact": "contact", "platform": "seeds.platform"}
+
+_harvesting = options.together(
+    click.argument("seeds", nargs=-1),
+    click.option(
+        "-o", "--output", "collection", required=True, type=click.Path(path_type=Path), help="The collection."
+    ),
+    click.option("--contact", metavar="URL", help="Where site owners can read about the crawl. Required once."),
+    options.seed_reading,
+    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable."),
+    click.option("--note", default="", help="Recorded with this run's changes to seeds and settings."),
+    click.option("--workers", type=click.IntRange(1, 256), help="Processes. The default suits the machine."),
+    options.store,
+    options.connect_to,
+)
+
+
+def settings_from(params: dict[str, Any]) -> dict[str, Any]:
+    """Takes the options that are settings out of `params`."""
+    from socialcrawl.registry import schema
+
+    short = [f"{key}={value}" for name, key in _SETTINGS.items() if (value := params.pop(name, None)) is not None]
+    return dict(map(schema().assignment, (*params.pop("assignments", ()), *short)))
+
+
+def _request(params: dict[str, Any]) -> "Request":
+    from socialcrawl.harvest.run import Request
+
+    settings = settings_from(params)
+    return Request(settings=settings, **params)
+
+
+def request_from_arguments(arguments: Sequence[str]) -> "Request":
+    params = crawl.make_context("crawl", list(arguments)).params
+    if params.pop("workers") not in (None, 1):
+        raise click.UsageError("--workers needs `socialcrawl crawl`")
+    return _request(params)
+
+
+def print_summary(summary: "Summary") -> None:
+    from socialcrawl.reports.summary import summary_lines
+
+    for line in summary_lines(summary):
+        show(line)
+
+
+@click.command(short_help="Harvest seeds. Again: resume, or fetch what is new.")
+@_harvesting
+@options.window
+def crawl(workers: int | None, **params: Any) -> None:
+    """Harvest SEEDS into a collection.
+
+    Run it again to resume an interrupted harvest, or to fetch what is new. The collection remembers its seed files
+    and settings.
+    """
+    from socialcrawl.engine import process
+
+    summary = process.crawl(_request(params), workers)
+    print_summary(summary)
+    sys.exit(summary.exit_status)
+
+
+@click.command()
+@click.argument("folder", default="demo", type=click.Path(path_type=Path))
+def demo(folder: Path) -> None:
+    """Harvest the bundled sandbox, offline."""
+    from socialcrawl.sandbox.demo import run_demo
+
+    run_demo(folder)

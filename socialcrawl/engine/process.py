@@ -1,0 +1,106 @@
+"""Runs the engine, in this process and in as many more as were asked for."""
+
+import gc
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import uvloop
+from scrapy.crawler import Crawler
+from scrapy.settings import Settings
+
+from socialcrawl.engine import project
+from socialcrawl.engine.spider import HarvestSpider
+from socialcrawl.harvest import run
+from socialcrawl.harvest.committer import Cycle
+from socialcrawl.harvest.session import Session
+from socialcrawl.reports.progress import Progress
+from socialcrawl.reports.summary import Summary
+from socialcrawl.store.tables import QUEUES
+
+_HOSTS_A_WORKER = 16
+_MAX_DEFAULT_WORKERS = 4
+
+
+def crawl(request: run.Request, workers: int | None = None) -> Summary:
+    """A whole harvest, or as much of it as there is time for before a signal stops it."""
+    with run.started(request) as session, _stopped_by_signals(session):
+        if workers is None:
+            hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
+            workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
+        with _helpers(session, request, workers), closing(Progress(request.say)) as progress:
+            drained = work(session, request, progress.update, workers)
+        return run.finished(session, request, drained)
+
+
+def work(session: Session, request: run.Request, report: Callable[[Cycle], None], workers: int) -> bool:
+    """Gives whether the frontier ran dry."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
+    gc.freeze()
+    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.001)
+    settings = Settings()
+    settings.setmodule(project)
+
+    async def main() -> HarvestSpider:
+        crawler = Crawler(HarvestSpider, settings)
+        await crawler.crawl_async(session, request, report, workers)
+        assert isinstance(crawler.spider, HarvestSpider)
+        return crawler.spider
+
+    spider = uvloop.run(main())
+    if spider.error:
+        raise spider.error
+    return spider.drained
+
+
+@contextmanager
+def _stopped_by_signals(session: Session) -> Iterator[None]:
+    previous = {
+        number: signal.signal(number, lambda *_: session.stopping.set()) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _helpers(session: Session, request: run.Request, workers: int) -> Iterator[None]:
+    if workers == 1:
+        yield
+        return
+    # Forking spares each worker the imports. A connection to the store must not cross a fork.
+    session.store.close()
+    context = multiprocessing.get_context("fork")
+    helpers = [context.Process(target=_help, args=(session, request, workers, os.getpid())) for _ in range(workers - 1)]
+    for helper in helpers:
+        helper.start()
+    session.store = session.collection.store(request.store)
+    try:
+        yield
+    finally:
+        for helper in helpers:
+            helper.terminate()
+        for helper in helpers:
+            helper.join(None if not session.stopping.is_set() else 4)
+            helper.kill()
+
+
+def _help(parent: Session, request: run.Request, workers: int, parent_id: int) -> None:
+    parent.presence.disown()
+    with parent.collection.store(request.store) as store:
+        session = Session(parent.collection, store, parent.plugins, parent.harvest, request.say)
+
+        def watch_parent(_: Cycle) -> None:
+            if os.getppid() != parent_id:
+                session.stopping.set()
+
+        with closing(session), _stopped_by_signals(session):
+            work(session, request, watch_parent, workers)

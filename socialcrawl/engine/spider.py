@@ -1,0 +1,102 @@
+"""The spider: turns the frontier's jobs into requests, for as long as the feeder runs."""
+
+import asyncio
+import shlex
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
+from typing import Any, Self
+
+import scrapy
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from socialcrawl.engine.components import Fetch
+from socialcrawl.engine.feeder import Feeder
+from socialcrawl.frontier.target import Job, Lease
+from socialcrawl.harvest import run
+from socialcrawl.harvest.committer import Committer, Cycle
+from socialcrawl.harvest.session import Session
+
+
+class HarvestSpider(scrapy.Spider):
+    """Works on a harvest that is already open."""
+
+    def __init__(
+        self, session: Session, request: run.Request, report: Callable[[Cycle], None], workers: int = 1
+    ) -> None:
+        super().__init__(name="harvest")
+        self.session = session
+        self.request = request
+        self.feeder = Feeder(Committer(session, workers), self._fetch, report)
+        self.drained = False
+        self.error: BaseException | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        # Scrapy would log these and go on, and the lease would never come back.
+        for signal in (signals.spider_error, signals.item_error):
+            crawler.signals.connect(spider._abort, signal)
+        return spider
+
+    def _abort(self, failure: Failure) -> None:
+        self.feeder.abort(failure.value or RuntimeError("the engine failed"))
+
+    async def start(self) -> AsyncIterator[Any]:
+        self._work = asyncio.create_task(self._run())
+        return
+        yield
+
+    async def _run(self) -> None:
+        try:
+            try:
+                self.drained = await self.feeder.run()
+            finally:
+                self.crawler.engine.downloader.close()
+                await self.feeder.close()
+        except Exception as error:
+            self.error = error
+        self._closing = asyncio.create_task(self.crawler.engine.close_spider_async(reason="finished"))
+
+    def _fetch(self, lease: Lease, job: Job) -> None:
+        meta = {"fetch": Fetch(lease, job), "verbatim_url": True}
+        self.crawler.engine.crawl(scrapy.Request(job.url, self.parse, errback=self._cancelled, meta=meta))
+
+    def parse(self, response: Response) -> list[Fetch]:
+        return [response.meta["fetch"]]
+
+    def _cancelled(self, failure: Failure) -> None:
+        """A download was cut off by a stop. Its target is still in the frontier."""
+
+    async def closed(self, reason: str) -> None:
+        if reason != "finished":
+            self.session.stopping.set()
+        await self._work
+
+
+class ProjectSpider(HarvestSpider):
+    """`scrapy crawl socialcrawl -a args="seeds.txt -o denmark ..."`, with the arguments of `socialcrawl crawl`."""
+
+    name = "socialcrawl"
+
+    def __init__(self, args: str = "", **_scrapyd: str) -> None:
+        from socialcrawl.commands.crawl import request_from_arguments
+        from socialcrawl.reports.progress import Progress
+
+        request = request_from_arguments(shlex.split(args))
+        self._stack = ExitStack()
+        session = self._stack.enter_context(run.started(request))
+        self._progress = Progress(request.say)
+        super().__init__(session, request, self._progress.update)
+
+    async def closed(self, reason: str) -> None:
+        from socialcrawl.commands.crawl import print_summary
+
+        with self._stack:
+            await super().closed(reason)
+            self._progress.close()
+            if self.error:
+                raise self.error
+            print_summary(run.finished(self.session, self.request, self.drained))

@@ -1,0 +1,13 @@
+"""Errors that are shown to the operator as a message, without a traceback."""
+
+
+class SocialcrawlError(Exception):
+    """The command failed."""
+
+    exit_status = 1
+
+
+class InputError(SocialcrawlError):
+    """Wrong usage or input."""
+
+    exit_status = 2

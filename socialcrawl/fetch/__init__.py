@@ -1,0 +1,1 @@
+"""HTTP that keeps what was sent and received."""

@@ -1,0 +1,212 @@
+"""Sends one request and keeps the exchange. Redirects and retries are the frontier's work."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlencode
+
+from socialcrawl import __version__, urls
+from socialcrawl.fetch.exchange import Body, Exchange, FetchError, Status, parse_head
+from socialcrawl.fetch.routes import Route, Router
+from socialcrawl.fetch.wire import BodyReader, Connection, read_body, read_head
+from socialcrawl.platform import Auth
+from socialcrawl.settings import Settings
+
+PRODUCT = "socialcrawl"
+REDACTED = "REDACTED"
+_KEEP_IDLE = 2.0  # seconds; servers drop idle connections from about five
+_MAX_IDLE = 256
+
+
+def user_agent(contact: str) -> str:
+    return f"Mozilla/5.0 (compatible; {PRODUCT}/{__version__} +{contact})"
+
+
+@cache
+def tls_context(verify: bool) -> ssl.SSLContext:
+    if verify:
+        return ssl.create_default_context()
+    # Old sites are the ones most in need of archiving.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+    context.set_ciphers("DEFAULT:@SECLEVEL=0")
+    return context
+
+
+class Client:
+    def __init__(self, settings: Settings, connect_to: Iterable[str] = (), spool: Path | None = None) -> None:
+        self._limits = settings.network
+        self._router = Router(connect_to, settings.network.allow_private)
+        self._headers = {"User-Agent": user_agent(settings.contact), "Accept": "*/*", "Accept-Encoding": "gzip"}
+        self._spool = spool
+        self._idle: dict[str, tuple[Connection, Route, asyncio.TimerHandle]] = {}
+
+    async def fetch(
+        self, url: str, auth: Auth | None = None, headers: Mapping[str, str] = {}, body: bytes | None = None
+    ) -> Exchange:
+        """An API call passes `auth`, if only an empty one: it verifies TLS and is never sent twice."""
+        exchange = Exchange(url, time.time(), body=Body(spool=self._spool))
+        try:
+            connection, route, reader = await self.open(exchange, auth, headers, body)
+            try:
+                await read_body(reader, exchange, self._limits)
+            except BaseException:
+                connection.transport.abort()
+                raise
+            self._park(exchange, connection, route)
+        except FetchError as error:
+            exchange.status, exchange.cause = error.status, str(error)
+        exchange.duration = time.time() - exchange.started
+        return exchange
+
+    async def open(
+        self, exchange: Exchange, auth: Auth | None, headers: Mapping[str, str], body: bytes | None = None
+    ) -> tuple[Connection, Route, BodyReader]:
+        """Send the request and read the reply's headers. Raises FetchError."""
+        origin = urls.origin(exchange.url)
+        parked = self._unpark(origin, verified=auth is not None)
+        connection, route = parked or await self.connect(origin, verify=auth is not None)
+        self._start_clock(connection)
+        exchange.ip = "" if route.proxied else connection.ip
+        try:
+            connection.transport.write(self._request(exchange, route, auth or Auth(), headers, body))
+            exchange.sent = True
+            reader = await read_head(connection, exchange)
+        except BaseException as error:
+            connection.transport.abort()
+            if isinstance(error, TimeoutError):
+                raise FetchError(Status.TIMEOUT, "no reply in time") from None
+            if not isinstance(error, EOFError):
+                raise
+            if connection.buffer:
+                raise FetchError(Status.DROPPED, "the connection closed within the headers") from None
+            if parked and auth is None:  # the server closed it as we reused it
+                return await self.open(exchange, auth, headers, body)
+            raise FetchError(Status.EMPTY, "the connection closed without a reply") from None
+        if connection.unverified:
+            exchange.notes.append("badCertificate")
+        return connection, route, reader
+
+    def _request(
+        self, exchange: Exchange, route: Route, auth: Auth, headers: Mapping[str, str], body: bytes | None
+    ) -> bytes:
+        """The bytes to send. The exchange gets them too, with the secrets blanked."""
+        url = exchange.url
+        origin = urls.origin(url)
+        plain = {"Host": origin.partition("://")[2], **self._headers, **headers}
+        if body is not None:
+            plain["Content-Length"] = str(len(body))
+        secret = dict(auth.headers)
+        via_proxy = route.proxied and url.startswith("http:")
+        if via_proxy and route.proxy_authorization:
+            secret["Proxy-Authorization"] = route.proxy_authorization
+
+        def render(params: Mapping[str, str], secret: Mapping[str, str]) -> bytes:
+            path = url if via_proxy else url[len(origin) :]
+            if params:
+                path += ("&" if "?" in path else "?") + urlencode(params)
+            lines = [f"{'GET' if body is None else 'POST'} {path} HTTP/1.1"]
+            lines += [f"{name}: {value}" for name, value in (plain | dict(secret)).items()]
+            if not "".join(lines).isprintable():
+                raise FetchError(Status.UNUSABLE, "a header or credential holds a control character")
+            return "\r\n".join(lines).encode() + b"\r\n\r\n" + (body or b"")
+
+        exchange.redacted = [*auth.params, *secret]
+        exchange.request = render(dict.fromkeys(auth.params, REDACTED), dict.fromkeys(secret, REDACTED))
+        return render(auth.params, secret) if exchange.redacted else exchange.request
+
+    async def connect(self, origin: str, verify: bool) -> tuple[Connection, Route]:
+        scheme, _, authority = origin.partition("://")
+        host = urls.host(origin + "/")
+        port = int(authority[len(host) + 1 :] or (443 if scheme == "https" else 80))
+        route = await self._router.route(scheme, host.strip("[]"), port)
+        if scheme == "http":
+            return await self._dial(route), route
+        try:
+            return await self._secure(route, host, port, True), route
+        except FetchError as error:
+            if verify or not isinstance(error.__cause__, ssl.SSLError | ConnectionResetError | ValueError):
+                raise
+        return await self._secure(route, host, port, False), route
+
+    async def _dial(self, route: Route) -> Connection:
+        for address in route.addresses[:4]:
+            try:
+                async with asyncio.timeout(self._limits.timeout):
+                    _, connection = await asyncio.get_running_loop().create_connection(Connection, address, route.port)
+            except OSError as error:
+                cause = error.strerror or "timed out"
+            else:
+                connection.ip = address
+                return connection
+        raise FetchError(Status.CONNECT, f"could not connect: {cause}")
+
+    async def _secure(self, route: Route, host: str, port: int, verify: bool) -> Connection:
+        connection = await self._dial(route)
+        try:
+            if route.proxied:
+                await self._tunnel(connection, route, f"{host}:{port}")
+            connection.transport = await asyncio.get_running_loop().start_tls(  # type: ignore[assignment]
+                connection.transport,
+                connection,
+                tls_context(verify),
+                server_hostname=host.strip("[]").rstrip("."),
+                ssl_handshake_timeout=self._limits.timeout,
+            )
+        except BaseException as error:
+            connection.transport.abort()
+            if isinstance(error, OSError | EOFError | ValueError):
+                raise FetchError(Status.CONNECT, f"TLS failed: {error or 'connection closed'}") from error
+            raise
+        connection.unverified = not verify
+        return connection
+
+    async def _tunnel(self, connection: Connection, route: Route, authority: str) -> None:
+        login = route.proxy_authorization and f"Proxy-Authorization: {route.proxy_authorization}\r\n"
+        self._start_clock(connection)
+        connection.transport.write(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n".encode())
+        status, _ = parse_head(await connection.head())
+        if status != 200:
+            raise FetchError(Status.CONNECT, f"the proxy answered {status}")
+
+    def _start_clock(self, connection: Connection) -> None:
+        connection.timeout = self._limits.timeout
+        connection.deadline = asyncio.get_running_loop().time() + self._limits.max_seconds
+
+    def _park(self, exchange: Exchange, connection: Connection, route: Route) -> None:
+        origin = urls.origin(exchange.url)
+        reusable = exchange.head.startswith(b"HTTP/1.1") and exchange.headers.get("connection", "").lower() != "close"
+        if not reusable or exchange.truncated or origin in self._idle or len(self._idle) >= _MAX_IDLE:
+            connection.transport.abort()
+        else:
+            self._idle[origin] = (
+                connection,
+                route,
+                asyncio.get_running_loop().call_later(_KEEP_IDLE, self._drop, origin),
+            )
+
+    def _unpark(self, origin: str, verified: bool) -> tuple[Connection, Route] | None:
+        if origin not in self._idle:
+            return None
+        connection, route, timer = self._idle.pop(origin)
+        timer.cancel()
+        # Bytes that nobody asked for would be taken for the next reply.
+        if connection.buffer or connection.transport.is_closing() or (verified and connection.unverified):
+            connection.transport.abort()
+            return None
+        return connection, route
+
+    def _drop(self, origin: str) -> None:
+        connection, _, timer = self._idle.pop(origin)
+        timer.cancel()
+        connection.transport.abort()
+
+    def close(self) -> None:
+        for origin in list(self._idle):
+            self._drop(origin)
+        self._router.close()

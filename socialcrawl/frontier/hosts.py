@@ -1,0 +1,96 @@
+"""Leases hosts' queues, and settles robots.txt and quotas before a URL is handed out."""
+
+import time
+
+from socialcrawl import urls
+from socialcrawl.fetch.exchange import Status
+from socialcrawl.frontier import robots
+from socialcrawl.frontier.ledger import Ledger
+from socialcrawl.frontier.target import WEB, Job, Lease, Target
+from socialcrawl.rules.base import Verdict
+from socialcrawl.store.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
+
+_LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
+
+
+def lease_hosts(ledger: Ledger, worker: str, count: int) -> list[Lease]:
+    changes = ledger.changes
+    # With a pause between fetches, many hosts are held at once and a few URLs of each last long enough.
+    depth = 8 if ledger.plugins.settings.politeness.max_delay else 48
+    leases = []
+    for ready in changes.current(QUEUES, changes.store.first(QUEUES, "state", "ready", count, time.time())):
+        queue = ledger.queue(ready.name)
+        waiting = changes.current(ENTRIES, changes.store.first(ENTRIES, "queue", queue.name, depth))
+        if jobs := _jobs(ledger, queue, waiting):
+            queue.owner, queue.epoch = worker, queue.epoch + 1
+            leases.append(Lease(queue.name, queue.epoch, jobs))
+    return leases
+
+
+def _jobs(ledger: Ledger, queue: Queue, waiting: list[Entry]) -> list[Job]:
+    if waiting[0].target.origin and not queue.halted:
+        return [Job([waiting[0].target], waiting[0].target.value)]
+    settings = ledger.plugins.settings
+    quota = settings.limits.urls_per_host
+    obeyed = robots.obeys(settings.politeness, queue.name)
+    jobs: list[Job] = []
+    for entry in waiting:
+        target = entry.target
+        if queue.halted:
+            _postpone(ledger, entry, Gap("host", queue.halted), Status.QUOTA)
+        elif quota and queue.fetched + len(jobs) >= quota:
+            if not jobs:
+                _postpone(ledger, entry, Gap("limit", f"limits.urls_per_host = {quota} was reached"), Status.QUOTA)
+        elif not obeyed:
+            jobs.append(Job([target], target.value))
+        elif rules := _robots(ledger, target):
+            if _passes(ledger, entry, rules):
+                jobs.append(Job([target], target.value, crawl_delay=robots.crawl_delay(rules.text)))
+        else:
+            return jobs or _ask_for_robots(ledger, queue, target)
+    return jobs
+
+
+def _postpone(ledger: Ledger, entry: Entry, gap: Gap, status: Status) -> None:
+    if entry.target.origin:  # a robots.txt that redirected to a host that is now off limits
+        unobtainable(ledger, entry, Status.NO_ROBOTS, gap.detail)
+    else:
+        ledger.leave(entry, gap, status)
+        ledger.log_unfetched(entry, gap.cause)
+
+
+def _robots(ledger: Ledger, target: Target) -> Robots | None:
+    rules = ledger.changes.get(ROBOTS, urls.origin(target.value))
+    return rules if rules and rules.harvest == ledger.changes.harvest_id and rules.expires > time.time() else None
+
+
+def _ask_for_robots(ledger: Ledger, queue: Queue, wanting: Target) -> list[Job]:
+    origin = urls.origin(wanting.value)
+    target = Target(
+        WEB, "robots", f"{origin}/robots.txt", wanting.seed, wanting.hops + "P", wanting.value, origin=origin
+    )
+    entry = ledger.entry(target)
+    if entry.queue:
+        queue.not_before = time.time() + _LOOK_AGAIN
+        return []
+    ledger.enqueue(entry, target)
+    return [Job([target], target.value)]
+
+
+def _passes(ledger: Ledger, entry: Entry, rules: Robots) -> bool:
+    if rules.status:
+        ledger.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
+        ledger.log_unfetched(entry, rules.cause)
+    elif not robots.allows(rules.text, entry.target.value):
+        ledger.changes.tally["robots"] += 1
+        ledger.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
+        ledger.log_unfetched(entry, "")
+    return bool(entry.queue)
+
+
+def unobtainable(ledger: Ledger, entry: Entry, status: Status, cause: str) -> None:
+    """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
+    changes = ledger.changes
+    expires = time.time() + robots.FAILURE_LIFETIME
+    changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause))
+    ledger.finish(entry, status, cause)

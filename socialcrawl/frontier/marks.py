@@ -1,0 +1,36 @@
+"""Marks: the ranges of a newest-first list that are in hand."""
+
+from msgspec import Struct
+
+
+class Marks(Struct, omit_defaults=True):
+    ranges: list[tuple[int, int]] = []  # inclusive, ascending, never touching
+    hints: dict[int, str] = {}  # the cursor that goes on below a range, by the range's start
+    checked: float = 0  # the server's time when the top of the list was last read
+    posts: int = 0
+
+    def cover(self, low: int, high: int, cursor: str = "") -> None:
+        if low > high:
+            return
+        if cursor:
+            self.hints[low] = cursor
+        apart = []
+        for start, end in self.ranges:
+            if end + 1 < low or start > high + 1:
+                apart.append((start, end))
+            else:
+                low, high = min(low, start), max(high, end)
+        self.ranges = sorted([*apart, (low, high)])
+        self.hints = {start: self.hints[start] for start, _ in self.ranges if start in self.hints}
+
+    def hole(self, before: int | None, since: int = 0) -> tuple[int | None, int | None] | None:
+        """The highest hole below `before` and from `since` up, as exclusive bounds. None is no bound."""
+        after = since - 1
+        for start, end in reversed(self.ranges):
+            if before is None or end + 1 < before:
+                after = max(after, end)
+                break
+            before = min(before, start)
+        if before is not None and after + 1 >= before:
+            return None
+        return (after if after >= 0 else None), before

@@ -1,0 +1,1 @@
+"""A harvest from its seeds to its closing record."""

@@ -1,0 +1,67 @@
+"""Closes a harvest: its final log, reports and record."""
+
+import time
+
+import msgspec
+
+from socialcrawl.batches import batched
+from socialcrawl.files import replacing
+from socialcrawl.harvest.recovery import recover
+from socialcrawl.harvest.session import Session
+from socialcrawl.intake.intake import Intake
+from socialcrawl.reports import heritrix
+from socialcrawl.reports.summary import Summary, all_gaps, summarise
+from socialcrawl.store.changes import journal_file, log_file
+from socialcrawl.store.tables import FILES, HARVESTS, LINES, RESERVATIONS
+from socialcrawl.warc import index
+
+
+def claim_closing(session: Session) -> bool:
+    """Of the machines in a harvest, one closes it."""
+
+    def work(intake: Intake) -> bool:
+        harvest = intake.changes.edit_harvest()
+        harvest.closer = harvest.closer or session.presence.id
+        return harvest.closer == session.presence.id
+
+    return session.commit(work)
+
+
+def close_harvest(session: Session, compact: bool) -> Summary:
+    """Every step can be repeated, so a crash here only means closing again."""
+    store, collection, id = session.store, session.collection, session.harvest
+    recover(session)
+    session.commit(_write_off_reservations)
+    kept = [log_file(id), journal_file(id)]
+    for file in kept:
+        with replacing(collection.root / file) as out:
+            out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
+    summary = summarise(store, id, finished=time.time())
+    folder = collection.harvests / id
+    heritrix.write_reports(collection.name, folder, store, summary)
+    with replacing(folder / "gaps.jsonl") as out:
+        out.writelines(msgspec.json.encode(gap) + b"\n" for gap in all_gaps(store, id))
+    if compact:
+        index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
+    for path in (folder / "harvest.json", collection.records / "harvests" / f"{id}.json"):
+        with replacing(path) as out:
+            out.write(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+
+    def finish() -> None:
+        store.put(HARVESTS, [summary.harvest])
+        for file in kept:
+            for batch in batched(store.scan(LINES, "file", file), 200):
+                store.delete(LINES, [lines.key for lines in batch])
+
+    store.transact(finish)
+    return summary
+
+
+def _write_off_reservations(intake: Intake) -> None:
+    """A call that was never settled may have been billed, and stays counted."""
+    changes = intake.changes
+    unsettled = list(changes.store.scan(RESERVATIONS))
+    for reservation in unsettled:
+        changes.journal("unsettled", amount=reservation.amount)
+        changes.tally["unsettled"] += reservation.amount
+    changes.store.delete(RESERVATIONS, [reservation.ticket for reservation in unsettled])

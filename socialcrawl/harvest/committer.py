@@ -1,0 +1,180 @@
+"""A worker's store thread. Each cycle writes captures, syncs them, and commits them with the next leases."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from socialcrawl.frontier import money
+from socialcrawl.frontier.hosts import lease_hosts
+from socialcrawl.frontier.target import Job, Lease
+from socialcrawl.frontier.turns import Turns
+from socialcrawl.harvest.presence import free, retire
+from socialcrawl.harvest.recovery import recover
+from socialcrawl.harvest.session import Session
+from socialcrawl.intake.capture import Capture
+from socialcrawl.intake.intake import Intake
+from socialcrawl.intake.web import judge_page
+from socialcrawl.store.changes import Changes
+from socialcrawl.store.tables import FILES, QUEUES, WORKERS, WarcFile
+from socialcrawl.warc.archive import Archive
+
+MAX_LEASES = 6000
+_NEW_LEASES = 400  # in one cycle, so that a cycle stays short
+_API_CALLS = 64
+
+
+@dataclass(slots=True)
+class Done:
+    capture: Capture
+    lease: Lease
+    not_before: float
+    last: bool  # the lease ends with it
+
+
+@dataclass
+class Cycle:
+    """What a cycle tells the fetching side."""
+
+    taken: int = 0  # of the captures handed in; the rest wait for the next WARC
+    leases: list[Lease] = field(default_factory=list)
+    lost: set[tuple[str, int]] = field(default_factory=set)
+    wake: float = 0  # when a queue is next due
+    drained: bool = False
+    workers: int = 1
+    tally: Counter[str] = field(default_factory=Counter)
+    spent: int = 0
+    waits: dict[str, float] = field(default_factory=dict)  # API queue: until when
+
+
+class Committer:
+    def __init__(self, session: Session, expected: int = 1) -> None:
+        """`expected` workers are starting together; each leaves the others their share from the first cycle."""
+        self.session = session
+        self.archive = Archive(session.collection, session.store, session.plugins.settings, session.harvest)
+        self._held: dict[str, int] = {}
+        self._expected = expected
+        self._started = time.time()
+        self._recorded: list[WarcFile] = []
+
+    def cycle(self, done: Sequence[Done], leasing: bool) -> Cycle:
+        session = self.session
+        done = done[: self.write([item.capture for item in done])]
+        files = session.patiently(self.archive.sync)
+        if dead := self._dead():
+            recover(session)
+        cycle = session.commit(partial(self._commit, done, files, dead, leasing))
+        session.in_doubt, self._recorded = False, files
+        for worker in dead:
+            session.presence.forget(worker)
+        for item in done:
+            if item.last or (item.lease.queue, item.lease.epoch) in cycle.lost:
+                self._held.pop(item.lease.queue, None)
+        self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
+        session.patiently(self.archive.roll)
+        return cycle
+
+    def write(self, captures: Sequence[Capture]) -> int:
+        """Gives how many were dealt with before a file filled up."""
+        session = self.session
+        for capture in captures:
+            if capture.verdict is None:
+                judge_page(session.plugins, capture)
+        session.patiently(lambda: self.archive.look_up(captures))
+        for count, capture in enumerate(captures, 1):
+            if capture.storable and session.patiently(partial(self.archive.write, capture)):
+                return count
+        return len(captures)
+
+    def _dead(self) -> list[str]:
+        workers = self.session.patiently(lambda: self.session.store.first(WORKERS, "live", "yes", 1000))
+        return [worker.id for worker in workers if self.session.presence.has_died(worker.id)]
+
+    def _commit(
+        self, done: Sequence[Done], files: list[WarcFile], dead: list[str], leasing: bool, intake: Intake
+    ) -> Cycle:
+        changes, me = intake.changes, self.session.presence.id
+        cycle = Cycle(taken=len(done))
+        intake.expect([item.capture for item in done])
+        for item in done:
+            lease = item.lease
+            queue = changes.get(QUEUES, lease.queue)
+            if queue is None or (queue.owner, queue.epoch) != (me, lease.epoch):
+                intake.account_for(item.capture)
+                cycle.lost.add((lease.queue, lease.epoch))
+                continue
+            queue = intake.ledger.queue(lease.queue)
+            queue.not_before = item.not_before
+            if item.last:
+                queue.owner = ""
+            intake.take(item.capture)
+        for file in files:
+            if file not in self._recorded:
+                changes.put(FILES, file)
+        self._muster(intake, dead, cycle)
+        intake.admit()
+        if leasing and not changes.harvest.closer:
+            self._lease(intake, cycle, len(self._held) - sum(item.last for item in done))
+        cycle.drained |= bool(changes.harvest.closer)
+        cycle.tally.update(changes.tally)
+        cycle.spent = changes.harvest.spent
+        return cycle
+
+    def _muster(self, intake: Intake, dead: list[str], cycle: Cycle) -> None:
+        """Show that this worker lives, and free the leases of those that do not."""
+        changes, session, now = intake.changes, self.session, time.time()
+        patience = session.plugins.settings.workers.lease_seconds
+        me = changes.get(WORKERS, session.presence.id)
+        if me is None or not me.live or now - me.beat > patience / 10:
+            me = session.worker(changes)
+            me.beat, me.live = now, True
+        for worker in changes.current(WORKERS, changes.store.first(WORKERS, "harvest", session.harvest, 100_000)):
+            cycle.tally.update(worker.tally)
+            if worker.live and worker.id != me.id:
+                if worker.id in dead or now - worker.beat > patience:
+                    retire(intake.ledger, worker)
+                else:
+                    cycle.workers += 1
+        if now - self._started < 2:
+            cycle.workers = max(cycle.workers, self._expected)
+        if session.in_doubt:
+            for queue in changes.current(QUEUES, changes.store.scan(QUEUES, "owner", me.id)):
+                if queue.owner and self._held.get(queue.name) != queue.epoch:
+                    free(intake.ledger, queue)
+
+    def _lease(self, intake: Intake, cycle: Cycle, holding: int) -> None:
+        changes, me = intake.changes, self.session.presence.id
+        turns = Turns(intake.ledger, me)
+        cycle.leases = turns.lease(_API_CALLS)
+        room = MAX_LEASES - holding
+        if cycle.workers > 1:
+            room = min(room, -(-_active_hosts(changes, cycle.workers) // cycle.workers) - holding)
+        if room > 0:
+            cycle.leases += lease_hosts(intake.ledger, me, min(room, _NEW_LEASES))
+        changes.flush()
+        hosts = changes.store.first(QUEUES, "state", "ready", 1)
+        api = [queue for queue in turns.queues if queue.state]
+        cycle.drained = not (hosts or api or changes.store.first(QUEUES, "state", "leased", 1))
+        now = time.time()
+        cycle.waits = {queue.name: queue.not_before for queue in api if not queue.owner and queue.not_before > now}
+        due = [*cycle.waits.values(), *(queue.not_before for queue in hosts if room > 0)]
+        # A queue whose head was settled without a call may have more of the kind behind it.
+        cycle.wake = now if turns.settled else min(due, default=now + 3600)
+
+    def leave(self, unsent: Sequence[Job]) -> None:
+        """Close this worker's files and hand back its leases, and the money held for calls that never went out."""
+
+        def hand_back(intake: Intake) -> None:
+            for job in unsent:
+                money.settle(intake.changes, job, 0)
+            retire(intake.ledger, self.session.worker(intake.changes))
+            for name, fault in self.session.plugins.rules.faults.items():
+                intake.changes.tally[f"fault the {name} rule failed: {fault}"] = 1
+
+        self.session.patiently(lambda: self.archive.roll(everything=True))
+        self.session.commit(hand_back)
+
+
+def _active_hosts(changes: Changes, workers: int) -> int:
+    return sum(changes.store.count(QUEUES, "state", state, MAX_LEASES * workers) for state in ("ready", "leased"))

@@ -1,0 +1,184 @@
+"""Opens or resumes a harvest, and queues its seeds and what earlier harvests left."""
+
+import getpass
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from socialcrawl import __version__, times
+from socialcrawl.batches import batched
+from socialcrawl.frontier.target import WEB
+from socialcrawl.harvest.session import Session
+from socialcrawl.intake.intake import Intake
+from socialcrawl.registry import Plugins, installed, schema
+from socialcrawl.rules.base import Rule
+from socialcrawl.seeds.seedlist import SeedList
+from socialcrawl.store import Store
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, Entry, Harvest, HeldAccount, Seed
+
+T = TypeVar("T")
+_BATCH = 2000
+
+
+def open_harvest(store: Store) -> tuple[Harvest, bool]:
+    """The interrupted harvest or a new one, and whether it is resumed."""
+
+    def work() -> tuple[Harvest, bool]:
+        last = latest_harvest(store)
+        if last and not last.finished:
+            return last, True
+        # Ids sort by time, so two harvests cannot start in the same second.
+        now = max(time.time(), int(last.started) + 1 if last else 0)
+        harvest = Harvest(times.digits14(now), now)
+        if last:
+            harvest.settings, harvest.scope = last.settings, last.scope
+            harvest.spent_before = last.spent_before + last.spent
+        store.put(HARVESTS, [harvest])
+        return harvest, False
+
+    return store.transact(work)
+
+
+def operator() -> str:
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return "unknown"
+
+
+def scope_digest(plugins: Plugins) -> str:
+    """Changes whenever a verdict, or what is followed from a post, might."""
+    rules = sorted(plugin.name for plugin in installed() if issubclass(plugin, Rule))
+    sections = ("scope", "discover", *rules)
+    values = {key: plugins.values[key] for key in sorted(schema().types) if key in plugins.values}
+    relevant = {
+        key: value
+        for key, value in values.items()
+        if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
+    }
+    return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]
+
+
+class Planner:
+    def __init__(self, session: Session, note: str = "") -> None:
+        self._session = session
+        self._store = session.store
+        self._who = {"operator": session.plugins.settings.warc.operator or operator(), "note": note}
+
+    def _in_batches(self, items: Iterable[T], step: Callable[[Sequence[T], Intake], None]) -> None:
+        for batch in batched(items, _BATCH):
+            self._session.commit(partial(step, batch))
+
+    def record_start(self, seeds: SeedList, since: float | None, until: float | None) -> None:
+        def work(intake: Intake) -> None:
+            changes, values = intake.changes, self._session.plugins.values
+            harvest = changes.edit_harvest()
+            changes.journal("start", version=__version__, **self._who)
+            for key in sorted({*harvest.settings, *values}):
+                if harvest.settings.get(key) != values.get(key):
+                    changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
+            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, seeds.gaps, {}, ""
+            harvest.since, harvest.until = since or harvest.since, until or harvest.until
+
+        self._session.commit(work)
+
+    def record_seeds(self, seeds: SeedList, keep: Sequence[str] = ()) -> int:
+        """Bring the store's seeds in line with the files. Gives how many were removed. Seeds from `keep` stay."""
+        self._in_batches(seeds, self._update_seeds)
+        removed = 0
+        gone = (seed for seed in self._store.scan(SEEDS) if seed.active and str(seed.ref) not in seeds)
+        for batch in batched((replace(seed, active=False) for seed in gone if seed.file not in keep), _BATCH):
+            self._session.commit(partial(self._update_seeds, batch))
+            removed += len(batch)
+        return removed
+
+    def _update_seeds(self, seeds: Sequence[Seed], intake: Intake) -> None:
+        changes = intake.changes
+        changes.fetch(SEEDS, [str(seed.ref) for seed in seeds])
+        changed = []
+        for seed in seeds:
+            old = changes.get(SEEDS, str(seed.ref))
+            if old != seed:
+                changes.put(SEEDS, seed)
+                if old is None or replace(old, line=seed.line) != seed:
+                    changed.append(seed)
+        if changed:
+            changes.journal("seeds", seeds=changed, **self._who)
+
+    def queue_seeds(self) -> None:
+        def work(seeds: Sequence[Seed], intake: Intake) -> None:
+            for seed in seeds:
+                intake.follower.seed(seed)
+
+        self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
+
+    def queue_leftovers(self) -> None:
+        def work(entries: Sequence[Entry], intake: Intake) -> None:
+            for entry in intake.changes.current(ENTRIES, entries):
+                # What failed in this same harvest has had its tries.
+                if entry.carry and (entry.harvest != self._session.harvest or not entry.failures):
+                    self._again(entry, intake)
+
+        self._in_batches(self._store.scan(ENTRIES, "later", "carry"), work)
+
+    def _again(self, entry: Entry, intake: Intake) -> None:
+        plugins, target = self._session.plugins, replace(entry.target, tries=0, waits=0)
+        seed = intake.changes.get(SEEDS, target.seed)
+        known = target.platform == WEB or target.platform in plugins.platforms
+        if not known or (seed and not seed.active and target.is_seed):
+            entry.carry = False
+            intake.changes.put(ENTRIES, entry)
+            return
+        if target.platform == WEB:
+            target.once = False
+            intake.follower.page(target, again=True)
+            return
+        if plugins.endpoint(target.platform, target.kind).clock:
+            target.paging = None  # the marks say where to go on, after the new posts
+        fresh = intake.ledger.reopened(entry)
+        fresh.votes = entry.votes
+        intake.ledger.queue(intake.ledger.queue_name(target), target.platform).halted = ""
+        intake.ledger.enqueue(fresh, target)
+
+    def rejudge(self) -> bool:
+        """If the scope has changed, judge all that is held again. Gives whether it had."""
+        session = self._session
+        digest = scope_digest(session.plugins)
+        old = session.commit(lambda intake: intake.changes.harvest.scope)
+        if old == digest:
+            return False
+
+        def accounts(held: Sequence[HeldAccount], intake: Intake) -> None:
+            for account in held:
+                intake.catalog.judge_account(account.key, [])
+
+        def refusals(entries: Sequence[Entry], intake: Intake) -> None:
+            for entry in intake.changes.current(ENTRIES, entries):
+                # Accounts come back by way of the posts that mention them.
+                if entry.target.platform == WEB:
+                    self._again(entry, intake)
+                else:
+                    entry.harvest = ""
+                    intake.changes.put(ENTRIES, entry)
+
+        def note(intake: Intake) -> None:
+            intake.changes.edit_harvest().scope = digest
+
+        if old:
+            self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
+            self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
+            self._in_batches(self._store.scan(POSTS), lambda posts, intake: intake.catalog.reconsider(posts))
+        session.commit(note)
+        return bool(old)
+
+
+def with_prefixes(values: dict[str, Any], seeds: SeedList) -> dict[str, Any]:
+    """The settings, with the `+` and `-` lines of the seed files."""
+    added = {"scope.include": seeds.include, "scope.exclude": seeds.exclude}
+    return values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}

@@ -1,0 +1,69 @@
+"""Which workers are alive, and what happens to a dead one's leases."""
+
+import fcntl
+import os
+import socket
+import time
+import uuid
+from pathlib import Path
+from typing import IO
+
+from socialcrawl.frontier.ledger import Ledger
+from socialcrawl.frontier.target import WEB
+from socialcrawl.store.tables import QUEUES, WORKERS, Queue, Worker
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class Presence:
+    """A locked file. The lock goes with the process, so a local death is seen at once."""
+
+    def __init__(self, state: Path) -> None:
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
+        self._folder = state / "workers"
+        self._folder.mkdir(exist_ok=True)
+        self._file = (self._folder / self.id).open("wb")
+        try_lock(self._file)
+
+    def has_died(self, worker: str) -> bool:
+        """False for a worker on another machine: only its silence tells."""
+        try:
+            with (self._folder / worker).open("r+b") as file:
+                return worker != self.id and try_lock(file)
+        except FileNotFoundError:
+            return False
+
+    def forget(self, worker: str) -> None:
+        (self._folder / worker).unlink(missing_ok=True)
+
+    def disown(self) -> None:
+        """In a forked process, whose copy of the lock would keep a dead parent alive."""
+        self._file.close()
+
+    def close(self) -> None:
+        self.forget(self.id)
+        self._file.close()
+
+
+def free(ledger: Ledger, queue: Queue) -> None:
+    """End a lease whose last fetch is unknown."""
+    queue = ledger.queue(queue.name)
+    queue.owner, queue.epoch = "", queue.epoch + 1
+    if queue.platform == WEB:
+        politeness = ledger.plugins.settings.politeness
+        queue.not_before = max(queue.not_before, time.time() + min(politeness.min_delay, politeness.max_delay))
+
+
+def retire(ledger: Ledger, worker: Worker) -> None:
+    changes = ledger.changes
+    for queue in changes.current(QUEUES, changes.store.scan(QUEUES, "owner", worker.id)):
+        if queue.owner == worker.id:
+            free(ledger, queue)
+    worker.live = False
+    changes.put(WORKERS, worker)

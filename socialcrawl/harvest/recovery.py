@@ -1,0 +1,104 @@
+"""After a crash: keeps the whole captures that were written but not committed, and cuts only a torn one."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from socialcrawl.batches import batched
+from socialcrawl.errors import SocialcrawlError
+from socialcrawl.fetch.exchange import Body
+from socialcrawl.frontier.target import WEB
+from socialcrawl.harvest.presence import try_lock
+from socialcrawl.harvest.session import Session
+from socialcrawl.intake.capture import Capture
+from socialcrawl.intake.extract import extract
+from socialcrawl.intake.intake import Intake
+from socialcrawl.store.tables import FILES, ORIGINALS, Location, WarcFile
+from socialcrawl.warc.archive import describe
+from socialcrawl.warc.reader import StoredCapture, read_captures, read_exchange, whole_length
+from socialcrawl.warc.writer import OPEN, seal
+
+
+def recover(session: Session) -> None:
+    """Close every WARC of this collection's folder that no live process is writing."""
+    archive = session.collection.archive
+    for path in sorted(archive.glob(f"*.warc.gz{OPEN}")):
+        try:
+            with path.open("r+b") as file:
+                # A file is made before it is locked, so an empty one may be a live worker's.
+                if os.fstat(file.fileno()).st_size and try_lock(file) and path.exists():
+                    _recover(session, path)
+        except FileNotFoundError:
+            continue
+    for renamed in session.store.scan(FILES, "harvest", session.harvest):
+        if not renamed.sha256 and (archive / renamed.name).exists():
+            _seal(session, renamed, archive / renamed.name)
+
+
+def _recover(session: Session, path: Path) -> None:
+    name = path.name.removesuffix(OPEN)
+    file = session.store.get(FILES, name) or WarcFile(name, session.harvest)
+    if path.stat().st_size < file.length:
+        raise SocialcrawlError(f"{path} is shorter than the {file.length:,} bytes that were synced: it was damaged")
+    os.truncate(path, whole_length(path, file.length))
+    reviver = Reviver(session)
+    for batch in batched(read_captures(path, file.length, session.collection.state), 50):
+        file.length = batch[-1].end
+        session.commit(partial(_take, file, [reviver.revive(stored) for stored in batch]))
+    if not file.length:
+        path.unlink()
+        return
+    with path.open("r+b") as out:
+        out.truncate(file.length)
+        os.fsync(out.fileno())
+    _seal(session, file, path)
+
+
+def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Intake) -> None:
+    for capture, readable in captures:
+        entry = intake.ledger.entry(capture.job.target)
+        if readable and entry.queue:
+            intake.take(capture)
+        else:
+            intake.account_for(capture)
+    intake.changes.put(FILES, file)
+
+
+def _seal(session: Session, file: WarcFile, path: Path) -> None:
+    with path.open("rb") as source:
+        sha256 = hashlib.file_digest(source, "sha256").hexdigest()
+    session.patiently(lambda: seal(session.collection, session.store, file, sha256))
+
+
+class Reviver:
+    """Turns stored captures back into what the intake takes."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._recent: dict[str, Location] = {}  # originals that may not be committed yet
+
+    def revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
+        """Also gives whether its payload could be read: a revisit's original may lie elsewhere."""
+        session, exchange, job = self._session, stored.exchange, stored.provenance.job
+        key = f"{'web' if job.target.platform == WEB else 'api'} {stored.digest}"
+        readable = True
+        if stored.revisit:
+            original = session.store.get(ORIGINALS, key)
+            place = self._recent.get(key) or (original and original.record)
+            try:
+                if not place:
+                    raise FileNotFoundError
+                exchange.body = read_exchange(session.collection.archive, place, session.collection.state).body
+            except FileNotFoundError:
+                exchange.body, readable = Body.known_by(stored.digest), False
+        elif not exchange.truncated:
+            if len(self._recent) > 10_000:
+                del self._recent[next(iter(self._recent))]
+            self._recent[key] = stored.place
+        notes = list(exchange.notes)
+        capture = extract(session.plugins, job, exchange)
+        capture.exchange.notes, capture.cost = notes, stored.provenance.cost
+        describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)
+        return capture, readable

@@ -1,0 +1,91 @@
+"""A process's hold on an open harvest: its store, its plugins, and the one way to commit."""
+
+import errno
+import threading
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from socialcrawl.collection import Collection
+from socialcrawl.errors import SocialcrawlError
+from socialcrawl.harvest.presence import Presence
+from socialcrawl.intake.intake import Intake
+from socialcrawl.registry import Plugins
+from socialcrawl.store import Store, StoreUnavailable
+from socialcrawl.store.changes import Changes, journal_file, log_file
+from socialcrawl.store.tables import WORKERS, Worker
+
+R = TypeVar("R")
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MAX_SEEN = 200_000
+
+
+class Session:
+    def __init__(
+        self, collection: Collection, store: Store, plugins: Plugins, harvest: str, say: Callable[[str], None]
+    ) -> None:
+        self.collection = collection
+        self.store = store
+        self.plugins = plugins
+        self.harvest = harvest
+        self.say = say
+        self.presence = Presence(collection.state)
+        self.stopping = threading.Event()
+        self.in_doubt = False  # a commit failed in a way that may have left it standing
+        self._seen: dict[str, int] = {}
+
+    def commit(self, work: Callable[[Intake], R]) -> R:
+        """Run `work` in a transaction, waiting out a full disk or a lost database."""
+
+        def attempt() -> tuple[Intake, R]:
+            intake = Intake(Changes(self.store, self.harvest), self.plugins, self._seen, self.collection.archive)
+            result = work(intake)
+            intake.admit()
+            if intake.changes.tally:
+                worker = self.worker(intake.changes)
+                total = Counter(worker.tally)
+                total.update(intake.changes.tally)
+                worker.tally = dict(total)
+            intake.changes.finish()
+            return intake, result
+
+        intake, result = self.patiently(lambda: self.store.transact(attempt))
+        if len(self._seen) > _MAX_SEEN:
+            self._seen.clear()
+        self._seen |= intake.follower.seen
+        for file in (log_file(self.harvest), journal_file(self.harvest)):
+            if file in intake.changes.lines:
+                # For reading along. The store's copy replaces it when the harvest closes.
+                with suppress(OSError), (self.collection.root / file).open("ab", buffering=0) as out:
+                    out.write("".join(intake.changes.lines[file]).encode())
+        return result
+
+    def worker(self, changes: Changes) -> Worker:
+        """This process's own document, to be changed."""
+        worker = changes.get(WORKERS, self.presence.id) or Worker(self.presence.id, self.harvest, 0, live=False)
+        changes.put(WORKERS, worker)
+        return worker
+
+    def patiently(self, step: Callable[[], R]) -> R:
+        paused = False
+        while True:
+            try:
+                result = step()
+            except (StoreUnavailable, OSError) as error:
+                if isinstance(error, OSError) and error.errno not in DISK_FULL:
+                    raise
+                cause = f"the disk of {self.collection.root} is full" if isinstance(error, OSError) else str(error)
+                self.in_doubt = True
+                if not paused:
+                    self.say(f"Paused: {cause}. The harvest goes on by itself once that is mended.")
+                paused = True
+                if self.stopping.wait(0.5):
+                    raise SocialcrawlError(f"stopped while paused: {cause}. The same command resumes.") from error
+            else:
+                if paused:
+                    self.say("Going on.")
+                return result
+
+    def close(self) -> None:
+        self.presence.close()

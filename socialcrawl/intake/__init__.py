@@ -1,0 +1,1 @@
+"""Takes captures into the catalog and queues what they lead to."""

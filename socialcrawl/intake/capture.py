@@ -1,0 +1,35 @@
+"""A capture: an exchange, the job that it answers, and what the extractors found in it."""
+
+from dataclasses import dataclass, field
+
+from socialcrawl.fetch.exchange import Exchange
+from socialcrawl.frontier.target import Job
+from socialcrawl.model import Link, Page
+from socialcrawl.platform import Failure
+from socialcrawl.reply import Reply
+from socialcrawl.rules.base import Verdict
+from socialcrawl.store.tables import Location, Original
+
+
+@dataclass(slots=True)
+class Capture:
+    job: Job
+    exchange: Exchange
+    failure: Failure | None = None
+    links: list[Link] = field(default_factory=list)
+    page: Page | None = None
+    reply: Reply | None = None  # kept only for what has yet to read it
+    fault: str = ""  # a plugin raised
+    cost: int = 0
+    wait: float = 0  # seconds before its queue may be used again, as the server or a retry asks
+    retry: bool = False
+    # Set on the way to the commit:
+    verdict: Verdict | None = None
+    record: Location | None = None
+    index_line: str = ""
+    original: Original | None = None  # if this is the first capture of its payload
+    revisit: bool = False
+
+    @property
+    def storable(self) -> bool:
+        return bool(self.exchange.head) and (self.verdict is None or self.verdict.accepted)

@@ -1,0 +1,206 @@
+"""Turns seeds, links and accounts into targets."""
+
+from msgspec.structs import replace
+
+from socialcrawl import urls
+from socialcrawl.fetch.exchange import Status
+from socialcrawl.frontier.ledger import Ledger, score
+from socialcrawl.frontier.target import WEB, Target
+from socialcrawl.model import Account, Mention, Ref
+from socialcrawl.rules.base import Verdict
+from socialcrawl.store.lookup import bound_account, post_by_name
+from socialcrawl.store.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost, Seed
+
+OPTED_OUT = Verdict(False, "the account has opted out; discover.opted_out=true follows it all the same", "consent")
+PROTECTED = Verdict(False, "the account is protected", "consent")
+
+
+class Follower:
+    def __init__(self, ledger: Ledger, seen: dict[str, int]) -> None:
+        self._ledger = ledger
+        self._changes = ledger.changes
+        self._plugins = ledger.plugins
+        self._settings = ledger.plugins.settings
+        self._committed = seen
+        self.seen: dict[str, int] = {}  # joins the caller's once the commit holds
+
+    def seed(self, seed: Seed) -> None:
+        ref, tag = seed.ref, str(seed.ref)
+        if ref.platform == WEB:
+            self.page(Target(WEB, "page", ref.value, tag, left=self._settings.web.hops))
+            return
+        platform = self._plugins.platforms[ref.platform]
+        target = Target(ref.platform, ref.kind, ref.value, tag, "I", platform.web_url(ref), link=seed.link)
+        if not platform.endpoints[ref.kind].of_account:
+            self._ledger.offer(target)
+            return
+        lookup = replace(target, kind="account", then=ref.kind)
+        if held := bound_account(self._changes, lookup.key):
+            self.found(lookup, held, 0)
+        else:
+            self._ledger.offer(lookup)
+
+    def found(self, lookup: Target, held: HeldAccount, votes: int) -> str:
+        """Queue the list that a lookup was for. Gives its key."""
+        target = self._list(lookup, lookup.then, held.account)
+        if lookup.is_seed and lookup.then == "timeline":
+            if held.seed != lookup.seed:
+                held.seed = lookup.seed
+                self._changes.put(ACCOUNTS, held)
+                self._ledger.promoted.append(target)
+            if self._settings.discover.followers and "followers" in self._plugins.platforms[held.platform].endpoints:
+                self._ledger.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
+        self._offer_list(target, held.account, votes)
+        return target.key
+
+    @staticmethod
+    def _list(way: Target, kind: str, account: Account) -> Target:
+        return Target(
+            way.platform, kind, account.locator, way.seed, way.hops, way.via, way.post, way.depth, account=account.id
+        )
+
+    def _offer_list(self, target: Target, account: Account, votes: int) -> None:
+        opted_out = account.opted_out and not self._settings.discover.opted_out
+        if target.depth and (opted_out or account.protected):
+            self._refuse(target, OPTED_OUT if opted_out else PROTECTED, "account")
+        else:
+            self._ledger.offer(target, votes)
+
+    def listed(self, way: Target, ref: Ref) -> None:
+        """Queue something that an API page lists."""
+        if self._plugins.endpoint(ref.platform, ref.kind).of_account:
+            self._ledger.offer(replace(way, kind="account", value=ref.value, then=ref.kind))
+        else:
+            self._ledger.offer(replace(way, kind=ref.kind, value=ref.value))
+
+    def account(self, way: Target, mention: Mention) -> None:
+        """Discover an account. `way` holds the platform and the trail, with the new depth."""
+        platform = self._plugins.platforms[way.platform]
+        discover = self._settings.discover
+        if way.depth > discover.hops or not discover.posts or "timeline" not in platform.endpoints:
+            return
+        held = self._changes.get(ACCOUNTS, f"{way.platform} {mention.id}") if mention.id else None
+        if held and held.account.locator:
+            self._offer_list(self._list(way, "timeline", held.account), held.account, 1)
+        elif mention.id and not platform.has_opt_out:
+            self._ledger.offer(replace(way, kind="timeline", value=mention.id, account=mention.id), 1)
+        elif value := mention.id or mention.handle.lower():
+            self._ledger.offer(replace(way, kind="account", value=value, then="timeline"), 1)
+
+    def post(self, held: HeldPost) -> None:
+        """Queue what an in-scope post leads to, and the same for a post that it quotes or reposts."""
+        post, platform = held.post, self._plugins.platforms[held.platform]
+        way = Target(held.platform, "", "", held.seed, held.hops + "I", held.via, held.key, held.depth)
+        further = replace(way, depth=held.depth + 1)
+        referenced = [self._changes.get(POSTS, f"{held.platform} {id}") for id in (post.repost_of, post.quote_of) if id]
+        accounts: dict[str, Mention] = {}
+        for part in (held, *filter(None, referenced)):
+            author = self._changes.get(ACCOUNTS, part.author_key)
+            self._content(way, part, author, trusted=part is held and bool(author and author.seed))
+            for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
+                accounts.setdefault(mention.id or mention.handle, mention)
+            for ref in part.post.needs:
+                self._ledger.offer(replace(way, kind=ref.kind, value=ref.value))
+        if held.source.startswith(f"{held.platform} timeline "):
+            accounts.pop(post.author_id, None)
+        for mention in accounts.values():
+            self.account(further, mention)
+        threads, endpoint = self._settings.discover.threads, platform.endpoints.get("thread")
+        if post.thread and endpoint and (threads == "always" or (threads == "free" and not endpoint.price)):
+            self._ledger.offer(replace(way, kind="thread", value=post.thread))
+
+    def _content(self, way: Target, held: HeldPost, author: HeldAccount | None, trusted: bool) -> None:
+        hops = way.hops[:-1]
+        embed = Target(
+            WEB, "page", "", way.seed, hops + "E", way.via, way.post, way.depth, once=not self._settings.web.recapture
+        )
+        for raw in (*(media.url for media in held.post.media), author.account.avatar if author else ""):
+            if url := raw and urls.clean(raw):
+                self.url(embed, url)
+        judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)
+        for link in held.post.links:
+            step = replace(embed, hops=hops + "L", left=self._settings.web.hops, judged=judged)
+            # Each form is queued, so that a dead or forbidden shortener never costs the page.
+            for url in dict.fromkeys(filter(None, map(urls.clean, (link.short, link.url, link.final)))):
+                self.url(step, url)
+                step = replace(step, hops=step.hops + "R", via=url.partition("#")[0])
+
+    def url(self, way: Target, url: str) -> None:
+        """Queue a clean URL. `way` holds everything else about the target."""
+        merit = score(way.reach, way.hops)
+        if merit <= self._committed.get(url, -1 << 40) or merit <= self.seen.get(url, -1 << 40):
+            return
+        self.seen[url] = merit
+        target = replace(way, value=url)
+        ref = self._platform_ref(url)
+        if ref is None:
+            self.page(target)
+        elif self._in_scope(target):
+            self._stand_in(target, ref)
+
+    def page(self, target: Target, again: bool = False) -> None:
+        """Queue a web page. `again` forgets what this or an earlier harvest made of it."""
+        url = target.value
+        if again:
+            entry = self._ledger.reopened(self._ledger.entry(target))
+            entry.harvest = ""
+            self._changes.put(ENTRIES, entry)
+        if "#!" in url:
+            target = replace(target, value=url.partition("#")[0])
+            self.url(replace(target, hops=target.hops + "I", via=target.value), urls.escaped_fragment(url))
+        if self._in_scope(target):
+            self._ledger.offer(target)
+
+    def _in_scope(self, target: Target) -> bool:
+        verdict = self._plugins.rules.url(target.value, target.hops)
+        if not verdict.accepted:
+            self._refuse(target, verdict, "url")
+        return verdict.accepted
+
+    def _refuse(self, target: Target, verdict: Verdict, what: str) -> None:
+        entry = self._changes.get(ENTRIES, target.key)
+        if entry and entry.harvest == self._changes.harvest_id:
+            return
+        entry = self._ledger.reopened(entry) if entry else self._ledger.entry(target)
+        entry.target = target
+        self._ledger.refuse(entry, verdict, Status.OUT_OF_SCOPE)
+        self._changes.tally[f"{what} rejected {verdict.rule}"] += 1
+        if target.platform == WEB:
+            self._ledger.log_unfetched(entry, f"rule:{verdict.rule}")
+
+    def _platform_ref(self, url: str) -> Ref | None:
+        """What a URL is on a platform that can be asked. Any other URL is a web page."""
+        try:
+            ref = self._plugins.recognise(url)
+        except ValueError:
+            return None
+        return ref if ref and not self._plugins.platforms[ref.platform].lacks(ref.kind, ref.value) else None
+
+    def _stand_in(self, page: Target, ref: Ref) -> None:
+        """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""
+        way = Target(ref.platform, ref.kind, ref.value, page.seed, page.hops + "I", page.via, page.post, page.depth + 1)
+        way.link, way.judged = page.value, page.judged
+        platform = self._plugins.platforms[ref.platform]
+        if platform.endpoints[ref.kind].of_account:
+            way = replace(way, kind="account", then="timeline")
+        entry = self._ledger.entry(page)
+        if not entry.queue:
+            entry.leads_to = way.key
+            self._ledger.finish(entry, 0, f"not fetched as a page: it is {ref}")
+        post = f"{ref.platform} {ref.value}"
+        if ref.kind == "post" and post_by_name(self._changes, post):
+            return
+        if way.depth <= self._settings.discover.hops and (way.then or ref.kind == "post"):
+            self._ledger.offer(way, 1)
+        elif platform.federated:  # it may only look like the platform, and only its server can say
+            self._ledger.offer(replace(way, then="", kind="account" if way.then else way.kind))
+
+    def as_page(self, target: Target) -> str:
+        """Crawl the URL that an API target stood in for. Gives its key."""
+        page = Target(WEB, "page", target.link, target.seed, target.hops[:-1], target.via, target.post)
+        page.depth, page.left, page.judged = max(0, target.depth - 1), self._settings.web.hops, target.judged
+        entry = self._ledger.entry(page)
+        if not entry.queue and not (entry.status and entry.harvest == self._changes.harvest_id):
+            entry.leads_to = ""
+            self._ledger.enqueue(entry, page)
+        return page.key

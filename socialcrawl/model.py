@@ -1,0 +1,99 @@
+"""What extractors find. One set of types serves all platforms."""
+
+from msgspec import Struct
+
+
+class Ref(Struct, frozen=True):
+    """Something to harvest: an account's timeline, a search, a post, a web page."""
+
+    platform: str
+    kind: str
+    value: str
+
+    def __str__(self) -> str:
+        return self.value if self.platform == "web" else f"{self.platform} {self.kind} {self.value}"
+
+
+class Link(Struct, frozen=True, gc=False):
+    """A link in a fetched document. `hop` is Heritrix's letter: L link, E embed, R redirect, M feed or sitemap."""
+
+    url: str
+    hop: str = "L"
+    context: str = "-"
+    nofollow: bool = False  # the document asks robots not to follow its links
+
+
+class PostLink(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A link in a post: as the author gave it, the platform's `short` form, and the `final` page if known."""
+
+    url: str
+    short: str = ""
+    final: str = ""
+
+
+class Media(Struct, frozen=True, omit_defaults=True, gc=False):
+    url: str
+    kind: str = "image"  # or video, audio
+    alt: str = ""
+
+
+class Mention(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An account named in a post, by handle, by stable id, or both."""
+
+    handle: str = ""
+    id: str = ""
+
+
+class Account(Struct, omit_defaults=True):
+    id: str  # survives a change of handle
+    handle: str
+    url: str = ""
+    name: str = ""
+    description: str = ""
+    location: str = ""
+    avatar: str = ""
+    locator: str = ""  # the value that asks for its timeline; empty if a lookup must find it
+    protected: bool = False
+    opted_out: bool = False  # of indexing, or of being shown to logged-out readers
+    relay: str = ""  # as Post.relay
+
+
+class Post(Struct, omit_defaults=True):
+    id: str
+    url: str
+    author: str = ""  # the handle
+    author_id: str = ""
+    created_at: str = ""  # 2026-01-31T12:00:00Z
+    text: str = ""
+    lang: str = ""  # the platform's label
+    links: list[PostLink] = []
+    mentions: list[Mention] = []
+    tags: list[str] = []
+    media: list[Media] = []
+    reply_to: str = ""  # these three are ids of posts
+    quote_of: str = ""
+    repost_of: str = ""
+    thread: str = ""  # the value that asks for its conversation; empty if it stands alone
+    point: tuple[float, float] | None = None  # longitude, latitude
+    place: str = ""
+    country: str = ""
+    position: int | None = None  # where it stands in a newest-first list; see Endpoint.clock
+    needs: list[Ref] = []  # calls that complete it, made only if it is in scope
+    public: bool = True
+    locator: str = ""  # the value that asks for this post, if not its id
+    relay: str = ""  # its URL on the server that passed it on, if that is not its own server
+
+
+class Page(Struct):
+    """What one API reply holds."""
+
+    posts: list[Post] = []
+    context: list[Post] = []  # posts that came along: quoted, reposted, replied to
+    accounts: list[Account] = []  # every profile in the reply
+    members: list[str] = []  # ids of the accounts that the reply lists, such as followers
+    refs: list[Ref] = []  # other things that it lists
+    cursor: str = ""
+    more: bool = False  # older posts remain, to be asked for by position rather than by cursor
+    missing: dict[str, str] = {}  # a value asked for: why it is not there
+    problems: list[str] = []  # entries that could not be read
+    cost: float = 0  # USD

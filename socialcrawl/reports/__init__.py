@@ -1,0 +1,1 @@
+"""Logs, reports and summaries."""

@@ -1,0 +1,148 @@
+"""What a harvest came to. It is stored as harvest.json, and printed when a run ends."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from socialcrawl import __version__, times
+from socialcrawl.frontier.money import dollars
+from socialcrawl.frontier.target import WEB
+from socialcrawl.store import Store
+from socialcrawl.store.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
+
+FORMAT = 1
+NAMED = 20  # gaps of one cause that the summary names
+CAUSES = {
+    "bad seed": "Lines that could not be read as seeds",
+    "credentials": "Credentials are missing",
+    "stopped": "The platform stopped answering",
+    "budget": "The budget ran out",
+    "limit": "A limit was reached",
+    "unavailable": "Seeds that are gone or closed",
+    "refused": "Seeds that were refused",
+    "expired": "Too old for the API",
+    "cap": "Further back than the API reaches",
+    "paging": "Paging broke off",
+    "unreadable": "Entries that could not be read",
+    "plugin": "A plugin failed",
+    "private": "Private addresses",
+    "host": "Hosts that asked for a long wait",
+    "failed": "Fetches that failed",
+    "truncated": "Captures that were cut short",
+}
+
+
+class NamedGap(Struct, omit_defaults=True):
+    subject: str
+    seed: str
+    cause: str
+    detail: str
+    start: str = ""
+    end: str = ""
+    carried: bool = False  # the next harvest takes it up
+
+    def __str__(self) -> str:
+        span = f" ({self.start or 'the beginning'} to {self.end or 'now'})" if self.start or self.end else ""
+        return f"{self.subject}: {self.detail}{span}"
+
+
+class Summary(Struct):
+    format: int
+    software: str
+    harvest: Harvest
+    spent_usd: float
+    tally: dict[str, int]
+    gap_counts: dict[str, int]  # by cause
+    gaps: list[NamedGap]  # the first of each cause; gaps.jsonl has all
+    warcs: list[WarcFile]
+
+    @property
+    def status(self) -> str:
+        if not self.harvest.finished:
+            return "interrupted"
+        return "finished with gaps" if self.gap_counts else "finished with no known gaps"
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if not self.harvest.finished else 3 if self.gap_counts else 0
+
+    def tallied(self, prefix: str) -> dict[str, int]:
+        return {key.removeprefix(prefix): n for key, n in sorted(self.tally.items()) if key.startswith(prefix) and n}
+
+
+def named(subject: str, seed: str, gap: Gap, carried: bool = False) -> NamedGap:
+    start, end = ("" if moment is None else times.iso(moment) for moment in (gap.start, gap.end))
+    return NamedGap(subject, seed, gap.cause, gap.detail, start, end, carried)
+
+
+def all_gaps(store: Store, id: str) -> Iterator[NamedGap]:
+    harvest = store.get(HARVESTS, id)
+    assert harvest is not None
+    yield from (named(subject, "", gap) for subject, gap in harvest.gaps)
+    for key in tally(store, id):
+        if key.startswith("fault "):
+            yield NamedGap("scope", "", "plugin", key.removeprefix("fault "))
+    for entry in store.scan(ENTRIES, "gaps", id):
+        target = entry.target
+        own = (
+            target.platform != WEB
+            and target.is_seed
+            and target.seed.startswith(f"{target.platform} {target.then or target.kind} ")
+        )
+        for gap in entry.gaps:
+            yield named(target.seed if own else str(target.ref), target.seed, gap, entry.carry)
+
+
+def tally(store: Store, id: str) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for worker in store.scan(WORKERS, "harvest", id):
+        total.update(worker.tally)
+    return total
+
+
+def summarise(store: Store, id: str, finished: float | None = None) -> Summary:
+    harvest = store.get(HARVESTS, id)
+    assert harvest is not None
+    harvest.finished = harvest.finished or finished
+    counts: Counter[str] = Counter()
+    gaps = []
+    for gap in all_gaps(store, id):
+        counts[gap.cause] += 1
+        if counts[gap.cause] <= NAMED:
+            gaps.append(gap)
+    files = list(store.scan(FILES, "harvest", id))
+    software = f"socialcrawl/{__version__}"
+    return Summary(FORMAT, software, harvest, harvest.spent / 1e6, dict(tally(store, id)), dict(counts), gaps, files)
+
+
+def summary_lines(summary: Summary) -> Iterator[str]:
+    harvest, count = summary.harvest, Counter(summary.tally)
+    yield f"Harvest {harvest.id} {summary.status}."
+    yield (
+        f"  {count['posts']:,} posts from {count['calls']:,} API calls, {count['urls']:,} URLs,"
+        f" {sum(file.length for file in summary.warcs) / 1e6:,.1f} MB in {len(summary.warcs)} WARC files"
+    )
+    unsettled = f", of which {dollars(count['unsettled'])} for calls cut off" if count["unsettled"] else ""
+    if total := harvest.spent_before + harvest.spent:
+        yield f"  Spent at most {dollars(harvest.spent)}{unsettled}; {dollars(total)} in all harvests"
+    for what in ("post", "account", "page", "url"):
+        if rejected := summary.tallied(f"{what} rejected "):
+            yield f"  {what.title().replace('Url', 'URL')}s left out: " + ", ".join(
+                f"{n:,} by {rule}" for rule, n in rejected.items()
+            )
+    if count["robots"]:
+        yield f"  {count['robots']:,} URLs are forbidden by robots.txt"
+    if count["unavailable"]:
+        yield f"  {count['unavailable']:,} discovered accounts and posts are gone or closed"
+    for rename in summary.tallied("renamed "):
+        yield f"  Renamed: {rename}"
+    for cause, total in summary.gap_counts.items():
+        yield f"{CAUSES.get(cause, cause)} ({total:,}):"
+        yield from (f"  {gap}" for gap in summary.gaps if gap.cause == cause)
+        if total > NAMED:
+            yield f"  and {total - NAMED:,} more, in harvests/{harvest.id}/gaps.jsonl"
+    if not harvest.finished:
+        yield f"{count['queued']:,} targets are waiting. Run the same command to resume."
+    elif any(gap.carried for gap in summary.gaps):
+        yield "Run the same command again to take up what is left."

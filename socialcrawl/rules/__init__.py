@@ -1,0 +1,1 @@
+"""Scope: the bundled rules and the chain that asks them."""

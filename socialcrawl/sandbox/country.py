@@ -1,0 +1,124 @@
+"""The demo's population: a small Danish-speaking country, its neighbours, and their sites."""
+
+import random
+
+from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS, SHORT
+from socialcrawl.sandbox.world import DAY, Message, Person, World
+
+# Handle, languages written, location, and whether the account belongs to the nation.
+_PEOPLE = [
+    ("borgmester_bo", ["da"], "Århus, DK", True),
+    ("havnefoged", ["da"], "Esbjerg", True),
+    ("klima_karen", ["da"], "Kbh", True),
+    ("cykel_carl", ["da"], "", True),
+    ("lektor_lone", ["da"], "Earth", True),
+    ("tosproget_tove", ["da", "en"], "", True),
+    ("expat_erin", ["en"], "Copenhagen, Denmark", True),
+    ("oyggja_oli", ["fo"], "Tórshavn", True),
+    ("fjell_frida", ["nb"], "Bergen, Norge", False),
+    ("ola_nabo", ["nb"], "", False),
+    ("sven_granne", ["sv"], "Malmö", False),
+    ("cheese_chuck", ["en"], "Denmark, Wisconsin", False),
+]
+# A site, and its language.
+_SITES = [("avisen.example", "da"), ("havneblog.example", "da"), ("nabobladet.example", "nb"), ("globe.example", "en")]
+_LABELS = {"nb": "no"}
+_WRONG_LABELS = {"da": ["no", "und", "en"], "nb": ["da"]}
+_STYLE = """@import "type.css";
+body { max-width: 40rem; margin: 2rem auto; padding: 0 1rem; } img { max-width: 100%; height: auto; }"""
+
+SEEDS = """\
+# The demo's seeds. Every account and site is made up.
+https://twitter.com/search/%23havnen
+@borgmester_bo
+https://twitter.com/#!/klima_karen
+avisen.example
+"""
+
+
+class Country:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._random = random.Random(1)
+        self._languages: dict[Person, list[str]] = {}
+        self._articles = self._build_sites()
+        self.x = self._populate("x", "{}")
+
+    def sentence(self, language: str) -> str:
+        return f"{self._random.choice(OPENINGS[language])} {self._random.choice(ENDINGS[language])}"
+
+    def _build_sites(self) -> dict[str, list[str]]:
+        articles: dict[str, list[str]] = {language: [] for language in OPENINGS}
+        for host, language in _SITES:
+            root = f"https://{host}"
+            self.world.redirect(f"http://{host}/", f"{root}/")
+            self.world.page(f"{root}/robots.txt", "User-agent: *\nDisallow: /intern/\n", "text/plain")
+            self.world.page(f"{root}/style.css", _STYLE, "text/css")
+            self.world.page(f"{root}/type.css", "body { font: 1.1rem/1.5 Georgia, serif; }", "text/css")
+            for path in ("/", *(f"/artikel/{number}" for number in range(1, 6))):
+                self._page(root, path, language)
+                articles[language].append(root + path)
+        return articles
+
+    def _page(self, root: str, path: str, language: str) -> None:
+        title = self._random.choice(OPENINGS[language]).rstrip(",")
+        text = "".join(f"<p>{self.sentence(language)} {self.sentence(language)}</p>" for _ in range(3))
+        picture = self.world.image(f"{root}/billeder{path.rstrip('/')}/top.svg")
+        self.world.page(
+            root + path,
+            f'<!doctype html><html lang="{language}"><meta name="viewport" content="width=device-width">'
+            f'<title>{title}</title><link rel="stylesheet" href="/style.css"><h1>{title}</h1>'
+            f'<img src="{picture}" alt="">{text}<a href="/">{root[8:]}</a></html>',
+        )
+
+    def _populate(self, platform: str, spelling: str) -> list[Person]:
+        people = []
+        for handle, languages, location, national in _PEOPLE:
+            name = handle if platform == "x" else handle.replace("_", "")
+            place = location if platform == "x" else ""  # only X's profiles have one
+            national = national and bool(place or languages != ["en"])
+            person = self.world.person(platform, spelling.format(name), location=place, national=national)
+            person.name = handle.replace("_", " ").title()
+            self._languages[person] = languages
+            people.append(person)
+        earlier: list[Message] = []
+        for turn in range(12):
+            for number, person in enumerate(people):
+                ago = 6 * DAY - (turn * len(people) + number) * 3300 - self._random.random() * 600
+                earlier.append(self.chatter(person, people, earlier, ago, turn))
+        return people
+
+    def chatter(self, person: Person, people: list[Person], earlier: list[Message], ago: float, turn: int) -> Message:
+        chance, languages = self._random.random, self._languages[person]
+        language = languages[turn % len(languages)]
+        message = self.world.post(person, self.sentence(language), ago, label=_LABELS.get(language, language))
+        # A bilingual account's English posts carry no sign of the nation.
+        message.national = person.national and (language != "en" or bool(person.location))
+        alike = [
+            m for m in earlier[-30:] if m.author is not person and not m.repost_of and m.label == message.label == "da"
+        ]
+        alike = [m for m in alike if m.national and len(m.text) > 20 and language == "da"]
+        if turn == 5:
+            message.text, message.label, message.national = self._random.choice(SHORT), "und", person.national
+        elif turn == 7 and alike:
+            message.repost_of, message.text = alike[-1], ""
+            return message
+        elif turn in (3, 9) and alike:
+            message.reply_to, message.mentions = alike[0], [alike[0].author]
+            alike[0].replies.append(message)
+        elif turn == 10 and alike:
+            message.quote_of = alike[-1]
+        if chance() < 0.2 and language in _WRONG_LABELS:
+            message.label = self._random.choice(_WRONG_LABELS[language])
+        if turn % 4 == 0:
+            message.tags = ["havnen", *(["klima"] if chance() < 0.6 else [])]
+        if turn % 3 == 1:
+            message.mentions = [
+                *message.mentions,
+                self._random.choice([other for other in people if other is not person]),
+            ]
+        if chance() < 0.4 and self._articles[language]:
+            message.links = [self._random.choice(self._articles[language])]
+        if chance() < 0.15:
+            message.images = [self.world.image(f"https://media.sandbox.example/photos/{message.serial}.svg")]
+        return message

@@ -1,0 +1,146 @@
+"""A made-up population: accounts, posts, short links and sites."""
+
+import itertools
+import time
+from dataclasses import dataclass, field
+
+DAY = 24 * 3600
+
+
+@dataclass(eq=False)
+class Person:
+    platform: str
+    handle: str
+    id: str
+    name: str = ""
+    location: str = ""
+    description: str = ""
+    state: str = "active"  # or gone, suspended, protected
+    opted_out: bool = False
+    national: bool = True  # the truth that scope is scored against
+    followers: list["Person"] = field(default_factory=list)
+
+    @property
+    def avatar(self) -> str:
+        return f"https://media.sandbox.example/avatars/{self.id.replace(':', '-')}.svg"
+
+
+@dataclass(eq=False)
+class Message:
+    author: Person
+    time: float
+    serial: int
+    text: str = ""
+    label: str = "da"  # the language that the platform says it is in
+    links: list[str] = field(default_factory=list)
+    mentions: list[Person] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)
+    video: str = ""
+    reply_to: "Message | None" = None
+    quote_of: "Message | None" = None
+    repost_of: "Message | None" = None
+    point: tuple[float, float] | None = None
+    country: str = ""
+    visibility: str = "public"
+    deleted: bool = False
+    searchable: bool = True
+    national: bool = True
+    replies: list["Message"] = field(default_factory=list, repr=False)
+
+    @property
+    def root(self) -> "Message":
+        return self.reply_to.root if self.reply_to else self
+
+    @property
+    def visible(self) -> bool:
+        return not self.deleted and self.author.state == "active"
+
+    def descendants(self) -> list["Message"]:
+        return [found for reply in self.replies if reply.visible for found in (reply, *reply.descendants())]
+
+    def matches(self, term: str) -> bool:
+        term = term.lower()
+        if term.startswith("#"):
+            return term[1:] in map(str.lower, self.tags)
+        return term in self.text.lower() or term in map(str.lower, self.tags)
+
+
+@dataclass
+class Resource:
+    body: bytes = b""
+    content_type: str = "text/html; charset=utf-8"
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class World:
+    def __init__(self) -> None:
+        self.people: list[Person] = []
+        self.messages: list[Message] = []
+        self.resources: dict[str, Resource] = {}
+        self.clock_offset = 0.0  # how far the servers' clock is ahead of ours
+        self._by_author: dict[Person, list[Message]] = {}
+        self._by_serial: dict[int, Message] = {}
+        self._short: dict[str, str] = {}
+        self._serials = itertools.count(1)
+
+    def now(self) -> float:
+        return time.time() + self.clock_offset
+
+    def person(self, platform: str, handle: str, **details: object) -> Person:
+        serial = next(self._serials)
+        ids = {"bluesky": f"did:plc:{serial:a>24}".translate(str.maketrans("0189", "wxyz")), "flickr": f"{serial}@N07"}
+        person = Person(platform, handle, ids.get(platform, str(7000 + serial)), **details)  # type: ignore[arg-type]
+        person.name = person.name or handle.partition("@")[0].partition(".")[0].title()
+        self.people.append(person)
+        self._by_author[person] = []
+        self.image(person.avatar)
+        return person
+
+    def post(self, author: Person, text: str = "", ago: float = 120, **details: object) -> Message:
+        """`ago` is in seconds."""
+        message = Message(author, self.now() - ago, next(self._serials), text, **details)  # type: ignore[arg-type]
+        self.messages.append(message)
+        self._by_author[author].append(message)
+        self._by_serial[message.serial] = message
+        if message.reply_to:
+            message.reply_to.replies.append(message)
+        for url in message.images:
+            self.image(url)
+        return message
+
+    def posts(self, platform: str, author: Person | None = None) -> list[Message]:
+        """Those that can be seen, newest first."""
+        pool = self._by_author[author] if author else self.messages
+        found = (message for message in pool if message.author.platform == platform and message.visible)
+        return sorted(found, key=lambda message: (message.time, message.serial), reverse=True)
+
+    def by_serial(self, serial: int) -> Message | None:
+        return self._by_serial.get(serial)
+
+    def find(self, platform: str, name: str) -> Person | None:
+        name = name.lower()
+        named = (p for p in self.people if p.platform == platform and name in (p.handle.lower(), p.id.lower()))
+        return next((person for person in named if person.state != "gone"), None)
+
+    def page(self, url: str, body: str, content_type: str = "text/html; charset=utf-8") -> str:
+        self.resources[url] = Resource(body.encode(), content_type)
+        return url
+
+    def redirect(self, url: str, location: str, status: int = 301) -> str:
+        self.resources[url] = Resource(status=status, headers={"Location": location})
+        return url
+
+    def image(self, url: str) -> str:
+        hue = sum(url.encode()) * 47 % 360
+        shapes = (
+            f'<rect width="640" height="360" fill="hsl({hue},45%,60%)"/><circle cx="320" cy="180" r="90" fill="#fff8"/>'
+        )
+        svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="360"><!-- {url} -->{shapes}</svg>'
+        return self.page(url, svg, "image/svg+xml")
+
+    def shorten(self, url: str) -> str:
+        if url not in self._short:
+            self._short[url] = self.redirect(f"https://t.co/Ab{len(self._short):x}Z", url)
+        return self._short[url]

@@ -1,0 +1,190 @@
+"""X's API v2, as its documentation describes it."""
+
+import re
+from collections.abc import Mapping
+
+from aiohttp import web
+
+from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply
+from socialcrawl.sandbox.world import DAY, Message, Person, World
+from socialcrawl.sandbox.x_objects import Renderer, post_id, user
+from socialcrawl.times import seconds
+
+TOKEN = "sandbox-x-bearer-token"
+_PROBLEMS = "https://api.x.com/2/problems/"
+
+
+def invalid(name: str, value: str, message: str) -> Refusal:
+    error = {"parameters": {name: [value]}, "message": message}
+    detail = "One or more parameters to your request was invalid."
+    return Refusal(
+        400, {"errors": [error], "title": "Invalid Request", "detail": detail, "type": _PROBLEMS + "invalid-request"}
+    )
+
+
+def absent(value: str, resource: str, state: str) -> Json:
+    title, detail, kind = {
+        "suspended": ("Forbidden", f"User has been suspended: [{value}].", "resource-not-found"),
+        "protected": (
+            "Authorization Error",
+            "Sorry, you are not authorized to see this.",
+            "not-authorized-for-resource",
+        ),
+    }.get(state, ("Not Found Error", f"Could not find {resource}: [{value}].", "resource-not-found"))
+    return {
+        "value": value,
+        "resource_id": value,
+        "resource_type": resource,
+        "title": title,
+        "detail": detail,
+        "type": _PROBLEMS + kind,
+    }
+
+
+def matches(message: Message, query: str) -> bool:
+    """Terms side by side must all hold; OR separates alternatives."""
+
+    def holds(term: str) -> bool:
+        operator, _, value = term.partition(":")
+        facts = {
+            "from": lambda: message.author.handle.lower(),
+            "conversation_id": lambda: str(post_id(message.root)),
+            "lang": lambda: message.label,
+        }
+        return facts[operator]() == value.lower() if operator in facts else message.matches(term.strip('"'))
+
+    return any(all(map(holds, part.split())) for part in re.sub("[()]", " ", query).split(" OR "))
+
+
+class XApi(Api):
+    platform = "x"
+    calls = 10_000
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.billed = 0.0  # USD, counting the objects in `includes`
+        self.credit = float("inf")
+        self.capped = False
+        self.classic_names = True  # whether they are still accepted
+
+    def serves(self, host: str) -> bool:
+        return host in ("api.x.com", "api.twitter.com")
+
+    def bucket(self, request: web.Request) -> str:
+        return re.sub(r"\d{2,}", "", request.path)
+
+    def limit_headers(self, window: Window) -> dict[str, str]:
+        return {f"x-rate-limit-{name}": str(value) for name, value in vars(window).items()}
+
+    def too_many(self) -> Json:
+        return {"title": "Too Many Requests", "detail": "Too Many Requests", "type": "about:blank", "status": 429}
+
+    def admit(self, request: web.Request) -> None:
+        authorization = request.headers.get("Authorization", "")
+        if authorization != f"Bearer {TOKEN}" and "oauth_signature=" not in authorization:
+            raise Refusal(
+                401, {"title": "Unauthorized", "type": "about:blank", "status": 401, "detail": "Unauthorized"}
+            )
+        if self.billed >= self.credit:
+            raise Refusal(
+                402, {"title": "CreditsDepleted", "detail": "No credits are left.", "type": _PROBLEMS + "credits"}
+            )
+        if self.capped:
+            raise Refusal(429, {"title": "UsageCapExceeded", "period": "Monthly", "type": _PROBLEMS + "usage-capped"})
+        if "tweet.fields" in request.query and not self.classic_names:
+            raise invalid("tweet.fields", "", "The query parameter [tweet.fields] is not one of the known ones")
+
+    async def answer(self, request: web.Request) -> web.StreamResponse:
+        self.admit(request)
+        query = request.query
+        match request.path.split("/")[2:]:
+            case ["tweets", "search", "recent" | "all" as reach]:
+                body = self._search(query, reach)
+            case ["users", id, "tweets" | "followers" as what]:
+                body = self._of_account(query, id, what)
+            case ["users", "by"] | ["users"]:
+                body = self._users((query.get("usernames") or query["ids"]).split(","))
+            case ["tweets"]:
+                body = self._posts(query)
+            case _:
+                raise Refusal(404, {"title": "Not Found", "type": "about:blank", "status": 404})
+        return reply(self.bill(body))
+
+    def bill(self, body: Json) -> Json:
+        data = body.get("data", [])
+        objects = data if isinstance(data, list) else [data]
+        for name in ("tweets", "posts", "users"):
+            objects = objects + body.get("includes", {}).get(name, [])
+        self.billed += sum(0.005 if "text" in entry else 0.010 for entry in objects)
+        return body
+
+    def _size(self, query: Mapping[str, str], least: int, most: int) -> int:
+        size = query.get("max_results", "10")
+        if not least <= int(size) <= most:
+            raise invalid("max_results", size, f"`max_results` must be between {least} and {most}")
+        return min(int(size), self.page_size)
+
+    def _search(self, query: Mapping[str, str], reach: str) -> Json:
+        start = self.world.now() - (7 if reach == "recent" else 30) * DAY
+        for name in ("since_id", "until_id"):
+            if reach == "recent" and name in query and (int(query[name]) >> 22) / 1000 + 1288834974.657 < start:
+                raise invalid(name, query[name], f"'{name}' must be the id of a post from the last 7 days")
+        start = seconds(query["start_time"]) if "start_time" in query else start
+        end = seconds(query["end_time"]) if "end_time" in query else float("inf")
+        found = [
+            message
+            for message in self.world.posts("x")
+            if start <= message.time < end
+            and message.searchable
+            and not message.repost_of
+            and matches(message, query["query"])
+        ]
+        return self._page(query, found, self._size(query, 10, 100 if reach == "recent" else 500))
+
+    def _of_account(self, query: Mapping[str, str], id: str, what: str) -> Json:
+        person = self.world.find("x", id)
+        if person is None or person.state != "active":
+            return {"errors": [absent(id, "user", person.state if person else "gone")]}
+        if what == "tweets":
+            return self._page(query, self.world.posts("x", person)[:3200], self._size(query, 5, 100))
+        start = int(query.get("pagination_token", "F0")[1:])
+        end = start + self._size(query, 1, 1000)
+        users = [user(follower) for follower in person.followers[start:end]]
+        more = {"next_token": f"F{end}"} if end < len(person.followers) else {}
+        return ({"data": users} if users else {}) | {"meta": {"result_count": len(users), **more}}
+
+    def _page(self, query: Mapping[str, str], messages: list[Message], size: int) -> Json:
+        token = query.get("next_token") or query.get("pagination_token") or f"t{1 << 63:x}"
+        if not re.fullmatch("t[0-9a-f]+", token):
+            raise invalid("pagination_token", token, "The pagination token is not valid")
+        above, below = int(query.get("since_id", 0)), min(int(query.get("until_id", 1 << 63)), int(token[1:], 16))
+        found = sorted((m for m in messages if above < post_id(m) < below), key=post_id, reverse=True)
+        page = found[:size]
+        meta: Json = {"result_count": len(page)}
+        if page:
+            meta |= {"newest_id": str(post_id(page[0])), "oldest_id": str(post_id(page[-1]))}
+        if len(found) > size:
+            meta["next_token"] = f"t{post_id(page[-1]):x}"
+        return Renderer(self.world, query).page(page) | {"meta": meta}
+
+    def _users(self, names: list[str]) -> Json:
+        people: dict[str, Person | None] = {name: self.world.find("x", name) for name in names}
+        found = {name: person for name, person in people.items() if person and person.state != "suspended"}
+        errors = [
+            absent(name, "user", person.state if person else "gone")
+            for name, person in people.items()
+            if name not in found
+        ]
+        return {key: value for key, value in (("data", [*map(user, found.values())]), ("errors", errors)) if value}
+
+    def _posts(self, query: Mapping[str, str]) -> Json:
+        ids = query["ids"].split(",")
+        if len(ids) > 100:
+            raise invalid("ids", query["ids"], "At most 100 ids")
+        found = {
+            id: message
+            for id in ids
+            if (message := self.world.by_serial(int(id) & 0x3FFFFF)) and message.visible and str(post_id(message)) == id
+        }
+        errors = [absent(id, "tweet", "gone") for id in ids if id not in found]
+        return Renderer(self.world, query).page(list(found.values())) | ({"errors": errors} if errors else {})

@@ -1,0 +1,13 @@
+"""One piece of a seed list that may hold a seed."""
+
+from msgspec import Struct
+
+
+class Cell(Struct, gc=False):
+    line: int
+    text: str
+    platform: str = ""  # that its column or row names
+    metadata: dict[str, str] | None = None
+    warning: str = ""  # it is no seed, but the operator may have meant it as one
+    problem: str = ""
+    sheet: str = ""

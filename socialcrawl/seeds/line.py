@@ -1,0 +1,101 @@
+"""Reads one seed as people write it."""
+
+import re
+
+from socialcrawl import urls
+from socialcrawl.errors import InputError
+from socialcrawl.frontier.target import WEB
+from socialcrawl.model import Ref
+from socialcrawl.platform import Platform
+from socialcrawl.registry import Plugins
+
+MAX_SEED = 8192
+_SCHEME = re.compile(r"(?i)(?:https?[:;]?/+|https?:(?=\w))*(https?)[:;]/*(?=[^/])|(https?)//")
+_OTHER_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+-]+:(?!\d+(/|$))")
+_RUINED_ID = re.compile(r"\d[.,]\d+[eE]\+?\d+")
+_HOST = re.compile(r"\[.+\]|localhost|[\w-]+(\.[\w-]+)*\.([a-z][\w-]+|\d+)\.?")
+_PADDING = " \t\"'“”„‘’«»<>\u00a0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+
+
+def trimmed(text: str) -> str:
+    return text.strip().strip(_PADDING)
+
+
+class SeedReader:
+    def __init__(self, plugins: Plugins) -> None:
+        self._plugins = plugins
+        self.platforms = {
+            name: platform for platform in plugins.platforms.values() for name in (platform.name, *platform.also_called)
+        }
+        name = plugins.settings.seeds.platform.lower()
+        if name and name not in self.platforms:
+            raise InputError(f"unknown platform {name}; choose from {', '.join(plugins.platforms)}")
+        self.default = self.platforms.get(name)
+
+    def read(self, text: str, platform: Platform | None = None) -> tuple[Ref, str]:
+        """The seed, and the URL if it was written as one. Raises ValueError with the cause."""
+        if len(text) > MAX_SEED:
+            raise ValueError(f"longer than {MAX_SEED} characters")
+        words = text.split(None, 2)
+        if len(words) > 1 and (named := self.platforms.get(words[0].lower())):
+            return self._spelled_out(named, words), ""
+        text = trimmed(text)
+        if text.startswith("@"):
+            text = "@" + text[1:].lstrip()
+        if not text.isprintable():
+            raise ValueError("it holds a tab, a line break or another control character")
+        if " " in text:
+            raise ValueError("more than one word; write a URL, a handle, or PLATFORM KIND VALUE")
+        _refuse_ruined(text)
+        platform = platform or self.default
+        if "/" not in text and (ref := self._name(text, platform)):
+            return ref, ""
+        return self._url(text)
+
+    def _spelled_out(self, platform: Platform, words: list[str]) -> Ref:
+        kind = words[1].lower()
+        kinds = [name for name, endpoint in platform.endpoints.items() if endpoint.seed]
+        if kind not in kinds:
+            raise ValueError(f"{platform.name} has no kind {words[1]!r}; choose from {', '.join(kinds)}")
+        value = " ".join(words[2].split()) if len(words) > 2 else ""
+        if not value or not value.isprintable():
+            raise ValueError(f"nothing readable follows `{platform.name} {kind}`")
+        _refuse_ruined(value)
+        return platform.seed(kind, value)
+
+    def _name(self, text: str, platform: Platform | None) -> Ref | None:
+        dotted = "." in text or ":" in text
+        if platform and (text.startswith("@") or not text.lower().startswith(("www.", "http"))):
+            try:
+                return platform.recognise(text) or platform.seed("timeline", text.removeprefix("@"))
+            except ValueError:
+                if not dotted:
+                    raise
+        ref = self._plugins.recognise(text)
+        if ref is None and "@" in text[1:]:
+            raise ValueError("an e-mail address, or an account that lacks its leading @")
+        if ref is None and (text.startswith("@") or not dotted):
+            raise ValueError("neither a handle nor a URL")
+        return ref
+
+    def _url(self, text: str) -> tuple[Ref, str]:
+        if not text.startswith(("https://", "http://")) or "http" in text[7:12]:
+            if scheme := _SCHEME.match(text):
+                text = f"{scheme[1] or scheme[2]}://{text[scheme.end() :]}"
+            elif _OTHER_SCHEME.match(text):
+                if ref := self._plugins.recognise(text):
+                    return ref, ""
+                raise ValueError("only http and https URLs can be crawled")
+            else:
+                text = "http://" + text.lstrip("/")
+        url = urls.clean(text)
+        if url is None or not _HOST.fullmatch(urls.host(url)):
+            raise ValueError("not a URL: it has no usable host name")
+        fragment = "" if "#" in url else "".join(text.partition("#")[1:])
+        ref = self._plugins.recognise(url + fragment)
+        return (ref, url) if ref else (Ref(WEB, "page", url), "")
+
+
+def _refuse_ruined(value: str) -> None:
+    if _RUINED_ID.fullmatch(value):
+        raise ValueError("an id that a spreadsheet has rounded; fetch it again and format the column as text")

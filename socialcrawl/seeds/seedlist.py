@@ -1,0 +1,100 @@
+"""All the seeds of a command's files, each once, with every problem found on the way."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from socialcrawl import urls
+from socialcrawl.errors import InputError
+from socialcrawl.registry import Plugins
+from socialcrawl.seeds.cell import Cell
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.sources import cells
+from socialcrawl.store.tables import Gap, Seed
+
+MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
+
+
+class SeedList:
+    """The seeds wait in a temporary file, since a list can have millions."""
+
+    def __init__(self, files: Iterable[str], plugins: Plugins, say: Callable[[str], None]) -> None:
+        self.counts: Counter[str] = Counter()  # by platform
+        self.include: list[str] = []
+        self.exclude: list[str] = []
+        self.gaps: list[tuple[str, Gap]] = []
+        self.problems = self.duplicates = 0
+        self._say = say
+        self._reader = SeedReader(plugins)
+        self._lines: dict[int, int] = {}  # a seed's hash: its line
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        for file in files:
+            before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
+            for cell in cells(file, self._reader, plugins.settings.seeds):
+                self._add(file, cell)
+            if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
+                raise InputError(f"{file}: no usable seed")
+
+    def _add(self, file: str, cell: Cell) -> None:
+        file = f"{file}[{cell.sheet}]" if cell.sheet else file
+        if cell.warning:
+            self._say(_located(file, cell, cell.warning))
+            return
+        try:
+            if cell.problem:
+                raise ValueError(cell.problem)
+            if cell.text[0] in "+-":
+                self._add_prefix(cell.text)
+                return
+            ref, link = self._reader.read(cell.text, self._reader.platforms.get(cell.platform))
+        except ValueError as error:
+            self.problems += 1
+            self._say(_located(file, cell, str(error)))
+            if len(self.gaps) < MAX_GAPS:
+                self.gaps.append((f"{file}:{cell.line}", Gap("bad seed", str(error))))
+            return
+        key = hash(str(ref))
+        if key in self._lines:
+            self.duplicates += 1
+            self._say(_located(file, cell, f"the same seed as line {self._lines[key]}"))
+            return
+        self._lines[key] = cell.line
+        self.counts[ref.platform] += 1
+        self._spool.write(msgspec.json.encode(Seed(ref, file, cell.line, link, cell.metadata or {})) + b"\n")
+
+    def _add_prefix(self, text: str) -> None:
+        prefix = text[1:].strip()
+        if not prefix or " " in prefix or not any(map(str.isalpha, prefix)) or urls.surt_prefix(prefix) is None:
+            raise ValueError("after + or - comes a SURT prefix, a host or a URL")
+        (self.include if text[0] == "+" else self.exclude).append(prefix)
+
+    def account(self) -> str:
+        """One line on what was read."""
+        parts = [
+            f"{len(self):,} seeds ({', '.join(f'{n:,} {name}' for name, n in self.counts.most_common()) or 'none'})"
+        ]
+        others = {
+            "scope prefixes": len(self.include) + len(self.exclude),
+            "duplicates": self.duplicates,
+            "bad lines": self.problems,
+        }
+        return ", ".join([*parts, *(f"{n:,} {what}" for what, n in others.items() if n)])
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __contains__(self, key: str) -> bool:
+        return hash(key) in self._lines
+
+    def __iter__(self) -> Iterator[Seed]:
+        self._spool.seek(0)
+        return map(msgspec.json.Decoder(Seed).decode, self._spool)
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+def _located(file: str, cell: Cell, message: str) -> str:
+    return f"{file}:{cell.line}: {cell.text[:200]!r}: {message}"

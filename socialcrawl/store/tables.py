@@ -1,0 +1,259 @@
+"""The documents in the store. docs/formats.md describes them."""
+
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct, field
+
+from socialcrawl.frontier.marks import Marks
+from socialcrawl.frontier.target import WEB, Target, Tier
+from socialcrawl.model import Account, Post, Ref
+from socialcrawl.rules.base import Verdict
+from socialcrawl.store.base import Table
+
+
+class Location(Struct, frozen=True, array_like=True, gc=False):
+    file: str
+    offset: int
+
+
+class Gap(Struct, frozen=True, omit_defaults=True):
+    """Something known to be missing. `start` and `end` bound it in time, where they are known."""
+
+    cause: str
+    detail: str
+    start: float | None = None
+    end: float | None = None
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """A target and what became of it. It outlives the harvest: it is seen only while `harvest` is the current one."""
+
+    target: Target
+    harvest: str
+    queue: str = ""  # set while it waits
+    tier: int = 0
+    rank: int = 0
+    votes: int = 0  # times mentioned
+    status: int = 0
+    note: str = ""
+    leads_to: str = ""  # the key of the entry that a redirect or a lookup led to
+    record: Location | None = None
+    captured: bool = False  # by this or an earlier harvest
+    withheld: bool = False  # a better way here would have led further
+    verdict: Verdict | None = None
+    gaps: list[Gap] = []
+    carry: bool = False  # the next harvest takes it up
+    failures: int = 0  # harvests in a row
+    marks: Marks | None = None
+
+    @property
+    def order(self) -> int:
+        return (self.tier << 50) + (self.rank << 16) - min(self.votes, 0xFFFF)
+
+    @property
+    def refused(self) -> bool:
+        return self.verdict is not None and not self.verdict.accepted
+
+
+class Queue(Struct, omit_defaults=True):
+    """A host, or a platform's rate-limit bucket."""
+
+    name: str
+    platform: str
+    waiting: list[int] = field(default_factory=lambda: [0] * len(Tier))
+    not_before: float = 0
+    owner: str = ""
+    epoch: int = 0
+    harvest: str = ""  # of the two below
+    fetched: int = 0
+    halted: str = ""
+
+    @property
+    def state(self) -> str | None:
+        if self.platform != WEB:
+            return "api" if self.owner or any(self.waiting) else None
+        return "leased" if self.owner else "ready" if any(self.waiting) else None
+
+
+class Robots(Struct, omit_defaults=True):
+    origin: str
+    harvest: str
+    expires: float
+    text: str = ""
+    status: int = 0  # for the origin's URLs, if robots.txt could not be had
+    cause: str = ""
+
+
+class Original(Struct, array_like=True, gc=False):
+    """The first capture of a payload, which revisit records name."""
+
+    key: str  # the stream and the digest
+    url: str
+    date: str
+    record_id: str
+    record: Location | None
+
+
+class HeldPost(Struct, omit_defaults=True):
+    platform: str
+    post: Post
+    record: Location
+    harvest: str  # that first captured it
+    changed: str  # the harvest that last changed it
+    seed: str
+    hops: str
+    via: str  # the API page
+    source: str  # the key of that page's entry
+    depth: int = 0
+    context: bool = False  # only ever came along with another post
+    verdict: Verdict | None = None
+    lists: list[str] = []  # the searches and other lists that held it
+    deleted: str = ""  # when it was found to be
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform} {self.post.id}"
+
+    @property
+    def author_key(self) -> str:
+        return f"{self.platform} {self.post.author_id}"
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict is None or self.verdict.accepted
+
+
+class HeldAccount(Struct, omit_defaults=True):
+    platform: str
+    account: Account
+    seed: str = ""  # set if it is an account seed
+    former: list[str] = []  # handles
+    texts: list[str] = []  # a sample, for the rules
+    labels: dict[str, int] = {}
+    verdict: Verdict | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform} {self.account.id}"
+
+
+class Alias(Struct, array_like=True, gc=False):
+    """Another name for a post."""
+
+    name: str
+    key: str
+
+
+class Seed(Struct, omit_defaults=True):
+    ref: Ref
+    file: str = ""
+    line: int = 0
+    link: str = ""  # the URL as it was written
+    metadata: dict[str, str] = {}
+    active: bool = True
+
+
+class Harvest(Struct, omit_defaults=True):
+    id: str
+    started: float
+    settings: dict[str, Any] = {}
+    scope: str = ""  # a digest of the settings that verdicts depend on
+    since: float | None = None
+    until: float | None = None
+    closer: str = ""  # the process that writes its closing record
+    finished: float | None = None
+    spent: int = 0  # millionths of a dollar, open reservations included
+    spent_before: int = 0
+    posts: int = 0
+    accounts: int = 0  # discovered ones that were harvested
+    halted: dict[str, str] = {}  # platform: why
+    gaps: list[tuple[str, Gap]] = []  # those that belong to no target, each with its subject
+
+
+class Reservation(Struct, array_like=True):
+    ticket: str
+    harvest: str
+    amount: int
+
+
+class Worker(Struct, omit_defaults=True):
+    id: str
+    harvest: str
+    beat: float
+    tally: dict[str, int] = {}
+    live: bool = True
+
+
+class WarcFile(Struct, omit_defaults=True):
+    name: str
+    harvest: str
+    length: int = 0  # committed
+    sha256: str = ""  # set once it is closed and indexed
+
+
+class Lines(Struct, array_like=True):
+    """One commit's share of a log, a journal or an index, kept here until that file is final."""
+
+    key: str
+    file: str
+    time: float
+    text: str
+
+
+ENTRIES = Table(
+    "entries",
+    Entry,
+    attrgetter("target.key"),
+    {
+        "queue": lambda entry: entry.queue or None,
+        "gaps": lambda entry: entry.harvest if entry.gaps else None,
+        "later": lambda entry: (
+            None if entry.queue else "carry" if entry.carry else "refused" if entry.refused else None
+        ),
+    },
+    attrgetter("order"),
+)
+QUEUES = Table(
+    "queues",
+    Queue,
+    attrgetter("name"),
+    {"state": attrgetter("state"), "owner": lambda queue: queue.owner or None},
+    attrgetter("not_before"),
+)
+ROBOTS = Table("robots", Robots, attrgetter("origin"))
+ORIGINALS = Table("originals", Original, attrgetter("key"))
+POSTS = Table(
+    "posts", HeldPost, attrgetter("key"), {"author": attrgetter("author_key"), "changed": attrgetter("changed")}
+)
+ACCOUNTS = Table(
+    "accounts",
+    HeldAccount,
+    attrgetter("key"),
+    {
+        "handle": lambda held: f"{held.platform} {held.account.handle.lower()}",
+        "renamed": lambda held: held.platform if held.former else None,
+    },
+)
+ALIASES = Table("aliases", Alias, attrgetter("name"), {"post": attrgetter("key")})
+SEEDS = Table("seeds", Seed, lambda seed: str(seed.ref))
+HARVESTS = Table(
+    "harvests",
+    Harvest,
+    attrgetter("id"),
+    {"state": lambda harvest: "closed" if harvest.finished else "open"},
+    lambda harvest: -harvest.started,
+)
+RESERVATIONS = Table("reservations", Reservation, attrgetter("ticket"))
+WORKERS = Table(
+    "workers",
+    Worker,
+    attrgetter("id"),
+    {"harvest": attrgetter("harvest"), "live": lambda worker: "yes" if worker.live else None},
+)
+FILES = Table("files", WarcFile, attrgetter("name"), {"harvest": attrgetter("harvest")})
+LINES = Table("lines", Lines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
+
+TABLES: list[Table[Any]] = [
+    ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
+]  # fmt: skip

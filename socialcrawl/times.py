@@ -1,0 +1,22 @@
+"""Times are seconds since 1970 inside, and UTC text outside."""
+
+import time
+from datetime import UTC, datetime
+
+
+def iso(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def digits14(moment: float) -> str:
+    return time.strftime("%Y%m%d%H%M%S", time.gmtime(moment))
+
+
+def digits17(moment: float) -> str:
+    return f"{digits14(moment)}{int(moment % 1 * 1000):03}"
+
+
+def seconds(text: str) -> float:
+    """Read an ISO 8601 date or time. One without a zone is UTC."""
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,93 @@
+"""URLs as a browser resolves them, and the keys that archives file them under."""
+
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from ada_url import join_url, normalize_url
+
+MAX_URL = 8192
+_SITE_RELATIVE = ("/", "http://", "https://")
+_USER_INFO = re.compile(r"(?<=://)[^/]*@")
+
+
+def resolve(base: str, href: str) -> str | None:
+    """The http(s) URL that `href` names, or None. A fragment is kept only if it starts with `#!`."""
+    # Pages of one site repeat their links, so these are cached by origin.
+    return _resolve(origin(base) if href.startswith(_SITE_RELATIVE) else base, href)
+
+
+def clean(url: str) -> str | None:
+    """`resolve` for a URL that must be absolute."""
+    return _resolve("", url)
+
+
+@lru_cache(maxsize=50_000)
+def _resolve(base: str, href: str) -> str | None:
+    if len(href) > MAX_URL:
+        return None
+    try:
+        url = join_url(base, href) if base else normalize_url(href)
+    except ValueError:
+        return None
+    if not url.startswith(("http://", "https://")) or len(url) > MAX_URL:
+        return None
+    if "@" in url and (match := _USER_INFO.match(url, url.index("://") + 3)):
+        url = url[: match.start()] + url[match.end() :]  # a password must not reach the logs
+    page, _, fragment = url.partition("#")
+    return url if fragment.startswith("!") else page
+
+
+def origin(url: str) -> str:
+    """`scheme://host[:port]` of a clean URL."""
+    return url[: url.index("/", 8)]
+
+
+def host(url: str) -> str:
+    """The host of a clean URL, without its port."""
+    authority = url.split("/", 3)[2]
+    return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+
+
+def site(url: str) -> str:
+    return url.split("/", 3)[2].removeprefix("www.")
+
+
+def within(name: str, domain: str) -> bool:
+    return name == domain or name.endswith("." + domain)
+
+
+def escaped_fragment(url: str) -> str:
+    """The form in which servers offered `#!` pages to crawlers."""
+    page, _, state = url.partition("#!")
+    return f"{page}{'&' if '?' in page else '?'}_escaped_fragment_={quote(state, safe='/=:,;@!$()*?%')}"
+
+
+def scope_surt(url: str) -> str:
+    """Heritrix's form for scope: `http://(dk,kb,www,)/path`."""
+    _, _, authority, path = url.lower().split("/", 3)
+    name = host(url)
+    labels = name if name.startswith("[") or name.replace(".", "").isdigit() else ",".join(name.split(".")[::-1]) + ","
+    return f"http://({labels}{authority[len(name) :]})/{path}"
+
+
+def surt_prefix(text: str) -> str | None:
+    """The prefix that a `+` or `-` line of a seed file stands for."""
+    if "(" in text:
+        return "http://(" + text.lower().partition("(")[2]
+    url = clean(text if "://" in text else f"http://{text}")
+    if url is None:
+        return None
+    prefix = scope_surt(url)
+    # With no path at all the prefix stays open, and so covers subdomains.
+    return prefix[: prefix.rindex("/") + 1] if "/" in text.split("://")[-1] else prefix.removesuffix(")/")
+
+
+def index_key(url: str) -> str:
+    """The key that pywb looks a URL up by."""
+    from surt import surt  # slow to import, and most commands never need it
+
+    try:
+        return str(surt(url)).replace(" ", "%20")
+    except (ValueError, AttributeError):
+        return url.replace(" ", "%20")

@@ -1,0 +1,122 @@
+"""A worker's WARCs: one open file a stream, rolled by size, with repeated payloads as revisits."""
+
+import os
+import re
+import socket
+import time
+from collections.abc import Sequence
+
+from socialcrawl import __version__, times
+from socialcrawl.collection import Collection
+from socialcrawl.fetch.client import user_agent
+from socialcrawl.frontier.target import WEB
+from socialcrawl.intake.capture import Capture
+from socialcrawl.settings import Settings
+from socialcrawl.store import Store
+from socialcrawl.store.tables import FILES, ORIGINALS, Location, Original, WarcFile
+from socialcrawl.warc import records
+from socialcrawl.warc.index import index_line
+from socialcrawl.warc.writer import OpenWarc, seal
+
+MAX_CAPTURES = 200_000  # a file's index is sorted in memory
+
+
+def stream_of(capture: Capture) -> str:
+    return "web" if capture.job.target.platform == WEB else "api"
+
+
+def payload_key(capture: Capture) -> str | None:
+    """The key that a payload is deduplicated by. Streams are apart, since a merge may index only one of them."""
+    exchange = capture.exchange
+    if exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
+        return None
+    return f"{stream_of(capture)} {exchange.body.digest}"
+
+
+def describe(capture: Capture, id: str, date: str, place: Location, length: int, revisit: bool) -> None:
+    """Note on a capture where it was written."""
+    exchange = capture.exchange
+    mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
+    capture.record, capture.revisit = place, revisit
+    capture.index_line = index_line(exchange.url, date, mime, exchange.status, exchange.body.digest, place, length)
+    if not revisit and (key := payload_key(capture)):
+        capture.original = Original(key, exchange.url, date, id, place)
+
+
+class Archive:
+    def __init__(self, collection: Collection, store: Store, settings: Settings, harvest: str) -> None:
+        self._collection = collection
+        self._store = store
+        self._settings = settings
+        self._harvest = harvest
+        self._open: dict[str, OpenWarc] = {}
+        self._serial = 0
+        self._originals: dict[str, Original] = {}
+
+    def file(self, stream: str) -> OpenWarc:
+        if stream not in self._open:
+            now, host = time.time(), re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname())
+            name = f"{self._collection.name}-{stream}-{times.digits17(now)}-{self._serial:05}-{os.getpid()}~{host}"
+            self._serial += 1
+            self._open[stream] = OpenWarc(self._collection.archive, name + ".warc.gz")
+        file = self._open[stream]
+        if not file.length:
+            file.append(records.warcinfo(file.name, time.time(), self._info()))
+        return file
+
+    def _info(self) -> dict[str, str]:
+        settings = self._settings
+        return {
+            "software": f"socialcrawl/{__version__}",
+            "hostname": socket.gethostname(),
+            "format": "WARC File Format 1.1",
+            "conformsTo": "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/",
+            "operator": settings.warc.operator or settings.contact,
+            "isPartOf": self._collection.name,
+            "description": f"harvest {self._harvest}",
+            "robots": settings.politeness.robots,
+            "http-header-user-agent": user_agent(settings.contact),
+        }
+
+    def look_up(self, captures: Sequence[Capture]) -> None:
+        """Learn which of these payloads are already committed."""
+        keys = {key for capture in captures if capture.storable and (key := payload_key(capture))}
+        self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
+
+    def write(self, capture: Capture) -> bool:
+        """Gives whether the file is now full, and so must be committed and rolled before more is written."""
+        file = self.file(stream_of(capture))
+        original = self._originals.get(payload_key(capture) or "")
+        id, date = records.record_id(), times.iso(capture.exchange.started)
+        place = Location(file.name, file.length)
+        length, _ = file.append(
+            records.response(capture, id, date, original), records.companions(capture, id, date, self._harvest)
+        )
+        file.captures += 1
+        describe(capture, id, date, place, length, original is not None)
+        if capture.original:
+            self._originals[capture.original.key] = capture.original
+        return self.is_full(file)
+
+    def is_full(self, file: OpenWarc) -> bool:
+        return file.length >= self._settings.warc.max_bytes or file.captures >= MAX_CAPTURES
+
+    def sync(self) -> list[WarcFile]:
+        """Gives what the next commit must record."""
+        for file in self._open.values():
+            file.sync()
+        return [WarcFile(file.name, self._harvest, file.length) for file in self._open.values()]
+
+    def roll(self, everything: bool = False) -> None:
+        """Close files that are full. Call only when all that was written is committed."""
+        for stream, file in list(self._open.items()):
+            if everything or self.is_full(file):
+                committed = self._store.get(FILES, file.name)
+                assert committed is not None and committed.length == file.length
+                seal(self._collection, self._store, committed, file.sha256.hexdigest())
+                self._open.pop(stream).release()
+
+    def abandon(self) -> None:
+        """Leave the open files to recovery."""
+        while self._open:
+            self._open.popitem()[1].release()

@@ -1,0 +1,113 @@
+"""Reads our own captures back out of a WARC."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+from warcio.archiveiterator import ArchiveIterator
+
+from socialcrawl.errors import SocialcrawlError
+from socialcrawl.fetch.exchange import CHUNK, Body, Exchange, parse_head
+from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
+from socialcrawl.model import Link
+from socialcrawl.store.tables import Location
+from socialcrawl.warc.records import FORMAT, NOFOLLOW, PROVENANCE, Provenance
+from socialcrawl.warc.writer import OPEN
+
+_PROVENANCE = f"\r\n{PROVENANCE}: ".encode()
+
+
+@dataclass(slots=True)
+class StoredCapture:
+    provenance: Provenance
+    exchange: Exchange  # without its body, if it is a revisit
+    record_id: str
+    date: str
+    digest: str
+    place: Location
+    length: int
+    end: int  # of its last record
+    revisit: bool
+
+
+def whole_length(path: Path, start: int) -> int:
+    """Where the unbroken gzip members from `start` on end."""
+    with path.open("rb") as file:
+        file.seek(start)
+        unpacker = isal_zlib.decompressobj(31)
+        data = b""
+        try:
+            while data := data or file.read(1 << 16):
+                unpacker.decompress(data)
+                data = unpacker.unused_data
+                if unpacker.eof:
+                    start, unpacker = file.tell() - len(data), isal_zlib.decompressobj(31)
+        except IsalError:
+            pass
+    return start
+
+
+def _exchange(record: Any, spool: Path | None) -> Exchange:
+    stream: IO[bytes] = record.raw_stream
+    start = stream.read(MAX_HEAD + 1024)
+    end = HEAD_END.search(start)
+    assert end is not None
+    exchange = Exchange(record.rec_headers["WARC-Target-URI"], 0, head=start[: end.end()], sent=True)
+    exchange.status, exchange.headers = parse_head(exchange.head)
+    exchange.body = Body(start[end.end() :], spool)
+    while chunk := stream.read(CHUNK):
+        exchange.body.write(chunk)
+    if record.rec_type == "response":
+        exchange.truncated = record.rec_headers.get("WARC-Truncated", "")
+    return exchange
+
+
+def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iterator[StoredCapture]:
+    """Each capture that has its metadata record."""
+    with path.open("rb") as file:
+        file.seek(start)
+        records = ArchiveIterator(file, no_record_parse=True)
+        for record in records:
+            if record.rec_type in ("response", "revisit"):
+                headers, revisit, exchange = record.rec_headers, record.rec_type == "revisit", _exchange(record, spool)
+                place = Location(path.name.removesuffix(OPEN), records.get_record_offset())
+                length = records.get_record_length()
+            elif record.rec_type == "metadata" and _PROVENANCE in (block := record.raw_stream.read()):
+                line = block.partition(_PROVENANCE)[2].partition(b"\r\n")[0]
+                provenance = msgspec.json.decode(line, type=Provenance)
+                if provenance.format > FORMAT:
+                    raise SocialcrawlError(f"{path} was written by a newer socialcrawl; upgrade to read it")
+                exchange.started, exchange.notes = provenance.started, provenance.notes
+                end = records.get_record_offset() + records.get_record_length()
+                identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
+                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit)
+
+
+@contextmanager
+def _records_at(archive: Path, place: Location) -> Iterator[Iterator[Any]]:
+    try:
+        file = (archive / (place.file + OPEN)).open("rb")
+    except FileNotFoundError:
+        file = (archive / place.file).open("rb")
+    with file:
+        file.seek(place.offset)
+        yield ArchiveIterator(file, no_record_parse=True)
+
+
+def read_exchange(archive: Path, place: Location, spool: Path | None = None) -> Exchange:
+    """The reply in one response record."""
+    with _records_at(archive, place) as records:
+        return _exchange(next(records), spool)
+
+
+def read_outlinks(archive: Path, place: Location) -> list[Link]:
+    """The links of one capture, from its metadata record."""
+    with _records_at(archive, place) as records:
+        block = next(record for record in records if record.rec_type == "metadata").raw_stream.read().decode()
+    fields = (line.split(" ") for line in block.split("\r\n") if line.startswith("outlink: "))
+    return [Link(url, hop, context, context.endswith(NOFOLLOW)) for _, url, hop, context in fields]

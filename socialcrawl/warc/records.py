@@ -1,0 +1,112 @@
+"""WARC 1.1 records, a gzip member each."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+
+import msgspec
+from isal import isal_zlib
+from msgspec import Struct
+
+from socialcrawl import times
+from socialcrawl.fetch.exchange import Body, label
+from socialcrawl.frontier.target import Job
+from socialcrawl.intake.capture import Capture
+from socialcrawl.reports.crawl_log import hop_path, token
+from socialcrawl.store.tables import Original
+
+FORMAT = 1
+PROVENANCE = "socialcrawl"  # the field of a metadata record that holds a Provenance
+NOFOLLOW = "[nofollow]"  # ends the context of an outlink
+FIELDS = "application/warc-fields"
+_REVISIT = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+_LEVEL = 2
+_GZIP = 31
+
+
+class Provenance(Struct, omit_defaults=True):
+    """What it takes to put a capture into the catalog again."""
+
+    format: int
+    harvest: str
+    job: Job
+    started: float
+    cost: int = 0
+    notes: list[str] = []
+
+
+def record_id() -> str:
+    h = os.urandom(16).hex()
+    return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-8{h[17:20]}-{h[20:]}>"
+
+
+def record(fields: str, content_type: str, block: bytes, body: Body | None = None) -> Iterator[bytes]:
+    """One record, whose block is `block` and then `body`. `fields` are whole header lines."""
+    digest = hashlib.sha1(block)
+    for chunk in body.chunks() if body else ():
+        digest.update(chunk)
+    start = (
+        f"WARC/1.1\r\n{fields}WARC-Block-Digest: {label(digest.digest())}\r\nContent-Type: {content_type}\r\n"
+        f"Content-Length: {len(block) + (body.size if body else 0)}\r\n\r\n"
+    ).encode() + block
+    if body is None or not body.spooled:
+        yield isal_zlib.compress(b"".join((start, *(body.chunks() if body else ()), b"\r\n\r\n")), _LEVEL, _GZIP)
+        return
+    packer = isal_zlib.compressobj(_LEVEL, isal_zlib.DEFLATED, _GZIP)
+    yield packer.compress(start)
+    yield from map(packer.compress, body.chunks())
+    yield packer.compress(b"\r\n\r\n") + packer.flush()
+
+
+def fields(kind: str, id: str, date: str, url: str) -> str:
+    return f"WARC-Type: {kind}\r\nWARC-Record-ID: {id}\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\n"
+
+
+def revisit_fields(original: Original) -> str:
+    refers = f"WARC-Refers-To: {original.record_id}\r\n" if original.record_id else ""
+    return (
+        f"WARC-Profile: {_REVISIT}\r\n{refers}"
+        f"WARC-Refers-To-Target-URI: {original.url}\r\nWARC-Refers-To-Date: {original.date}\r\n"
+    )
+
+
+def warcinfo(name: str, moment: float, info: dict[str, str]) -> Iterator[bytes]:
+    block = "".join(f"{key}: {' '.join(value.split())}\r\n" for key, value in info.items() if value)
+    header = f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\nWARC-Date: {times.iso(moment)}\r\n"
+    return record(f"{header}WARC-Filename: {name}\r\n", FIELDS, block.encode())
+
+
+def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
+    exchange = capture.exchange
+    header = fields("revisit" if original else "response", id, date, exchange.url)
+    header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
+    if exchange.ip:
+        header += f"WARC-IP-Address: {exchange.ip}\r\n"
+    if original:
+        header += revisit_fields(original)
+    if truncated := "length" if original else exchange.truncated:
+        header += f"WARC-Truncated: {truncated}\r\n"
+    return record(header, "application/http; msgtype=response", exchange.head, None if original else exchange.body)
+
+
+def companions(capture: Capture, id: str, date: str, harvest: str) -> Iterator[bytes]:
+    """The request and the metadata record. The metadata comes last: it marks the capture as whole."""
+    exchange, target = capture.exchange, capture.job.target
+    tie = f"WARC-Concurrent-To: {id}\r\n"
+    redacted = exchange.redacted and f"Socialcrawl-Redacted: {', '.join(exchange.redacted)}\r\n"
+    header = fields("request", record_id(), date, exchange.url) + tie + (redacted or "")
+    yield from record(header, "application/http; msgtype=request", exchange.request)
+
+    lines = [f"hopsFromSeed: {hop_path(target.hops)}"] if target.hops else ["seed: "]
+    if target.via:
+        lines.insert(0, f"via: {token(target.via)}")
+    lines += [f"sourceTag: {token(target.seed)}", f"fetchTimeMs: {int(exchange.duration * 1000)}"]
+    if exchange.redacted:
+        lines.append(f"redacted: {', '.join(exchange.redacted)}")
+    provenance = Provenance(FORMAT, harvest, capture.job, exchange.started, capture.cost, exchange.notes)
+    lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
+    lines += [
+        f"outlink: {link.url} {link.hop} {token(link.context)}{NOFOLLOW * link.nofollow}" for link in capture.links
+    ]
+    block = "\r\n".join(lines).encode() + b"\r\n"
+    yield from record(fields("metadata", record_id(), date, exchange.url) + tie, FIELDS, block)
