@@ -81,6 +81,7 @@ class Post(Struct, omit_defaults=True):
     needs: list[Ref] = []  # calls that complete it, made only if it is in scope
     public: bool = True
     locator: str = ""  # the value that asks for this post, if not its id
+    aliases: list[str] = []  # other values that name it
     relay: str = ""  # its URL on the server that passed it on, if that is not its own server
 
 
@@ -96,4 +97,5 @@ class Page(Struct):
     more: bool = False  # older posts remain, to be asked for by position rather than by cursor
     missing: dict[str, str] = {}  # a value asked for: why it is not there
     problems: list[str] = []  # entries that could not be read
+    capped: str = ""  # why the list ends early, if it is known to
     cost: float = 0  # USD

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
-from socialcrawl.model import Page, Ref
+from socialcrawl.model import Page, Post, Ref
 from socialcrawl.reply import Reply
 
 T = TypeVar("T")
@@ -135,6 +136,12 @@ class Platform(ABC):
         """The one spelling of `PLATFORM KIND VALUE`. Raises ValueError with the cause."""
         return Ref(self.name, kind, value)
 
+    def hashtag(self, tag: str, seen_in: Post | None = None) -> Ref:
+        """The seed that harvests a hashtag. Raises ValueError if there is none."""
+        if not self.endpoints.keys() & {"hashtag", "search"}:
+            raise ValueError(f"{self.name} has no hashtags")
+        return self.seed("hashtag", tag) if "hashtag" in self.endpoints else self.seed("search", "#" + tag.lstrip("#"))
+
     def web_url(self, ref: Ref) -> str:
         """Where readers find this on the platform; empty if nowhere."""
         return ""
@@ -164,6 +171,12 @@ class Platform(ABC):
     def resume_at(self, reply: Reply) -> float | None:
         """When the bucket has room again, by the server's clock, if this reply says it is used up."""
         return None
+
+
+def with_query(url: str, params: Mapping[str, Any]) -> str:
+    """Parameters that are None or empty are left out."""
+    given = {name: value for name, value in params.items() if value not in (None, "")}
+    return f"{url}?{urlencode(given, quote_via=quote, safe=',')}" if given else url
 
 
 def read_each(entries: Iterable[Any], read: Callable[[Any], T], problems: list[str]) -> list[T]:

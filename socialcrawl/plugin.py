@@ -20,6 +20,7 @@ from socialcrawl.platform import (
     check_status,
     json_or_none,
     read_each,
+    with_query,
 )
 from socialcrawl.reply import Reply, inflate
 from socialcrawl.rules.base import Author, Rule, Verdict, WebPage, accept, reject
@@ -31,4 +32,5 @@ __all__ = [
     "NotThisPlatform", "Page", "Platform", "Post", "PostLink", "Query", "QueueStopped", "RateLimited", "Ref", "Reply",
     "Rule", "Stopped", "Temporary", "TooOld", "Unavailable", "Verdict", "WebPage",
     "accept", "check_status", "inflate", "iso", "json_or_none", "read_each", "reject", "resolve", "seconds",
+    "with_query",
 ]  # fmt: skip

@@ -3,12 +3,15 @@
 import re
 import time
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 from typing import Any
 
 import msgspec
+
+from socialcrawl.times import seconds
 
 MAX_DECODED = 32 << 20
 _SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
@@ -58,6 +61,14 @@ class Reply:
             return float(value)
         moment = http_date(value)
         return None if moment is None else max(0.0, moment - self.date)
+
+    def spent_until(self, prefix: str) -> float | None:
+        """The time in the header `PREFIX-reset`, if the rate limit is used up."""
+        reset = self.headers.get(f"{prefix}-reset", "")
+        if self.status == 429 or self.headers.get(f"{prefix}-remaining") == "0":
+            with suppress(ValueError):
+                return float(reset) if reset.isdecimal() else seconds(reset)
+        return None
 
 
 def inflate(data: bytes) -> bytes:

@@ -26,7 +26,27 @@ def test_the_suite_fails_on_a_lookup_outside_loopback(loopback_only):
 
 @pytest.mark.parametrize(
     "address",
-    ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.0.1", "169.254.169.254", "100.64.0.1", "0.0.0.0", "224.0.0.1", "255.255.255.255", "::", "::1", "fe80::1%eth0", "fc00::1", "fec0::1", "ff02::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:7f00:1::", "::127.0.0.1"],
+    [
+        "127.0.0.1",
+        "10.1.2.3",
+        "172.16.0.1",
+        "192.168.0.1",
+        "169.254.169.254",
+        "100.64.0.1",
+        "0.0.0.0",
+        "224.0.0.1",
+        "255.255.255.255",
+        "::",
+        "::1",
+        "fe80::1%eth0",
+        "fc00::1",
+        "fec0::1",
+        "ff02::1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:7f00:1::",
+        "::127.0.0.1",
+    ],
 )
 def test_private_addresses(address):
     assert not is_public(address)
@@ -97,7 +117,29 @@ def test_outside_text_stays_one_log_column(text):
 MARKUP = st.lists(
     st.one_of(
         st.sampled_from(
-            ['<a href=', '<img srcset="', '<style>', 'url(', '\\', "'", '"', '>', '<!--', '/*', '@import ', '<base href=', '<rss><item><link>', '<urlset><url><loc>', '</loc>', '&#', '<![CDATA[', '<meta http-equiv=refresh content=', 'image-set(', '<meta charset=utf-16>', '\\d800 ']
+            [
+                "<a href=",
+                '<img srcset="',
+                "<style>",
+                "url(",
+                "\\",
+                "'",
+                '"',
+                ">",
+                "<!--",
+                "/*",
+                "@import ",
+                "<base href=",
+                "<rss><item><link>",
+                "<urlset><url><loc>",
+                "</loc>",
+                "&#",
+                "<![CDATA[",
+                "<meta http-equiv=refresh content=",
+                "image-set(",
+                "<meta charset=utf-16>",
+                "\\d800 ",
+            ]
         ).map(str.encode),
         st.binary(max_size=4),
     )

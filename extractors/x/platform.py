@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any, Literal
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -23,6 +23,7 @@ from socialcrawl.plugin import (
     iso,
     json_or_none,
     seconds,
+    with_query,
 )
 
 from . import addresses
@@ -122,8 +123,7 @@ class X(Platform):
     def request(self, query: Query) -> str:
         path, params = self._call(query)
         fields = {"user.fields": _USER_FIELDS} if query.kind in ("account", "followers") else FIELDS[self.names]
-        given = {name: value for name, value in params.items() if value not in (None, "")}
-        return f"{API}/{path}?{urlencode(given | fields, quote_via=quote, safe=',')}"
+        return with_query(f"{API}/{path}", params | fields)
 
     def _call(self, query: Query) -> tuple[str, dict[str, Any]]:
         values = ",".join(query.values)
@@ -147,9 +147,7 @@ class X(Platform):
         return "tweets/search/recent", {"query": terms, **bounds, "next_token": query.cursor}
 
     def resume_at(self, reply: Reply) -> float | None:
-        reset = reply.headers.get("x-rate-limit-reset", "")
-        spent = reply.status == 429 or reply.headers.get("x-rate-limit-remaining") == "0"
-        return float(reset) if spent and reset.isdecimal() else None
+        return reply.spent_until("x-rate-limit")
 
     def parse(self, query: Query, reply: Reply) -> Page:
         body = json_or_none(reply)

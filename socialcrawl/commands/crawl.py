@@ -49,8 +49,8 @@ def _request(params: dict[str, Any]) -> "Request":
 
 def request_from_arguments(arguments: Sequence[str]) -> "Request":
     params = crawl.make_context("crawl", list(arguments)).params
-    if params.pop("workers") not in (None, 1):
-        raise click.UsageError("--workers needs `socialcrawl crawl`")
+    if params.pop("workers") not in (None, 1) or params.pop("dry_run"):
+        raise click.UsageError("--workers and --dry-run need `socialcrawl crawl`")
     return _request(params)
 
 
@@ -64,12 +64,19 @@ def print_summary(summary: "Summary") -> None:
 @click.command(short_help="Harvest seeds. Again: resume, or fetch what is new.")
 @_harvesting
 @options.window
-def crawl(workers: int | None, **params: Any) -> None:
+@click.option("--dry-run", is_flag=True, help="Show the first calls, missing credentials and the most it can cost.")
+def crawl(workers: int | None, dry_run: bool, **params: Any) -> None:
     """Harvest SEEDS into a collection.
 
     Run it again to resume an interrupted harvest, or to fetch what is new. The collection remembers its seed files
     and settings.
     """
+    if dry_run:
+        from socialcrawl.harvest.dry_run import dry_run as preview
+
+        for line in preview(_request(params)):
+            show(line)
+        return
     from socialcrawl.engine import process
 
     summary = process.crawl(_request(params), workers)

@@ -1,6 +1,7 @@
 """The frontier's books: what is seen, what waits in which queue, and what became of the rest."""
 
 from socialcrawl import urls
+from socialcrawl.fetch.exchange import Status
 from socialcrawl.frontier.target import WEB, Target, Tier
 from socialcrawl.registry import Plugins
 from socialcrawl.reports.crawl_log import unfetched_line
@@ -22,14 +23,14 @@ class Ledger:
         self.plugins = plugins
         self.promoted: list[Target] = []  # lists now reached by a shorter way than when they were harvested
         self.deepened: list[Entry] = []  # captured pages whose links now lead further
-        self._offers: list[tuple[Target, int]] = []
+        self.offers: list[tuple[Target, int]] = []
 
     def offer(self, target: Target, votes: int = 0) -> None:
         """Queue a target unless it is seen. Takes effect at `admit`."""
-        self._offers.append((target, votes))
+        self.offers.append((target, votes))
 
     def admit(self) -> None:
-        offers, self._offers = self._offers, []
+        offers, self.offers = self.offers, []
         changes = self.changes
         changes.fetch(ENTRIES, [target.key for target, _ in offers])
         changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
@@ -57,7 +58,7 @@ class Ledger:
     def _is_better(target: Target, entry: Entry) -> bool:
         old = entry.target
         if target.platform != WEB:
-            return target.reach > old.reach
+            return target.reach > old.reach or (entry.status == Status.OUT_OF_SCOPE and target.is_seed)
         if entry.queue or (entry.refused and not entry.withheld):
             return score(target.reach, target.hops) > score(old.reach, old.hops)
         return entry.refused and not target.judged
@@ -144,7 +145,7 @@ class Ledger:
 
     def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:
         entry.verdict = verdict
-        if entry.target.is_seed:
+        if entry.target.is_seed and entry.target.platform == WEB:
             entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
         self._without_capture(entry, status, verdict.evidence)
 

@@ -39,13 +39,14 @@ class Pager:
         cursor = "" if self.endpoint.seeks else self.marks.hints.get(hole[1] or 0, "")
         return Paging(*hole, cursor, hole[1], page=paging.page, taken=paging.taken, limit=paging.limit)
 
-    def advance(self, paging: Paging, page: Page, now: float) -> Paging | None:
+    def advance(self, paging: Paging, page: Page, size: int, now: float) -> Paging | None:
         clock = self.endpoint.clock
         step = replace(paging, page=paging.page + 1, cursor=page.cursor)
         more = bool(page.cursor or page.more)
         if clock is None:
             gained = len(page.posts) or len(page.members) or len(page.refs)
         else:
+            more = more and not self._only_ties(step, page, size)
             gained, more = self._cover(step, page, clock, more, now)
         step.taken += gained
         self.marks.posts += gained
@@ -62,6 +63,17 @@ class Pager:
             if step.idle < (MAX_IDLE_PAID if self.endpoint.price and page.posts else MAX_IDLE):
                 return step
         return self.without_cursor(step) or self._stuck(step)
+
+    def _only_ties(self, step: Paging, page: Page, size: int) -> bool:
+        """Asked by position, a list ends with a page that holds only the last position again."""
+        positions = {post.position for post in page.posts} - {None}
+        if page.cursor or step.before is None or positions != {step.before - 1}:
+            return False
+        if len(page.posts) >= size:  # more share it than a page holds, and no cursor leads past them
+            self.gaps.append(Gap("paging", "more posts share one second than a page holds"))
+            self.marks.cover(step.before - 1, step.before - 1)
+            step.floor = step.before - 1
+        return len(page.posts) < size
 
     def _cover(self, step: Paging, page: Page, clock: Clock, more: bool, now: float) -> tuple[int, bool]:
         """Extend the marks by this page. Gives the count of new posts, and whether the hole has more."""

@@ -56,6 +56,7 @@ class Target(Struct, omit_defaults=True, gc=False):
     account: str = ""  # whose list this is
     then: str = ""  # the kind to queue once this lookup has found the account
     link: str = ""  # the URL that it stands in for
+    listed: bool = False  # a seed by way of a list, so its opt-out still counts
     paging: Paging | None = None
 
     @property

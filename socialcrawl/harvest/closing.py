@@ -8,6 +8,7 @@ from socialcrawl.batches import batched
 from socialcrawl.files import replacing
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
+from socialcrawl.intake.hashtags import Hashtags, harvested_posts
 from socialcrawl.intake.intake import Intake
 from socialcrawl.reports import heritrix
 from socialcrawl.reports.summary import Summary, all_gaps, summarise
@@ -37,6 +38,10 @@ def close_harvest(session: Session, compact: bool) -> Summary:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
     summary = summarise(store, id, finished=time.time())
+    hashtags = Hashtags()
+    for held in harvested_posts(store, id):
+        hashtags.add(held)
+    summary.suggested = hashtags.suggestions(store, session.plugins, 25)
     folder = collection.harvests / id
     heritrix.write_reports(collection.name, folder, store, summary)
     with replacing(folder / "gaps.jsonl") as out:

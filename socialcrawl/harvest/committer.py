@@ -14,6 +14,7 @@ from socialcrawl.harvest.presence import free, retire
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.intake.capture import Capture
+from socialcrawl.intake.hashtags import queue_hashtags
 from socialcrawl.intake.intake import Intake
 from socialcrawl.intake.web import judge_page
 from socialcrawl.store.changes import Changes
@@ -146,6 +147,10 @@ class Committer:
     def _lease(self, intake: Intake, cycle: Cycle, holding: int) -> None:
         changes, me = intake.changes, self.session.presence.id
         turns = Turns(intake.ledger, me)
+        if not turns.queues and self.session.plugins.settings.discover.hashtags and not changes.harvest.widened:
+            queue_hashtags(intake.ledger)
+            intake.admit()
+            turns = Turns(intake.ledger, me)
         cycle.leases = turns.lease(_API_CALLS)
         room = MAX_LEASES - holding
         if cycle.workers > 1:

@@ -95,8 +95,9 @@ class ApiIntake:
         paging = pager(self._ledger, entry)
         if page.problems:
             paging.gaps.append(Gap("unreadable", f"{capture.exchange.url}: {page.problems[0]}"))
-        before = target.paging or Paging()
-        following = paging.advance(before, page, _server_time(capture))
+        if page.capped:
+            paging.gaps.append(Gap("cap", page.capped))
+        following = paging.advance(target.paging or Paging(), page, capture.job.size, _server_time(capture))
         entry.captured, entry.failures = True, 0
         limit = post_limit(self._ledger.plugins, target)
         if not in_scope and entry.verdict:
@@ -140,7 +141,9 @@ class ApiIntake:
             entry.leads_to = self._follower.as_page(target)
             ledger.finish(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
-            if step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints
+            if target.kind == "account":
+                self._unavailable(entry, str(failure))
+            elif step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints
                 self._go_on(entry, target, onward)
             elif step.cursor and not step.cursors:  # one that an earlier harvest left
                 self._go_on(entry, target, replace(step, cursor=""))

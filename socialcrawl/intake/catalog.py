@@ -13,6 +13,7 @@ from socialcrawl.model import Account, Page, Post
 from socialcrawl.rules.base import Author, Verdict
 from socialcrawl.store.tables import ACCOUNTS, ALIASES, POSTS, Alias, HeldAccount, HeldPost, Location
 
+_PROFILE = ("name", "description", "location", "avatar")
 _SAMPLE_TEXTS = 12
 _OWN_LISTS = ("timeline", "post", "thread")  # kinds whose posts are found again without a list
 ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
@@ -31,6 +32,9 @@ class Catalog:
         changes.fetch(ACCOUNTS, [f"{platform} {account.id}" for account in accounts])
         for account in accounts:
             held = changes.get(ACCOUNTS, f"{platform} {account.id}")
+            if held is not None:  # a profile that comes along with a post is often a short form
+                kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
+                account = replace(account, **kept)
             if held is None:
                 held = HeldAccount(platform, account)
             elif held.account == account or (account.relay and not held.account.relay):
@@ -73,8 +77,8 @@ class Catalog:
         post = replace(post, position=None)
         new = HeldPost(target.platform, post, record, now, now, target.seed, target.hops, url, target.key, target.depth)
         new.context = context
-        if post.locator:
-            changes.put(ALIASES, Alias(f"{target.platform} {post.locator}", new.key))
+        for name in filter(None, (post.locator, *post.aliases)):
+            changes.put(ALIASES, Alias(f"{target.platform} {name}", new.key))
         old = changes.get(POSTS, new.key)
         listed = not context and (target.kind not in _OWN_LISTS or (target.kind != "timeline" and target.is_seed))
         lists = old.lists if old else []

@@ -90,7 +90,9 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     platform = plugins.platforms[job.target.platform]
     # A call that was sent may have been billed, unless the platform answered with an error.
     capture.cost = job.reserved if exchange.sent and exchange.status < 300 else 0
-    if capture.failure:
+    if capture.failure:  # of the login
+        if isinstance(capture.failure, RateLimited):
+            capture.wait = min(60 * 2**job.target.waits, plugins.settings.politeness.max_wait)
         return
     if exchange.status <= 0 or exchange.truncated:
         passing = exchange.status in _RETRIED or exchange.truncated
@@ -120,7 +122,10 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     if isinstance(capture.failure, Stopped):  # waiting would not help, and would hold up the next run
         wait = 0
     pause = platform.endpoints[job.target.kind].pause
-    capture.wait = min(max(wait or 0, pause), plugins.settings.politeness.max_wait)
+    politeness = plugins.settings.politeness
+    if platform.federated:  # often a volunteer's small server
+        pause = max(pause, min(politeness.quick_delay, politeness.max_delay))
+    capture.wait = min(max(wait or 0, pause), politeness.max_wait)
 
 
 def completed(page: Page) -> Page:

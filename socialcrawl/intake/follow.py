@@ -43,14 +43,14 @@ class Follower:
     def found(self, lookup: Target, held: HeldAccount, votes: int) -> str:
         """Queue the list that a lookup was for. Gives its key."""
         target = self._list(lookup, lookup.then, held.account)
-        if lookup.is_seed and lookup.then == "timeline":
-            if held.seed != lookup.seed:
+        if lookup.is_seed and lookup.then == "timeline" and not self._objection(lookup, held.account):
+            if not held.seed:
                 held.seed = lookup.seed
                 self._changes.put(ACCOUNTS, held)
                 self._ledger.promoted.append(target)
             if self._settings.discover.followers and "followers" in self._plugins.platforms[held.platform].endpoints:
                 self._ledger.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
-        self._offer_list(target, held.account, votes)
+        self._offer_list(lookup, lookup.then, held.account, votes)
         return target.key
 
     @staticmethod
@@ -59,18 +59,30 @@ class Follower:
             way.platform, kind, account.locator, way.seed, way.hops, way.via, way.post, way.depth, account=account.id
         )
 
-    def _offer_list(self, target: Target, account: Account, votes: int) -> None:
-        opted_out = account.opted_out and not self._settings.discover.opted_out
-        if target.depth and (opted_out or account.protected):
-            self._refuse(target, OPTED_OUT if opted_out else PROTECTED, "account")
+    def _objection(self, way: Target, account: Account) -> Verdict | None:
+        """Only an account that the curator named is harvested against its own wish."""
+        if not (way.depth or way.listed):
+            return None
+        if account.opted_out and not self._settings.discover.opted_out:
+            return OPTED_OUT
+        return PROTECTED if account.protected else None
+
+    def _offer_list(self, way: Target, kind: str, account: Account, votes: int) -> None:
+        target = self._list(way, kind, account)
+        if objection := self._objection(way, account):
+            self._refuse(target, objection, "account")
         else:
             self._ledger.offer(target, votes)
 
     def listed(self, way: Target, ref: Ref) -> None:
         """Queue something that an API page lists."""
         if self._plugins.endpoint(ref.platform, ref.kind).of_account:
-            self._ledger.offer(replace(way, kind="account", value=ref.value, then=ref.kind))
-        else:
+            lookup = replace(way, kind="account", value=ref.value, then=ref.kind, listed=True)
+            if held := self._changes.get(ACCOUNTS, f"{ref.platform} {ref.value}"):
+                self.found(lookup, held, 0)
+            else:
+                self._ledger.offer(lookup)
+        elif ref.kind != "post" or not post_by_name(self._changes, f"{ref.platform} {ref.value}"):
             self._ledger.offer(replace(way, kind=ref.kind, value=ref.value))
 
     def account(self, way: Target, mention: Mention) -> None:
@@ -81,7 +93,7 @@ class Follower:
             return
         held = self._changes.get(ACCOUNTS, f"{way.platform} {mention.id}") if mention.id else None
         if held and held.account.locator:
-            self._offer_list(self._list(way, "timeline", held.account), held.account, 1)
+            self._offer_list(way, "timeline", held.account, 1)
         elif mention.id and not platform.has_opt_out:
             self._ledger.offer(replace(way, kind="timeline", value=mention.id, account=mention.id), 1)
         elif value := mention.id or mention.handle.lower():
@@ -132,7 +144,7 @@ class Follower:
             return
         self.seen[url] = merit
         target = replace(way, value=url)
-        ref = self._platform_ref(url)
+        ref = self._platform_ref(target)
         if ref is None:
             self.page(target)
         elif self._in_scope(target):
@@ -168,13 +180,19 @@ class Follower:
         if target.platform == WEB:
             self._ledger.log_unfetched(entry, f"rule:{verdict.rule}")
 
-    def _platform_ref(self, url: str) -> Ref | None:
+    def _platform_ref(self, target: Target) -> Ref | None:
         """What a URL is on a platform that can be asked. Any other URL is a web page."""
         try:
-            ref = self._plugins.recognise(url)
+            ref = self._plugins.recognise(target.value)
         except ValueError:
             return None
-        return ref if ref and not self._plugins.platforms[ref.platform].lacks(ref.kind, ref.value) else None
+        if ref is None or self._plugins.platforms[ref.platform].lacks(ref.kind, ref.value):
+            return None
+        # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.
+        if self._plugins.platforms[ref.platform].federated:
+            in_post = target.post and target.hops.rstrip("R").endswith("IL")
+            return ref if in_post and ref.kind in ("timeline", "post") else None
+        return ref
 
     def _stand_in(self, page: Target, ref: Ref) -> None:
         """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""

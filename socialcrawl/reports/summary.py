@@ -8,6 +8,7 @@ from msgspec import Struct
 from socialcrawl import __version__, times
 from socialcrawl.frontier.money import dollars
 from socialcrawl.frontier.target import WEB
+from socialcrawl.intake.hashtags import Suggestion
 from socialcrawl.store import Store
 from socialcrawl.store.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
 
@@ -56,6 +57,7 @@ class Summary(Struct):
     gap_counts: dict[str, int]  # by cause
     gaps: list[NamedGap]  # the first of each cause; gaps.jsonl has all
     warcs: list[WarcFile]
+    suggested: list[Suggestion] = []
 
     @property
     def status(self) -> str:
@@ -137,6 +139,9 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield f"  {count['unavailable']:,} discovered accounts and posts are gone or closed"
     for rename in summary.tallied("renamed "):
         yield f"  Renamed: {rename}"
+    if summary.suggested:
+        yield "Suggested seeds, from hashtags that recur:"
+        yield from (f"  {found.ref} ({found.posts:,} posts)" for found in summary.suggested[:5])
     for cause, total in summary.gap_counts.items():
         yield f"{CAUSES.get(cause, cause)} ({total:,}):"
         yield from (f"  {gap}" for gap in summary.gaps if gap.cause == cause)

@@ -39,6 +39,7 @@ class Api:
     platform = ""
     calls = 300
     seconds = 900
+    retry_after = False
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -67,7 +68,9 @@ class Api:
             window = self._windows[bucket] = Window(self.calls, self.calls, math.ceil(now + self.seconds))
         response: web.StreamResponse
         if not window.remaining:
-            response = reply(self.too_many(), 429)
+            response = reply(
+                self.too_many(), 429, {"Retry-After": str(math.ceil(window.reset - now))} if self.retry_after else None
+            )
         else:
             window.remaining -= 1
             try:

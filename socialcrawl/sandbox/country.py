@@ -32,6 +32,11 @@ SEEDS = """\
 https://twitter.com/search/%23havnen
 @borgmester_bo
 https://twitter.com/#!/klima_karen
+@borgmesterbo.bsky.social
+bluesky search #havnen
+https://social.example/tags/havnen
+https://havnefoto.tumblr.com/
+https://www.flickr.com/photos/havnefoto/
 avisen.example
 """
 
@@ -43,6 +48,9 @@ class Country:
         self._languages: dict[Person, list[str]] = {}
         self._articles = self._build_sites()
         self.x = self._populate("x", "{}")
+        self._populate("bluesky", "{}.bsky.social")
+        self._populate("mastodon", "{}@social.example")
+        self._album()
 
     def sentence(self, language: str) -> str:
         return f"{self._random.choice(OPENINGS[language])} {self._random.choice(ENDINGS[language])}"
@@ -87,6 +95,13 @@ class Country:
                 ago = 6 * DAY - (turn * len(people) + number) * 3300 - self._random.random() * 600
                 earlier.append(self.chatter(person, people, earlier, ago, turn))
         return people
+
+    def _album(self) -> None:
+        for platform in ("tumblr", "flickr"):
+            person = self.world.person(platform, "havnefoto")
+            for number in range(4):
+                photo = f"https://media.sandbox.example/{platform}/{number}.svg"
+                self.world.post(person, self.sentence("da"), number * DAY + 500, images=[photo], point=(8.45, 55.47))
 
     def chatter(self, person: Person, people: list[Person], earlier: list[Message], ago: float, turn: int) -> Message:
         chance, languages = self._random.random, self._languages[person]

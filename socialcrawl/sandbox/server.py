@@ -15,7 +15,7 @@ from typing import Self
 import trustme
 from aiohttp import web
 
-from socialcrawl.sandbox import x
+from socialcrawl.sandbox import bluesky, flickr, mastodon, tumblr, x
 from socialcrawl.sandbox.api import Api
 from socialcrawl.sandbox.world import World
 
@@ -40,7 +40,11 @@ class Sandbox:
     def __init__(self, world: World | None = None) -> None:
         self.world = world or World()
         self.x = x.XApi(self.world)
-        self.apis: list[Api] = [self.x]
+        self.bluesky = bluesky.BlueskyApi(self.world)
+        self.mastodon = mastodon.MastodonApi(self.world)
+        self.tumblr = tumblr.TumblrApi(self.world)
+        self.flickr = flickr.FlickrApi(self.world)
+        self.apis: list[Api] = [self.x, self.bluesky, self.mastodon, self.tumblr, self.flickr]
         self.hits: list[Hit] = []
         self.intercept: Intercept | None = None
         self._authority = trustme.CA()
@@ -57,7 +61,15 @@ class Sandbox:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"SSL_CERT_FILE": str(self.ca_file), "X_BEARER_TOKEN": x.TOKEN}
+        return {
+            "SSL_CERT_FILE": str(self.ca_file),
+            "X_BEARER_TOKEN": x.TOKEN,
+            "BLUESKY_HANDLE": bluesky.HANDLE,
+            "BLUESKY_APP_PASSWORD": bluesky.PASSWORD,
+            "MASTODON_TOKEN": mastodon.TOKEN,
+            "TUMBLR_API_KEY": tumblr.KEY,
+            "FLICKR_API_KEY": flickr.KEY,
+        }
 
     def _tls_context(self, name: str) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -56,6 +56,9 @@ class Message:
     def visible(self) -> bool:
         return not self.deleted and self.author.state == "active"
 
+    def ancestors(self) -> list["Message"]:
+        return [*self.reply_to.ancestors(), self.reply_to] if self.reply_to else []
+
     def descendants(self) -> list["Message"]:
         return [found for reply in self.replies if reply.visible for found in (reply, *reply.descendants())]
 
@@ -115,6 +118,10 @@ class World:
         pool = self._by_author[author] if author else self.messages
         found = (message for message in pool if message.author.platform == platform and message.visible)
         return sorted(found, key=lambda message: (message.time, message.serial), reverse=True)
+
+    def search(self, platform: str, words: str) -> list[Message]:
+        candidates = (message for message in self.posts(platform) if message.searchable and not message.repost_of)
+        return [message for message in candidates if all(map(message.matches, words.split()))]
 
     def by_serial(self, serial: int) -> Message | None:
         return self._by_serial.get(serial)

@@ -14,6 +14,8 @@ _SCHEME = re.compile(r"(?i)(?:https?[:;]?/+|https?:(?=\w))*(https?)[:;]/*(?=[^/]
 _OTHER_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+-]+:(?!\d+(/|$))")
 _RUINED_ID = re.compile(r"\d[.,]\d+[eE]\+?\d+")
 _HOST = re.compile(r"\[.+\]|localhost|[\w-]+(\.[\w-]+)*\.([a-z][\w-]+|\d+)\.?")
+_SYNONYMS = {"tag": "hashtag", "text": "search", "starter-pack": "starterpack", "bbox": "box"}
+_SYNONYMS |= dict.fromkeys(("account", "blog", "profile", "user"), "timeline")
 _PADDING = " \t\"'“”„‘’«»<>\u00a0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 
 
@@ -54,14 +56,16 @@ class SeedReader:
 
     def _spelled_out(self, platform: Platform, words: list[str]) -> Ref:
         kind = words[1].lower()
+        kind = _SYNONYMS.get(kind, kind)
         kinds = [name for name, endpoint in platform.endpoints.items() if endpoint.seed]
-        if kind not in kinds:
+        tag = kind == "hashtag" or (kind == "search" and kind not in kinds)
+        if kind not in kinds and not tag:
             raise ValueError(f"{platform.name} has no kind {words[1]!r}; choose from {', '.join(kinds)}")
         value = " ".join(words[2].split()) if len(words) > 2 else ""
         if not value or not value.isprintable():
             raise ValueError(f"nothing readable follows `{platform.name} {kind}`")
         _refuse_ruined(value)
-        return platform.seed(kind, value)
+        return platform.hashtag(value) if tag else platform.seed(kind, value)
 
     def _name(self, text: str, platform: Platform | None) -> Ref | None:
         dotted = "." in text or ":" in text

@@ -161,6 +161,7 @@ class Harvest(Struct, omit_defaults=True):
     scope: str = ""  # a digest of the settings that verdicts depend on
     since: float | None = None
     until: float | None = None
+    widened: bool = False  # recurring hashtags have been queued
     closer: str = ""  # the process that writes its closing record
     finished: float | None = None
     spent: int = 0  # millionths of a dollar, open reservations included

@@ -47,7 +47,7 @@ def whole_length(path: Path, start: int) -> int:
                 data = unpacker.unused_data
                 if unpacker.eof:
                     start, unpacker = file.tell() - len(data), isal_zlib.decompressobj(31)
-        except IsalError:
+        except IsalError:  # type: ignore[misc]
             pass
     return start
 

@@ -1,0 +1,5 @@
+"""Bluesky, through the AppView."""
+
+from .platform import Bluesky
+
+__all__ = ["Bluesky"]

@@ -1,0 +1,151 @@
+"""Reads Bluesky's views of posts and profiles. Types that it does not know are passed over."""
+
+from typing import Any
+
+from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Ref, iso, read_each, seconds
+
+from .addresses import NAME
+
+Json = dict[str, Any]
+
+
+def type_of(value: Json) -> str:
+    """`images` for app.bsky.embed.images#view."""
+    return str(value.get("$type", "")).rpartition(".")[2].removesuffix("#view")
+
+
+def read_account(profile: Json) -> Account:
+    did = profile["did"]
+    handle = did if profile["handle"] == "handle.invalid" else profile["handle"]
+    return Account(
+        id=did,
+        handle=handle,
+        url=f"https://bsky.app/profile/{handle}",
+        name=profile.get("displayName") or "",
+        description=profile.get("description") or "",
+        avatar=profile.get("avatar") or "",
+        locator=did,
+        opted_out=any(label.get("val") == "!no-unauthenticated" for label in profile.get("labels") or ()),
+    )
+
+
+def sort_time(record: Json, indexed: float) -> float:
+    """Lists go by the earlier of the author's time and the server's."""
+    try:
+        return max(0, min(seconds(record["createdAt"]), indexed))
+    except (LookupError, TypeError, ValueError):
+        return indexed
+
+
+def read_record(uri: str, handle: str, record: Json, indexed: float) -> Post:
+    """What a post's record says by itself, without the view around it."""
+    did, _, key = uri.split("/")[2:]
+    moment = sort_time(record, indexed)
+    post = Post(
+        uri, f"https://bsky.app/profile/{handle}/post/{key}", handle, did, iso(moment), record.get("text") or ""
+    )
+    post.position = round(moment * 1000)
+    post.lang = ",".join(record.get("langs") or ())
+    if handle != did:
+        post.aliases = [uri.replace(did, handle)]
+    post.tags = list(record.get("tags") or ())
+    for facet in record.get("facets") or ():
+        for feature in facet.get("features") or ():
+            kind = type_of(feature)
+            if kind == "facet#link":
+                add_link(post, feature["uri"])
+            elif kind == "facet#tag":
+                post.tags.append(feature["tag"])
+            elif kind == "facet#mention":
+                span = facet.get("index") or {}
+                shown = post.text.encode()[span.get("byteStart", 0) : span.get("byteEnd", 0)].decode(errors="ignore")
+                post.mentions.append(Mention(shown[1:] if shown.startswith("@") else "", feature["did"]))
+    if reply := record.get("reply"):
+        post.reply_to, post.thread = reply["parent"]["uri"], reply["root"]["uri"]
+    return post
+
+
+def add_link(post: Post, url: str) -> None:
+    if all(link.url != url for link in post.links):
+        post.links.append(PostLink(url))
+
+
+class Reader:
+    """Fills one page."""
+
+    def __init__(self) -> None:
+        self.page = Page()
+        self._accounts: set[str] = set()
+
+    def account(self, profile: Json) -> Account:
+        account = read_account(profile)
+        if account.id not in self._accounts:
+            self._accounts.add(account.id)
+            self.page.accounts.append(account)
+        return account
+
+    def post(self, view: Json) -> Post:
+        author = self.account(view["author"])
+        post = read_record(view["uri"], author.handle, view.get("record") or view["value"], seconds(view["indexedAt"]))
+        if view.get("replyCount"):
+            post.thread = post.thread or post.id
+        for embed in view.get("embeds") or [view.get("embed") or {}]:
+            read_each([embed], lambda embed: self._embed(post, embed), self.page.problems)
+        return post
+
+    def _embed(self, post: Post, embed: Json) -> None:
+        match type_of(embed):
+            case "images" | "gallery":
+                for image in embed.get("images") or embed.get("items") or ():
+                    if url := image.get("fullsize"):
+                        post.media.append(Media(url, "image", image.get("alt") or ""))
+            case "video":
+                post.media.append(Media(embed["playlist"], "video", embed.get("alt") or ""))
+                post.media += [Media(embed["thumbnail"])] if embed.get("thumbnail") else []
+            case "external":
+                card = embed["external"]
+                add_link(post, card["uri"])
+                post.media += [Media(card["thumb"], "image", card.get("title") or "")] if card.get("thumb") else []
+            case "recordWithMedia":
+                self._embed(post, embed["media"])
+                self._quote(post, embed["record"]["record"])
+            case "record":
+                self._quote(post, embed["record"])
+
+    def _quote(self, post: Post, view: Json) -> None:
+        if "/app.bsky.feed.post/" in view.get("uri", ""):
+            post.quote_of = view["uri"]
+            if "value" in view:
+                self.page.context.append(self.post(view))
+
+    def feed_item(self, item: Json) -> Post:
+        post, reason = self.post(item["post"]), item.get("reason") or {}
+        parent = (item.get("reply") or {}).get("parent") or {}
+        if "record" in parent:
+            self.page.context += read_each([parent], self.post, self.page.problems)
+        if type_of(reason) == "defs#reasonPin":
+            post.position = None
+        if type_of(reason) != "defs#reasonRepost":
+            return post
+        self.page.context.append(post)
+        by, moment = self.account(reason["by"]), seconds(reason["indexedAt"])
+        # A repost has no page of its own, and older replies do not give its URI.
+        id = f"at://{by.id}/app.bsky.feed.repost/{post.author_id}~{post.id.rpartition('/')[2]}"
+        return Post(id, post.url, by.handle, by.id, iso(moment), repost_of=post.id, position=round(moment * 1000))
+
+    def thread(self, root: Json, whole: bool) -> None:
+        nodes, found = [root], []
+        while nodes:
+            node = nodes.pop()
+            if "post" in node:  # not a stub for one that is deleted or blocked
+                found.append(node)
+            nodes += [*(node.get("replies") or ()), *filter(None, [node.get("parent")])]
+
+        def read(node: Json) -> Post:
+            post = self.post(node["post"])
+            below_the_cut = "replies" not in node and "parent" not in node and node is not root
+            if whole and below_the_cut and post.reply_to and node["post"].get("replyCount"):
+                post.needs = [Ref(NAME, "thread", post.id)]
+            return post
+
+        self.page.posts = read_each(found, read, self.page.problems)

@@ -1,0 +1,5 @@
+"""Flickr, through its REST API."""
+
+from .platform import Flickr
+
+__all__ = ["Flickr"]

@@ -1,0 +1,168 @@
+"""Flickr's addresses and calls. Each page narrows the upload date, so the cap of 4,000 hits is never met."""
+
+import re
+from typing import Any
+from urllib.parse import parse_qs, quote, unquote
+
+from socialcrawl.plugin import (
+    Auth,
+    Clock,
+    Endpoint,
+    Page,
+    Platform,
+    Query,
+    Ref,
+    Reply,
+    Stopped,
+    Temporary,
+    Unavailable,
+    check_status,
+    json_or_none,
+    read_each,
+    with_query,
+)
+
+from .replies import Json, owner_of, read_account, read_photo
+
+API = "https://api.flickr.com/services/rest/"
+KEY = "FLICKR_API_KEY"
+_URL = re.compile(r"https?://(?:www\.|m\.|secure\.)?flickr\.com/([^?#]*)\??([^#]*)")
+_ID = re.compile(r"\d+@N\d+")
+_BY_USERNAME = "username"  # a lookup's cursor; any other is the id that was found
+_FILTERS = {"timeline": "user_id", "search": "text", "hashtag": "tags", "box": "bbox"}
+_EXTRAS = "description,date_upload,date_taken,owner_name,path_alias,icon_server,geo,tags,media,license,url_l,url_o"
+_MAX_HITS = 4000
+
+
+class Flickr(Platform):
+    name = "flickr"
+    credentials = (KEY,)
+    quick_hosts = ("staticflickr.com", "flic.kr")
+    endpoints = {
+        "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),
+        "search": Endpoint((2, 500), clock=Clock()),
+        "hashtag": Endpoint((2, 500), clock=Clock()),
+        "box": Endpoint((2, 250), clock=Clock()),
+        "post": Endpoint(),
+        "video": Endpoint(seed=False),
+        "account": Endpoint(seed=False),
+    }
+
+    def recognise(self, text: str) -> Ref | None:
+        url = _URL.match(text)
+        if not url:
+            return None
+        params = {name: values[0] for name, values in parse_qs(url[2]).items()}
+        match [unquote(part) for part in url[1].split("/") if part]:
+            case ["photos", "tags", tag]:
+                return self.seed("hashtag", tag)
+            case ["search"] if words := params.get("text") or params.get("q"):
+                return self.seed("search", " ".join(words.split()))
+            case ["search"] if "tags" in params:
+                return self.seed("hashtag", params["tags"])
+            case ["photos", _, id, *more] if id.isdecimal() and "play" not in more:
+                return Ref(self.name, "post", id)
+            case ["photos" | "people", user] if user != "tags":
+                return self.seed("timeline", user)
+        return None
+
+    def seed(self, kind: str, value: str) -> Ref:
+        named = self.recognise(value) if "/" in value else None
+        if named and named.kind == kind:
+            return named
+        if not value.isprintable() or (kind != "search" and "/" in value) or (kind == "post" and not value.isdecimal()):
+            raise ValueError(f"not a Flickr {kind}")
+        if kind == "box":
+            value = _box(value)
+        elif kind != "search":
+            value = value.upper() if _ID.fullmatch(value.upper()) else value.lstrip("#@").lower()
+        return Ref(self.name, kind, value)
+
+    def web_url(self, ref: Ref) -> str:
+        paths = {
+            "timeline": "photos/{}/",
+            "hashtag": "photos/tags/{}",
+            "search": "search/?text={}",
+            "box": "search/?bbox={}",
+        }
+        return "https://www.flickr.com/" + paths.get(ref.kind, "photo.gne?id={}").format(quote(ref.value, safe="@,"))
+
+    def queue(self, kind: str, value: str) -> str:
+        return "api"
+
+    def authorize(self, query: Query, url: str) -> Auth:
+        return Auth(params={"api_key": self.env[KEY].strip()})
+
+    def request(self, query: Query) -> str:
+        method, params = self._call(query)
+        return with_query(API, {"method": f"flickr.{method}", **params, "format": "json", "nojsoncallback": 1})
+
+    def _call(self, query: Query) -> tuple[str, dict[str, Any]]:
+        if query.kind in ("post", "video"):
+            return "photos.getInfo" if query.kind == "post" else "photos.getSizes", {"photo_id": query.value}
+        if query.kind == "account":
+            if query.cursor == _BY_USERNAME:
+                return "people.findByUsername", {"username": query.value}
+            if query.cursor or _ID.fullmatch(query.value):
+                return "people.getInfo", {"user_id": query.cursor or query.value}
+            return "urls.lookupUser", {"url": self.web_url(Ref(self.name, "timeline", query.value))}
+        return "photos.search", {
+            _FILTERS[query.kind]: query.value,
+            "sort": "date-posted-desc",
+            "per_page": query.size,
+            "page": query.cursor,
+            # Always sent: without a date, a box search covers only the last 12 hours.
+            "min_upload_date": (query.after or 0) + 1,
+            "max_upload_date": query.before and query.before - 1,
+            "extras": _EXTRAS,
+        }
+
+    def parse(self, query: Query, reply: Reply) -> Page:
+        check_status(reply)
+        body = json_or_none(reply)
+        if not isinstance(body, dict) or "stat" not in body:
+            raise Temporary("the reply is not a page of the API")
+        if body["stat"] != "ok":
+            return self._refused(query, body)
+        if "user" in body:
+            return Page(cursor=body["user"]["id"])
+        if "person" in body:
+            account = read_account(body["person"])
+            return Page(accounts=[account], members=[account.id])
+        if "sizes" in body:
+            videos = [
+                size for size in body["sizes"]["size"] if size.get("media") == "video" and "/play/" in size["source"]
+            ]
+            best = sorted(videos, key=lambda size: int(size.get("height") or 0))[-1:]
+            return Page(refs=[Ref("web", "page", size["source"]) for size in best])
+        listing = body.get("photos") or {"photo": [body["photo"]]}
+        page = Page()
+        page.posts = read_each(listing["photo"], read_photo, page.problems)
+        page.accounts = list({str(owner.id): owner for owner in read_each(listing["photo"], owner_of, [])}.values())
+        number = int(query.cursor or 1)
+        page.more = number < int(listing.get("pages") or 0)
+        if page.more and len({post.position for post in page.posts}) <= 1 and number * query.size < _MAX_HITS:
+            page.cursor = str(number + 1)  # a whole page from one second: the date cannot be narrowed
+        return page
+
+    def _refused(self, query: Query, body: Json) -> Page:
+        code, message = int(body.get("code") or 0), str(body.get("message", ""))
+        if code in (98, 100):
+            raise Stopped(f"Flickr refused the key; check {KEY}, then run again")
+        if code in (0, 10, 105, 106, 201):
+            raise Temporary(f"Flickr error {code}: {message}")
+        if query.kind == "account" and not query.cursor and not _ID.fullmatch(query.value):
+            return Page(cursor=_BY_USERNAME)
+        raise Unavailable(
+            "not found" if "not found" in message.lower() or "unknown user" in message.lower() else message
+        )
+
+
+def _box(text: str) -> str:
+    try:
+        west, south, east, north = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise ValueError("a box is four numbers: west,south,east,north") from None
+    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
+        raise ValueError("a box is west,south,east,north in degrees, with west below east and south below north")
+    return f"{west},{south},{east},{north}"

@@ -1,0 +1,5 @@
+"""Mastodon, on any server."""
+
+from .platform import Mastodon
+
+__all__ = ["Mastodon"]

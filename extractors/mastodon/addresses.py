@@ -1,0 +1,78 @@
+"""Mastodon's names and URLs. Every value names its server: `name@server`, `tag@server`, `server/id`."""
+
+import re
+from urllib.parse import quote, unquote
+
+from socialcrawl.plugin import Ref, resolve
+
+NAME = "mastodon"
+_USER = r"\w+(?:[.-]+\w+)*"
+_URL = re.compile(
+    rf"https?://([^/]+)/(?:web/|deck/)?(?:(?:@|users/)({_USER})(?:@([^/?#]+))?(?:/(?:statuses/)?(\d+|followers|with_replies|media))?"
+    r"|tags/([^/?#]+)|(public/local))/?(?:[?#].*)?"
+)
+_ACCOUNT = re.compile(rf"@?({_USER})@([^@/\s]+)")
+# They have /@name pages too, and would be asked in vain for each one.
+_LOOKALIKES = re.compile(r"(^|\.)(medium|youtube|tiktok|threads|substack|unsplash|linktr|vk|flipboard)\.(com|net|ee)$")
+
+
+def server_name(text: str) -> str:
+    url = resolve("https://invalid/", text if "://" in text else f"https://{text}")
+    host = url.split("/")[2] if url else ""
+    if "." not in host and not host.startswith("localhost"):
+        raise ValueError(f"{text!r} is not a server's name")
+    return host
+
+
+def server_of(kind: str, value: str) -> str:
+    return value.rpartition("@")[2] if kind in ("hashtag", "search") or "/" not in value else value.partition("/")[0]
+
+
+def account(kind: str, text: str, server: str = "") -> Ref:
+    match = _ACCOUNT.fullmatch(text) or _ACCOUNT.fullmatch(f"{text}@{server}")
+    if not match:
+        raise ValueError("a Mastodon account is @name@server")
+    return Ref(NAME, kind, f"{match[1].lower()}@{server_name(match[2])}")
+
+
+def on_server(kind: str, text: str, default: str) -> Ref:
+    """A search or a hashtag, with the server after a last @ or from the settings."""
+    words, at, server = text.rpartition("@")
+    if not at or "." not in server or " " in server or words.startswith(("from:", "@")):
+        words, server = text, default
+    if not server:
+        raise ValueError("name the server, as in #dkpol@mastodon.social, or set mastodon.server")
+    words = words.strip()
+    if kind == "hashtag" or re.fullmatch(r"#\w+", words):
+        kind, words = "hashtag", words.removeprefix("#").lower()
+        if not re.fullmatch(r"[^\s/#?@]+", words) or not words.isprintable():
+            raise ValueError("a hashtag is one word")
+    return Ref(NAME, kind, f"{words}@{server_name(server)}")
+
+
+def recognise(text: str) -> Ref | None:
+    if text.startswith("@"):
+        return account("timeline", text) if "@" in text[1:] else None
+    match = _URL.fullmatch(text)
+    if not match or _LOOKALIKES.search(match[1]):
+        return None
+    server, user, home, rest, tag, local = match.groups()
+    if local:
+        return Ref(NAME, "local", server)
+    if tag:
+        return on_server("hashtag", unquote(tag), server)
+    if rest and rest.isdigit():
+        return Ref(NAME, "post", f"{server}/{rest}")
+    return account("followers" if rest == "followers" else "timeline", f"{user}@{home or server}")
+
+
+def web_url(ref: Ref) -> str:
+    root, name = f"https://{server_of(ref.kind, ref.value)}", quote(ref.value.rpartition("@")[0], safe="")
+    paths = {
+        "timeline": f"@{name}",
+        "followers": f"@{name}/followers",
+        "hashtag": f"tags/{name}",
+        "search": f"search?q={name}",
+        "local": "public/local",
+    }
+    return f"{root}/{paths.get(ref.kind) or 'web/statuses/' + ref.value.rpartition('/')[2]}"

@@ -1,0 +1,205 @@
+"""Which call answers which target. Each server is a queue, and the token goes only to its own."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qs, quote, urlsplit
+
+from msgspec import Struct
+
+from socialcrawl.plugin import (
+    Auth,
+    Endpoint,
+    NotThisPlatform,
+    Page,
+    Platform,
+    Post,
+    Query,
+    Ref,
+    Reply,
+    Temporary,
+    Unavailable,
+    check_status,
+    read_each,
+    with_query,
+)
+
+from . import addresses
+from .addresses import server_of
+from .replies import IDS, Reader
+
+TOKEN = "MASTODON_TOKEN"
+_ASK_HOME = "webfinger"  # a lookup's cursor; any other is the server that holds the account
+_NEXT = re.compile(r'<([^<>]*)>\s*;\s*rel="?next')
+_ANONYMOUS_THREAD = 60
+
+
+class Mastodon(Platform):
+    name = addresses.NAME
+    also_called = ("fediverse",)
+    credentials = (TOKEN,)
+    has_opt_out = federated = True
+    endpoints = {
+        "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),
+        "hashtag": Endpoint((1, 40), clock=IDS, seeks=False),
+        "local": Endpoint((1, 40), clock=IDS, seeks=False),
+        "search": Endpoint((1, 40), clock=IDS, seeks=False),
+        "followers": Endpoint((1, 80), of_account=True),
+        "post": Endpoint(),
+        "thread": Endpoint(),
+        "account": Endpoint(seed=False),
+    }
+
+    class Options(Struct):
+        server: str = ""
+
+        def __post_init__(self) -> None:
+            self.server = self.server and addresses.server_name(self.server)
+
+    def __init__(self, options: Options, env: Mapping[str, str]) -> None:
+        super().__init__(options, env)
+        self._need_token = {"search"}  # grows as the server refuses anonymous calls
+
+    def recognise(self, text: str) -> Ref | None:
+        return addresses.recognise(text)
+
+    def seed(self, kind: str, value: str) -> Ref:
+        if kind in ("search", "hashtag"):
+            return addresses.on_server(kind, value, self.options.server)
+        if kind == "local":
+            return Ref(self.name, kind, addresses.server_name(value))
+        named = addresses.recognise(value) if "/" in value else None
+        if self.endpoints[kind].of_account:
+            return addresses.account(kind, named.value if named else value, self.options.server)
+        if named is None or named.kind != "post":
+            raise ValueError("write the post's URL")
+        return Ref(self.name, kind, named.value)
+
+    def hashtag(self, tag: str, seen_in: Post | None = None) -> Ref:
+        server = seen_in.locator.partition("/")[0] if seen_in else self.options.server
+        return addresses.on_server("hashtag", tag, server)
+
+    def web_url(self, ref: Ref) -> str:
+        return addresses.web_url(ref)
+
+    def queue(self, kind: str, value: str) -> str:
+        return server_of(kind, value)
+
+    def _has_token_for(self, server: str) -> bool:
+        return bool(self.env.get(TOKEN)) and server == self.options.server
+
+    def lacks(self, kind: str, value: str) -> str:
+        server = server_of(kind, value)
+        return (
+            f"{TOKEN}, and mastodon.server={server}"
+            if kind in ("search", "stream") and not self._has_token_for(server)
+            else ""
+        )
+
+    def authorize(self, query: Query, url: str) -> Auth:
+        needed = query.kind in self._need_token and self._has_token_for(urlsplit(url).netloc)
+        return Auth({"Authorization": f"Bearer {self.env[TOKEN].strip()}"} if needed else {})
+
+    def request(self, query: Query) -> str:
+        server, words = server_of(query.kind, query.value), query.value.rpartition("@")[0]
+        id = quote(query.value.partition("/")[2], safe="")
+        paging: dict[str, Any] = {"limit": query.size, "max_id": query.cursor}
+        # Other software has ids that are not numbers; there our own mark ends the paging.
+        newer = paging | {"since_id": query.after if id.isdecimal() or not id else None}
+        if query.kind == "account":
+            if query.cursor == _ASK_HOME:
+                return with_query(f"https://{server}/.well-known/webfinger", {"resource": f"acct:{query.value}"})
+            return with_query(f"https://{query.cursor or server}/api/v1/accounts/lookup", {"acct": words})
+        calls: dict[str, tuple[str, dict[str, Any]]] = {
+            "timeline": (f"v1/accounts/{id}/statuses", newer),
+            "followers": (f"v1/accounts/{id}/followers", paging),
+            "hashtag": (f"v1/timelines/tag/{quote(words, safe='')}", newer),
+            "local": ("v1/timelines/public", {"local": "true"} | newer),
+            "search": ("v2/search", {"q": words, "type": "statuses"} | paging),
+            "post": (f"v1/statuses/{id}", {}),
+            "thread": (f"v1/statuses/{id}/context", {}),
+        }
+        path, params = calls[query.kind]
+        return with_query(f"https://{server}/api/{path}", params)
+
+    def resume_at(self, reply: Reply) -> float | None:
+        return reply.spent_until("x-ratelimit")
+
+    def parse(self, query: Query, reply: Reply) -> Page:
+        server = urlsplit(reply.url).netloc
+        try:
+            body = reply.json()
+        except (ValueError, RecursionError):
+            body = None
+        if query.cursor == _ASK_HOME and query.kind == "account":
+            return _home_of(server, reply, body)
+        shape = list if query.kind in ("timeline", "followers", "hashtag", "local") else dict
+        understood = isinstance(body, shape) and (
+            shape is list or body.keys() & {"acct", "account", "ancestors", "statuses"}
+        )
+        if reply.status >= 300 or not understood:
+            return self._refused(query, reply, body)
+        reader = Reader(server)
+        page = reader.page
+        match query.kind:
+            case "account":
+                account = reader.account(body)
+                if account.relay:
+                    raise Unavailable(f"{server} answers with an account of another server")
+                page.members = [account.id]
+            case "followers":
+                page.members = [account.id for account in read_each(body, reader.account, page.problems)]
+            case "post":
+                reader.posts([body])
+            case "thread":
+                self._read_thread(query, reader, body)
+            case "search":
+                reader.posts(body["statuses"])
+                page.cursor = page.posts[-1].locator.partition("/")[2] if page.posts else ""
+            case _:
+                reader.posts(body)
+        if link := _NEXT.search(reply.headers.get("link", "")):
+            # Only the cursor is taken from the link, so that a server cannot send us elsewhere.
+            page.cursor = parse_qs(link[1].partition("?")[2]).get("max_id", [""])[0]
+        return page
+
+    def _read_thread(self, query: Query, reader: Reader, body: dict[str, Any]) -> None:
+        page = reader.page
+        reader.posts(body["ancestors"] + body["descendants"])
+        for post in page.posts:
+            if post.reply_to:  # the root's own call gives the whole of it
+                post.thread = ""
+        page.refs = [Ref(self.name, "post", query.value)]  # a context leaves out the post itself
+        if len(body["descendants"]) == _ANONYMOUS_THREAD and "thread" not in self._need_token:
+            page.capped = f"the server gives only {_ANONYMOUS_THREAD} replies without a login"
+
+    def _refused(self, query: Query, reply: Reply, body: Any) -> Page:
+        server = urlsplit(reply.url).netloc
+        error = body.get("error") if isinstance(body, dict) else None
+        if reply.status == 429 or reply.status >= 500:
+            check_status(reply)
+        if not isinstance(error, str):
+            if reply.status < 300 and (query.kind in ("timeline", "followers", "thread") or "json" in reply.media_type):
+                raise Temporary("the reply is not a page of the API")
+            if query.kind == "account" and not query.cursor:
+                return Page(cursor=_ASK_HOME)
+            raise NotThisPlatform(f"{server} does not answer as a Mastodon server")
+        if reply.status in (401, 403, 422):
+            if not self._has_token_for(server):
+                raise Unavailable(f"{server} wants a login for this; set {TOKEN}, and mastodon.server={server}")
+            if query.kind in self._need_token:
+                raise Unavailable(f"{server} refused the token ({error}); check {TOKEN}")
+            self._need_token.add(query.kind)
+            raise Temporary(f"{server} wants a login for this")
+        raise Unavailable(
+            {404: "not found", 410: "suspended or deleted"}.get(reply.status, f"HTTP {reply.status}: {error}")
+        )
+
+
+def _home_of(server: str, reply: Reply, body: Any) -> Page:
+    """An account's name may use one domain while its server runs on another."""
+    links = body.get("links", ()) if isinstance(body, dict) else ()
+    found = reply.headers.get("location") or next((link["href"] for link in links if link.get("rel") == "self"), "")
+    if found.startswith("https://") and (home := addresses.server_name(found)) != server:
+        return Page(cursor=home)
+    raise NotThisPlatform(f"{server} does not answer as a Mastodon server")

@@ -1,0 +1,91 @@
+"""Reads Tumblr's posts, legacy and NPF."""
+
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from socialcrawl.plugin import Account, Media, Mention, Post, PostLink, iso
+
+from ..markup import read_markup
+
+Json = dict[str, Any]
+_HTML_FIELDS = ("title", "text", "source", "question", "answer", "body", "caption", "description")
+
+
+def read_account(blog: Json) -> Account:
+    id = blog.get("uuid") or blog["name"]  # the oldest replies have no uuid
+    return Account(
+        id=id,
+        handle=blog["name"],
+        url=f"https://www.tumblr.com/{blog['name']}",
+        name=blog.get("title") or "",
+        description=read_markup(blog.get("description") or "").text,
+        avatar=_widest(blog.get("avatar") or []),
+        locator=id,
+    )
+
+
+def blog_of(entry: Json) -> Json:
+    return entry.get("blog") or {"name": entry["blog_name"]}
+
+
+def read_post(entry: Json) -> Post:
+    blog, id = blog_of(entry), entry.get("id_string") or str(entry["id"])
+    name, moment = blog["name"], int(entry["timestamp"])
+    post = Post(id, entry["post_url"], name, blog.get("uuid") or name, iso(moment), tags=list(entry.get("tags") or ()))
+    post.locator, post.public = f"{name}/{id}", entry.get("state", "published") == "published"
+    post.position = None if entry.get("is_pinned") else moment
+    if "content" in entry:
+        parts = (*(entry.get("trail") or ()), entry)
+        texts = [_read_block(post, block) for part in parts for block in part.get("content") or ()]
+    else:
+        texts = _read_legacy(post, entry)
+    post.text = "\n".join(filter(None, texts))
+    if source := entry.get("reblogged_from_name"):
+        post.mentions.append(Mention(source, entry.get("reblogged_from_uuid") or ""))
+        post.quote_of = str(entry.get("reblogged_from_id") or "")
+    post.links, post.media, post.mentions = (
+        list(dict.fromkeys(found)) for found in (post.links, post.media, post.mentions)
+    )  # type: ignore[assignment]
+    return post
+
+
+def _widest(media: Json | list[Json]) -> str:
+    sizes = media if isinstance(media, list) else [media]
+    return str(max(sizes, key=lambda size: size.get("width", 0), default={}).get("url", ""))
+
+
+def _link(url: str) -> PostLink:
+    """Tumblr sends links through redirectors that carry the address with them."""
+    parts = urlsplit(url)
+    inner = {"href.li": url.partition("?")[2], "t.umblr.com": parse_qs(parts.query).get("z", [""])[0]}.get(parts.netloc)
+    return PostLink(inner, url) if inner else PostLink(url)
+
+
+def _read_block(post: Post, block: Json) -> str:
+    kind = block.get("type")
+    for span in block.get("formatting") or ():
+        if span.get("type") == "link":
+            post.links.append(_link(span["url"]))
+        elif span.get("type") == "mention":
+            post.mentions.append(Mention(span["blog"].get("name") or "", span["blog"].get("uuid") or ""))
+    if kind in ("image", "video", "audio") and (url := _widest(block.get("media") or [])):
+        post.media.append(Media(url, kind, block.get("alt_text") or ""))
+    elif kind in ("link", "video", "audio") and block.get("url"):
+        post.links.append(_link(block["url"]))
+    if poster := _widest(block.get("poster") or []):
+        post.media.append(Media(poster))
+    return str(block.get("text") or block.get("title") or "")
+
+
+def _read_legacy(post: Post, entry: Json) -> list[str]:
+    fields = [read_markup(entry[name]) for name in _HTML_FIELDS if isinstance(entry.get(name), str)]
+    trail = [read_markup(part.get("content_raw") or "") for part in entry.get("trail") or ()]
+    for markup in (*fields, *trail):
+        post.links += map(_link, markup.links)
+        post.media += [*map(Media, markup.images), *(Media(url, "video") for url in markup.videos)]
+    post.links += [_link(entry[name]) for name in ("url", "link_url", "permalink_url") if entry.get(name)]
+    post.media += [
+        Media(photo["original_size"]["url"], "image", photo.get("caption") or "") for photo in entry.get("photos") or ()
+    ]
+    post.media += [Media(entry[f"{kind}_url"], kind) for kind in ("video", "audio") if entry.get(f"{kind}_url")]
+    return [markup.text for markup in fields]

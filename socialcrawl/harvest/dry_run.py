@@ -1,0 +1,91 @@
+"""What a harvest would start with and could cost. It writes nothing and calls no one."""
+
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from socialcrawl.batches import batched
+from socialcrawl.frontier import money
+from socialcrawl.frontier.ledger import Ledger
+from socialcrawl.frontier.target import WEB, Job, Target
+from socialcrawl.frontier.turns import pager, post_limit
+from socialcrawl.harvest.run import Request, prepared
+from socialcrawl.intake.follow import Follower
+from socialcrawl.registry import Plugins
+from socialcrawl.store import SQLITE, open_store
+from socialcrawl.store.changes import Changes
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.tables import HARVESTS, Harvest
+
+
+def dry_run(request: Request) -> Iterator[str]:
+    with prepared(request) as (collection, plugins, seeds), ExitStack() as stack:
+        exists = request.store or (collection.state / SQLITE).exists()
+        state = collection.state if exists else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        store = stack.enter_context(open_store(state, request.store))
+        harvest = latest_harvest(store) or Harvest("", 0, finished=1)
+        if harvest.finished:
+            harvest = Harvest("next", time.time(), spent_before=harvest.spent_before + harvest.spent)
+        harvest.since, harvest.until = request.since or harvest.since, request.until or harvest.until
+        missing: Counter[str] = Counter()
+        opening = 0
+        for batch in batched(seeds, 2000):
+            ledger = Ledger(Changes(store, harvest.id), plugins)
+            ledger.changes.put(HARVESTS, harvest)
+            follower = Follower(ledger, {})
+            for seed in batch:
+                follower.seed(seed)
+            for job in _first_calls(ledger, missing):
+                price = (
+                    0 if job.target.platform == WEB else plugins.endpoint(job.target.platform, job.target.kind).price
+                )
+                opening += (cost := job.size * money.micro(price))
+                yield f"GET {job.url}" + (f" (at most {money.dollars(cost)})" if cost else "")
+        yield seeds.account()
+        for variables, count in missing.items():
+            yield f"Missing credentials for {count:,} seeds: set {variables}"
+        yield _ceiling(plugins, harvest, opening)
+
+
+def _first_calls(ledger: Ledger, missing: Counter[str]) -> Iterator[Job]:
+    plugins = ledger.plugins
+    batches: dict[str, list[Target]] = defaultdict(list)
+    jobs = []
+    for target, _ in ledger.offers:
+        if target.platform == WEB:
+            yield Job([target], target.value)
+            continue
+        if variables := plugins.platforms[target.platform].lacks(target.kind, target.value):
+            missing[variables] += 1
+        endpoint, limit = plugins.endpoint(target.platform, target.kind), post_limit(plugins, target)
+        if endpoint.batch > 1:
+            batches[ledger.queue_name(target)].append(target)
+        elif paging := pager(ledger, ledger.entry(target)).first(None):
+            least, most = endpoint.sizes
+            jobs.append(Job([replace(target, paging=paging)], "", max(least, min(most, limit[0] if limit else most))))
+    for targets in batches.values():
+        size = plugins.endpoint(targets[0].platform, targets[0].kind).batch
+        jobs += [Job(batch, "", len(batch)) for batch in batched(targets, size)]
+    for job in jobs:
+        job.url = plugins.platforms[job.target.platform].request(job.query)
+        yield job
+
+
+def _ceiling(plugins: Plugins, harvest: Harvest, opening: int) -> str:
+    paid = [
+        platform.name
+        for platform in plugins.platforms.values()
+        if any(endpoint.price and not platform.lacks(kind, "") for kind, endpoint in platform.endpoints.items())
+    ]
+    if not paid:
+        return "The harvest can cost at most $0.00: no platform that charges has credentials."
+    left, setting = money.remaining(plugins.settings.budget, harvest)
+    why = (
+        f"The first calls come to at most {money.dollars(opening)} at full size" if opening else "Only links would cost"
+    )
+    return f"The harvest can cost at most {money.dollars(max(left, 0))} on {', '.join(paid)} ({setting}). {why}."
