@@ -39,6 +39,7 @@ class Endpoint(Struct, frozen=True):
     cap: int | None = None  # posts that the list reaches back
     of_account: bool = False  # seeds name an account; calls get its locator
     seed: bool = True  # may stand in a seed file
+    filters: bool = False  # the API can keep to Query.languages
     pause: float = 0  # seconds between calls
 
 
@@ -51,6 +52,7 @@ class Query(Struct, frozen=True):
     after: int | None = None
     before: int | None = None
     cursor: str = ""
+    languages: tuple[str, ...] = ()  # set only if the operator wants the platform to filter a search
 
     @property
     def value(self) -> str:
@@ -113,6 +115,7 @@ class Platform(ABC):
     credentials: ClassVar[tuple[str, ...]] = ()  # environment variables that hold secrets
     quick_hosts: ClassVar[tuple[str, ...]] = ()  # its shorteners and media hosts
     has_opt_out: ClassVar[bool] = False  # if so, a discovered account's profile is read before its posts
+    domain_handles: ClassVar[bool] = False  # handles end in a domain name, which says where they belong
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
     Options: ClassVar[type[Struct] | None] = None  # its section of socialcrawl.toml
 

@@ -46,6 +46,7 @@ class Plugins:
             for plugin in installed()
             if issubclass(plugin, Platform)
         }
+        self._by_claim = sorted(self.platforms.values(), key=lambda platform: platform.federated)
 
     @cached_property
     def rules(self) -> Chain:
@@ -69,7 +70,8 @@ class Plugins:
 
     def recognise(self, text: str) -> Ref | None:
         """What some platform makes of a URL or a name. Raises ValueError if it finds it unusable."""
-        for platform in self.platforms.values():
+        # One that any host may run gets only what the others leave: twitter.com/@name is not its own.
+        for platform in self._by_claim:
             if ref := platform.recognise(text):
                 return ref
         return None

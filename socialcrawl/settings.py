@@ -68,13 +68,30 @@ class Budget(Struct):
 
 
 class Scope(Struct):
+    lang: list[str] = []
+    country: list[str] = []
+    radius: str = ""
+    box: str = ""
+    polygon: str = ""
+    keep_unplaced: bool = False
+    keep_linked_pages: bool = False
+    in_query: bool = False
     include: list[str] = []
     exclude: list[str] = []
     exclude_regex: list[str] = []
     max_hops: Count | None = None
     judge_seeds: bool = False
 
+    @property
+    def by_place(self) -> bool:
+        return bool(self.country or self.radius or self.box or self.polygon)
+
+    @property
+    def national(self) -> bool:
+        return bool(self.lang) or self.by_place
+
     def __post_init__(self) -> None:
+        self.country = [code.upper() for code in self.country]
         for prefix in self.include + self.exclude:
             if urls.surt_prefix(prefix) is None:
                 raise ValueError(f"{prefix!r} is neither a SURT prefix, a host nor a URL")
@@ -93,6 +110,8 @@ class Warc(Struct):
 class Seeds(Struct):
     files: list[str] = []
     platform: str = ""
+    columns: list[str] = []
+    metadata: list[str] = []
 
 
 class Workers(Struct):

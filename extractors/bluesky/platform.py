@@ -62,7 +62,7 @@ class Bluesky(Platform):
     also_called = ("bsky", "blue sky")
     credentials = (PASSWORD,)
     quick_hosts = ("cdn.bsky.app", "video.bsky.app", "video.cdn.bsky.app")
-    has_opt_out = True
+    has_opt_out = domain_handles = True
     endpoints = {
         "timeline": Endpoint((1, 100), clock=MILLISECONDS, seeks=False, of_account=True),
         "search": Endpoint((1, 100), clock=MILLISECONDS),

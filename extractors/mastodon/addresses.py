@@ -13,7 +13,9 @@ _URL = re.compile(
 )
 _ACCOUNT = re.compile(rf"@?({_USER})@([^@/\s]+)")
 # They have /@name pages too, and would be asked in vain for each one.
-_LOOKALIKES = re.compile(r"(^|\.)(medium|youtube|tiktok|threads|substack|unsplash|linktr|vk|flipboard)\.(com|net|ee)$")
+_LOOKALIKES = re.compile(
+    r"(^|\.)(medium|facebook|instagram|youtube|tiktok|threads|substack|unsplash|linktr|vk|flipboard)\.(com|net|ee)$"
+)
 
 
 def server_name(text: str) -> str:

@@ -38,7 +38,7 @@ class Mastodon(Platform):
     name = addresses.NAME
     also_called = ("fediverse",)
     credentials = (TOKEN,)
-    has_opt_out = federated = True
+    has_opt_out = domain_handles = federated = True
     endpoints = {
         "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),
         "hashtag": Endpoint((1, 40), clock=IDS, seeks=False),
@@ -133,10 +133,10 @@ class Mastodon(Platform):
             body = None
         if query.cursor == _ASK_HOME and query.kind == "account":
             return _home_of(server, reply, body)
-        shape = list if query.kind in ("timeline", "followers", "hashtag", "local") else dict
-        understood = isinstance(body, shape) and (
-            shape is list or body.keys() & {"acct", "account", "ancestors", "statuses"}
-        )
+        if query.kind in ("timeline", "followers", "hashtag", "local"):
+            understood = isinstance(body, list)
+        else:
+            understood = isinstance(body, dict) and bool(body.keys() & {"acct", "account", "ancestors", "statuses"})
         if reply.status >= 300 or not understood:
             return self._refused(query, reply, body)
         reader = Reader(server)

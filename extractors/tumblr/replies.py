@@ -43,9 +43,8 @@ def read_post(entry: Json) -> Post:
     if source := entry.get("reblogged_from_name"):
         post.mentions.append(Mention(source, entry.get("reblogged_from_uuid") or ""))
         post.quote_of = str(entry.get("reblogged_from_id") or "")
-    post.links, post.media, post.mentions = (
-        list(dict.fromkeys(found)) for found in (post.links, post.media, post.mentions)
-    )  # type: ignore[assignment]
+    post.links, post.media = list(dict.fromkeys(post.links)), list(dict.fromkeys(post.media))
+    post.mentions = list(dict.fromkeys(post.mentions))
     return post
 
 

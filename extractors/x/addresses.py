@@ -73,7 +73,7 @@ def _from_path(rest: str) -> Ref:
         case [*_, "login"] if "redirect_after_login" in params:
             return _from_path(params["redirect_after_login"].lstrip("/"))
         case [name, *more] if name not in _OWN_PAGES:
-            return account("followers" if more == ["followers"] else "timeline", unquote(name))
+            return account("followers" if more == ["followers"] else "timeline", unquote(name).rpartition("@")[2])
     raise ValueError("an X address that names no account, post or search")
 
 

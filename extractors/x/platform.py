@@ -33,6 +33,7 @@ API = "https://api.x.com/2"
 BEARER = "X_BEARER_TOKEN"
 OAUTH1 = ("X_API_KEY", "X_API_SECRET", "X_ACCESS_TOKEN", "X_ACCESS_TOKEN_SECRET")
 IDS = Clock(1000 << 22, 1288834974.657, unique=True)
+_OWN_CODES = {"he": "iw", "id": "in", "nb": "no", "nn": "no"}
 WEEK = 7 * 24 * 3600
 
 _USER_FIELDS = "created_at,description,entities,location,name,profile_image_url,protected,public_metrics,url,username"
@@ -71,8 +72,8 @@ class X(Platform):
     credentials = (BEARER, *OAUTH1)
     quick_hosts = ("t.co", "twimg.com")
     endpoints = {
-        "search": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK),
-        "archive": Endpoint((10, 500), price=_WORST, clock=Clock(), pause=1),
+        "search": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK, filters=True),
+        "archive": Endpoint((10, 500), price=_WORST, clock=Clock(), pause=1, filters=True),
         "timeline": Endpoint((5, 100), price=_WORST_ON_TIMELINE, clock=IDS, cap=3200, of_account=True),
         "followers": Endpoint((1, 1000), price=USER_PRICE, of_account=True),
         "thread": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK),
@@ -132,6 +133,8 @@ class X(Platform):
             return ("users", {"ids": values.replace("id:", "")}) if by_id else ("users/by", {"usernames": values})
         if query.kind in ("post", "media"):
             return "tweets", {"ids": values}
+        if query.languages:
+            values = f"({values}) ({' OR '.join(f'lang:{_OWN_CODES.get(code, code)}' for code in query.languages)})"
         size = {"max_results": query.size}
         if query.kind == "followers":
             return f"users/{quote(values, safe='')}/followers", size | {"pagination_token": query.cursor}

@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from socialcrawl.reports.summary import Summary
 
 # Options that are short for a setting.
-_SETTINGS = {"contact": "contact", "platform": "seeds.platform"}
+_SETTINGS = {
+    "contact": "contact",
+    "platform": "seeds.platform",
+    "columns": "seeds.columns",
+    "metadata": "seeds.metadata",
+}
+_SETTINGS |= {name: f"scope.{name}" for name in ("lang", "country", "radius", "box", "polygon")}
 
 _harvesting = options.together(
     click.argument("seeds", nargs=-1),
@@ -23,6 +29,11 @@ _harvesting = options.together(
         "-o", "--output", "collection", required=True, type=click.Path(path_type=Path), help="The collection."
     ),
     click.option("--contact", metavar="URL", help="Where site owners can read about the crawl. Required once."),
+    click.option("--lang", metavar="da,fo", help="Languages in scope: ISO 639 codes or BCP 47 tags."),
+    click.option("--country", metavar="DK,FO", help="Countries in scope, with their top-level domains."),
+    click.option("--radius", metavar="LAT,LON,KM", help="A circle that is in scope."),
+    click.option("--box", metavar="W,S,E,N", help="A box that is in scope."),
+    click.option("--polygon", metavar="FILE", help="A GeoJSON area that is in scope."),
     options.seed_reading,
     click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable."),
     click.option("--note", default="", help="Recorded with this run's changes to seeds and settings."),

@@ -46,5 +46,7 @@ window = together(
 )
 seed_reading = together(
     click.option("--platform", help="The platform of bare handles. X unless set."),
+    click.option("--column", "columns", metavar="NAMES", help="The columns that hold seeds, if they are not found."),
+    click.option("--metadata", metavar="NAMES", help="Columns to keep with each seed. All others stay out."),
     click.option("--strict", is_flag=True, help="Refuse a seed list that has any bad line."),
 )

@@ -8,6 +8,7 @@ class Marks(Struct, omit_defaults=True):
     hints: dict[int, str] = {}  # the cursor that goes on below a range, by the range's start
     checked: float = 0  # the server's time when the top of the list was last read
     posts: int = 0
+    languages: tuple[str, ...] = ()  # that the platform was asked to keep to
 
     def cover(self, low: int, high: int, cursor: str = "") -> None:
         if low > high:

@@ -57,6 +57,7 @@ class Target(Struct, omit_defaults=True, gc=False):
     then: str = ""  # the kind to queue once this lookup has found the account
     link: str = ""  # the URL that it stands in for
     listed: bool = False  # a seed by way of a list, so its opt-out still counts
+    languages: tuple[str, ...] = ()  # that the platform is asked to keep to
     paging: Paging | None = None
 
     @property
@@ -103,7 +104,7 @@ class Job(Struct, omit_defaults=True):
         paging = self.target.paging or Paging()
         values = tuple(target.value for target in self.targets)
         after = None if paging.blind else paging.after
-        return Query(self.target.kind, values, self.size, after, paging.before, paging.cursor)
+        return Query(self.target.kind, values, self.size, after, paging.before, paging.cursor, self.target.languages)
 
 
 class Lease(Struct):

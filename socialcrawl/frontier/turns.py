@@ -19,7 +19,9 @@ _CLEAR = 500  # entries settled in one commit when none of them can be called
 
 def pager(ledger: Ledger, entry: Entry) -> Pager:
     endpoint = ledger.plugins.endpoint(entry.target.platform, entry.target.kind)
-    entry.marks = entry.marks or Marks()
+    # What a search passed over under one filter is not covered under another.
+    if entry.marks is None or entry.marks.languages != entry.target.languages:
+        entry.marks = Marks(languages=entry.target.languages)
     entry.gaps = list(entry.gaps)
     return Pager(endpoint, entry.marks, ledger.changes.harvest, entry.gaps)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -62,7 +63,10 @@ def scope_digest(plugins: Plugins) -> str:
         for key, value in values.items()
         if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
     }
-    return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]
+    polygon = plugins.settings.scope.polygon
+    return hashlib.sha256(msgspec.json.encode([rules, relevant, polygon and Path(polygon).read_bytes()])).hexdigest()[
+        :16
+    ]
 
 
 class Planner:

@@ -18,11 +18,10 @@ from socialcrawl.harvest.session import Session
 from socialcrawl.registry import Plugins
 from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.seeds.seedlist import SeedList
+from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.tables import WORKERS
 from socialcrawl.terminal import say
-
-STDIN = "-"
 
 
 @dataclass
@@ -54,6 +53,8 @@ def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]
         request.settings["seeds.files"] = [
             name if name == STDIN else str(Path(name).absolute()) for name in request.seeds
         ]
+    if polygon := request.settings.get("scope.polygon"):
+        request.settings["scope.polygon"] = str(Path(polygon).absolute())
     values = {key: value for key, value in (collection.settings() | request.settings).items() if value is not None}
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
@@ -92,6 +93,7 @@ def started(request: Request, command: str = "crawl") -> Iterator[Session]:
             stack.callback(lambda: session.store.close())
             stack.callback(session.close)
             request.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
+            request.say(seeds.account())
             planner = Planner(session, request.note)
             planner.record_start(seeds, request.since, request.until)
             recover(session)

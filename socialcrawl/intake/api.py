@@ -95,6 +95,8 @@ class ApiIntake:
         paging = pager(self._ledger, entry)
         if page.problems:
             paging.gaps.append(Gap("unreadable", f"{capture.exchange.url}: {page.problems[0]}"))
+        if target.languages and not (target.paging and target.paging.page):
+            paging.gaps.append(Gap("filtered", "scope.in_query is set: posts that the platform mislabels are missing"))
         if page.capped:
             paging.gaps.append(Gap("cap", page.capped))
         following = paging.advance(target.paging or Paging(), page, capture.job.size, _server_time(capture))

@@ -23,6 +23,7 @@ class Catalog:
     def __init__(self, ledger: Ledger, follower: Follower) -> None:
         self._changes = ledger.changes
         self._rules = ledger.plugins.rules
+        self._platforms = ledger.plugins.platforms
         self._scope = ledger.plugins.settings.scope
         self._follower = follower
         self._authors: dict[str, Author] = {}
@@ -82,7 +83,7 @@ class Catalog:
         old = changes.get(POSTS, new.key)
         listed = not context and (target.kind not in _OWN_LISTS or (target.kind != "timeline" and target.is_seed))
         lists = old.lists if old else []
-        new.lists = [*lists, target.key] if listed and target.key not in lists else lists
+        new.lists = [*lists, str(target.ref)] if listed and str(target.ref) not in lists else lists
         if old is None:
             self._sample(new)
         else:
@@ -121,6 +122,8 @@ class Catalog:
             if held:
                 label = Counter(held.labels).most_common(1)[0][0] if held.labels else ""
                 author = Author(held.platform, held.account, bool(held.seed), held.texts, label, held.verdict)
+            platform = self._platforms.get(author.platform)
+            author.domain_handle = platform is not None and platform.domain_handles
             self._authors[key] = author
         return self._authors[key]
 
@@ -151,7 +154,7 @@ class Catalog:
     def judge_account(self, key: str, fresh: Sequence[Post]) -> Verdict | None:
         """Judge a discovered account by its profile and posts, and its earlier posts by that."""
         held = self._changes.get(ACCOUNTS, key)
-        if held is None or held.seed:
+        if held is None or (held.seed and not self._scope.judge_seeds):
             return None
         earlier = self._changes.store.first(POSTS, "author", key, 20)
         posts = {post.id: post for post in (*fresh, *(earlier_post.post for earlier_post in earlier))}

@@ -8,6 +8,7 @@ from socialcrawl.frontier.ledger import Ledger, score
 from socialcrawl.frontier.target import WEB, Target
 from socialcrawl.model import Account, Mention, Ref
 from socialcrawl.rules.base import Verdict
+from socialcrawl.rules.detector import code_of
 from socialcrawl.store.lookup import bound_account, post_by_name
 from socialcrawl.store.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost, Seed
 
@@ -27,10 +28,13 @@ class Follower:
     def seed(self, seed: Seed) -> None:
         ref, tag = seed.ref, str(seed.ref)
         if ref.platform == WEB:
-            self.page(Target(WEB, "page", ref.value, tag, left=self._settings.web.hops))
+            judged = self._settings.scope.judge_seeds and self._plugins.rules.judges_pages
+            self.page(Target(WEB, "page", ref.value, tag, left=self._settings.web.hops, judged=judged))
             return
         platform = self._plugins.platforms[ref.platform]
         target = Target(ref.platform, ref.kind, ref.value, tag, "I", platform.web_url(ref), link=seed.link)
+        if self._settings.scope.in_query and platform.endpoints[ref.kind].filters:
+            target.languages = tuple(map(code_of, self._settings.scope.lang))
         if not platform.endpoints[ref.kind].of_account:
             self._ledger.offer(target)
             return
@@ -106,7 +110,7 @@ class Follower:
         further = replace(way, depth=held.depth + 1)
         referenced = [self._changes.get(POSTS, f"{held.platform} {id}") for id in (post.repost_of, post.quote_of) if id]
         accounts: dict[str, Mention] = {}
-        for part in (held, *filter(None, referenced)):
+        for part in (held, *(other for other in referenced if other and other.accepted)):
             author = self._changes.get(ACCOUNTS, part.author_key)
             self._content(way, part, author, trusted=part is held and bool(author and author.seed))
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):

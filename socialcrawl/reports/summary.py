@@ -24,6 +24,7 @@ CAUSES = {
     "refused": "Seeds that were refused",
     "expired": "Too old for the API",
     "cap": "Further back than the API reaches",
+    "filtered": "Searches that the platform filtered",
     "paging": "Paging broke off",
     "unreadable": "Entries that could not be read",
     "plugin": "A plugin failed",

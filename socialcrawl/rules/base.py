@@ -40,6 +40,7 @@ class Author:
     texts: Sequence[str] = ()  # some of its posts
     label: str = ""  # the language label most common on those
     verdict: Verdict | None = None
+    domain_handle: bool = False  # its handle ends in a domain name
     notes: dict[str, Any] = field(default_factory=dict)  # for rules to keep what they worked out about it
 
 

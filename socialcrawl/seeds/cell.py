@@ -11,3 +11,9 @@ class Cell(Struct, gc=False):
     warning: str = ""  # it is no seed, but the operator may have meant it as one
     problem: str = ""
     sheet: str = ""
+
+
+class Row(Struct, gc=False):
+    line: int
+    values: list[str]
+    links: dict[int, str] = {}  # hyperlinks, by column

@@ -12,6 +12,7 @@ from socialcrawl.registry import Plugins
 MAX_SEED = 8192
 _SCHEME = re.compile(r"(?i)(?:https?[:;]?/+|https?:(?=\w))*(https?)[:;]/*(?=[^/])|(https?)//")
 _OTHER_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+-]+:(?!\d+(/|$))")
+_NUMBERED = re.compile(r"(post|id):(\d+)")
 _RUINED_ID = re.compile(r"\d[.,]\d+[eE]\+?\d+")
 _HOST = re.compile(r"\[.+\]|localhost|[\w-]+(\.[\w-]+)*\.([a-z][\w-]+|\d+)\.?")
 _SYNONYMS = {"tag": "hashtag", "text": "search", "starter-pack": "starterpack", "bbox": "box"}
@@ -38,6 +39,8 @@ class SeedReader:
         """The seed, and the URL if it was written as one. Raises ValueError with the cause."""
         if len(text) > MAX_SEED:
             raise ValueError(f"longer than {MAX_SEED} characters")
+        if not text.isascii() and re.search("[\udc80-\udcff]", text):
+            raise ValueError("not UTF-8; save the file as UTF-8")
         words = text.split(None, 2)
         if len(words) > 1 and (named := self.platforms.get(words[0].lower())):
             return self._spelled_out(named, words), ""
@@ -50,9 +53,19 @@ class SeedReader:
             raise ValueError("more than one word; write a URL, a handle, or PLATFORM KIND VALUE")
         _refuse_ruined(text)
         platform = platform or self.default
+        if numbered := _NUMBERED.fullmatch(text):
+            kind, value = ("post", numbered[2]) if numbered[1] == "post" else ("timeline", text)
+            return (platform or self._bare_platform()).seed(kind, value), ""
         if "/" not in text and (ref := self._name(text, platform)):
             return ref, ""
         return self._url(text)
+
+    def _bare_platform(self) -> Platform:
+        """The one that takes bare handles for its own."""
+        ref = self._plugins.recognise("@a")
+        if ref is None:
+            raise ValueError("name its platform with --platform")
+        return self._plugins.platforms[ref.platform]
 
     def _spelled_out(self, platform: Platform, words: list[str]) -> Ref:
         kind = words[1].lower()

@@ -12,6 +12,9 @@ from socialcrawl.registry import Plugins
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.sources import cells
+from socialcrawl.seeds.table import TableReader
+from socialcrawl.seeds.plain_sites import plain_site
+from socialcrawl.frontier.target import WEB
 from socialcrawl.store.tables import Gap, Seed
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
@@ -30,12 +33,16 @@ class SeedList:
         self._reader = SeedReader(plugins)
         self._lines: dict[int, int] = {}  # a seed's hash: its line
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
+        tables = TableReader(self._reader.platforms, plugins.settings.seeds)
         for file in files:
             before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
-            for cell in cells(file, self._reader, plugins.settings.seeds):
+            for cell in cells(file, tables):
                 self._add(file, cell)
             if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
                 raise InputError(f"{file}: no usable seed")
+        if self._lines:
+            tables.check_names()
 
     def _add(self, file: str, cell: Cell) -> None:
         file = f"{file}[{cell.sheet}]" if cell.sheet else file
@@ -62,6 +69,8 @@ class SeedList:
             return
         self._lines[key] = cell.line
         self.counts[ref.platform] += 1
+        if ref.platform == WEB and (site := plain_site(ref.value)):
+            self.plain[site] += 1
         self._spool.write(msgspec.json.encode(Seed(ref, file, cell.line, link, cell.metadata or {})) + b"\n")
 
     def _add_prefix(self, text: str) -> None:
@@ -71,7 +80,7 @@ class SeedList:
         (self.include if text[0] == "+" else self.exclude).append(prefix)
 
     def account(self) -> str:
-        """One line on what was read."""
+        """What was read, in brief."""
         parts = [
             f"{len(self):,} seeds ({', '.join(f'{n:,} {name}' for name, n in self.counts.most_common()) or 'none'})"
         ]
@@ -80,7 +89,9 @@ class SeedList:
             "duplicates": self.duplicates,
             "bad lines": self.problems,
         }
-        return ", ".join([*parts, *(f"{n:,} {what}" for what, n in others.items() if n)])
+        line = ", ".join([*parts, *(f"{n:,} {what}" for what, n in others.items() if n)])
+        sites = ", ".join(f"{n:,} {site}" for site, n in self.plain.most_common())
+        return f"{line}\nOn platforms with no extractor, crawled as plain pages: {sites}" if sites else line
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -97,4 +108,4 @@ class SeedList:
 
 
 def _located(file: str, cell: Cell, message: str) -> str:
-    return f"{file}:{cell.line}: {cell.text[:200]!r}: {message}"
+    return f"{file}:{cell.line}: {repr(cell.text[:200]) + ': ' if cell.text else ''}{message}"

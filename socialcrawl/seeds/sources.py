@@ -1,17 +1,138 @@
-"""Opens a seed file."""
+"""Opens a seed list, whatever it was saved as."""
 
-from collections.abc import Iterator
+import csv
+import gzip
+import io
+import json
+import re
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
+from typing import IO, Any
 
 from socialcrawl.errors import InputError
-from socialcrawl.seeds.cell import Cell
-from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.cell import Cell, Row
+from socialcrawl.seeds.table import TableReader
 from socialcrawl.seeds.text import text_cells
-from socialcrawl.settings import Seeds
+
+STDIN = "-"
+MAX_LINE = 1 << 20
+MAX_JSON = 256 << 20
+_SAMPLE = 200
+_BETWEEN = re.compile(r"[\s,]*")
 
 
-def cells(file: str, reader: SeedReader, settings: Seeds) -> Iterator[Cell]:
+def cells(file: str, tables: TableReader) -> Iterator[Cell]:
     try:
-        with open(file, encoding="utf-8-sig") as lines:
-            yield from text_cells(lines)
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{file}: {error}") from None
+        with ExitStack() as stack:
+            source: Any = sys.stdin.buffer if file == STDIN else stack.enter_context(open(file, "rb"))
+            if source.peek(2).startswith(b"\x1f\x8b"):
+                source = stack.enter_context(gzip.open(source))
+            yield from _read(file, source, tables)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _read(file: str, source: Any, tables: TableReader) -> Iterator[Cell]:
+    start = source.peek(4)
+    if start.startswith(b"PK\x03\x04"):
+        from socialcrawl.seeds.workbook import sheets
+
+        for name, rows in sheets(file, source):
+            yield from tables.cells(file, rows, name)
+        return
+    if start.startswith((b"\xd0\xcf\x11\xe0", b"\xff\xfe", b"\xfe\xff")):
+        kind = "an old .xls workbook" if start[0] == 0xD0 else "UTF-16 text"
+        raise InputError(f"{file}:1: this is {kind}; save it as .xlsx, or as CSV or text in UTF-8")
+    # Bytes that are not UTF-8 cost only the seed that they are in.
+    text = io.TextIOWrapper(source, "utf-8-sig", "surrogateescape")
+    lines = _lines(file, text)
+    head = list(islice(lines, _SAMPLE))
+    suffix = file.lower().removesuffix(".gz").rpartition(".")[2]
+    if suffix in ("json", "jsonl", "ndjson") or re.match(r'\s*(\[\s*["{\]]|\{\s*")', "".join(head)):
+        yield from _json_cells(file, "".join(head) + text.read(MAX_JSON), tables)
+        return
+    delimiter = _delimiter(head)
+    if suffix in ("csv", "tsv", "tab") or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
+        yield from tables.cells(file, _csv_rows(file, chain(head, lines), delimiter or "\t"))
+    else:
+        yield from text_cells(chain(head, lines))
+
+
+def _lines(file: str, text: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_JSON if file.endswith("json") else MAX_LINE), ""), 1):
+        if len(line) == MAX_LINE and not line.lstrip().startswith(("[", "{")):
+            raise InputError(f"{file}:{number}: the line is longer than {MAX_LINE >> 20} MB")
+        yield line
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The separator that cuts most lines into the same number of columns."""
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        return declared[1]
+    lines = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+
+    def agreement(delimiter: str) -> tuple[int, int]:
+        try:
+            widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return 0, 0
+        several = widths.total() - widths[1]
+        return (several, max(widths.values())) if 2 * several >= widths.total() > 0 else (0, 0)
+
+    best = max("\t;,|", key=agreement)
+    return best if agreement(best)[0] else ""
+
+
+def _csv_rows(file: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for values in reader:
+            if reader.line_num - line > 50:
+                raise csv.Error("a quote opens here and runs on for more than 50 lines")
+            if not (line == 1 and values and values[0].startswith("sep=")):
+                yield Row(line, values)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{file}:{line}: {error}") from None
+
+
+def _json_items(file: str, text: str) -> Iterator[tuple[int, Any]]:
+    """The items of an array, of the array in an object such as {"seeds": [...]}, or of JSON Lines."""
+    decoder = json.JSONDecoder(parse_float=str)
+    opening = re.match(r'\s*(\{[^\[\]]*?"(?i:seeds|urls|accounts|data|items|rows|records)"\s*:\s*)?\[', text[:10_000])
+    at, line, counted = opening.end() if opening else 0, 1, 0
+    try:
+        while (at := _BETWEEN.match(text, at).end()) < len(text) and text[at] != "]":  # type: ignore[union-attr]
+            line, counted = line + text.count("\n", counted, at), at
+            item, at = decoder.raw_decode(text, at)
+            yield line, item
+        if opening and at == len(text):
+            raise json.JSONDecodeError("the array is never closed", text, at)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}:{error.lineno}: not JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{file}:{line}: not a seed list: it nests too deep, or holds a huge number") from None
+
+
+def _json_cells(file: str, text: str, tables: TableReader) -> Iterator[Cell]:
+    keys = {key: None for _, item in _json_items(file, text) if isinstance(item, dict) for key in item}
+
+    def plain(value: Any) -> str:
+        return " ".join(map(plain, value)) if isinstance(value, list) else "" if value is None else str(value)
+
+    def rows() -> Iterator[Row]:
+        yield Row(0, list(keys))
+        for line, item in _json_items(file, text):
+            if isinstance(item, dict):
+                yield Row(line, [plain(item.get(key)) for key in keys])
+
+    if keys:
+        yield from tables.cells(file, rows())
+    for line, item in _json_items(file, text):
+        if not isinstance(item, dict) and (value := plain(item).strip()):
+            yield Cell(line, value)

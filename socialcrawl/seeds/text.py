@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from socialcrawl.seeds.cell import Cell
+from socialcrawl.seeds.columns import is_header_word
 
 _COMMENT = re.compile(r"\s#(\s|$)")
 
@@ -20,5 +21,7 @@ def text_cells(lines: Iterable[str]) -> Iterator[Cell]:
             # As in Heritrix, whatever starts with # after a URL is a comment.
             comment = rest and rest[0].startswith("#") and ("." in first or first.startswith("@"))
             text = first if comment else _COMMENT.split(text)[0].rstrip()
-        if text:
+        if number == 1 and is_header_word(text):
+            yield Cell(number, text, warning=f"read as a heading; if it is an account, write @{text}")
+        elif text:
             yield Cell(number, text)
