@@ -7,7 +7,7 @@ demo: $(BIN)/socialcrawl
 	rm -rf demo
 	$(BIN)/socialcrawl demo demo
 
-test: .venv/dev .tools/pywb
+test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/pytest -q -n auto
 
 test-slow: .venv/dev .tools/pywb
@@ -28,6 +28,10 @@ $(BIN)/socialcrawl: pyproject.toml setup.py
 	touch $@
 
 # Tools whose pins clash with ours get environments of their own.
-.tools/pywb:
+pywb := pywb 'setuptools<80'
+wacz := wacz 'setuptools<80'
+twarc := twarc twarc-csv 'pandas<3'
+webarchive := scrapy-webarchive 'w3lib<2.3' 'twisted<24.8' 'parsel<1.10'
+.tools/%:
 	$(PYTHON) -m venv $@
-	$@/bin/pip install --quiet pywb 'setuptools<80' || (rm -rf $@; false)
+	$@/bin/pip install --quiet $($*) || (rm -rf $@; false)

@@ -1,21 +1,22 @@
 """A collection's folder: its layout, its remembered settings and its lock."""
 
 import fcntl
+import json
 import os
 import re
 import socket
+import time
 import tomllib
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
-from socialcrawl import registry
+from socialcrawl import times
 from socialcrawl.errors import InputError, SocialcrawlError
 from socialcrawl.files import replacing
-from socialcrawl.settings import flatten
+from socialcrawl.journal import event_line, operator, read_journal
 from socialcrawl.store import Store, open_store
 
 FORMAT = 1
@@ -32,6 +33,9 @@ class Collection:
         self.state = self.root / "state"
         # pywb takes only such names, and they are safe in a WARC header.
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.root.name).strip("-") or "collection"
+        self._about = self.records / "collection.json"
+        if self._about.is_file():  # moving the folder must not move the front page
+            self.name = json.loads(self._about.read_bytes())["name"]
 
     @classmethod
     def existing(cls, root: Path | str) -> "Collection":
@@ -43,12 +47,50 @@ class Collection:
     def create(self) -> None:
         for folder in (self.archive, self.indexes, self.harvests, self.records, self.state):
             folder.mkdir(parents=True, exist_ok=True)
+        if not self._about.exists():
+            about = {
+                "format": FORMAT,
+                "name": self.name,
+                "id": uuid.uuid4().hex[:12],
+                "created": times.iso(time.time()),
+            }
+            with replacing(self._about) as out:
+                out.write(json.dumps(about, indent=2).encode() + b"\n")
+
+    @property
+    def identity(self) -> str:
+        """Tells this collection from others of its name, wherever it is moved."""
+        return str(json.loads(self._about.read_bytes())["id"])
+
+    @property
+    def front_url(self) -> str:
+        return f"https://socialcrawl.invalid/{self.name.lower()}/"
+
+    def owns(self, path: Path) -> bool:
+        path = path.resolve()
+        folders = (self.archive, self.indexes, self.harvests, self.records, self.state)
+        return path == self.settings_file or any(folder in path.parents for folder in folders)
+
+    def record(self, event: str, **details: Any) -> None:
+        """Note in records/ something that happens outside a harvest."""
+        with (self.records / "events.jsonl").open("a+b", buffering=0) as out:
+            fcntl.flock(out, fcntl.LOCK_EX)
+            size = out.seek(0, os.SEEK_END)
+            torn = size and os.pread(out.fileno(), 1, size - 1) != b"\n"
+            out.write(b"\n" * bool(torn) + event_line(event, operator=operator(), **details).encode())
+            os.fsync(out.fileno())
+
+    def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
+        return (event for event in read_journal(self.records / "events.jsonl") if event["event"] in kinds)
 
     def store(self, url: str | None = None) -> Store:
         return open_store(self.state, url)
 
     def settings(self) -> dict[str, Any]:
         """The remembered settings, by dotted key."""
+        from socialcrawl import registry  # it loads every plugin, which most commands can do without
+        from socialcrawl.settings import flatten
+
         if not self.settings_file.exists():
             return {}
         try:
@@ -69,6 +111,8 @@ class Collection:
 
     def remember(self, changes: Mapping[str, Any]) -> None:
         """Change settings, keeping the operator's comments. None restores the default."""
+        import tomlkit
+
         text = self.settings_file.read_text("utf-8-sig") if self.settings_file.exists() else f"format = {FORMAT}\n"
         document: Any = tomlkit.parse(text)
         for key, value in changes.items():

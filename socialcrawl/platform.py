@@ -1,13 +1,13 @@
 """The contract of a platform's extractor. It does no I/O: it names calls and reads replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
-from socialcrawl.model import Page, Post, Ref
+from socialcrawl.model import Mention, Page, Post, Ref
 from socialcrawl.reply import Reply
 
 T = TypeVar("T")
@@ -113,10 +113,12 @@ class Platform(ABC):
     also_called: ClassVar[tuple[str, ...]] = ()  # in seed files, in lower case
     endpoints: ClassVar[Mapping[str, Endpoint]]
     credentials: ClassVar[tuple[str, ...]] = ()  # environment variables that hold secrets
+    hosts: ClassVar[tuple[str, ...]] = ()  # its own domains, which are never handed to a domain crawl
     quick_hosts: ClassVar[tuple[str, ...]] = ()  # its shorteners and media hosts
     has_opt_out: ClassVar[bool] = False  # if so, a discovered account's profile is read before its posts
     domain_handles: ClassVar[bool] = False  # handles end in a domain name, which says where they belong
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
+    has_twarc_form: ClassVar[bool] = False
     Options: ClassVar[type[Struct] | None] = None  # its section of socialcrawl.toml
 
     def __init__(self, options: Any, env: Mapping[str, str]) -> None:
@@ -148,6 +150,18 @@ class Platform(ABC):
     def web_url(self, ref: Ref) -> str:
         """Where readers find this on the platform; empty if nowhere."""
         return ""
+
+    def mention_url(self, mention: Mention, post: Post) -> str:
+        """Where the view goes of an account that is known only from this post."""
+        return self.web_url(Ref(self.name, "timeline", mention.handle or mention.id))
+
+    def other_urls(self, url: str) -> Iterable[str]:
+        """Other spellings under which readers will look for the view at `url`."""
+        return ()
+
+    def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[dict[str, Any]]:
+        """The reply as twarc would have saved it, with only these posts. Needs `has_twarc_form`."""
+        return ()
 
     def queue(self, kind: str, value: str) -> str:
         """The rate-limit bucket of a call."""

@@ -5,12 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from socialcrawl.collection import Collection
 from socialcrawl.errors import InputError
-from socialcrawl.registry import Plugins, schema
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.tables import HeldPost
+from socialcrawl.withdrawals import Withdrawals
+
+if TYPE_CHECKING:
+    from socialcrawl.registry import Plugins
 
 
 @dataclass
@@ -19,11 +24,23 @@ class Holdings:
     store: Store
 
     @cached_property
-    def plugins(self) -> Plugins:
+    def settings(self) -> dict[str, Any]:
         """As the latest harvest ran with them, which takes in the prefixes from its seed files."""
         harvest = latest_harvest(self.store)
-        values = harvest.settings if harvest else {}
-        return Plugins({key: value for key, value in values.items() if key in schema().types})
+        return harvest.settings if harvest else {}
+
+    @cached_property
+    def plugins(self) -> "Plugins":
+        from socialcrawl.registry import Plugins
+
+        return Plugins.known(self.settings)
+
+    @cached_property
+    def withdrawals(self) -> Withdrawals:
+        return Withdrawals(self.collection)
+
+    def shows(self, held: HeldPost) -> bool:
+        return held.accepted and not self.withdrawals.hides(held)
 
 
 @contextmanager

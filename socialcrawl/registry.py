@@ -48,6 +48,11 @@ class Plugins:
         }
         self._by_claim = sorted(self.platforms.values(), key=lambda platform: platform.federated)
 
+    @classmethod
+    def known(cls, values: Mapping[str, Any]) -> "Plugins":
+        """From the settings of an earlier run, whose plugins may since have been removed."""
+        return cls({key: value for key, value in values.items() if key in schema().types})
+
     @cached_property
     def rules(self) -> Chain:
         rules = []

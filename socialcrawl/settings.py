@@ -2,11 +2,11 @@
 
 import difflib
 import re
+import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
-import tomlkit
 from msgspec import Meta, Struct, field
 
 from socialcrawl import urls
@@ -105,6 +105,8 @@ class Scope(Struct):
 class Warc(Struct):
     max_bytes: Positive = 10**9
     operator: str = ""
+    views: bool = True
+    dedupe_against: list[str] = []
 
 
 class Seeds(Struct):
@@ -112,6 +114,10 @@ class Seeds(Struct):
     platform: str = ""
     columns: list[str] = []
     metadata: list[str] = []
+
+
+class Heritrix(Struct):
+    action: str = ""
 
 
 class Workers(Struct):
@@ -129,6 +135,7 @@ class Settings(Struct):
     budget: Budget = field(default_factory=Budget)
     scope: Scope = field(default_factory=Scope)
     warc: Warc = field(default_factory=Warc)
+    heritrix: Heritrix = field(default_factory=Heritrix)
     workers: Workers = field(default_factory=Workers)
 
 
@@ -180,7 +187,7 @@ class Schema:
             if getattr(self.types.get(key), "__origin__", None) is not list:
                 return key, self.check(key, value)
             if value.startswith("["):
-                return key, self.check(key, tomlkit.value(value).unwrap())
+                return key, self.check(key, tomllib.loads(f"value = {value}")["value"])
             # Prefixes and patterns hold commas of their own.
             items = [value] if re.search(r"[({]", value) else value.split(",")
             return key, self.check(key, [item.strip() for item in items if item.strip()])

@@ -16,6 +16,10 @@ def digits17(moment: float) -> str:
     return f"{digits14(moment)}{int(moment % 1 * 1000):03}"
 
 
+def from_digits(stamp: str) -> str:
+    return f"{stamp[:4]}-{stamp[4:6]}-{stamp[6:8]}T{stamp[8:10]}:{stamp[10:12]}:{stamp[12:14]}Z"
+
+
 def seconds(text: str) -> float:
     """Read an ISO 8601 date or time. One without a zone is UTC."""
     moment = datetime.fromisoformat(text)

@@ -61,6 +61,7 @@ class Bluesky(Platform):
     name = addresses.NAME
     also_called = ("bsky", "blue sky")
     credentials = (PASSWORD,)
+    hosts = ("bsky.app", "bsky.social")
     quick_hosts = ("cdn.bsky.app", "video.bsky.app", "video.cdn.bsky.app")
     has_opt_out = domain_handles = True
     endpoints = {

@@ -37,6 +37,7 @@ _MAX_HITS = 4000
 class Flickr(Platform):
     name = "flickr"
     credentials = (KEY,)
+    hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
     endpoints = {
         "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),

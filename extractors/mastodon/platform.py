@@ -10,6 +10,7 @@ from msgspec import Struct
 from socialcrawl.plugin import (
     Auth,
     Endpoint,
+    Mention,
     NotThisPlatform,
     Page,
     Platform,
@@ -81,6 +82,10 @@ class Mastodon(Platform):
 
     def web_url(self, ref: Ref) -> str:
         return addresses.web_url(ref)
+
+    def mention_url(self, mention: Mention, post: Post) -> str:
+        server = post.locator.partition("/")[0]
+        return f"https://{server}/@{quote(mention.handle.removesuffix('@' + server), safe='@:')}"
 
     def queue(self, kind: str, value: str) -> str:
         return server_of(kind, value)

@@ -38,6 +38,7 @@ _OWN_PAGES = {
 class Tumblr(Platform):
     name = "tumblr"
     credentials = (KEY,)
+    hosts = ("tumblr.com",)
     quick_hosts = ("media.tumblr.com", "t.umblr.com", "href.li", "tmblr.co")
     endpoints = {
         "timeline": Endpoint((2, 20), clock=Clock(), of_account=True),

@@ -1,6 +1,6 @@
 """Which call answers which target, and what X's errors mean."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -10,8 +10,10 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Mention,
     Page,
     Platform,
+    Post,
     Query,
     QueueStopped,
     Ref,
@@ -28,6 +30,7 @@ from socialcrawl.plugin import (
 
 from . import addresses
 from .replies import POST_PRICE, USER_PRICE, Json, absence, error_type, read_accounts, read_posts
+from .twarc import cut_down
 
 API = "https://api.x.com/2"
 BEARER = "X_BEARER_TOKEN"
@@ -70,6 +73,8 @@ class X(Platform):
     name = addresses.NAME
     also_called = ("twitter", "x/twitter", "twitter/x")
     credentials = (BEARER, *OAUTH1)
+    has_twarc_form = True
+    hosts = ("x.com", "twitter.com")
     quick_hosts = ("t.co", "twimg.com")
     endpoints = {
         "search": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK, filters=True),
@@ -101,6 +106,15 @@ class X(Platform):
 
     def web_url(self, ref: Ref) -> str:
         return addresses.web_url(ref)
+
+    def mention_url(self, mention: Mention, post: Post) -> str:
+        return f"https://x.com/{quote(mention.handle) or 'i/user/' + quote(mention.id)}"
+
+    def other_urls(self, url: str) -> Iterable[str]:
+        return [url.replace("https://x.com/", "https://twitter.com/", 1)]
+
+    def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[Json]:
+        return filter(None, [cut_down(reply.json(), own, along, reply.url, reply.date)])
 
     def queue(self, kind: str, value: str) -> str:
         if kind == "account" and value.startswith("id:"):

@@ -21,6 +21,7 @@ _SETTINGS = {
     "columns": "seeds.columns",
     "metadata": "seeds.metadata",
 }
+_SETTINGS["heritrix_action"] = "heritrix.action"
 _SETTINGS |= {name: f"scope.{name}" for name in ("lang", "country", "radius", "box", "polygon")}
 
 _harvesting = options.together(
@@ -35,6 +36,10 @@ _harvesting = options.together(
     click.option("--box", metavar="W,S,E,N", help="A box that is in scope."),
     click.option("--polygon", metavar="FILE", help="A GeoJSON area that is in scope."),
     options.seed_reading,
+    click.option(
+        "--dedupe-against", multiple=True, metavar="INDEX", help="An index file, a folder of them, or a CDX server."
+    ),
+    click.option("--heritrix-action", metavar="DIR", help="Hand discovered URLs to a running Heritrix."),
     click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable."),
     click.option("--note", default="", help="Recorded with this run's changes to seeds and settings."),
     click.option("--workers", type=click.IntRange(1, 256), help="Processes. The default suits the machine."),
@@ -48,7 +53,9 @@ def settings_from(params: dict[str, Any]) -> dict[str, Any]:
     from socialcrawl.registry import schema
 
     short = [f"{key}={value}" for name, key in _SETTINGS.items() if (value := params.pop(name, None)) is not None]
-    return dict(map(schema().assignment, (*params.pop("assignments", ()), *short)))
+    settings = dict(map(schema().assignment, (*params.pop("assignments", ()), *short)))
+    sources = list(params.pop("dedupe_against", ()))
+    return settings | ({"warc.dedupe_against": sources} if sources else {})
 
 
 def _request(params: dict[str, Any]) -> "Request":

@@ -54,19 +54,3 @@ def why(collection: Path, url: str, store: str | None) -> None:
     for line in lines:
         show(line)
     sys.exit(0 if known else 1)
-
-
-@click.command()
-@options.collection
-@click.option("--format", "form", type=click.Choice(["jsonl"]), default="jsonl", show_default=True)
-@click.option("-o", "--output", type=click.File("wb"), default="-")
-@options.store
-def export(collection: Path, form: str, output: Any, store: str | None) -> None:
-    """Write the in-scope posts."""
-    import msgspec
-
-    from socialcrawl.export.rows import post_rows
-    from socialcrawl.reading import opened
-
-    with opened(collection, store) as held:
-        output.writelines(msgspec.json.encode(row) + b"\n" for row in post_rows(held))

@@ -82,7 +82,7 @@ def _helpers(session: Session, request: run.Request, workers: int) -> Iterator[N
     helpers = [context.Process(target=_help, args=(session, request, workers, os.getpid())) for _ in range(workers - 1)]
     for helper in helpers:
         helper.start()
-    session.store = session.collection.store(request.store)
+    session.holdings.store = session.collection.store(request.store)
     try:
         yield
     finally:

@@ -1,1 +1,6 @@
-"""Exports."""
+"""Exports. `export` writes a format; `posts` streams rows. See docs/export.md."""
+
+from socialcrawl.export.formats import FORMATS, export, posts
+from socialcrawl.export.selection import Selection
+
+__all__ = ["FORMATS", "Selection", "export", "posts"]

@@ -1,35 +1,107 @@
-"""Posts as flat rows."""
+"""Posts as rows: JSON Lines, CSV, xlsx and id lists."""
 
+import csv
+import io
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
-from socialcrawl.reading import Holdings
-from socialcrawl.store.tables import POSTS
+import msgspec
+
+from socialcrawl.batches import batched
+from socialcrawl.export.selection import Selector
+from socialcrawl.store.tables import ALIASES
+
+COLUMNS = (
+    "platform", "id", "url", "author", "author_id", "created_at", "text", "lang", "links", "short_links", "mentions",
+    "hashtags", "media", "reply_to", "quote_of", "repost_of", "place", "country", "longitude", "latitude", "relayed_by",
+    "deleted", "scope", "seed", "harvest", "warc_file", "warc_offset",
+)  # fmt: skip
+_LISTS = slice(COLUMNS.index("links"), COLUMNS.index("media") + 1)
+_SHEET_ROWS = 1_048_575
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def post_rows(holdings: Holdings) -> Iterator[dict[str, Any]]:
-    for held in holdings.store.scan(POSTS):
-        if held.accepted and not held.context:
-            post = held.post
-            yield {
-                "platform": held.platform,
-                "id": post.id,
-                "url": post.url,
-                "author": post.author,
-                "author_id": post.author_id,
-                "created_at": post.created_at,
-                "text": post.text,
-                "lang": post.lang,
-                "links": [link.url for link in post.links],
-                "short_links": [link.short for link in post.links if link.short],
-                "mentions": [mention.handle or mention.id for mention in post.mentions],
-                "hashtags": post.tags,
-                "media": [media.url for media in post.media],
-                "reply_to": post.reply_to,
-                "quote_of": post.quote_of,
-                "repost_of": post.repost_of,
-                "seed": held.seed,
-                "harvest": held.harvest,
-                "warc_file": held.record.file,
-                "warc_offset": held.record.offset,
-            }
+def header(selector: Selector) -> list[str]:
+    return [*COLUMNS, *(f"seed_{name}" if name.lower() in COLUMNS else name for name in selector.columns)]
+
+
+def values(selector: Selector) -> Iterator[list[Any]]:
+    store = selector.holdings.store
+    for held in selector.posts():
+        post = held.post
+        parent = post.reply_to
+        if parent and post.locator and (alias := store.get(ALIASES, f"{held.platform} {parent}")):
+            parent = alias.key.partition(" ")[2]
+        row = [
+            held.platform, post.id, post.url, post.author, post.author_id, post.created_at, post.text, post.lang,
+            [link.url for link in post.links],
+            [link.short for link in post.links if link.short],
+            [mention.handle or mention.id for mention in post.mentions],
+            post.tags,
+            [media.url for media in post.media],
+            parent, post.quote_of, post.repost_of, post.place, post.country, *(post.point or (None, None)),
+            post.relay, held.deleted, held.verdict.rule if held.verdict else "",
+            held.seed, held.harvest, held.record.file, held.record.offset,
+        ]  # fmt: skip
+        if selector.columns:
+            metadata = selector.metadata_of(held)
+            row += [metadata.get(name.lower(), "") for name in selector.columns]
+        yield row
+
+
+def dicts(selector: Selector) -> Iterator[dict[str, Any]]:
+    names = header(selector)
+    return (dict(zip(names, row, strict=True)) for row in values(selector))
+
+
+def _flat(selector: Selector) -> Iterator[list[Any]]:
+    yield header(selector)
+    for row in values(selector):
+        row[_LISTS] = map(" ".join, row[_LISTS])
+        yield row
+
+
+def write_jsonl(selector: Selector, out: IO[bytes]) -> None:
+    out.writelines(map(msgspec.json.Encoder().encode_lines, batched(dicts(selector), 500)))
+
+
+def write_ids(selector: Selector, out: IO[bytes]) -> None:
+    out.writelines(f"{held.post.id}\n".encode() for held in selector.posts())
+
+
+def write_csv_rows(rows: Iterator[list[Any]], out: IO[bytes]) -> None:
+    """Text is quoted, and text that a spreadsheet would run gets an apostrophe in front."""
+    for batch in batched(rows, 500):
+        text = io.StringIO()
+        safe = (
+            [f"'{cell}" if cell.__class__ is str and cell.startswith(_FORMULA) else cell for cell in row]
+            for row in batch
+        )
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
+        out.write(text.getvalue().encode())
+
+
+def write_csv(selector: Selector, out: IO[bytes]) -> None:
+    write_csv_rows(_flat(selector), out)
+
+
+def write_xlsx(selector: Selector, out: IO[bytes]) -> None:
+    import xlsxwriter
+
+    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False, "use_zip64": True}
+    with xlsxwriter.Workbook(out, options) as book:
+        rows = _flat(selector)
+        names, line, sheet = next(rows), 0, book.add_worksheet()
+        sheet.write_row(0, 0, names)
+        for row in rows:
+            if line == _SHEET_ROWS:
+                line, sheet = 0, book.add_worksheet()
+                sheet.write_row(0, 0, names)
+            line += 1
+            for column, cell in enumerate(row):
+                if cell.__class__ is str:
+                    if cell:
+                        # The library takes text of this shape for its own markup.
+                        sheet.write_string(line, column, cell + " " if cell.startswith("<r>") else cell)
+                elif cell is not None:
+                    sheet.write_number(line, column, cell)

@@ -5,9 +5,10 @@ from socialcrawl.fetch.exchange import Status
 from socialcrawl.frontier.target import WEB, Target, Tier
 from socialcrawl.registry import Plugins
 from socialcrawl.reports.crawl_log import unfetched_line
+from socialcrawl.reports.schedule import is_for_heritrix, schedule_line
 from socialcrawl.rules.base import Verdict
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import ENTRIES, QUEUES, Entry, Gap, Queue
+from socialcrawl.store.tables import ENTRIES, HANDOVER, QUEUES, Entry, Gap, Queue
 
 MAX_FAILURES = 3  # harvests that try a failing target
 
@@ -79,6 +80,7 @@ class Ledger:
             captured=entry.captured,
             failures=entry.failures,
             marks=entry.marks,
+            handed=entry.handed,
         )
 
     def entry(self, target: Target) -> Entry:
@@ -130,6 +132,9 @@ class Ledger:
     def finish(self, entry: Entry, status: int, note: str = "") -> None:
         self._dequeue(entry)
         entry.harvest, entry.status, entry.note = self.changes.harvest_id, int(status), note
+        if self.plugins.settings.heritrix.action and not entry.handed and is_for_heritrix(self.plugins, entry):
+            entry.handed = True
+            self.changes.lines[HANDOVER].append(schedule_line(entry))
 
     def leave(self, entry: Entry, gap: Gap, status: int = 0) -> None:
         """Leave a target undone, for the next harvest to take up."""

@@ -6,6 +6,7 @@ import msgspec
 
 from socialcrawl.batches import batched
 from socialcrawl.files import replacing
+from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.intake.hashtags import Hashtags, harvested_posts
@@ -13,7 +14,8 @@ from socialcrawl.intake.intake import Intake
 from socialcrawl.reports import heritrix
 from socialcrawl.reports.summary import Summary, all_gaps, summarise
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.store.tables import FILES, HARVESTS, LINES, RESERVATIONS
+from socialcrawl.store.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
+from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index
 
 
@@ -37,6 +39,8 @@ def close_harvest(session: Session, compact: bool) -> Summary:
     for file in kept:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
+    if session.plugins.settings.warc.views:
+        ViewBuilder(session.holdings, id).build(store.scan(POSTS, "changed", id))
     summary = summarise(store, id, finished=time.time())
     hashtags = Hashtags()
     for held in harvested_posts(store, id):
@@ -46,6 +50,8 @@ def close_harvest(session: Session, compact: bool) -> Summary:
     heritrix.write_reports(collection.name, folder, store, summary)
     with replacing(folder / "gaps.jsonl") as out:
         out.writelines(msgspec.json.encode(gap) + b"\n" for gap in all_gaps(store, id))
+    write_metadata_warc(session, time.time())
+    summary.warcs = list(store.scan(FILES, "harvest", id))
     if compact:
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
     for path in (folder / "harvest.json", collection.records / "harvests" / f"{id}.json"):

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from socialcrawl.frontier import money
 from socialcrawl.frontier.hosts import lease_hosts
 from socialcrawl.frontier.target import Job, Lease
 from socialcrawl.frontier.turns import Turns
+from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.presence import free, retire
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
@@ -20,9 +22,11 @@ from socialcrawl.intake.web import judge_page
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.tables import FILES, QUEUES, WORKERS, WarcFile
 from socialcrawl.warc.archive import Archive
+from socialcrawl.warc.elsewhere import HeldElsewhere
 
 MAX_LEASES = 6000
 _NEW_LEASES = 400  # in one cycle, so that a cycle stays short
+_HAND_OVER_EVERY = 2  # seconds
 _API_CALLS = 64
 
 
@@ -54,9 +58,12 @@ class Committer:
         """`expected` workers are starting together; each leaves the others their share from the first cycle."""
         self.session = session
         self.archive = Archive(session.collection, session.store, session.plugins.settings, session.harvest)
+        sources = session.plugins.settings.warc.dedupe_against
+        self._library = HeldElsewhere(sources, session.say) if sources else None
         self._held: dict[str, int] = {}
         self._expected = expected
         self._started = time.time()
+        self._handed = time.time()
         self._recorded: list[WarcFile] = []
 
     def cycle(self, done: Sequence[Done], leasing: bool) -> Cycle:
@@ -74,6 +81,10 @@ class Committer:
                 self._held.pop(item.lease.queue, None)
         self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
         session.patiently(self.archive.roll)
+        action = session.plugins.settings.heritrix.action
+        if action and (cycle.drained or time.time() - self._handed > _HAND_OVER_EVERY):
+            self._handed = time.time()
+            session.patiently(lambda: hand_over(session.store, Path(action)))
         return cycle
 
     def write(self, captures: Sequence[Capture]) -> int:
@@ -82,7 +93,7 @@ class Committer:
         for capture in captures:
             if capture.verdict is None:
                 judge_page(session.plugins, capture)
-        session.patiently(lambda: self.archive.look_up(captures))
+        session.patiently(lambda: self.archive.look_up(captures, self._library))
         for count, capture in enumerate(captures, 1):
             if capture.storable and session.patiently(partial(self.archive.write, capture)):
                 return count

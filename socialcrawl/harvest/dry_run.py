@@ -21,6 +21,7 @@ from socialcrawl.store import SQLITE, open_store
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.store.tables import HARVESTS, Harvest
+from socialcrawl.withdrawals import Withdrawals
 
 
 def dry_run(request: Request) -> Iterator[str]:
@@ -37,7 +38,7 @@ def dry_run(request: Request) -> Iterator[str]:
         for batch in batched(seeds, 2000):
             ledger = Ledger(Changes(store, harvest.id), plugins)
             ledger.changes.put(HARVESTS, harvest)
-            follower = Follower(ledger, {})
+            follower = Follower(ledger, {}, Withdrawals(collection))
             for seed in batch:
                 follower.seed(seed)
             for job in _first_calls(ledger, missing):

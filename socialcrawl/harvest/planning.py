@@ -1,10 +1,8 @@
 """Opens or resumes a harvest, and queues its seeds and what earlier harvests left."""
 
-import getpass
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +15,7 @@ from socialcrawl.batches import batched
 from socialcrawl.frontier.target import WEB
 from socialcrawl.harvest.session import Session
 from socialcrawl.intake.intake import Intake
+from socialcrawl.journal import operator
 from socialcrawl.registry import Plugins, installed, schema
 from socialcrawl.rules.base import Rule
 from socialcrawl.seeds.seedlist import SeedList
@@ -45,12 +44,6 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
         return harvest, False
 
     return store.transact(work)
-
-
-def operator() -> str:
-    with suppress(OSError, KeyError):
-        return getpass.getuser()
-    return "unknown"
 
 
 def scope_digest(plugins: Plugins) -> str:

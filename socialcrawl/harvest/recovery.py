@@ -1,6 +1,5 @@
 """After a crash: keeps the whole captures that were written but not committed, and cuts only a torn one."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 from socialcrawl.batches import batched
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.fetch.exchange import Body
+from socialcrawl.files import sha256_of
 from socialcrawl.frontier.target import WEB
 from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
@@ -17,7 +17,7 @@ from socialcrawl.intake.extract import extract
 from socialcrawl.intake.intake import Intake
 from socialcrawl.store.tables import FILES, ORIGINALS, Location, WarcFile
 from socialcrawl.warc.archive import describe
-from socialcrawl.warc.reader import StoredCapture, read_captures, read_exchange, whole_length
+from socialcrawl.warc.reader import StoredCapture, outlinks_in, read_captures, read_exchange, whole_length
 from socialcrawl.warc.writer import OPEN, seal
 
 
@@ -67,8 +67,7 @@ def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Inta
 
 
 def _seal(session: Session, file: WarcFile, path: Path) -> None:
-    with path.open("rb") as source:
-        sha256 = hashlib.file_digest(source, "sha256").hexdigest()
+    sha256 = sha256_of(path)
     session.patiently(lambda: seal(session.collection, session.store, file, sha256))
 
 
@@ -99,6 +98,8 @@ class Reviver:
             self._recent[key] = stored.place
         notes = list(exchange.notes)
         capture = extract(session.plugins, job, exchange)
+        if not readable and job.target.platform == WEB and not job.target.origin:
+            capture.links, readable = outlinks_in(stored.metadata), True
         capture.exchange.notes, capture.cost = notes, stored.provenance.cost
         describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)
         return capture, readable

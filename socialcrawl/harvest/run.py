@@ -22,6 +22,7 @@ from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.tables import WORKERS
 from socialcrawl.terminal import say
+from socialcrawl.warc.library import Library, is_server
 
 
 @dataclass
@@ -53,8 +54,13 @@ def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]
         request.settings["seeds.files"] = [
             name if name == STDIN else str(Path(name).absolute()) for name in request.seeds
         ]
-    if polygon := request.settings.get("scope.polygon"):
-        request.settings["scope.polygon"] = str(Path(polygon).absolute())
+    for key in ("scope.polygon", "heritrix.action"):
+        if path := request.settings.get(key):
+            request.settings[key] = str(Path(path).absolute())
+    if sources := request.settings.get("warc.dedupe_against"):
+        request.settings["warc.dedupe_against"] = [
+            name if is_server(name) else str(Path(name).absolute()) for name in sources
+        ]
     values = {key: value for key, value in (collection.settings() | request.settings).items() if value is not None}
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
@@ -66,6 +72,9 @@ def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]
             raise InputError("the files hold scope prefixes but no seed")
         plugins = Plugins(with_prefixes(values, seeds))
         plugins.rules  # noqa: B018 - a rule that cannot be set up must say so now
+        Library(plugins.settings.warc.dedupe_against)
+        if (action := plugins.settings.heritrix.action) and not Path(action).is_dir():
+            raise InputError(f"--heritrix-action {action}: no such folder")
         yield collection, plugins, seeds
 
 

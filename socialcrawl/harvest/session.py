@@ -11,6 +11,7 @@ from socialcrawl.collection import Collection
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.harvest.presence import Presence
 from socialcrawl.intake.intake import Intake
+from socialcrawl.reading import Holdings
 from socialcrawl.registry import Plugins
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
@@ -26,7 +27,8 @@ class Session:
         self, collection: Collection, store: Store, plugins: Plugins, harvest: str, say: Callable[[str], None]
     ) -> None:
         self.collection = collection
-        self.store = store
+        self.holdings = Holdings(collection, store)
+        self.holdings.plugins = plugins
         self.plugins = plugins
         self.harvest = harvest
         self.say = say
@@ -35,11 +37,21 @@ class Session:
         self.in_doubt = False  # a commit failed in a way that may have left it standing
         self._seen: dict[str, int] = {}
 
+    @property
+    def store(self) -> Store:
+        return self.holdings.store
+
     def commit(self, work: Callable[[Intake], R]) -> R:
         """Run `work` in a transaction, waiting out a full disk or a lost database."""
 
         def attempt() -> tuple[Intake, R]:
-            intake = Intake(Changes(self.store, self.harvest), self.plugins, self._seen, self.collection.archive)
+            intake = Intake(
+                Changes(self.store, self.harvest),
+                self.plugins,
+                self._seen,
+                self.collection.archive,
+                self.holdings.withdrawals,
+            )
             result = work(intake)
             intake.admit()
             if intake.changes.tally:

@@ -42,12 +42,19 @@ class Catalog:
                 continue
             elif held.account.handle.lower() != account.handle.lower():
                 held.former = [*held.former, held.account.handle]
+                self._touch(held.key)
                 changes.journal("rename", account=held.key, old=held.account.handle, new=account.handle)
                 if held.seed:
                     changes.tally[f"renamed {platform} @{held.account.handle} is now @{account.handle}"] = 1
             held.account = account
             self._authors.pop(held.key, None)
             changes.put(ACCOUNTS, held)
+
+    def _touch(self, author: str) -> None:
+        """Have an account's views made again, as its timeline moves to its new name."""
+        for held in self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", author)):
+            held.changed = self._changes.harvest_id
+            self._changes.put(POSTS, held)
 
     def add_posts(self, targets: Sequence[Target], page: Page, url: str, record: Location) -> list[HeldPost]:
         """Gives the page's own posts that are new, or were found by a shorter way. They have no verdict yet."""

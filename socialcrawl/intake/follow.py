@@ -10,14 +10,18 @@ from socialcrawl.model import Account, Mention, Ref
 from socialcrawl.rules.base import Verdict
 from socialcrawl.rules.detector import code_of
 from socialcrawl.store.lookup import bound_account, post_by_name
-from socialcrawl.store.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost, Seed
+from socialcrawl.store.tables import ACCOUNTS, ENTRIES, POSTS, SPELLINGS, HeldAccount, HeldPost, Seed, Spelling
+from socialcrawl.withdrawals import Withdrawals
 
+_UNSEEN = -1 << 40
+WITHDRAWN = Verdict(False, "it has been withdrawn", "withdrawals")
 OPTED_OUT = Verdict(False, "the account has opted out; discover.opted_out=true follows it all the same", "consent")
 PROTECTED = Verdict(False, "the account is protected", "consent")
 
 
 class Follower:
-    def __init__(self, ledger: Ledger, seen: dict[str, int]) -> None:
+    def __init__(self, ledger: Ledger, seen: dict[str, int], withdrawals: Withdrawals) -> None:
+        self.withdrawals = withdrawals
         self._ledger = ledger
         self._changes = ledger.changes
         self._plugins = ledger.plugins
@@ -65,6 +69,8 @@ class Follower:
 
     def _objection(self, way: Target, account: Account) -> Verdict | None:
         """Only an account that the curator named is harvested against its own wish."""
+        if f"{way.platform} {account.id}" in self.withdrawals.accounts:
+            return WITHDRAWN
         if not (way.depth or way.listed):
             return None
         if account.opted_out and not self._settings.discover.opted_out:
@@ -95,6 +101,8 @@ class Follower:
         discover = self._settings.discover
         if way.depth > discover.hops or not discover.posts or "timeline" not in platform.endpoints:
             return
+        if f"{way.platform} {mention.id}" in self.withdrawals.accounts:
+            return
         held = self._changes.get(ACCOUNTS, f"{way.platform} {mention.id}") if mention.id else None
         if held and held.account.locator:
             self._offer_list(way, "timeline", held.account, 1)
@@ -105,12 +113,17 @@ class Follower:
 
     def post(self, held: HeldPost) -> None:
         """Queue what an in-scope post leads to, and the same for a post that it quotes or reposts."""
+        if self.withdrawals.hides(held):
+            return
         post, platform = held.post, self._plugins.platforms[held.platform]
         way = Target(held.platform, "", "", held.seed, held.hops + "I", held.via, held.key, held.depth)
         further = replace(way, depth=held.depth + 1)
         referenced = [self._changes.get(POSTS, f"{held.platform} {id}") for id in (post.repost_of, post.quote_of) if id]
         accounts: dict[str, Mention] = {}
-        for part in (held, *(other for other in referenced if other and other.accepted)):
+        for part in (
+            held,
+            *(other for other in referenced if other and other.accepted and not self.withdrawals.hides(other)),
+        ):
             author = self._changes.get(ACCOUNTS, part.author_key)
             self._content(way, part, author, trusted=part is held and bool(author and author.seed))
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
@@ -144,7 +157,7 @@ class Follower:
     def url(self, way: Target, url: str) -> None:
         """Queue a clean URL. `way` holds everything else about the target."""
         merit = score(way.reach, way.hops)
-        if merit <= self._committed.get(url, -1 << 40) or merit <= self.seen.get(url, -1 << 40):
+        if merit <= self._committed.get(url, _UNSEEN) or merit <= self.seen.get(url, _UNSEEN):
             return
         self.seen[url] = merit
         target = replace(way, value=url)
@@ -168,7 +181,8 @@ class Follower:
             self._ledger.offer(target)
 
     def _in_scope(self, target: Target) -> bool:
-        verdict = self._plugins.rules.url(target.value, target.hops)
+        withdrawn = target.value in self.withdrawals.urls
+        verdict = WITHDRAWN if withdrawn else self._plugins.rules.url(target.value, target.hops)
         if not verdict.accepted:
             self._refuse(target, verdict, "url")
         return verdict.accepted
@@ -184,12 +198,25 @@ class Follower:
         if target.platform == WEB:
             self._ledger.log_unfetched(entry, f"rule:{verdict.rule}")
 
-    def _platform_ref(self, target: Target) -> Ref | None:
-        """What a URL is on a platform that can be asked. Any other URL is a web page."""
+    def note_spelling(self, url: str) -> Ref | None:
+        """Remember a platform's URL as it was written, so that a view can be found under it."""
         try:
-            ref = self._plugins.recognise(target.value)
+            ref = self._plugins.recognise(url)
         except ValueError:
             return None
+        if ref and "#" not in url and not self._changes.get(SPELLINGS, url):
+            self._changes.put(SPELLINGS, Spelling(url, ref, self._changes.harvest_id))
+        return ref
+
+    def passing(self, url: str) -> None:
+        """A link that is not followed."""
+        if url not in self._committed and url not in self.seen:
+            self.seen[url] = _UNSEEN
+            self.note_spelling(url)
+
+    def _platform_ref(self, target: Target) -> Ref | None:
+        """What a URL is on a platform that can be asked. Any other URL is a web page."""
+        ref = self.note_spelling(target.value)
         if ref is None or self._plugins.platforms[ref.platform].lacks(ref.kind, ref.value):
             return None
         # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.

@@ -16,16 +16,19 @@ from socialcrawl.reports.crawl_log import capture_line
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.tables import ENTRIES, ORIGINALS, QUEUES, Entry
 from socialcrawl.warc.reader import read_outlinks
+from socialcrawl.withdrawals import Withdrawals
 
 
 class Intake:
     """Lives for one commit."""
 
-    def __init__(self, changes: Changes, plugins: Plugins, seen: dict[str, int], archive: Path) -> None:
+    def __init__(
+        self, changes: Changes, plugins: Plugins, seen: dict[str, int], archive: Path, withdrawals: Withdrawals
+    ) -> None:
         self._archive = archive
         self.changes = changes
         self.ledger = Ledger(changes, plugins)
-        self.follower = Follower(self.ledger, seen)
+        self.follower = Follower(self.ledger, seen, withdrawals)
         self.catalog = Catalog(self.ledger, self.follower)
         self._api = ApiIntake(self.ledger, self.follower, self.catalog)
 

@@ -98,6 +98,8 @@ def follow_links(ledger: Ledger, follower: Follower, entry: Entry, links: list[L
                 if target.left and not (found.nofollow and robots.obeys(settings.politeness, urls.host(url))):
                     follower.url(link, found.url)
                 withheld = True
+            else:
+                follower.passing(found.url)
         elif found.hop == "E":
             if embeds:
                 own = found.url.startswith(here)

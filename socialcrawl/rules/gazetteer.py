@@ -17,8 +17,8 @@ _LETTERS = str.maketrans({"ø": "o", "æ": "ae", "ð": "d", "þ": "th", "ł": "l
 _FLAG = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
 _SEPARATORS = re.compile(r"([,(])|[/|;&+•·→>)\n]|\s[-–—]\s|\s(?:and|og|och|und|via)\s")
 _FILLERS = frozenset(
-    "in i from fra near ved naer pa at based living lives live bor born somewhere the of greater central north south east"
-    " west nord syd ost vest city area region kommune by c k n s v o m nv sv so no".split()
+    "in i from fra near ved naer pa at based living lives live bor born somewhere the of greater central north"
+    " south east west nord syd ost vest city area region kommune by c k n s v o m nv sv so no".split()
 )
 _WORD_CODES = frozenset("am an as at be by do go he hi id if in is it me my no oh ok or so to tv we".split())
 
@@ -62,7 +62,8 @@ def readings(name: str) -> list[Place]:
 
 def _names(part: str) -> list[str]:
     """The names in one part of a location. Nothing, unless all its other words are mere filling."""
-    words, found = folded(part).split(), []
+    words = folded(part).split()
+    found: list[str] = []
     while words:
         size = next((n for n in range(min(len(words), 5), 0, -1) if readings(" ".join(words[:n]))), 0)
         name = " ".join(words[: size or 1])

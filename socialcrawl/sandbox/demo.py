@@ -8,11 +8,11 @@ from pathlib import Path
 
 from socialcrawl.errors import InputError, SocialcrawlError
 from socialcrawl.reading import opened
-from socialcrawl.store.tables import POSTS
-from socialcrawl.times import iso
 from socialcrawl.sandbox import Sandbox, World
 from socialcrawl.sandbox.country import SEEDS, Country
+from socialcrawl.store.tables import POSTS
 from socialcrawl.terminal import show
+from socialcrawl.times import iso
 
 SEED_FILE = "demo-seeds.txt"
 

@@ -8,13 +8,13 @@ import msgspec
 
 from socialcrawl import urls
 from socialcrawl.errors import InputError
+from socialcrawl.frontier.target import WEB
 from socialcrawl.registry import Plugins
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.plain_sites import plain_site
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
-from socialcrawl.seeds.plain_sites import plain_site
-from socialcrawl.frontier.target import WEB
 from socialcrawl.store.tables import Gap, Seed
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed

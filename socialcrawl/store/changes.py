@@ -6,9 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
-from socialcrawl import times
+from socialcrawl.journal import event_line
 from socialcrawl.store.base import Store, T, Table
 from socialcrawl.store.tables import HARVESTS, LINES, Harvest, Lines
 
@@ -19,10 +17,6 @@ def log_file(harvest: str) -> str:
 
 def journal_file(harvest: str) -> str:
     return f"records/journal/{harvest}.jsonl"
-
-
-def event_line(event: str, **details: Any) -> str:
-    return msgspec.json.encode({"time": times.iso(time.time()), "event": event, **details}).decode() + "\n"
 
 
 class Changes:

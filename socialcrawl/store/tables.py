@@ -46,6 +46,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     carry: bool = False  # the next harvest takes it up
     failures: int = 0  # harvests in a row
     marks: Marks | None = None
+    handed: bool = False  # to Heritrix
 
     @property
     def order(self) -> int:
@@ -193,6 +194,34 @@ class WarcFile(Struct, omit_defaults=True):
     sha256: str = ""  # set once it is closed and indexed
 
 
+class Spelling(Struct, array_like=True):
+    """A URL, met in a post or a page, that names something on a platform."""
+
+    url: str
+    ref: Ref
+    harvest: str
+
+
+class View(Struct, omit_defaults=True):
+    url: str
+    signature: str = ""  # of what it shows; the same one spares rendering it
+    kind: str = ""  # its section of the front page
+    title: str = ""
+    count: int = 0
+    original: Original | None = None  # its latest record, with the digest as key
+    aliases: list[str] = []
+
+
+class Listed(Struct, array_like=True):
+    """A post's place in a list's views."""
+
+    listing: str
+    post: str
+    time: float
+    stamp: str
+    talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
+
+
 class Lines(Struct, array_like=True):
     """One commit's share of a log, a journal or an index, kept here until that file is final."""
 
@@ -225,7 +254,15 @@ QUEUES = Table(
 ROBOTS = Table("robots", Robots, attrgetter("origin"))
 ORIGINALS = Table("originals", Original, attrgetter("key"))
 POSTS = Table(
-    "posts", HeldPost, attrgetter("key"), {"author": attrgetter("author_key"), "changed": attrgetter("changed")}
+    "posts",
+    HeldPost,
+    attrgetter("key"),
+    {
+        "author": attrgetter("author_key"),
+        "changed": attrgetter("changed"),
+        "parent": lambda held: f"{held.platform} {held.post.reply_to}" if held.post.reply_to else None,
+        "quotes": lambda held: f"{held.platform} {id}" if (id := held.post.repost_of or held.post.quote_of) else None,
+    },
 )
 ACCOUNTS = Table(
     "accounts",
@@ -254,7 +291,19 @@ WORKERS = Table(
 )
 FILES = Table("files", WarcFile, attrgetter("name"), {"harvest": attrgetter("harvest")})
 LINES = Table("lines", Lines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
+SPELLINGS = Table(
+    "spellings",
+    Spelling,
+    attrgetter("url"),
+    {"ref": lambda spelling: str(spelling.ref).lower(), "harvest": attrgetter("harvest")},
+)
+VIEWS = Table(
+    "views", View, lambda view: view.url.lower(), {"kind": lambda view: view.kind or None}, lambda view: -view.count
+)
+LISTED = Table("listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")})
+HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
+    SPELLINGS, VIEWS, LISTED,
 ]  # fmt: skip

@@ -1,6 +1,5 @@
 """A worker's WARCs: one open file a stream, rolled by size, with repeated payloads as revisits."""
 
-import os
 import re
 import socket
 import time
@@ -15,7 +14,9 @@ from socialcrawl.settings import Settings
 from socialcrawl.store import Store
 from socialcrawl.store.tables import FILES, ORIGINALS, Location, Original, WarcFile
 from socialcrawl.warc import records
+from socialcrawl.warc.elsewhere import HeldElsewhere
 from socialcrawl.warc.index import index_line
+from socialcrawl.warc.names import new_name
 from socialcrawl.warc.writer import OpenWarc, seal
 
 MAX_CAPTURES = 200_000  # a file's index is sorted in memory
@@ -55,10 +56,10 @@ class Archive:
 
     def file(self, stream: str) -> OpenWarc:
         if stream not in self._open:
-            now, host = time.time(), re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname())
-            name = f"{self._collection.name}-{stream}-{times.digits17(now)}-{self._serial:05}-{os.getpid()}~{host}"
+            self._open[stream] = OpenWarc(
+                self._collection.archive, new_name(self._collection.name, stream, self._serial)
+            )
             self._serial += 1
-            self._open[stream] = OpenWarc(self._collection.archive, name + ".warc.gz")
         file = self._open[stream]
         if not file.length:
             file.append(records.warcinfo(file.name, time.time(), self._info()))
@@ -78,15 +79,22 @@ class Archive:
             "http-header-user-agent": user_agent(settings.contact),
         }
 
-    def look_up(self, captures: Sequence[Capture]) -> None:
+    def look_up(self, captures: Sequence[Capture], library: HeldElsewhere | None) -> None:
         """Learn which of these payloads are already committed."""
         keys = {key for capture in captures if capture.storable and (key := payload_key(capture))}
         self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
+        if library:
+            # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
+            pages = (c for c in captures if c.storable and stream_of(c) == "web" and not c.job.target.origin)
+            new = {key: c.exchange.url for c in pages if (key := payload_key(c)) and key not in self._originals}
+            self._originals |= {original.key: original for original in library.originals(new)}
 
     def write(self, capture: Capture) -> bool:
         """Gives whether the file is now full, and so must be committed and rolled before more is written."""
         file = self.file(stream_of(capture))
         original = self._originals.get(payload_key(capture) or "")
+        if original and not original.record and capture.job.target.origin:
+            original = None
         id, date = records.record_id(), times.iso(capture.exchange.started)
         place = Location(file.name, file.length)
         length, _ = file.append(

@@ -1,22 +1,23 @@
 """Reads our own captures back out of a WARC."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
-from isal import isal_zlib
-from isal.igzip_lib import IsalError
 from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.fetch.exchange import CHUNK, Body, Exchange, parse_head
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.model import Link
-from socialcrawl.store.tables import Location
+from socialcrawl.store import Store
+from socialcrawl.store.tables import ORIGINALS, Location
+from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.records import FORMAT, NOFOLLOW, PROVENANCE, Provenance
+from socialcrawl.warc.scan import Damage, scan
 from socialcrawl.warc.writer import OPEN
 
 _PROVENANCE = f"\r\n{PROVENANCE}: ".encode()
@@ -33,22 +34,14 @@ class StoredCapture:
     length: int
     end: int  # of its last record
     revisit: bool
+    metadata: bytes
 
 
 def whole_length(path: Path, start: int) -> int:
-    """Where the unbroken gzip members from `start` on end."""
-    with path.open("rb") as file:
-        file.seek(start)
-        unpacker = isal_zlib.decompressobj(31)
-        data = b""
-        try:
-            while data := data or file.read(1 << 16):
-                unpacker.decompress(data)
-                data = unpacker.unused_data
-                if unpacker.eof:
-                    start, unpacker = file.tell() - len(data), isal_zlib.decompressobj(31)
-        except IsalError:  # type: ignore[misc]
-            pass
+    """Where the unbroken records from `start` on end."""
+    with suppress(Damage):
+        for record in scan(path, start):
+            start = record.end
     return start
 
 
@@ -85,7 +78,7 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 exchange.started, exchange.notes = provenance.started, provenance.notes
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
-                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit)
+                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit, block)
 
 
 @contextmanager
@@ -105,9 +98,26 @@ def read_exchange(archive: Path, place: Location, spool: Path | None = None) -> 
         return _exchange(next(records), spool)
 
 
+def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
+    """As read_exchange, but a revisit gets the body of its original."""
+    with _records_at(archive, place) as records:
+        record = next(records)
+        exchange = _exchange(record, None)
+    if record.rec_type == "revisit":
+        original = store.get(ORIGINALS, f"{stream_of_file(place.file)} {record.rec_headers['WARC-Payload-Digest']}")
+        if original is None or original.record is None:
+            raise FileNotFoundError(f"the original of the revisit in {place.file} at offset {place.offset}")
+        exchange.body = read_exchange(archive, original.record).body
+    return exchange
+
+
 def read_outlinks(archive: Path, place: Location) -> list[Link]:
     """The links of one capture, from its metadata record."""
     with _records_at(archive, place) as records:
-        block = next(record for record in records if record.rec_type == "metadata").raw_stream.read().decode()
-    fields = (line.split(" ") for line in block.split("\r\n") if line.startswith("outlink: "))
+        block = next(record for record in records if record.rec_type == "metadata").raw_stream.read()
+    return outlinks_in(block)
+
+
+def outlinks_in(metadata: bytes) -> list[Link]:
+    fields = (line.split(" ") for line in metadata.decode().split("\r\n") if line.startswith("outlink: "))
     return [Link(url, hop, context, context.endswith(NOFOLLOW)) for _, url, hop, context in fields]

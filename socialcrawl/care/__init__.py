@@ -1,0 +1,1 @@
+"""Care of a collection over the years."""

@@ -1,0 +1,88 @@
+"""Which web captures go with a selection."""
+
+import heapq
+from collections.abc import Iterator
+from typing import IO
+
+from socialcrawl import urls
+from socialcrawl.care.access import Blocked
+from socialcrawl.export.selection import Selector
+from socialcrawl.frontier.target import WEB
+from socialcrawl.store.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
+from socialcrawl.views.cards import post_url
+from socialcrawl.warc.cdx import CDX11, Capture, IndexFormat, index_files, read_index
+from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.reader import read_outlinks
+
+
+class Reach:
+    """The URLs that the selected posts and web seeds need: their links and media, and all that those led to."""
+
+    def __init__(self, selector: Selector) -> None:
+        self._selector = selector
+        self._store = selector.holdings.store
+        self.urls: set[str] = set()
+        self.seeds: list[str] = []
+
+    def add_post(self, held: HeldPost) -> None:
+        author = self._store.get(ACCOUNTS, held.author_key)
+        links = [url for link in held.post.links for url in (link.short, link.url, link.final)]
+        for url in (*links, *(media.url for media in held.post.media), author.account.avatar if author else ""):
+            self._add(urls.clean(url) or "")
+
+    def add_seeds(self) -> None:
+        selector, selection = self._selector, self._selector.selection
+        for seed in self._store.scan(SEEDS) if not selection.platforms or WEB in selection.platforms else ():
+            wanted = not selector.seeds or str(seed.ref) in selector.seeds
+            if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(str(seed.ref))):
+                self._add(url := seed.link or seed.ref.value)
+                self.seeds += [url] * (seed.ref.platform == WEB and url in self.urls)
+
+    def _add(self, start: str) -> None:
+        holdings, waiting = self._selector.holdings, [start]
+        while waiting:
+            url = waiting.pop()
+            if "#!" in url:
+                waiting.append(urls.escaped_fragment(url))
+                url = url.partition("#")[0]
+            if url in self.urls or url in holdings.withdrawals.urls:
+                continue
+            entry = self._store.get(ENTRIES, url)
+            if entry is None or entry.record is None or entry.refused:
+                continue
+            self.urls.add(url)
+            for link in read_outlinks(holdings.collection.archive, entry.record):
+                if link.hop != "L" or (entry.target.left and urls.site(link.url) == urls.site(url)):
+                    waiting.append(link.url)
+
+
+def indexed(selector: Selector, streams: tuple[str, ...], every_harvest: bool = False) -> Iterator[Capture]:
+    """The index lines of some streams, in order."""
+    holdings, harvests = selector.holdings, () if every_harvest else selector.selection.harvests
+    files = {
+        file.name
+        for file in holdings.store.scan(FILES)
+        if stream_of_file(file.name) in streams and (not harvests or file.harvest in harvests)
+    }
+    lines = heapq.merge(*map(read_index, index_files(holdings.collection.indexes)), key=lambda found: found[1])
+    return (capture for _, _, capture in lines if capture.filename in files)
+
+
+def write_cdx(selector: Selector, out: IO[bytes]) -> None:
+    wanted: set[str] | None = None
+    holdings = selector.holdings
+    if selector.selection.narrows_posts:
+        reach, wanted = Reach(selector), set()
+        reach.add_seeds()
+        for held in selector.posts():
+            reach.add_post(held)
+            wanted.add(post_url(held))
+        wanted |= reach.urls
+    blocked, form = Blocked(holdings.collection), IndexFormat(CDX11, labelled=False)
+    out.write(f" CDX {' '.join(CDX11)}\n".encode())
+    for capture in indexed(selector, ("web", "views")):
+        if blocked.holds(capture):
+            selector.counts["withdrawn captures"] += 1
+        elif wanted is None or capture.url in wanted:
+            selector.counts["captures"] += 1
+            out.write(form.line(capture))

@@ -1,0 +1,85 @@
+"""What the next domain crawl wants: discovered URLs, and in-scope hosts outside the national domain."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from typing import IO, Any
+
+from socialcrawl import urls
+from socialcrawl.export.rows import write_csv_rows
+from socialcrawl.export.selection import Selector
+from socialcrawl.reports.schedule import is_for_heritrix, schedule_line
+from socialcrawl.rules.national import national_domains
+from socialcrawl.store.tables import ENTRIES, Entry
+
+
+def _final_entry(selector: Selector, url: str) -> Entry | None:
+    entry = selector.holdings.store.get(ENTRIES, url.partition("#")[0])
+    for _ in range(25):
+        if not (entry and entry.leads_to and entry.status > 0):
+            break
+        entry = selector.holdings.store.get(ENTRIES, entry.leads_to.partition("#")[0])
+    return entry
+
+
+def _is_wanted(selector: Selector, entry: Entry) -> bool:
+    holdings = selector.holdings
+    return entry.target.value not in holdings.withdrawals.urls and is_for_heritrix(holdings.plugins, entry)
+
+
+def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:
+    """Each page that a selected post links to, with the post's key and its author's."""
+    for held in selector.posts():
+        for url in {urls.clean(link.final or link.url) or "" for link in held.post.links}:
+            if (entry := _final_entry(selector, url)) and _is_wanted(selector, entry):
+                yield entry, held.key, held.author_key
+
+
+def discovered(selector: Selector) -> Iterator[Entry]:
+    selection = selector.selection
+    if selection.narrows_posts:
+        found = {entry.target.value: entry for entry, _, _ in _linked(selector)}
+        entries = iter(found.values())
+    else:
+        entries = (entry for entry in selector.holdings.store.scan(ENTRIES) if _is_wanted(selector, entry))
+    for entry in entries:
+        if not selection.harvests or entry.harvest in selection.harvests:
+            selector.counts["URLs"] += 1
+            yield entry
+
+
+def write_schedule(selector: Selector, out: IO[bytes]) -> None:
+    out.writelines(schedule_line(entry).encode() for entry in discovered(selector))
+
+
+def write_seeds(selector: Selector, out: IO[bytes]) -> None:
+    out.writelines(f"{entry.target.value}\n".encode() for entry in discovered(selector))
+
+
+def write_hosts(selector: Selector, out: IO[bytes]) -> None:
+    domains = national_domains(selector.holdings.plugins.settings.scope)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for entry, post, author in _linked(selector):
+            url, verdict = entry.target.value, entry.verdict
+            if entry.captured and not urls.host(url).endswith(domains):
+                detected = verdict is not None and verdict.evidence.startswith(("detected", "under"))
+                evidence = verdict.evidence if verdict and verdict.rule != "default" else "linked from an in-scope post"
+                yield urls.host(url), url, post, author, detected, evidence
+
+    with closing(sqlite3.connect("")) as db:
+        db.execute("CREATE TABLE links (host, url, post, author, detected, evidence)")
+        db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", rows())
+        # With max(), SQLite takes the other columns from the row that has it: the best evidence.
+        ranked = db.execute(
+            "SELECT host, count(DISTINCT author), count(DISTINCT post), count(DISTINCT url), url, evidence, max(detected)"
+            " FROM links GROUP BY host ORDER BY max(detected) DESC, 2 DESC, 3 DESC, host"
+        )
+
+        def table() -> Iterator[list[Any]]:
+            yield ["host", "accounts", "posts", "pages", "example", "evidence"]
+            for row in ranked:
+                selector.counts["hosts"] += 1
+                yield list(row[:-1])
+
+        write_csv_rows(table(), out)

@@ -1,0 +1,74 @@
+"""Who mentions, replies to, quotes and reposts whom, as GraphML."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import lru_cache
+from typing import IO
+from xml.sax.saxutils import escape, quoteattr
+
+from socialcrawl.export.selection import Selector
+from socialcrawl.model import Mention
+from socialcrawl.store.lookup import post_by_name
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_START = """<?xml version="1.0" encoding="UTF-8"?>
+<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="label" for="node" attr.name="label" attr.type="string"/>
+<key id="platform" for="node" attr.name="platform" attr.type="string"/>
+<key id="kind" for="edge" attr.name="kind" attr.type="string"/>
+<key id="weight" for="edge" attr.name="weight" attr.type="int"/>
+<graph edgedefault="directed">
+"""
+
+
+def _ties(selector: Selector) -> Iterator[tuple[str, str, str, str, str]]:
+    """Source, its handle, target, its handle, and the kind. A post with no ties gives its author alone."""
+    holdings = selector.holdings
+
+    @lru_cache(10_000)
+    def author_of(name: str) -> Mention | None:
+        other = post_by_name(holdings.store, name)
+        return (
+            Mention(other.post.author, other.post.author_id)
+            if other and not holdings.withdrawals.hides(other)
+            else None
+        )
+
+    for held in selector.posts():
+        post = held.post
+        if post.repost_of:  # the mentions in it are the original's
+            ties = [("repost", mention) for mention in post.mentions[:1]]
+        else:
+            kinds = {"reply": post.reply_to, "quote": post.quote_of}
+            ties = [(kind, other) for kind, id in kinds.items() if id and (other := author_of(f"{held.platform} {id}"))]
+            answered = {other.id for kind, other in ties if kind == "reply"}
+            ties += [("mention", mention) for mention in post.mentions if mention.id not in answered]
+        yield held.author_key, post.author, held.author_key, post.author, ""
+        for kind, other in ties:
+            key = f"{held.platform} {other.id or '@' + other.handle.lower()}"
+            if key not in holdings.withdrawals.accounts:
+                yield held.author_key, post.author, key, other.handle, kind
+
+
+def write_graphml(selector: Selector, out: IO[bytes]) -> None:
+    with closing(sqlite3.connect("")) as db:
+        db.execute("CREATE TABLE ties (source, name, target, label, kind)")
+        db.executemany("INSERT INTO ties VALUES (?, ?, ?, ?, ?)", _ties(selector))
+        nodes = (
+            f'<node id={quoteattr(key)}><data key="label">{escape(label or key)}</data>'
+            f'<data key="platform">{escape(key.partition(" ")[0])}</data></node>\n'
+            for key, label in db.execute("SELECT target, max(label) FROM ties GROUP BY target")
+        )
+        out.write(_START.encode())
+        out.writelines(_NOT_XML.sub("", line).encode() for line in nodes)
+        edges = (
+            f'<edge source={quoteattr(source)} target={quoteattr(target)}><data key="kind">{kind}</data>'
+            f'<data key="weight">{count}</data></edge>\n'
+            for source, target, kind, count in db.execute(
+                "SELECT source, target, kind, count(*) FROM ties WHERE kind != '' GROUP BY 1, 2, 3"
+            )
+        )
+        out.writelines(_NOT_XML.sub("", line).encode() for line in edges)
+        out.write(b"</graph>\n</graphml>\n")

@@ -1,0 +1,31 @@
+"""twarc's JSON Lines: the API's own pages, cut down to the selected posts."""
+
+from itertools import groupby
+from typing import IO
+
+import msgspec
+
+from socialcrawl.export.selection import Selector
+from socialcrawl.store.tables import POSTS
+from socialcrawl.warc.reader import read_payload
+
+
+def write_twarc(selector: Selector, out: IO[bytes]) -> None:
+    holdings = selector.holdings
+    for (name, record), group in groupby(selector.posts(), lambda held: (held.platform, held.record)):
+        posts = [held.post for held in group]
+        referenced = {f"{name} {id}" for post in posts for id in (post.reply_to, post.quote_of, post.repost_of) if id}
+        along = {
+            held.post.id
+            for held in holdings.store.get_many(POSTS, referenced)
+            if holdings.shows(held) and not held.deleted
+        }
+        platform = holdings.plugins.platforms.get(name)
+        pages = []
+        if platform and platform.has_twarc_form:
+            reply = read_payload(holdings.collection.archive, holdings.store, record).reply()
+            pages = list(platform.twarc_pages(reply, {post.id for post in posts}, along))
+        if not pages:
+            selector.counts["posts"] -= len(posts)
+            selector.counts["of platforms that twarc does not read"] += len(posts)
+        out.writelines(msgspec.json.encode(page) + b"\n" for page in pages)

@@ -1,0 +1,142 @@
+"""Which posts an export holds."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from socialcrawl import times
+from socialcrawl.errors import InputError
+from socialcrawl.reading import Holdings
+from socialcrawl.store.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
+
+COMPLETE = (
+    "The complete preservation copy. Its API replies and logs also hold posts that are out of scope, deleted or "
+    "withdrawn. It is not an access copy."
+)
+_ACCESS = (
+    "An access copy: in-scope material only, and no raw API replies. No harvest is complete: beyond the known gaps, "
+    "platforms withhold and users delete posts in ways that cannot be seen."
+)
+_WRITTEN = ("posts", "URLs", "hosts", "captures", "files")
+
+
+@dataclass
+class Selection:
+    """Each filter that is set must hold. Within one, any of its values will do."""
+
+    seeds: Sequence[str] = ()
+    platforms: Sequence[str] = ()
+    harvests: Sequence[str] = ()
+    since: float | None = None
+    until: float | None = None
+    where: dict[str, str] = field(default_factory=dict)  # seed metadata
+    deleted: bool = False  # also posts that were found deleted
+    context: bool = False  # also those that only came along as a quote, an original or a parent
+
+    @property
+    def narrows_posts(self) -> bool:
+        return bool(self.seeds or self.platforms or self.where or self.since or self.until)
+
+
+class Selector:
+    def __init__(self, holdings: Holdings, selection: Selection) -> None:
+        self.holdings = holdings
+        self.selection = selection
+        self.counts: Counter[str] = Counter()  # written, and left out by cause
+        self.seeds = {self._seed(text) for text in selection.seeds}
+        self.columns = list(holdings.settings.get("seeds.metadata", []))
+        self._where = {name.lower(): value.casefold() for name, value in selection.where.items()}
+        self._since, self._until = (moment and times.iso(moment) for moment in (selection.since, selection.until))
+        self._seed_of_account = lru_cache(50_000)(self._account_seed)
+        self.metadata = lru_cache(50_000)(self._metadata)
+        self._check()
+
+    def _seed(self, text: str) -> str:
+        from socialcrawl.seeds.line import SeedReader
+
+        try:
+            tag = text if self.holdings.store.get(SEEDS, text) else str(SeedReader(self.holdings.plugins).read(text)[0])
+        except ValueError as error:
+            raise InputError(f"--seed {text!r}: {error}") from None
+        if not self.holdings.store.get(SEEDS, tag):
+            raise InputError(f"--seed {text!r}: the collection has no seed {tag}")
+        return tag
+
+    def _check(self) -> None:
+        for id in self.selection.harvests:
+            if not self.holdings.store.get(HARVESTS, id):
+                raise InputError(f"--harvest {id}: no such harvest; the ids are the folders in harvests/")
+        for name in self.selection.platforms:
+            if name != "web" and name not in self.holdings.plugins.platforms:
+                raise InputError(f"--platform {name}: choose from {', '.join(self.holdings.plugins.platforms)}")
+        if unknown := self._where.keys() - {name.lower() for name in self.columns}:
+            raise InputError(f"--where {min(unknown)}: the seeds have no such metadata; name it with crawl --metadata")
+
+    def _account_seed(self, key: str) -> str:
+        account = self.holdings.store.get(ACCOUNTS, key)
+        return account.seed if account else ""
+
+    def _metadata(self, tag: str) -> dict[str, str]:
+        seed = self.holdings.store.get(SEEDS, tag)
+        return {name.lower(): value for name, value in seed.metadata.items()} if seed else {}
+
+    def metadata_of(self, held: HeldPost) -> dict[str, str]:
+        """That of its author's seed, or of a search that found it. An account does not pass it to those it mentions."""
+        tags = (self._seed_of_account(held.author_key), *held.lists)
+        return next(filter(None, map(self.metadata, tags)), {})
+
+    def matches(self, held: HeldPost) -> bool:
+        selection, created = self.selection, held.post.created_at
+        if selection.platforms and held.platform not in selection.platforms:
+            return False
+        if selection.harvests and held.harvest not in selection.harvests:
+            return False
+        if (self._since and created < self._since) or (self._until and created >= self._until):
+            return False
+        if self.seeds and self.seeds.isdisjoint((held.seed, *held.lists, self._seed_of_account(held.author_key))):
+            return False
+        return not self._where or self.fits(self.metadata_of(held))
+
+    def fits(self, metadata: dict[str, str]) -> bool:
+        return all(metadata.get(name, "").casefold() == value for name, value in self._where.items())
+
+    def posts(self) -> Iterator[HeldPost]:
+        selection, hides = self.selection, self.holdings.withdrawals.hides
+        for held in self.holdings.store.scan(POSTS):
+            if (held.context and not selection.context) or not self.matches(held):
+                continue
+            if not held.accepted:
+                self.counts["out of scope"] += 1
+            elif hides(held):
+                self.counts["withdrawn"] += 1
+            elif held.deleted and not selection.deleted:
+                self.counts["found deleted"] += 1
+            else:
+                self.counts["posts"] += 1
+                yield held
+
+    def statement(self, format: str) -> dict[str, Any]:
+        """What the export holds, and what it is known to lack."""
+        holdings, selection = self.holdings, self.selection
+        filters = asdict(selection) | {"seeds": sorted(self.seeds), "since": self._since, "until": self._until}
+        written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
+        gaps = {}
+        for harvest in holdings.store.scan(HARVESTS):
+            record = holdings.collection.records / "harvests" / f"{harvest.id}.json"
+            if not selection.harvests or harvest.id in selection.harvests:
+                gaps[harvest.id] = (
+                    json.loads(record.read_bytes())["gap_counts"] if record.exists() else {"unfinished": 1}
+                )
+        return {
+            "statement": 1,
+            "collection": holdings.collection.name,
+            "format": format,
+            "filters": {name: value for name, value in filters.items() if value},
+            "written": written,
+            "left_out": {name: count for name, count in self.counts.items() if name not in _WRITTEN},
+            "known_gaps": {id: counts for id, counts in gaps.items() if counts},
+            "note": COMPLETE if format == "bag" else _ACCESS,
+        }

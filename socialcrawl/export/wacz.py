@@ -1,0 +1,155 @@
+"""WACZ: an access copy. Its views are made anew, so that they show the selected posts and no others."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from socialcrawl import __version__, times
+from socialcrawl.batches import batched
+from socialcrawl.collection import Collection
+from socialcrawl.errors import SocialcrawlError
+from socialcrawl.export.captures import Reach, indexed
+from socialcrawl.export.selection import Selector
+from socialcrawl.fetch.exchange import CHUNK
+from socialcrawl.files import sha256_of
+from socialcrawl.reading import Holdings
+from socialcrawl.store import Store
+from socialcrawl.store.lookup import post_by_name
+from socialcrawl.store.tables import ACCOUNTS, ALIASES, ENTRIES, FILES, POSTS, SEEDS, SPELLINGS, Alias, HeldPost
+from socialcrawl.views.builder import ViewBuilder
+from socialcrawl.warc import index, records
+from socialcrawl.warc.cdx import Capture, IndexFormat, bare, read_index
+
+
+def write_wacz(selector: Selector, out: IO[bytes]) -> None:
+    holdings = selector.holdings
+    with tempfile.TemporaryDirectory() as folder:
+        package = Collection(Path(folder) / holdings.collection.name)
+        package.create()
+        reach = Reach(selector)
+        reach.add_seeds()
+        with package.store() as store:
+            _fill(selector, reach, store)
+            subset = Holdings(package, store)
+            subset.plugins, subset.withdrawals = holdings.plugins, holdings.withdrawals
+            ViewBuilder(subset, "export").build(store.scan(POSTS))
+            names = [file.name for file in store.scan(FILES)]
+        names.append(_copy_captures(selector, reach, package))
+        index.compact(package.indexes, names)
+        _zip(selector, package, reach.seeds, out)
+
+
+def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
+    holdings, source = selector.holdings, selector.holdings.store
+
+    def with_quoted() -> Iterator[HeldPost]:
+        for held in selector.posts():
+            yield held
+            for id in filter(None, (held.post.quote_of, held.post.repost_of)):
+                other = post_by_name(source, f"{held.platform} {id}")
+                if other and holdings.shows(other) and (selector.selection.deleted or not other.deleted):
+                    yield other
+
+    def copy() -> None:
+        for batch in batched(with_quoted(), 1000):
+            for held in batch:
+                reach.add_post(held)
+            subset.put(POSTS, batch)
+            subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
+            subset.put(
+                ALIASES,
+                [Alias(f"{held.platform} {held.post.locator}", held.key) for held in batch if held.post.locator],
+            )
+        subset.put(SPELLINGS, source.scan(SPELLINGS))
+        for urls in batched(reach.seeds[:200], 200):
+            subset.put(SEEDS, source.get_many(SEEDS, urls))
+            subset.put(ENTRIES, source.get_many(ENTRIES, urls))
+
+    subset.transact(copy)
+
+
+def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str:
+    """Copy the response records as they are, each revisit with its original. Gives the new file's name."""
+    archive = selector.holdings.collection.archive
+    # Pages that the selected posts link to may have been captured by an earlier harvest.
+    chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
+    lacking = {bare(found.digest): found for found in chosen if found.is_revisit}
+    for found in chosen:
+        if not found.is_revisit:
+            lacking.pop(bare(found.digest), None)
+    withdrawn = selector.holdings.withdrawals.urls
+    for found in indexed(selector, ("web",), every_harvest=True) if lacking else ():
+        if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:
+            del lacking[bare(found.digest)]
+            chosen.append(found)
+    refuse_without_originals(list(lacking.values()))
+    name, form, lines = f"{package.name}-web.warc.gz", IndexFormat(), []
+    with (package.archive / name).open("wb") as out:
+        out.writelines(
+            records.warcinfo(name, time.time(), {"software": f"socialcrawl/{__version__}", "isPartOf": package.name})
+        )
+        for capture in sorted(chosen, key=lambda found: (found.filename, int(found.offset))):
+            with (archive / capture.filename).open("rb") as source:
+                source.seek(int(capture.offset))
+                capture.filename, capture.offset = name, str(out.tell())
+                for start in range(0, int(capture.length), CHUNK):
+                    out.write(source.read(min(CHUNK, int(capture.length) - start)))
+            lines.append(form.line(capture))
+    index.publish(package.indexes, name, lines)
+    selector.counts["captures"] = len(lines)
+    return name
+
+
+def refuse_without_originals(revisits: list[Capture]) -> None:
+    if revisits:
+        first = revisits[0]
+        raise SocialcrawlError(
+            f"{len(revisits):,} revisits have originals that the package cannot hold, such as {first.url}"
+            f" ({first.filename} at offset {first.offset}). They are in another collection, or withdrawn."
+        )
+
+
+def _zip(selector: Selector, package: Collection, seeds: list[str], out: IO[bytes]) -> None:
+    whole = package.indexes / index.COMPACTED
+    starts = {package.front_url: package.name, **{url: url for url in seeds}}
+    pages = {capture.url: capture.time for _, _, capture in read_index(whole) if capture.url in starts}
+    listing = [{"format": "json-pages-1.0", "id": "pages", "title": "Entry points"}]
+    listing += [
+        {"id": str(n), "url": url, "ts": times.from_digits(pages[url]), "title": starts[url]}
+        for n, url in enumerate(starts)
+        if url in pages
+    ]
+    (package.root / "pages.jsonl").write_text("".join(json.dumps(page) + "\n" for page in listing))
+    (package.root / "statement.json").write_text(json.dumps(selector.statement("wacz"), indent=2))
+    members = {f"archive/{path.name}": path for path in sorted(package.archive.iterdir())}
+    members |= {"indexes/index.cdx": whole, "pages/pages.jsonl": package.root / "pages.jsonl"}
+    members["extra/statement.json"] = package.root / "statement.json"
+    resources = [
+        {
+            "name": name.rpartition("/")[2].lower().replace("~", "-"),
+            "path": name,
+            "hash": f"sha256:{sha256_of(path)}",
+            "bytes": path.stat().st_size,
+        }
+        for name, path in members.items()
+    ]
+    about = {
+        "profile": "data-package",
+        "wacz_version": "1.1.1",
+        "title": package.name,
+        "created": times.iso(time.time()),
+    }
+    manifest = json.dumps(about | {"software": f"socialcrawl {__version__}", "resources": resources}, indent=2).encode()
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, path in members.items():
+            with path.open("rb") as source, archive.open(zipfile.ZipInfo.from_file(path, name), "w") as member:
+                shutil.copyfileobj(source, member, CHUNK)
+        archive.writestr("datapackage.json", manifest)
+        digest = {"path": "datapackage.json", "hash": f"sha256:{hashlib.sha256(manifest).hexdigest()}"}
+        archive.writestr("datapackage-digest.json", json.dumps(digest))

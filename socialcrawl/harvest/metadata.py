@@ -1,0 +1,61 @@
+"""A harvest's metadata WARC, as NetarchiveSuite writes one for each job."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from socialcrawl import __version__, times
+from socialcrawl.fetch.exchange import CHUNK, Body
+from socialcrawl.harvest.session import Session
+from socialcrawl.store.tables import FILES, LINES, SEEDS, Lines, Location
+from socialcrawl.warc import records
+from socialcrawl.warc.archive import Archive
+from socialcrawl.warc.index import index_line
+from socialcrawl.warc.names import stream_of_file
+
+STREAM = "metadata"
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def write_metadata_warc(session: Session, finished: float) -> None:
+    store, collection, id = session.store, session.collection, session.harvest
+    if any(stream_of_file(file.name) == STREAM for file in store.scan(FILES, "harvest", id)):
+        return
+    folder = collection.harvests / id
+    parts: dict[str, Iterable[bytes]] = {
+        "setup/socialcrawl.toml": _chunks(collection.settings_file),
+        "setup/seeds.txt": (f"{seed.ref}\n".encode() for seed in store.scan(SEEDS) if seed.active),
+        "logs/crawl.log": _chunks(folder / "crawl.log"),
+        "logs/journal.jsonl": _chunks(collection.records / "journal" / f"{id}.jsonl"),
+        "reports/gaps.jsonl": _chunks(folder / "gaps.jsonl"),
+        **{f"reports/{path.name}": _chunks(path) for path in sorted(folder.glob("reports/*.txt"))},
+    }
+    archive = Archive(collection, store, session.plugins.settings, id)
+    try:
+        file, date, lines = archive.file(STREAM), times.iso(finished), []
+        for name, chunks in parts.items():
+            body = Body(spool=collection.state)
+            for chunk in chunks:
+                body.write(chunk)
+            url = f"metadata://socialcrawl/crawl/{name}?heritrixVersion=socialcrawl-{__version__}&harvestid={collection.name}&jobid={id}"
+            header = (
+                records.fields("resource", records.record_id(), date, url) + f"WARC-Payload-Digest: {body.digest}\r\n"
+            )
+            place = Location(file.name, file.length)
+            (length,) = file.append(records.record(header, "text/plain; charset=utf-8", b"", body))
+            lines.append(index_line(url, date, "text/plain", None, body.digest, place, length))
+        files = archive.sync()
+
+        def commit() -> None:
+            store.put(FILES, files)
+            store.put(LINES, [Lines(uuid.uuid4().hex, file.name, 0, "".join(lines))])
+
+        store.transact(commit)
+        archive.roll(everything=True)
+    finally:
+        archive.abandon()

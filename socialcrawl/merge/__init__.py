@@ -1,0 +1,1 @@
+"""Merging into the collections that a library already keeps."""

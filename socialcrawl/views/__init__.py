@@ -1,0 +1,1 @@
+"""Views: plain pages that make a harvest readable, at the platforms' own URLs."""

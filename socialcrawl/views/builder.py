@@ -1,0 +1,247 @@
+"""Brings the views in line with the catalog, writing only those that changed."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from socialcrawl.batches import batched
+from socialcrawl.frontier.target import WEB
+from socialcrawl.model import Ref
+from socialcrawl.pages import render
+from socialcrawl.reading import Holdings
+from socialcrawl.store.lookup import find_account, find_post
+from socialcrawl.store.tables import ENTRIES, LISTED, POSTS, SEEDS, SPELLINGS, VIEWS, HeldPost, Listed, Spelling, View
+from socialcrawl.views import lists
+from socialcrawl.views.cards import Cards, page_url, post_url
+from socialcrawl.views.lists import Listing
+from socialcrawl.views.shelf import Shelf
+
+MAX_ABOVE = 15
+MAX_BELOW = 30
+_FRONT = {"seed": 1000, "account": 60, "list": 40}
+
+
+class ViewBuilder:
+    def __init__(self, holdings: Holdings, harvest: str) -> None:
+        self._holdings = holdings
+        self._store = holdings.store
+        self._harvest = harvest
+        self._cards = Cards(holdings)
+        self._shelf = Shelf(holdings, harvest)
+        self._dirty: dict[str, Listing] = {}
+        self._done: set[int] = set()  # hashes of the posts whose view is made
+        self.touched: list[str] | None = None  # collects the URL of each view that is written, if set
+
+    def build(self, changed: Iterable[HeldPost], stamp: str = "") -> int:
+        """Gives the number of views written. `stamp` marks this change; it is the harvest unless given."""
+        try:
+            known = (held for held in changed if held.platform in self._holdings.plugins.platforms)
+            for batch in batched(known, 1000):
+                self._take(batch, stamp or self._harvest)
+            for listing in self._dirty.values():
+                self._list(listing)
+            for spelling in self._store.scan(SPELLINGS, "harvest", self._harvest):
+                self._spelling(spelling)
+            self._shelf.commit()
+            self._front()
+            self._shelf.close()
+        finally:
+            self._shelf.abandon()
+        return self._shelf.written
+
+    def _put(self, view: View, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
+        collection, before = self._holdings.collection, self._shelf.written
+        html = render("socialcrawl.views", template, front=collection.front_url, collection=collection.name, **values)
+        self._shelf.put(view, html, aliases)
+        if self.touched is not None and self._shelf.written > before:
+            self.touched.append(view.url)
+
+    def _take(self, batch: list[HeldPost], stamp: str) -> None:
+        cards = self._cards
+        rows: list[Listed] = []
+        gone: list[Listed] = []
+        # A post's card also stands inside those that quote or repost it.
+        quoting = [
+            other for held in batch for other in self._store.scan(POSTS, "quotes", held.key) if other.changed != stamp
+        ]
+        for held in (*batch, *quoting):
+            shown = self._holdings.shows(held)
+            for listing in lists.listings_of(cards, held):
+                if listing.url and (shown or self._shelf.get(listing.url)):
+                    known = self._dirty.setdefault(listing.url.lower(), listing)
+                    known.seed |= listing.seed
+                row = lists.row_of(cards, listing, held, stamp)
+                (rows if shown else gone).append(row)
+            for mention in held.post.mentions if shown else ():
+                url = cards.mention_url(held, mention)
+                if url and url.lower() not in self._dirty and not self._shelf.get(url):
+                    self._dirty[url.lower()] = lists.account_listing(cards, held, mention, url)
+        self._store.transact(partial(self._relist, rows, gone))
+        for held in (*batch, *quoting):
+            for member in (held, *self._above(held), *self._replies(held, 1000)):
+                if hash(member.key) not in self._done:
+                    self._done.add(hash(member.key))
+                    self._post(member)
+
+    def _relist(self, rows: list[Listed], gone: list[Listed]) -> None:
+        self._store.put(LISTED, rows)
+        self._store.delete(LISTED, [LISTED.key(row) for row in gone])
+
+    def _above(self, held: HeldPost) -> list[HeldPost]:
+        found: list[HeldPost] = []
+        while len(found) < MAX_ABOVE and (parent := self._cards.related(held, held.post.reply_to)):
+            found.append(held := parent)
+        return found[::-1]
+
+    def _children(self, held: HeldPost, limit: int) -> list[HeldPost]:
+        names = {f"{held.platform} {name}" for name in (held.post.id, held.post.locator) if name}
+        found = (reply for name in names for reply in self._store.first(POSTS, "parent", name, limit))
+        return sorted(found, key=lambda reply: reply.post.created_at)
+
+    def _replies(self, held: HeldPost, limit: int, depth: int = 0) -> Iterator[HeldPost]:
+        """Each reply, followed by the replies to it."""
+        for reply in self._children(held, limit) if depth < MAX_ABOVE else ():
+            yield reply
+            yield from self._replies(reply, limit, depth + 1)
+
+    def _post(self, held: HeldPost) -> None:
+        cards, url, post = self._cards, post_url(held), held.post
+        original = cards.related(held, post.repost_of)
+        if not url or (original and original.post.url == post.url):
+            return
+        if not self._holdings.shows(held):
+            if self._shelf.get(url):
+                self._put(
+                    View(url),
+                    "thread.html",
+                    title="Not shown",
+                    heading="Not shown",
+                    post=cards.card(held),
+                    above=[],
+                    below=[],
+                    more="",
+                )
+            return
+        above = [cards.card(parent) for parent in self._above(held)] or ([cards.card(None)] if post.reply_to else [])
+        below = list(islice(filter(self._holdings.shows, self._replies(held, MAX_BELOW + 1)), MAX_BELOW + 1))
+        more = lists.replies_url(held) if len(below) > MAX_BELOW else ""
+        names = [f"{held.platform} post {name}" for name in (post.id, post.locator, *post.aliases) if name]
+        heading = f"Post by @{post.author or post.author_id} on {held.platform}"
+        self._put(
+            View(url),
+            "thread.html",
+            self._aliases(held.platform, url, names, relayed=bool(post.relay)),
+            title=f"{heading}: {post.text[:60]}",
+            heading=heading,
+            post=cards.card(held),
+            above=above,
+            below=[cards.card(reply) for reply in below[:MAX_BELOW]],
+            more=more,
+        )
+
+    def _aliases(self, platform: str, url: str, names: Iterable[str], relayed: bool = False) -> list[str]:
+        seen = [spelling.url for name in names for spelling in self._store.first(SPELLINGS, "ref", name.lower(), 100)]
+        usual = self._holdings.plugins.platforms[platform].other_urls(url)
+        return [] if relayed else [*usual, *filter(self._is_free, seen)]
+
+    def _is_free(self, url: str) -> bool:
+        entry = self._store.get(ENTRIES, url)
+        return not (entry and entry.record)
+
+    def _list(self, listing: Listing) -> None:
+        rows = sorted(self._store.scan(LISTED, "list", listing.url.lower()), key=lambda row: (row.time, row.post))
+        if listing.kind == "replies" and not self._shelf.get(listing.url) and not self._is_long_thread(rows):
+            return
+        known = self._cards.account(listing.account) if listing.account else None
+        withdrawn = self._holdings.withdrawals.accounts
+        hidden = listing.account in withdrawn
+        about = "\n".join(filter(None, (known.account.description, known.account.location))) if known and rows else ""
+        talks = [
+            (handle, url, count)
+            for (handle, url, id), count in lists.talks_with(rows)
+            if f"{listing.account.partition(' ')[0]} {id}" not in withdrawn
+        ]
+        title = "Not shown" if hidden else listing.title
+        for page in lists.pages_of(listing.url, rows):
+            old = self._shelf.get(page.url)
+            view = View(page.url, page.signature(title, *((about, talks, len(rows)) if page.first else ())))
+            if page.first and rows and listing.kind != "replies":
+                view.kind = "seed" if listing.seed or (old and old.kind == "seed") else listing.kind
+                view.title, view.count = title, len(rows)
+            if old and (old.signature, old.kind) == (view.signature, view.kind):
+                continue
+            by_key = {held.key: held for held in self._store.get_many(POSTS, [row.post for row in page.rows])}
+            posts = [by_key[row.post] for row in page.rows]
+            count = f"{len(rows):,} posts in this collection" if rows else "This collection shows no posts here."
+            self._put(
+                view,
+                "list.html",
+                self._list_aliases(listing, page.url) if page.first else (),
+                title=title,
+                about=about if page.first else "",
+                count=count if page.first else "",
+                talks=talks if page.first else [],
+                posts=[self._cards.card(held) for held in posts],
+                records=list(dict.fromkeys(held.record for held in posts)),
+                newer=page.newer,
+                older=page.older,
+            )
+        self._blank_pages_after(listing.url, max(1, len(rows) // lists.PAGE), title)
+
+    def _is_long_thread(self, rows: list[Listed]) -> bool:
+        reply = self._store.get(POSTS, rows[0].post) if rows else None
+        parent = reply and self._cards.related(reply, reply.post.reply_to)
+        return bool(parent and len(list(islice(self._replies(parent, MAX_BELOW + 1), MAX_BELOW + 1))) > MAX_BELOW)
+
+    def _blank_pages_after(self, url: str, count: int, title: str) -> None:
+        """A list that shrank must not leave its old last pages standing."""
+        while self._shelf.get(stale := lists.with_parameter(url, f"page={count}")):
+            empty: dict[str, Any] = dict.fromkeys(("about", "count", "talks", "posts", "records", "older"), "")
+            self._put(View(stale), "list.html", title=title, newer=url, **empty)
+            count += 1
+
+    def _list_aliases(self, listing: Listing, url: str) -> list[str]:
+        try:
+            ref = self._holdings.plugins.recognise(url)
+        except ValueError:
+            ref = None
+        if ref is None or listing.kind == "replies":
+            return []
+        known = self._cards.account(listing.account) if listing.account else None
+        others = [f"{ref.platform} timeline {known.account.id}"] if known else []
+        relayed = bool(known and page_url(known.account.url) != url)
+        return self._aliases(ref.platform, url, [str(ref), *others], relayed)
+
+    def _spelling(self, spelling: Spelling) -> None:
+        """A new spelling of something whose view has not changed."""
+        ref = spelling.ref
+        if ref.kind == "post":
+            held = find_post(self._store, ref)
+            url = post_url(held) if held and not held.post.relay else ""
+        elif ref.kind == "timeline" and (known := find_account(self._store, ref)):
+            url = "" if known.account.relay else page_url(known.account.url)
+        else:
+            url = self._cards.list_url(ref) if ref.kind != "timeline" else ""
+        if url and (view := self._shelf.get(url)) and self._is_free(spelling.url):
+            self._shelf.alias(view, [spelling.url])
+
+    def _front(self) -> None:
+        def entries(kind: str) -> list[tuple[str, str, str]]:
+            found = self._store.first(VIEWS, "kind", kind, _FRONT[kind])
+            return [
+                (view.title, view.url, f"{view.count:,} posts")
+                for view in sorted(found, key=lambda view: (-view.count, view.url))
+            ]
+
+        sections = [("Seeds", entries("seed")), ("Other accounts", entries("account")), ("Hashtags", entries("list"))]
+        if any(found for _, found in sections) or self._shelf.get(self._holdings.collection.front_url):
+            sections.append(("Sites", [(ref.value, ref.value, "") for ref in islice(self._sites(), 200)]))
+            collection = self._holdings.collection
+            self._put(View(collection.front_url), "front.html", title=collection.name, sections=sections)
+
+    def _sites(self) -> Iterator[Ref]:
+        seeds = (seed.ref for seed in islice(self._store.scan(SEEDS), 20_000) if seed.ref.platform == WEB)
+        return (
+            ref for ref in seeds if ref.value not in self._holdings.withdrawals.urls and not self._is_free(ref.value)
+        )

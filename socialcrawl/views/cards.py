@@ -1,0 +1,138 @@
+"""A post as a view shows it, and the URL of each view."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from markupsafe import Markup, escape
+
+from socialcrawl import urls
+from socialcrawl.model import Media, Mention, Ref
+from socialcrawl.reading import Holdings
+from socialcrawl.store.lookup import post_by_name
+from socialcrawl.store.tables import ACCOUNTS, HeldAccount, HeldPost, Location
+
+_TOKEN = re.compile(r"(https?://[^\s<>]+|(?<![\w/])[@#]\w+(?:[.@-]\w+)*)")
+_LINK = Markup('<a href="{}"><bdi>{}</bdi></a>')
+
+
+@dataclass(slots=True)
+class Card:
+    missing: str = ""  # why there is nothing to show
+    url: str = ""
+    author_url: str = ""
+    name: str = ""
+    handle: str = ""
+    avatar: str = ""
+    time: str = ""
+    remark: str = ""
+    lang: str = ""
+    text: str = ""
+    media: list[Media] = field(default_factory=list)
+    extras: list[tuple[str, str]] = field(default_factory=list)  # links that the text does not show
+    inner: "Card | None" = None
+    record: Location | None = None
+
+
+def page_url(url: str) -> str:
+    """Empty if a view cannot stand there."""
+    return (urls.clean(url) or "").partition("#")[0]
+
+
+def post_url(held: HeldPost) -> str:
+    # A server's word for another site's post gives it a page on that server only.
+    return page_url(held.post.relay or held.post.url)
+
+
+class Cards:
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings = holdings
+        self._platforms = holdings.plugins.platforms
+        self.account = lru_cache(20_000)(self._account)
+        self.named = lru_cache(5000)(self._named)
+        self.list_url = lru_cache(5000)(self._list_url)
+
+    def _account(self, key: str) -> HeldAccount | None:
+        return self._holdings.store.get(ACCOUNTS, key)
+
+    def _named(self, name: str) -> HeldPost | None:
+        return post_by_name(self._holdings.store, name)
+
+    def related(self, held: HeldPost, id: str) -> HeldPost | None:
+        return self.named(f"{held.platform} {id}") if id else None
+
+    def author_url(self, held: HeldPost) -> str:
+        post = held.post
+        if post.relay:  # or it could put words on the timeline at the author's own server
+            return page_url(self._platforms[held.platform].mention_url(Mention(post.author, post.author_id), post))
+        return self.mention_url(held, Mention(post.author, post.author_id))
+
+    def mention_url(self, held: HeldPost, mention: Mention) -> str:
+        known = self.account(f"{held.platform} {mention.id}")
+        if known and known.account.url:
+            return page_url(known.account.relay or known.account.url)
+        return page_url(self._platforms[held.platform].mention_url(mention, held.post))
+
+    def _list_url(self, ref: Ref) -> str:
+        return page_url(self._platforms[ref.platform].web_url(ref)) if ref.platform in self._platforms else ""
+
+    def hashtag_url(self, held: HeldPost, tag: str) -> str:
+        with suppress(ValueError):
+            return self.list_url(self._platforms[held.platform].hashtag(tag.lower(), held.post))
+        return ""
+
+    def card(self, held: HeldPost | None, nested: bool = False) -> Card:
+        if held is None:
+            return Card("This post is not in the archive.")
+        if not self._holdings.shows(held):
+            return Card("This post is outside the collection's scope, or has been withdrawn.")
+        post, author = held.post, self.account(held.author_key)
+        card = Card(
+            "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
+        )
+        card.record, card.lang = held.record, post.lang.partition(",")[0]
+        if author:
+            card.name, card.avatar = author.account.name, page_url(author.account.avatar)
+        remarks = ["reposted"] * bool(post.repost_of) + ["a reply"] * bool(post.reply_to)
+        remarks += [f"as relayed by {urls.host(card.url)}"] if post.relay and card.url else []
+        remarks += [f"found deleted {held.deleted[:10]}"] if held.deleted else []
+        card.remark = ", ".join(remarks)
+        original = self.related(held, post.repost_of)
+        if original and not nested and self._holdings.shows(original):
+            card.inner = self.card(original, nested=True)
+            return card
+        card.media = [Media(url, item.kind, item.alt) for item in post.media if (url := page_url(item.url))]
+        card.text, card.extras = self._linked(held)
+        if post.quote_of and not nested:
+            card.inner = self.card(self.related(held, post.quote_of), nested=True)
+        return card
+
+    def _linked(self, held: HeldPost) -> tuple[Markup, list[tuple[str, str]]]:
+        """The text with its links, names and hashtags clickable, and those that it does not hold."""
+        post = held.post
+        targets: dict[str, tuple[str, str]] = {}  # by a word of the text, in lower case: a label and a URL
+        for link in post.links:
+            # The page itself, since its shortener may have refused us.
+            if url := urls.clean(link.final or link.url):
+                target = urls.escaped_fragment(url) if "#!" in url else url
+                label = re.sub(r"^https?://(www\.)?", "", link.url)
+                entry = (label if len(label) < 50 else label[:47] + "…", target)
+                targets |= dict.fromkeys((link.short.lower() or link.url.lower(), link.url.lower()), entry)
+        for mention in post.mentions:
+            entry = (f"@{mention.handle or mention.id}", self.mention_url(held, mention))
+            targets |= dict.fromkeys((entry[0].lower(), "@" + mention.handle.lower().partition("@")[0]), entry)
+        targets |= {f"#{tag.lower()}": (f"#{tag}", self.hashtag_url(held, tag)) for tag in post.tags}
+        own = post.url.rpartition("/")[2]
+        parts, shown = [], set()
+        for number, word in enumerate(_TOKEN.split(post.text)):
+            bare = word.rstrip(".,;:!?)\"'") if number % 2 and word.lower() not in targets else word
+            label, url = targets.get(bare.lower(), ("", "")) if number % 2 else ("", "")
+            shown.add(url)
+            if not url:
+                parts.append(escape(word))
+            elif not (post.media and f"/{own}/" in url):  # a link to its own picture
+                parts.append(_LINK.format(url, label if word[0] == "h" else bare) + word[len(bare) :])
+        return Markup("").join(parts), [
+            entry for entry in dict.fromkeys(targets.values()) if entry[1] and entry[1] not in shown
+        ]

@@ -1,0 +1,104 @@
+"""Timelines, searches, hashtags and long threads, in pages that are counted from the oldest and so seldom change."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from socialcrawl import times
+from socialcrawl.model import Mention, Ref
+from socialcrawl.store.tables import HeldPost, Listed
+from socialcrawl.views.cards import Cards, post_url
+
+PAGE = 50
+
+
+@dataclass(slots=True)
+class Listing:
+    url: str
+    kind: str  # account, list, replies
+    title: str
+    account: str = ""  # its key
+    seed: bool = False
+
+
+def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
+    """Every list that shows this post. The first is its author's."""
+    post, platform = held.post, held.platform
+    yield account_listing(cards, held, Mention(post.author, post.author_id), cards.author_url(held))
+    for name in held.lists:
+        ref = Ref(*name.split(" ", 2))
+        if ref.kind not in ("post", "thread", "stream"):
+            yield Listing(cards.list_url(ref), "list", f"{ref.value} on {platform}", seed=name == held.seed)
+    if not held.context and not post.repost_of:
+        for tag in post.tags:
+            yield Listing(cards.hashtag_url(held, tag), "list", f"#{tag.lower()} on {platform}")
+    if parent := cards.related(held, post.reply_to):
+        yield Listing(replies_url(parent), "replies", f"Replies to @{parent.post.author}")
+
+
+def account_listing(cards: Cards, held: HeldPost, mention: Mention, url: str) -> Listing:
+    key = f"{held.platform} {mention.id}"
+    known = cards.account(key)
+    name = f"{known.account.name} (@{known.account.handle})" if known else f"@{mention.handle or mention.id}"
+    return Listing(url, "account", f"{name} on {held.platform}", key, bool(known and known.seed))
+
+
+def replies_url(parent: HeldPost) -> str:
+    return with_parameter(post_url(parent), "replies=all") if post_url(parent) else ""
+
+
+def with_parameter(url: str, parameter: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{parameter}"
+
+
+def row_of(cards: Cards, listing: Listing, held: HeldPost, stamp: str) -> Listed:
+    post = held.post
+    row = Listed(listing.url.lower(), held.key, times.seconds(post.created_at) if post.created_at else 0, stamp)
+    if listing.kind == "account":
+        others = [
+            Mention(other.post.author, other.post.author_id)
+            for other in (cards.related(held, post.reply_to), cards.related(held, post.quote_of))
+            if other
+        ]
+        named = (mention for mention in (*post.mentions, *others) if mention.id != post.author_id)
+        row.talks = list(
+            {
+                cards.mention_url(held, mention): (
+                    mention.handle or mention.id,
+                    cards.mention_url(held, mention),
+                    mention.id,
+                )
+                for mention in named
+            }.values()
+        )
+    return row
+
+
+@dataclass(slots=True)
+class ListPage:
+    url: str
+    rows: list[Listed]  # newest first
+    newer: str
+    older: str
+    first: bool
+
+    def signature(self, *more: object) -> str:
+        shown = [(row.post, row.stamp) for row in self.rows], self.newer, self.older, more
+        return hashlib.sha1(repr(shown).encode()).hexdigest()
+
+
+def pages_of(url: str, rows: list[Listed]) -> Iterator[ListPage]:
+    """`rows` are oldest first. The list's own URL holds the newest, up to twice a page."""
+    count = max(1, len(rows) // PAGE)
+
+    def address(number: int) -> str:
+        return "" if not 0 < number <= count else url if number == count else with_parameter(url, f"page={number}")
+
+    for number in range(1, count + 1):
+        shown = rows[(number - 1) * PAGE : None if number == count else number * PAGE]
+        yield ListPage(address(number), shown[::-1], address(number + 1), address(number - 1), number == count)
+
+
+def talks_with(rows: list[Listed]) -> list[tuple[tuple[str, str, str], int]]:
+    return Counter(other for row in rows for other in row.talks if other[1]).most_common(30)

@@ -1,0 +1,41 @@
+"""Finds payloads that the library's own collection already holds."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from socialcrawl import times
+from socialcrawl.errors import SocialcrawlError
+from socialcrawl.store.tables import Original
+from socialcrawl.warc.library import Library
+
+_REST = 60  # seconds that a failing index is left alone
+
+
+class HeldElsewhere:
+    def __init__(self, sources: Sequence[str], say: Callable[[str], None]) -> None:
+        self._library = Library(sources)
+        self._say = say
+        self._failed = 0.0
+
+    def originals(self, wanted: Mapping[str, str]) -> list[Original]:
+        """`wanted` maps a payload's key to its URL."""
+        if not self._library.servers:
+            return list(filter(None, map(self._original, wanted, wanted.values())))
+        with ThreadPoolExecutor(8) as pool:
+            return list(filter(None, pool.map(self._original, wanted, wanted.values())))
+
+    def _original(self, key: str, url: str) -> Original | None:
+        if time.time() - self._failed < _REST:
+            return None
+        try:
+            found = self._library.original(url, key.partition(" ")[2])
+        except (SocialcrawlError, OSError) as error:
+            self._failed = time.time()
+            self._say(f"{error}. Payloads are stored whole meanwhile.")
+            return None
+        return (
+            Original(key, found.url, times.from_digits(found.time), "", None)
+            if found and found.url.isprintable()
+            else None
+        )
