@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl import times
-from socialcrawl.errors import InputError, SocialcrawlError
+from socialcrawl.errors import BusyError, InputError
 from socialcrawl.files import replacing
 from socialcrawl.journal import event_line, operator, read_journal
 from socialcrawl.store import Store, open_store
@@ -44,9 +44,39 @@ class Collection:
             raise InputError(f"{root} is not a collection: it has no socialcrawl.toml")
         return collection
 
+    @classmethod
+    def all_in(cls, root: Path) -> list["Collection"]:
+        """A collection, or those of a set."""
+        members = [] if (root / "socialcrawl.toml").exists() else sorted(root.glob("*/socialcrawl.toml"))
+        return [cls(path.parent) for path in members] or [cls.existing(root)]
+
+    def localised(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that name our own copy of a file, wherever the folder now is."""
+        copy = self.records / "areas" / Path(values.get("scope.polygon", "")).name
+        return dict(values) | ({"scope.polygon": str(copy)} if copy.is_file() else {})
+
+    def is_busy(self) -> bool:
+        try:
+            with (self.state / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
     def create(self) -> None:
         for folder in (self.archive, self.indexes, self.harvests, self.records, self.state):
             folder.mkdir(parents=True, exist_ok=True)
+        with self.setting_up():
+            self._describe()
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Commands that share a store may start in one folder at the same moment."""
+        with (self.state / "setup.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _describe(self) -> None:
         if not self._about.exists():
             about = {
                 "format": FORMAT,
@@ -84,7 +114,7 @@ class Collection:
         return (event for event in read_journal(self.records / "events.jsonl") if event["event"] in kinds)
 
     def store(self, url: str | None = None) -> Store:
-        return open_store(self.state, url)
+        return open_store(self.state, url, f"socialcrawl-{self.name}"[:63])
 
     def settings(self) -> dict[str, Any]:
         """The remembered settings, by dotted key."""
@@ -136,7 +166,7 @@ class Collection:
                 fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
             except BlockingIOError:
                 lock.seek(0)
-                raise SocialcrawlError(f"the collection {self.root} is busy: {lock.read()}") from None
+                raise BusyError(f"the collection {self.root} is busy: {lock.read()}") from None
             lock.truncate(0)
             lock.write(f"`socialcrawl {command}` is running as process {os.getpid()} on {socket.gethostname()}")
             lock.flush()

@@ -11,3 +11,7 @@ class InputError(SocialcrawlError):
     """Wrong usage or input."""
 
     exit_status = 2
+
+
+class BusyError(SocialcrawlError):
+    """Another command holds the collection."""

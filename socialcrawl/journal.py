@@ -21,7 +21,10 @@ def operator() -> str:
 
 
 def event_line(event: str, **details: Any) -> str:
-    return msgspec.json.encode({"v": FORMAT, "time": times.iso(time.time()), "event": event, **details}).decode() + "\n"
+    now = time.time()
+    return (
+        msgspec.json.encode({"v": FORMAT, "time": times.iso(now), "at": now, "event": event, **details}).decode() + "\n"
+    )
 
 
 def read_journal(path: Path) -> Iterator[dict[str, Any]]:

@@ -73,6 +73,7 @@ class Post(Struct, omit_defaults=True):
     reply_to: str = ""  # these three are ids of posts
     quote_of: str = ""
     repost_of: str = ""
+    edit_of: str = ""  # the first version, where an edit gets a new id
     thread: str = ""  # the value that asks for its conversation; empty if it stands alone
     point: tuple[float, float] | None = None  # longitude, latitude
     place: str = ""
@@ -97,5 +98,7 @@ class Page(Struct):
     more: bool = False  # older posts remain, to be asked for by position rather than by cursor
     missing: dict[str, str] = {}  # a value asked for: why it is not there
     problems: list[str] = []  # entries that could not be read
+    deleted: list[str] = []  # of a stream: posts that it says are gone, by id or locator
+    withheld: int = 0  # of a stream: posts that it has held back since it connected
     capped: str = ""  # why the list ends early, if it is known to
     cost: float = 0  # USD

@@ -1,7 +1,7 @@
 """The contract of a platform's extractor. It does no I/O: it names calls and reads replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from socialcrawl.model import Mention, Page, Post, Ref
 from socialcrawl.reply import Reply
+from socialcrawl.streams.base import Stream, StreamSeed
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Endpoint(Struct, frozen=True):
     sizes: tuple[int, int] = (1, 1)  # least and most results a page
     batch: int = 1  # values that one call can ask for
     price: float = 0  # USD for each result or value, at worst
+    bare_price: float = 0  # the same when Query.bare is set
     clock: Clock | None = None  # set if posts come newest first; later harvests then ask only for what is new
     seeks: bool = True  # the API takes an upper bound; if not, only a cursor gets further down
     window: float | None = None  # seconds that the list reaches back
@@ -53,6 +55,7 @@ class Query(Struct, frozen=True):
     before: int | None = None
     cursor: str = ""
     languages: tuple[str, ...] = ()  # set only if the operator wants the platform to filter a search
+    bare: bool = False  # an audit, which needs only the posts' ids and times
 
     @property
     def value(self) -> str:
@@ -162,6 +165,22 @@ class Platform(ABC):
     def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[dict[str, Any]]:
         """The reply as twarc would have saved it, with only these posts. Needs `has_twarc_form`."""
         return ()
+
+    def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
+        """The connections that serve these seeds, or those of them that can be streamed."""
+        return ()
+
+    def read_message(self, url: str, message: bytes) -> Page:
+        """Read one message of a stream."""
+        raise NotImplementedError
+
+    def fill(self, ref: Ref) -> Ref | None:
+        """The list that holds what a stream of this seed delivers."""
+        return ref
+
+    def can_look_up(self, post: Post) -> bool:
+        """Whether a call of the kind `post` can tell if it is still there."""
+        return True
 
     def queue(self, kind: str, value: str) -> str:
         """The rate-limit bucket of a call."""

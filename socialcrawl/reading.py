@@ -33,7 +33,7 @@ class Holdings:
     def plugins(self) -> "Plugins":
         from socialcrawl.registry import Plugins
 
-        return Plugins.known(self.settings)
+        return Plugins.known(self.collection.localised(self.settings))
 
     @cached_property
     def withdrawals(self) -> Withdrawals:

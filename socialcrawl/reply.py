@@ -32,6 +32,8 @@ class Reply:
     def body(self) -> bytes:
         """The payload without its Content-Encoding. Empty if that is broken."""
         encoding = self.headers.get("content-encoding", "").lower()
+        if encoding == "br":  # never asked for, but some servers send it all the same
+            return _unbrotli(self.payload)
         return inflate(self.payload) if "gzip" in encoding or "deflate" in encoding else self.payload
 
     @cached_property
@@ -42,11 +44,7 @@ class Reply:
 
     def json(self) -> Any:
         """The body as JSON. Raises ValueError if it is not."""
-        try:
-            return msgspec.json.decode(self.body)
-        except msgspec.DecodeError:
-            # Platforms cut text in the middle of an emoji. That must not cost the page.
-            return msgspec.json.decode(_SURROGATES.sub(lambda match: match[1] or rb"\ufffd", self.body))
+        return read_json(self.body)
 
     @property
     def date(self) -> float:
@@ -71,11 +69,28 @@ class Reply:
         return None
 
 
+def read_json(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        # Platforms cut text in the middle of an emoji. That must not cost the page.
+        return msgspec.json.decode(_SURROGATES.sub(lambda match: match[1] or rb"\ufffd", data))
+
+
 def inflate(data: bytes) -> bytes:
     """Undo gzip or zlib, up to MAX_DECODED bytes."""
     try:
         return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_DECODED)
     except zlib.error:
+        return b""
+
+
+def _unbrotli(data: bytes) -> bytes:
+    import brotli
+
+    try:
+        return bytes(brotli.Decompressor().process(data, output_buffer_limit=MAX_DECODED))
+    except brotli.error:
         return b""
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from socialcrawl import urls
+from socialcrawl import times, urls
 from socialcrawl.errors import InputError
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -116,6 +116,18 @@ class Seeds(Struct):
     metadata: list[str] = []
 
 
+class Streams(Struct):
+    stall_seconds: Amount = 90
+
+
+class Schedule(Struct):
+    every: str = ""
+
+    def __post_init__(self) -> None:
+        if self.every:
+            times.duration(self.every)
+
+
 class Heritrix(Struct):
     action: str = ""
 
@@ -135,6 +147,8 @@ class Settings(Struct):
     budget: Budget = field(default_factory=Budget)
     scope: Scope = field(default_factory=Scope)
     warc: Warc = field(default_factory=Warc)
+    streams: Streams = field(default_factory=Streams)
+    schedule: Schedule = field(default_factory=Schedule)
     heritrix: Heritrix = field(default_factory=Heritrix)
     workers: Workers = field(default_factory=Workers)
 

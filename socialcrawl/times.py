@@ -1,5 +1,6 @@
 """Times are seconds since 1970 inside, and UTC text outside."""
 
+import re
 import time
 from datetime import UTC, datetime
 
@@ -24,3 +25,11 @@ def seconds(text: str) -> float:
     """Read an ISO 8601 date or time. One without a zone is UTC."""
     moment = datetime.fromisoformat(text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def duration(text: str) -> float:
+    """Seconds in 90s, 15m, 6h, 1d or 2w. Raises ValueError."""
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r}: write a duration such as 90s, 15m, 6h, 1d or 2w")
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]]

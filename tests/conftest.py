@@ -1,10 +1,12 @@
 import os
 import runpy
+import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
-from harness import Archivist
+from harness import Archivist, free_port, listening, tool, until
 from hypothesis import settings
 
 from socialcrawl.sandbox import Sandbox
@@ -56,3 +58,45 @@ def corpus():
     if not folder or not (Path(folder) / "data").is_dir():
         pytest.skip("SOCIALCRAWL_CORPUS does not name the folder of real data")
     return Path(folder).resolve() / "data"
+
+
+@pytest.fixture(scope="session")
+def mongod(tmp_path_factory):
+    """A real mongod on loopback, as a replica set of one."""
+    import pymongo
+
+    port, folder = free_port(), tmp_path_factory.mktemp("mongo")
+    command = [
+        tool("mongod", "mongo"),
+        "--dbpath",
+        folder,
+        "--bind_ip",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--replSet",
+        "rs",
+    ]
+    command += [
+        "--nounixsocket",
+        "--wiredTigerCacheSizeGB",
+        "0.25",
+        "--setParameter",
+        "transactionLifetimeLimitSeconds=15",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        try:
+            until(lambda: listening(port), timeout=120)
+            with pymongo.MongoClient("127.0.0.1", port, directConnection=True) as client:
+                client.admin.command(
+                    "replSetInitiate", {"_id": "rs", "members": [{"_id": 0, "host": f"127.0.0.1:{port}"}]}
+                )
+                until(lambda: client.admin.command("hello")["isWritablePrimary"], timeout=120)
+            yield port
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def mongo_url(mongod):
+    return f"mongodb://127.0.0.1:{mongod}/t{uuid.uuid4().hex}?directConnection=true"

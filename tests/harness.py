@@ -283,7 +283,7 @@ def browser(width=390):
 
 def screenshot(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
 
 
 def snapshot(folder):

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 import sys
 import threading
-from pathlib import Path
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest

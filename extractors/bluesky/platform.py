@@ -1,7 +1,7 @@
 """Which call answers which target, and the login that search needs."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,10 +14,13 @@ from socialcrawl.plugin import (
     Login,
     Page,
     Platform,
+    Post,
     Query,
     QueueStopped,
     Ref,
     Reply,
+    Stream,
+    StreamSeed,
     Temporary,
     Unavailable,
     check_status,
@@ -26,7 +29,7 @@ from socialcrawl.plugin import (
     with_query,
 )
 
-from . import addresses
+from . import addresses, jetstream
 from .replies import Json, Reader
 
 PUBLIC = "https://public.api.bsky.app"
@@ -73,14 +76,18 @@ class Bluesky(Platform):
         "list": Endpoint((1, 100)),
         "feed": Endpoint((1, 100)),
         "starterpack": Endpoint(),
+        "stream": Endpoint(),
         "account": Endpoint(seed=False),
     }
 
     class Options(Struct):
         service: str = "https://bsky.social"
+        jetstream: str = "wss://jetstream1.us-east.bsky.network/subscribe"
 
         def __post_init__(self) -> None:
             self.service = self.service.rstrip("/")
+            if not self.jetstream.startswith(("wss://", "ws://")):
+                raise ValueError("jetstream must be a wss:// URL")
             if not self.service.startswith("https://"):
                 raise ValueError("service must be an https URL, since the password goes there")
 
@@ -92,7 +99,7 @@ class Bluesky(Platform):
         return addresses.recognise(text)
 
     def seed(self, kind: str, value: str) -> Ref:
-        if kind == "search":
+        if kind in ("search", "stream"):
             return Ref(self.name, kind, value)
         named = addresses.recognise(value) if "/" in value else None
         if self.endpoints[kind].of_account:
@@ -103,6 +110,23 @@ class Bluesky(Platform):
 
     def web_url(self, ref: Ref) -> str:
         return addresses.web_url(ref)
+
+    def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
+        own = [seed for seed in seeds if seed.ref.kind in ("stream", "search", "timeline")]
+        return [jetstream.Jetstream(self.options.jetstream, own)] if own else []
+
+    def read_message(self, url: str, message: bytes) -> Page:
+        return jetstream.read_message(message)
+
+    def fill(self, ref: Ref) -> Ref | None:
+        if ref.kind != "stream":
+            return ref
+        # Its search knows neither OR nor a query without words.
+        plain = " OR " not in ref.value and any(not word.startswith(("lang:", "*")) for word in ref.value.split())
+        return Ref(self.name, "search", ref.value) if plain else None
+
+    def can_look_up(self, post: Post) -> bool:
+        return not post.repost_of
 
     def queue(self, kind: str, value: str) -> str:
         return "search" if kind == "search" else "public"

@@ -1,7 +1,7 @@
 """Which call answers which target. Each server is a queue, and the token goes only to its own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
@@ -18,6 +18,8 @@ from socialcrawl.plugin import (
     Query,
     Ref,
     Reply,
+    Stream,
+    StreamSeed,
     Temporary,
     Unavailable,
     check_status,
@@ -28,6 +30,7 @@ from socialcrawl.plugin import (
 from . import addresses
 from .addresses import server_of
 from .replies import IDS, Reader
+from .streams import MastodonStream, read_message
 
 TOKEN = "MASTODON_TOKEN"
 _ASK_HOME = "webfinger"  # a lookup's cursor; any other is the server that holds the account
@@ -48,6 +51,7 @@ class Mastodon(Platform):
         "followers": Endpoint((1, 80), of_account=True),
         "post": Endpoint(),
         "thread": Endpoint(),
+        "stream": Endpoint(),
         "account": Endpoint(seed=False),
     }
 
@@ -59,7 +63,7 @@ class Mastodon(Platform):
 
     def __init__(self, options: Options, env: Mapping[str, str]) -> None:
         super().__init__(options, env)
-        self._need_token = {"search"}  # grows as the server refuses anonymous calls
+        self._need_token = {"search", "stream"}  # grows as the server refuses anonymous calls
 
     def recognise(self, text: str) -> Ref | None:
         return addresses.recognise(text)
@@ -67,6 +71,10 @@ class Mastodon(Platform):
     def seed(self, kind: str, value: str) -> Ref:
         if kind in ("search", "hashtag"):
             return addresses.on_server(kind, value, self.options.server)
+        if kind == "stream":
+            return Ref(
+                self.name, kind, self.seed("hashtag" if value.startswith("#") or "@" in value else "local", value).value
+            )
         if kind == "local":
             return Ref(self.name, kind, addresses.server_name(value))
         named = addresses.recognise(value) if "/" in value else None
@@ -87,6 +95,20 @@ class Mastodon(Platform):
         server = post.locator.partition("/")[0]
         return f"https://{server}/@{quote(mention.handle.removesuffix('@' + server), safe='@:')}"
 
+    def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
+        timelines = ((seed, self.fill(seed.ref)) for seed in seeds)
+        return [
+            MastodonStream(seed, ref, server_of(ref.kind, ref.value))
+            for seed, ref in timelines
+            if ref.kind in ("hashtag", "local")
+        ]
+
+    def read_message(self, url: str, message: bytes) -> Page:
+        return read_message(url, message)
+
+    def fill(self, ref: Ref) -> Ref:
+        return Ref(self.name, "hashtag" if "@" in ref.value else "local", ref.value) if ref.kind == "stream" else ref
+
     def queue(self, kind: str, value: str) -> str:
         return server_of(kind, value)
 
@@ -102,7 +124,12 @@ class Mastodon(Platform):
         )
 
     def authorize(self, query: Query, url: str) -> Auth:
-        needed = query.kind in self._need_token and self._has_token_for(urlsplit(url).netloc)
+        host = urlsplit(url).netloc
+        if query.kind == "stream":  # it may be served from a subdomain; the call that asks for which needs no token
+            host = (
+                self.options.server if "/streaming/" in url and f".{host}".endswith(f".{self.options.server}") else "-"
+            )
+        needed = query.kind in self._need_token and self._has_token_for(host)
         return Auth({"Authorization": f"Bearer {self.env[TOKEN].strip()}"} if needed else {})
 
     def request(self, query: Query) -> str:

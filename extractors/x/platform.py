@@ -1,6 +1,6 @@
 """Which call answers which target, and what X's errors mean."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -19,6 +19,8 @@ from socialcrawl.plugin import (
     Ref,
     Reply,
     Stopped,
+    Stream,
+    StreamSeed,
     Temporary,
     TooOld,
     check_status,
@@ -29,10 +31,10 @@ from socialcrawl.plugin import (
 )
 
 from . import addresses
-from .replies import POST_PRICE, USER_PRICE, Json, absence, error_type, read_accounts, read_posts
+from .replies import POST_PRICE, USER_PRICE, WORST_POST_PRICE, Json, absence, error_type, read_accounts, read_posts
+from .streams import API, SAMPLE, XStream, read_message
 from .twarc import cut_down
 
-API = "https://api.x.com/2"
 BEARER = "X_BEARER_TOKEN"
 OAUTH1 = ("X_API_KEY", "X_API_SECRET", "X_ACCESS_TOKEN", "X_ACCESS_TOKEN_SECRET")
 IDS = Clock(1000 << 22, 1288834974.657, unique=True)
@@ -64,8 +66,7 @@ FIELDS = {
         **_RELATED,
     },
 }
-# At worst a post brings its author, and a quoted and a replied-to post with theirs.
-_WORST = 3 * (POST_PRICE + USER_PRICE)
+_WORST = WORST_POST_PRICE
 _WORST_ON_TIMELINE = _WORST - USER_PRICE * 4 / 5  # one author serves a page of at least five
 
 
@@ -77,13 +78,14 @@ class X(Platform):
     hosts = ("x.com", "twitter.com")
     quick_hosts = ("t.co", "twimg.com")
     endpoints = {
-        "search": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK, filters=True),
-        "archive": Endpoint((10, 500), price=_WORST, clock=Clock(), pause=1, filters=True),
+        "search": Endpoint((10, 100), price=_WORST, bare_price=POST_PRICE, clock=IDS, window=WEEK, filters=True),
+        "archive": Endpoint((10, 500), price=_WORST, bare_price=POST_PRICE, clock=Clock(), pause=1, filters=True),
         "timeline": Endpoint((5, 100), price=_WORST_ON_TIMELINE, clock=IDS, cap=3200, of_account=True),
         "followers": Endpoint((1, 1000), price=USER_PRICE, of_account=True),
-        "thread": Endpoint((10, 100), price=_WORST, clock=IDS, window=WEEK),
-        "post": Endpoint(batch=100, price=_WORST),
-        "media": Endpoint(batch=100, price=_WORST, seed=False),
+        "thread": Endpoint((10, 100), price=_WORST, bare_price=POST_PRICE, clock=IDS, window=WEEK),
+        "post": Endpoint(batch=100, price=_WORST, bare_price=POST_PRICE),
+        "stream": Endpoint(),
+        "media": Endpoint(batch=100, price=_WORST, bare_price=POST_PRICE, seed=False),
         "account": Endpoint(batch=100, price=USER_PRICE, seed=False),
     }
 
@@ -98,7 +100,7 @@ class X(Platform):
         return addresses.recognise(text)
 
     def seed(self, kind: str, value: str) -> Ref:
-        if kind in ("search", "archive"):
+        if kind in ("search", "archive", "stream"):
             return addresses.search(kind, value)
         named = addresses.recognise(value) if "/" in value else None
         read = addresses.account if self.endpoints[kind].of_account else addresses.post
@@ -116,15 +118,34 @@ class X(Platform):
     def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[Json]:
         return filter(None, [cut_down(reply.json(), own, along, reply.url, reply.date)])
 
+    def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
+        def check(reply: Reply) -> None:
+            if reply.status >= 300:
+                body = json_or_none(reply)
+                self.refused(Query("stream", ("",)), reply, body if isinstance(body, dict) else {})
+
+        sample = [seed for seed in seeds if (seed.ref.kind, seed.ref.value) == ("stream", SAMPLE)]
+        ruled = [seed for seed in seeds if seed.ref.kind in ("stream", "search", "timeline") and seed not in sample]
+        # The streams have kept the classic names.
+        return [
+            XStream(name, own, FIELDS["classic"], check) for name, own in ((SAMPLE, sample), ("filter", ruled)) if own
+        ]
+
+    def read_message(self, url: str, message: bytes) -> Page:
+        return read_message(message)
+
+    def fill(self, ref: Ref) -> Ref | None:
+        return ref if ref.kind != "stream" else None if ref.value == SAMPLE else Ref(self.name, "search", ref.value)
+
     def queue(self, kind: str, value: str) -> str:
         if kind == "account" and value.startswith("id:"):
             return "account by id"
         return {"thread": "search", "media": "post"}.get(kind, kind)
 
     def lacks(self, kind: str, value: str) -> str:
-        if self.env.get(BEARER) or (kind != "archive" and all(map(self.env.get, OAUTH1))):
+        if self.env.get(BEARER) or (kind not in ("archive", "stream") and all(map(self.env.get, OAUTH1))):
             return ""
-        return BEARER if kind == "archive" else f"{BEARER} (or all of {', '.join(OAUTH1)})"
+        return BEARER if kind in ("archive", "stream") else f"{BEARER} (or all of {', '.join(OAUTH1)})"
 
     def authorize(self, query: Query, url: str) -> Auth:
         if token := self.env.get(BEARER, "").strip():
@@ -138,6 +159,8 @@ class X(Platform):
     def request(self, query: Query) -> str:
         path, params = self._call(query)
         fields = {"user.fields": _USER_FIELDS} if query.kind in ("account", "followers") else FIELDS[self.names]
+        if query.bare:
+            fields = {"tweet.fields" if self.names == "classic" else "post.fields": "created_at"}
         return with_query(f"{API}/{path}", params | fields)
 
     def _call(self, query: Query) -> tuple[str, dict[str, Any]]:

@@ -8,6 +8,8 @@ from .addresses import NAME, post_url
 
 POST_PRICE = 0.005
 USER_PRICE = 0.010
+# At worst a post brings its author, and a quoted and a replied-to post with theirs.
+WORST_POST_PRICE = 3 * (POST_PRICE + USER_PRICE)
 Json = dict[str, Any]
 _OLD_CODES = {"iw": "he", "in": "id"}
 
@@ -95,6 +97,8 @@ class PostReader:
                 post.repost_of = reference["id"]
         if not post.repost_of and (post.reply_to or (entry.get("public_metrics") or {}).get("reply_count")):
             post.thread = entry.get("conversation_id") or ""
+        versions = entry.get("edit_history_tweet_ids") or entry.get("edit_history_post_ids") or [id]
+        post.edit_of = versions[0] if versions[0] != id else ""
         for key in (entry.get("attachments") or {}).get("media_keys") or ():
             post.media += _media(self._media.get(key, {}))
         if geo := entry.get("geo"):

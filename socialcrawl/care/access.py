@@ -9,8 +9,8 @@ from socialcrawl import urls
 from socialcrawl.collection import Collection
 from socialcrawl.files import replacing
 from socialcrawl.warc.cdx import Capture
+from socialcrawl.withdrawals import FOREVER
 
-FOREVER = "9999"
 _EXACT = "###"
 
 

@@ -6,7 +6,7 @@ import sys
 import click
 
 from socialcrawl import __version__
-from socialcrawl.commands import crawl, deliver, inspect
+from socialcrawl.commands import care, crawl, deliver, inspect
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.terminal import say
 
@@ -20,7 +20,7 @@ def cli() -> None:
     """
 
 
-for module in (crawl, deliver, inspect):
+for module in (care, crawl, deliver, inspect):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

@@ -102,6 +102,24 @@ def crawl(workers: int | None, dry_run: bool, **params: Any) -> None:
     sys.exit(summary.exit_status)
 
 
+@click.command(short_help="Follow live streams, and crawl what they link to.")
+@_harvesting
+@click.option("--for", "length", metavar="15m", help="How long. Until Ctrl-C, unless given.")
+def stream(workers: int | None, length: str | None, **params: Any) -> None:
+    """Follow SEEDS on the platforms' live streams: searches, hashtags, accounts and `PLATFORM stream ...` lines."""
+    from socialcrawl import times
+    from socialcrawl.engine import process
+
+    request = _request(params)
+    try:
+        request.stream_for = max(times.duration(length), 0.001) if length else float("inf")
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--for") from None
+    summary = process.crawl(request, workers)
+    print_summary(summary)
+    sys.exit(summary.exit_status)
+
+
 @click.command()
 @click.argument("folder", default="demo", type=click.Path(path_type=Path))
 def demo(folder: Path) -> None:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 from socialcrawl.fetch.exchange import SPOOL_ABOVE, Status
 from socialcrawl.frontier.robots import Pauses
@@ -13,6 +14,7 @@ from socialcrawl.frontier.target import WEB, Job, Lease
 from socialcrawl.harvest.committer import Committer, Cycle, Done
 from socialcrawl.intake.capture import Capture
 
+R = TypeVar("R")
 _MAX_BACKLOG = 48 << 20  # bytes of captures that wait for a commit; above it, web fetches wait too
 _CAPTURE_WEIGHT = 32 << 10
 _GATHER = 0.04  # seconds that web captures may wait for company
@@ -28,7 +30,7 @@ class Feeder:
     def __init__(
         self, committer: Committer, fetch: Callable[[Lease, Job], None], report: Callable[[Cycle], None]
     ) -> None:
-        self._committer = committer
+        self.committer = committer
         self._session = committer.session
         self._fetch = fetch
         self._report = report
@@ -42,6 +44,7 @@ class Feeder:
         self._unsent: list[Job] = []
         self._backlog = self._web_fetches = self._api_calls = 0
         self._wake = asyncio.Event()
+        self.accounts_resolved = asyncio.Event()
         self._error: BaseException | None = None
 
     async def run(self) -> bool:
@@ -71,10 +74,13 @@ class Feeder:
                 raise self._error
             while self._done:
                 await self._cycle(leasing=False)
-            await self._loop.run_in_executor(self._thread, self._committer.leave, self._unsent)
+            await self._loop.run_in_executor(self._thread, self.committer.leave, self._unsent)
         finally:
             self._thread.shutdown()
-            self._committer.archive.abandon()
+            self.committer.archive.abandon()
+
+    def on_store_thread(self, work: Callable[[], R]) -> "asyncio.Future[R]":
+        return self._loop.run_in_executor(self._thread, work)
 
     def abort(self, error: BaseException) -> None:
         self._error = error
@@ -91,7 +97,7 @@ class Feeder:
 
     async def _cycle(self, leasing: bool) -> Cycle:
         done = list(self._done)
-        cycle = await self._loop.run_in_executor(self._thread, self._committer.cycle, done, leasing)
+        cycle = await self._loop.run_in_executor(self._thread, self.committer.cycle, done, leasing)
         del self._done[: cycle.taken]
         self._backlog -= sum(_weight(item.capture) for item in done[: cycle.taken])
         self._lost |= cycle.lost
@@ -105,6 +111,8 @@ class Feeder:
                 self._api_calls += 1
                 self._fetch(lease, lease.jobs.pop())
         self._start_due()
+        if not cycle.lookups:
+            self.accounts_resolved.set()
         self._report(cycle)
         return cycle
 

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import uvloop
 from scrapy.crawler import Crawler
@@ -28,13 +29,19 @@ _MAX_DEFAULT_WORKERS = 4
 
 def crawl(request: run.Request, workers: int | None = None) -> Summary:
     """A whole harvest, or as much of it as there is time for before a signal stops it."""
-    with run.started(request) as session, _stopped_by_signals(session):
+    with run.started(request) as session:
+        return work_through(session, request, workers)
+
+
+def work_through(session: Session, request: run.Request, workers: int | None) -> Summary:
+    with _stopped_by_signals(session):
         if workers is None:
             hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
             workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
         with _helpers(session, request, workers), closing(Progress(request.say)) as progress:
             drained = work(session, request, progress.update, workers)
-        return run.finished(session, request, drained)
+    # Closing can be cut off at any point and done again, so a signal need not wait for it.
+    return run.finished(session, request, drained)
 
 
 def work(session: Session, request: run.Request, report: Callable[[Cycle], None], workers: int) -> bool:
@@ -103,4 +110,4 @@ def _help(parent: Session, request: run.Request, workers: int, parent_id: int) -
                 session.stopping.set()
 
         with closing(session), _stopped_by_signals(session):
-            work(session, request, watch_parent, workers)
+            work(session, replace(request, stream_for=0), watch_parent, workers)

@@ -50,15 +50,27 @@ class HarvestSpider(scrapy.Spider):
         yield
 
     async def _run(self) -> None:
+        streams = asyncio.create_task(self._follow_streams())
         try:
             try:
                 self.drained = await self.feeder.run()
             finally:
+                streams.cancel()
+                await asyncio.wait([streams])
                 self.crawler.engine.downloader.close()
                 await self.feeder.close()
         except Exception as error:
             self.error = error
         self._closing = asyncio.create_task(self.crawler.engine.close_spider_async(reason="finished"))
+
+    async def _follow_streams(self) -> None:
+        if self.request.stream_for:
+            from socialcrawl.streams.runner import follow_streams
+
+            try:
+                await follow_streams(self.feeder, self.request.connect_to, self.request.stream_for)
+            except Exception as error:
+                self.feeder.abort(error)
 
     def _fetch(self, lease: Lease, job: Job) -> None:
         meta = {"fetch": Fetch(lease, job), "verbatim_url": True}

@@ -10,16 +10,8 @@ from socialcrawl.export.rows import write_csv_rows
 from socialcrawl.export.selection import Selector
 from socialcrawl.reports.schedule import is_for_heritrix, schedule_line
 from socialcrawl.rules.national import national_domains
+from socialcrawl.store.lookup import redirect_chain
 from socialcrawl.store.tables import ENTRIES, Entry
-
-
-def _final_entry(selector: Selector, url: str) -> Entry | None:
-    entry = selector.holdings.store.get(ENTRIES, url.partition("#")[0])
-    for _ in range(25):
-        if not (entry and entry.leads_to and entry.status > 0):
-            break
-        entry = selector.holdings.store.get(ENTRIES, entry.leads_to.partition("#")[0])
-    return entry
 
 
 def _is_wanted(selector: Selector, entry: Entry) -> bool:
@@ -31,8 +23,8 @@ def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:
     """Each page that a selected post links to, with the post's key and its author's."""
     for held in selector.posts():
         for url in {urls.clean(link.final or link.url) or "" for link in held.post.links}:
-            if (entry := _final_entry(selector, url)) and _is_wanted(selector, entry):
-                yield entry, held.key, held.author_key
+            if (chain := redirect_chain(selector.holdings.store, url)) and _is_wanted(selector, chain[-1]):
+                yield chain[-1], held.key, held.author_key
 
 
 def discovered(selector: Selector) -> Iterator[Entry]:

@@ -15,6 +15,7 @@ from socialcrawl.reply import MAX_DECODED, Reply
 SPOOL_ABOVE = 1 << 20
 CHUNK = 1 << 20
 _STATUS_LINE = re.compile(rb"\s*HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)\b", re.IGNORECASE)
+SEGMENT_HEADERS = {"content-type": "application/x-ndjson"}
 _OPAQUE = ("video/", "image/", "font/")
 
 

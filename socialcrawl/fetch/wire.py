@@ -29,12 +29,14 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[bool] | None = None
         self._paused = False
+        self._quiet_since = 0.0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]
 
     def data_received(self, data: bytes) -> None:
         self.buffer += data
+        self._quiet_since = 0.0
         if len(self.buffer) > _HIGH_WATER and not self._paused:
             self._paused = True
             self.transport.pause_reading()
@@ -56,7 +58,9 @@ class Connection(asyncio.Protocol):
             if self._paused:
                 self._paused = False
                 self.transport.resume_reading()
-            patience = min(self.timeout, self.deadline - self._loop.time())
+            # A stream's reader is interrupted every few seconds, and that must not hide a stall.
+            self._quiet_since = self._quiet_since or self._loop.time()
+            patience = min(self._quiet_since + self.timeout, self.deadline) - self._loop.time()
             if patience <= 0:
                 raise TimeoutError
             self._waiter = self._loop.create_future()

@@ -52,6 +52,11 @@ class Ledger:
                     changes.put(ENTRIES, entry)
                 self._deepen(entry, target)
                 continue
+            earlier = entry.target.window
+            if (
+                entry.queue and target.window and earlier and earlier[0] < earlier[1]
+            ):  # one fill takes over from another
+                target.window = min(target.window[0], earlier[0]), target.window[1]
             entry.votes += votes
             self.enqueue(entry, target)
 
@@ -59,7 +64,8 @@ class Ledger:
     def _is_better(target: Target, entry: Entry) -> bool:
         old = entry.target
         if target.platform != WEB:
-            return target.reach > old.reach or (entry.status == Status.OUT_OF_SCOPE and target.is_seed)
+            refill = target.is_seed and target.window != old.window
+            return refill or target.reach > old.reach or (entry.status == Status.OUT_OF_SCOPE and target.is_seed)
         if entry.queue or (entry.refused and not entry.withheld):
             return score(target.reach, target.hops) > score(old.reach, old.hops)
         return entry.refused and not target.judged
@@ -79,7 +85,7 @@ class Ledger:
             record=entry.record,
             captured=entry.captured,
             failures=entry.failures,
-            marks=entry.marks,
+            marks=None if entry.target.audit else entry.marks,
             handed=entry.handed,
         )
 
@@ -139,13 +145,13 @@ class Ledger:
     def leave(self, entry: Entry, gap: Gap, status: int = 0) -> None:
         """Leave a target undone, for the next harvest to take up."""
         entry.gaps = [*entry.gaps, gap]
-        entry.carry = True
+        entry.carry = not entry.target.audit
         self._without_capture(entry, status or entry.status, gap.detail)
 
     def fail(self, entry: Entry, gap: Gap, status: int) -> None:
         entry.gaps = [*entry.gaps, gap]
         entry.failures += 1
-        entry.carry = entry.failures < MAX_FAILURES
+        entry.carry = entry.failures < MAX_FAILURES and not entry.target.audit
         self._without_capture(entry, status, gap.detail)
 
     def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:

@@ -1,5 +1,6 @@
 """Paging, once for all platforms: down through new posts first, then through each hole in the marks."""
 
+import time
 import zlib
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from socialcrawl.frontier.marks import Marks
 from socialcrawl.frontier.target import Paging
 from socialcrawl.model import Page
 from socialcrawl.platform import Clock, Endpoint
-from socialcrawl.store.tables import Gap, Harvest
+from socialcrawl.store.tables import Gap
 
 MAX_IDLE = 100  # pages in a row with nothing new
 MAX_IDLE_PAID = 3
@@ -23,16 +24,18 @@ class Pager:
 
     endpoint: Endpoint
     marks: Marks
-    harvest: Harvest
+    window: tuple[float | None, float | None]  # since and until
     gaps: list[Gap]
 
     def first(self, limit: int | None) -> Paging | None:
-        clock, until = self.endpoint.clock, self.harvest.until
-        before = clock.position(until) if clock and until and until < self.harvest.started else None
+        clock, (since, until) = self.endpoint.clock, self.window
+        if clock and since and until and since >= until:
+            return None
+        before = clock.position(until) if clock and until and until < time.time() - _SETTLED else None
         return self._hole(Paging(limit=limit), before) if clock else Paging(limit=limit)
 
     def _hole(self, paging: Paging, before: int | None) -> Paging | None:
-        clock, since = self.endpoint.clock, self.harvest.since
+        clock, since = self.endpoint.clock, self.window[0]
         hole = self.marks.hole(before, clock.position(since) if clock and since else 0)
         if hole is None:
             return None

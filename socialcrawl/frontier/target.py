@@ -56,6 +56,8 @@ class Target(Struct, omit_defaults=True, gc=False):
     account: str = ""  # whose list this is
     then: str = ""  # the kind to queue once this lookup has found the account
     link: str = ""  # the URL that it stands in for
+    window: tuple[float, float] | None = None  # in place of the harvest's --since and --until
+    audit: bool = False
     listed: bool = False  # a seed by way of a list, so its opt-out still counts
     languages: tuple[str, ...] = ()  # that the platform is asked to keep to
     paging: Paging | None = None
@@ -64,7 +66,7 @@ class Target(Struct, omit_defaults=True, gc=False):
     def key(self) -> str:
         if self.platform == WEB:
             return f"robots {self.origin}" if self.origin else self.value
-        return f"{self.platform} {self.kind} {self.value}{self.then and ' ' + self.then}"
+        return f"{'audit ' * self.audit}{self.platform} {self.kind} {self.value}{self.then and ' ' + self.then}"
 
     @property
     def ref(self) -> Ref:
@@ -94,6 +96,11 @@ class Job(Struct, omit_defaults=True):
     reserved: int = 0  # millionths of a dollar
     ticket: str = ""  # names the reservation
     crawl_delay: float = 0
+    # For a stream's segment:
+    stream: str = ""
+    connection: str = ""
+    surplus: int = 0  # the price of paid messages that were not kept
+    senders: list[int] = []  # for each message, the target that it was kept for
 
     @property
     def target(self) -> Target:
@@ -104,7 +111,16 @@ class Job(Struct, omit_defaults=True):
         paging = self.target.paging or Paging()
         values = tuple(target.value for target in self.targets)
         after = None if paging.blind else paging.after
-        return Query(self.target.kind, values, self.size, after, paging.before, paging.cursor, self.target.languages)
+        return Query(
+            self.target.kind,
+            values,
+            self.size,
+            after,
+            paging.before,
+            paging.cursor,
+            self.target.languages,
+            self.target.audit,
+        )
 
 
 class Lease(Struct):

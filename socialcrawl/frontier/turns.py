@@ -23,12 +23,15 @@ def pager(ledger: Ledger, entry: Entry) -> Pager:
     if entry.marks is None or entry.marks.languages != entry.target.languages:
         entry.marks = Marks(languages=entry.target.languages)
     entry.gaps = list(entry.gaps)
-    return Pager(endpoint, entry.marks, ledger.changes.harvest, entry.gaps)
+    harvest = ledger.changes.harvest
+    return Pager(endpoint, entry.marks, entry.target.window or (harvest.since, harvest.until), entry.gaps)
 
 
 def post_limit(plugins: Plugins, target: Target) -> tuple[int, str] | None:
     """The most posts that one harvest takes from this list, and the setting that says so."""
     settings = plugins.settings
+    if target.audit:
+        return None
     limits = []
     if target.kind == "timeline":
         limits.append((settings.limits.posts_per_account, "limits.posts_per_account"))
@@ -123,6 +126,8 @@ class Turns:
         target = entry.target
         platform = self._plugins.platforms[target.platform]
         endpoint = platform.endpoints[target.kind]
+        if target.audit:
+            endpoint = replace(endpoint, price=endpoint.bare_price)
         self._check(queue, entry)
         paging = target.paging
         if paging is None:
@@ -160,7 +165,7 @@ class Turns:
     def _check(self, queue: Queue, entry: Entry) -> None:
         target, harvest, limits = entry.target, self._changes.harvest, self._limits
         seed = self._changes.get(SEEDS, target.seed)
-        if seed and not seed.active and target.is_seed:
+        if seed and not seed.active and target.is_seed and not target.audit:
             self._ledger.finish(entry, 0, "the seed was removed")
             raise _Settled
         if missing := self._plugins.platforms[target.platform].lacks(target.kind, target.value):
@@ -199,6 +204,8 @@ class Turns:
         left, setting = money.remaining(self._plugins.settings.budget, self._changes.harvest)
         stage = _stage(entry.tier)
         kept = sum(self._claim(queue, stage) for queue in self._paid)
+        if self._changes.harvest.streaming and not entry.target.then:  # what is live cannot be asked for later
+            kept += money.micro(self._plugins.settings.budget.usd) // 2
         # A lookup is worth paying for only if the smallest page of what it leads to can follow.
         unit = money.micro(endpoint.price) + self._sequel(entry.target, 0)
         most = (left - kept) // unit

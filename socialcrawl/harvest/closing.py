@@ -5,18 +5,21 @@ import time
 import msgspec
 
 from socialcrawl.batches import batched
+from socialcrawl.care.withdraw import enforce
 from socialcrawl.files import replacing
 from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.intake.hashtags import Hashtags, harvested_posts
 from socialcrawl.intake.intake import Intake
 from socialcrawl.reports import heritrix
+from socialcrawl.reports.html import write_report
+from socialcrawl.reports.overview import add_overview
 from socialcrawl.reports.summary import Summary, all_gaps, summarise
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index
+from socialcrawl.withdrawals import Withdrawals
 
 
 def claim_closing(session: Session) -> bool:
@@ -30,7 +33,7 @@ def claim_closing(session: Session) -> bool:
     return session.commit(work)
 
 
-def close_harvest(session: Session, compact: bool) -> Summary:
+def close_harvest(session: Session) -> Summary:
     """Every step can be repeated, so a crash here only means closing again."""
     store, collection, id = session.store, session.collection, session.harvest
     recover(session)
@@ -39,20 +42,20 @@ def close_harvest(session: Session, compact: bool) -> Summary:
     for file in kept:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
+    session.holdings.withdrawals = Withdrawals(collection)  # some may have come while it ran
     if session.plugins.settings.warc.views:
         ViewBuilder(session.holdings, id).build(store.scan(POSTS, "changed", id))
+    for problem in enforce(session.holdings, [file.name for file in store.scan(FILES, "harvest", id)]):
+        session.say(problem)
     summary = summarise(store, id, finished=time.time())
-    hashtags = Hashtags()
-    for held in harvested_posts(store, id):
-        hashtags.add(held)
-    summary.suggested = hashtags.suggestions(store, session.plugins, 25)
     folder = collection.harvests / id
-    heritrix.write_reports(collection.name, folder, store, summary)
+    add_overview(summary, session.holdings, heritrix.write_reports(collection.name, folder, store, summary))
+    write_report(folder, collection.name, summary)
     with replacing(folder / "gaps.jsonl") as out:
         out.writelines(msgspec.json.encode(gap) + b"\n" for gap in all_gaps(store, id))
     write_metadata_warc(session, time.time())
     summary.warcs = list(store.scan(FILES, "harvest", id))
-    if compact:
+    if not store.shared:  # where they are gathered from several machines, indexes need names of their own
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
     for path in (folder / "harvest.json", collection.records / "harvests" / f"{id}.json"):
         with replacing(path) as out:

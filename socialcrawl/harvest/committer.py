@@ -9,7 +9,7 @@ from pathlib import Path
 
 from socialcrawl.frontier import money
 from socialcrawl.frontier.hosts import lease_hosts
-from socialcrawl.frontier.target import Job, Lease
+from socialcrawl.frontier.target import Job, Lease, Tier
 from socialcrawl.frontier.turns import Turns
 from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.presence import free, retire
@@ -47,6 +47,7 @@ class Cycle:
     lost: set[tuple[str, int]] = field(default_factory=set)
     wake: float = 0  # when a queue is next due
     drained: bool = False
+    lookups: int = 0  # of account seeds, still to be made
     workers: int = 1
     tally: Counter[str] = field(default_factory=Counter)
     spent: int = 0
@@ -87,6 +88,20 @@ class Committer:
             session.patiently(lambda: hand_over(session.store, Path(action)))
         return cycle
 
+    def take_now(self, capture: Capture) -> None:
+        """Write and commit a stream's segment, which has no lease."""
+        session = self.session
+        self.write([capture])
+        files = session.patiently(self.archive.sync)
+
+        def work(intake: Intake) -> None:
+            intake.take(capture)
+            for file in files:
+                intake.changes.put(FILES, file)
+
+        session.commit(work)
+        session.patiently(self.archive.roll)
+
     def write(self, captures: Sequence[Capture]) -> int:
         """Gives how many were dealt with before a file filled up."""
         session = self.session
@@ -126,9 +141,9 @@ class Committer:
                 changes.put(FILES, file)
         self._muster(intake, dead, cycle)
         intake.admit()
-        if leasing and not changes.harvest.closer:
+        if leasing and not (changes.harvest.closer or changes.harvest.finished):
             self._lease(intake, cycle, len(self._held) - sum(item.last for item in done))
-        cycle.drained |= bool(changes.harvest.closer)
+        cycle.drained |= bool(changes.harvest.closer or changes.harvest.finished)
         cycle.tally.update(changes.tally)
         cycle.spent = changes.harvest.spent
         return cycle
@@ -171,7 +186,10 @@ class Committer:
         changes.flush()
         hosts = changes.store.first(QUEUES, "state", "ready", 1)
         api = [queue for queue in turns.queues if queue.state]
-        cycle.drained = not (hosts or api or changes.store.first(QUEUES, "state", "leased", 1))
+        cycle.lookups = sum(queue.waiting[Tier.LOOKUP] for queue in api)
+        cycle.drained = not (
+            hosts or api or changes.harvest.streaming or changes.store.first(QUEUES, "state", "leased", 1)
+        )
         now = time.time()
         cycle.waits = {queue.name: queue.not_before for queue in api if not queue.owner and queue.not_before > now}
         due = [*cycle.waits.values(), *(queue.not_before for queue in hosts if room > 0)]

@@ -27,8 +27,8 @@ from socialcrawl.withdrawals import Withdrawals
 def dry_run(request: Request) -> Iterator[str]:
     with prepared(request) as (collection, plugins, seeds), ExitStack() as stack:
         exists = request.store or (collection.state / SQLITE).exists()
-        state = collection.state if exists else Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        store = stack.enter_context(open_store(state, request.store))
+        state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        store = stack.enter_context(collection.store(request.store) if exists else open_store(state))
         harvest = latest_harvest(store) or Harvest("", 0, finished=1)
         if harvest.finished:
             harvest = Harvest("next", time.time(), spent_before=harvest.spent_before + harvest.spent)

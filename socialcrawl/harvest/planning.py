@@ -4,8 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -21,9 +20,23 @@ from socialcrawl.rules.base import Rule
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
-from socialcrawl.store.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, Entry, Harvest, HeldAccount, Seed
+from socialcrawl.store.tables import (
+    ACCOUNTS,
+    ENTRIES,
+    HARVESTS,
+    LOCKS,
+    POSTS,
+    SEEDS,
+    Entry,
+    Gap,
+    Harvest,
+    HeldAccount,
+    Lock,
+    Seed,
+)
 
 T = TypeVar("T")
+_NO_TIME = (1.0, 1.0)
 _BATCH = 2000
 
 
@@ -31,6 +44,8 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
     """The interrupted harvest or a new one, and whether it is resumed."""
 
     def work() -> tuple[Harvest, bool]:
+        # Machines that start together all write this one document, so only one of them opens the harvest.
+        store.put(LOCKS, [Lock("opening", time.time())])
         last = latest_harvest(store)
         if last and not last.finished:
             return last, True
@@ -56,10 +71,7 @@ def scope_digest(plugins: Plugins) -> str:
         for key, value in values.items()
         if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
     }
-    polygon = plugins.settings.scope.polygon
-    return hashlib.sha256(msgspec.json.encode([rules, relevant, polygon and Path(polygon).read_bytes()])).hexdigest()[
-        :16
-    ]
+    return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]
 
 
 class Planner:
@@ -72,25 +84,26 @@ class Planner:
         for batch in batched(items, _BATCH):
             self._session.commit(partial(step, batch))
 
-    def record_start(self, seeds: SeedList, since: float | None, until: float | None) -> None:
+    def record_start(self, kind: str, gaps: list[tuple[str, Gap]], since: float | None, until: float | None) -> None:
         def work(intake: Intake) -> None:
             changes, values = intake.changes, self._session.plugins.values
             harvest = changes.edit_harvest()
-            changes.journal("start", version=__version__, **self._who)
             for key in sorted({*harvest.settings, *values}):
                 if harvest.settings.get(key) != values.get(key):
                     changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
-            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, seeds.gaps, {}, ""
+            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, gaps, {}, ""
             harvest.since, harvest.until = since or harvest.since, until or harvest.until
+            harvest.kind, harvest.streaming = kind, kind == "stream"
+            changes.journal("start", version=__version__, harvest=harvest, **self._who)
 
         self._session.commit(work)
 
-    def record_seeds(self, seeds: SeedList, keep: Sequence[str] = ()) -> int:
-        """Bring the store's seeds in line with the files. Gives how many were removed. Seeds from `keep` stay."""
+    def record_seeds(self, seeds: SeedList, complete: bool) -> int:
+        """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
         self._in_batches(seeds, self._update_seeds)
         removed = 0
         gone = (seed for seed in self._store.scan(SEEDS) if seed.active and str(seed.ref) not in seeds)
-        for batch in batched((replace(seed, active=False) for seed in gone if seed.file not in keep), _BATCH):
+        for batch in batched((replace(seed, active=False) for seed in gone if complete), _BATCH):
             self._session.commit(partial(self._update_seeds, batch))
             removed += len(batch)
         return removed
@@ -108,14 +121,33 @@ class Planner:
         if changed:
             changes.journal("seeds", seeds=changed, **self._who)
 
-    def queue_seeds(self) -> None:
+    def queue_work(self) -> bool:
+        """Gives whether the scope had changed."""
+        self._session.commit(lambda intake: intake.changes.journal("planned"))
+        self._queue_leftovers()
+        self._queue_seeds()
+        return self._rejudge()
+
+    def _queue_seeds(self) -> None:
         def work(seeds: Sequence[Seed], intake: Intake) -> None:
+            harvest, platforms = intake.changes.harvest, self._session.plugins.platforms
             for seed in seeds:
-                intake.follower.seed(seed)
+                ref = seed.ref
+                if ref.platform == WEB:
+                    intake.follower.seed(seed)
+                elif ref.platform not in platforms:
+                    continue
+                elif harvest.streaming:
+                    if ref.kind == "timeline":  # an empty window resolves the account, and asks for no posts
+                        intake.follower.seed(seed, window=_NO_TIME)
+                elif ref.kind != "stream":
+                    intake.follower.seed(seed)
+                elif listed := platforms[ref.platform].fill(ref):
+                    intake.follower.seed(Seed(listed), str(ref))
 
         self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
 
-    def queue_leftovers(self) -> None:
+    def _queue_leftovers(self) -> None:
         def work(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
                 # What failed in this same harvest has had its tries.
@@ -128,7 +160,7 @@ class Planner:
         plugins, target = self._session.plugins, replace(entry.target, tries=0, waits=0)
         seed = intake.changes.get(SEEDS, target.seed)
         known = target.platform == WEB or target.platform in plugins.platforms
-        if not known or (seed and not seed.active and target.is_seed):
+        if not known or target.window == _NO_TIME or (seed and not seed.active and target.is_seed):
             entry.carry = False
             intake.changes.put(ENTRIES, entry)
             return
@@ -143,7 +175,7 @@ class Planner:
         intake.ledger.queue(intake.ledger.queue_name(target), target.platform).halted = ""
         intake.ledger.enqueue(fresh, target)
 
-    def rejudge(self) -> bool:
+    def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""
         session = self._session
         digest = scope_digest(session.plugins)
@@ -173,9 +205,3 @@ class Planner:
             self._in_batches(self._store.scan(POSTS), lambda posts, intake: intake.catalog.reconsider(posts))
         session.commit(note)
         return bool(old)
-
-
-def with_prefixes(values: dict[str, Any], seeds: SeedList) -> dict[str, Any]:
-    """The settings, with the `+` and `-` lines of the seed files."""
-    added = {"scope.include": seeds.include, "scope.exclude": seeds.exclude}
-    return values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}

@@ -17,6 +17,7 @@ from socialcrawl.intake.extract import extract
 from socialcrawl.intake.intake import Intake
 from socialcrawl.store.tables import FILES, ORIGINALS, Location, WarcFile
 from socialcrawl.warc.archive import describe
+from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.reader import StoredCapture, outlinks_in, read_captures, read_exchange, whole_length
 from socialcrawl.warc.writer import OPEN, seal
 
@@ -32,8 +33,8 @@ def recover(session: Session) -> None:
                     _recover(session, path)
         except FileNotFoundError:
             continue
-    for renamed in session.store.scan(FILES, "harvest", session.harvest):
-        if not renamed.sha256 and (archive / renamed.name).exists():
+    for renamed in session.store.scan(FILES, "state", "open"):
+        if (archive / renamed.name).exists():
             _seal(session, renamed, archive / renamed.name)
 
 
@@ -56,10 +57,21 @@ def _recover(session: Session, path: Path) -> None:
     _seal(session, file, path)
 
 
+def cut_torn_tail(path: Path) -> None:
+    """Close an open WARC with no store to say how much of it was committed."""
+    os.truncate(path, whole_length(path, 0))
+    if stream_of_file(path.name) in ("api", "web"):
+        os.truncate(path, max((stored.end for stored in read_captures(path)), default=0))
+    if path.stat().st_size:
+        path.rename(path.with_suffix(""))
+    else:
+        path.unlink()
+
+
 def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Intake) -> None:
     for capture, readable in captures:
         entry = intake.ledger.entry(capture.job.target)
-        if readable and entry.queue:
+        if readable and (entry.queue or capture.job.stream):
             intake.take(capture)
         else:
             intake.account_for(capture)
@@ -100,6 +112,6 @@ class Reviver:
         capture = extract(session.plugins, job, exchange)
         if not readable and job.target.platform == WEB and not job.target.origin:
             capture.links, readable = outlinks_in(stored.metadata), True
-        capture.exchange.notes, capture.cost = notes, stored.provenance.cost
+        capture.exchange.notes, capture.cost, capture.verdict = notes, stored.provenance.cost, stored.provenance.verdict
         describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)
         return capture, readable

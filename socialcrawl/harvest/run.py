@@ -1,5 +1,6 @@
 """One run of `crawl`: from its arguments to an open harvest, and from there to its summary."""
 
+import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -11,8 +12,9 @@ from socialcrawl import urls
 from socialcrawl.collection import Collection
 from socialcrawl.errors import InputError
 from socialcrawl.fetch.routes import parse_connect_to
+from socialcrawl.files import replacing, sha256_of
 from socialcrawl.harvest.closing import claim_closing, close_harvest
-from socialcrawl.harvest.planning import Planner, open_harvest, with_prefixes
+from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.registry import Plugins
@@ -20,9 +22,11 @@ from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.store.tables import WORKERS
+from socialcrawl.store.tables import WORKERS, Gap
 from socialcrawl.terminal import say
 from socialcrawl.warc.library import Library, is_server
+
+_PREFIXES = "prefixes.json"
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Request:
     store: str | None = None
     since: float | None = None
     until: float | None = None
+    stream_for: float = 0  # seconds; 0 is a crawl
     strict: bool = False
     note: str = ""
     say: Callable[[str], None] = say
@@ -64,18 +69,51 @@ def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]
     values = {key: value for key, value in (collection.settings() | request.settings).items() if value is not None}
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
-    files = request.seeds or [name for name in values["seeds.files"] if name != STDIN]
+    values = collection.localised(values)
+    files = request.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
     with closing(SeedList(files, Plugins(values), request.say)) as seeds:
         if request.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
-        if files and not seeds and (request.seeds or STDIN not in values["seeds.files"]):
+        seeds.complete = len(files) == len(values["seeds.files"])
+        if not seeds.complete:
+            _keep_earlier_reading(
+                collection, seeds, [name for name in values["seeds.files"] if name not in (*files, STDIN)]
+            )
+        elif not seeds:
             raise InputError("the files hold scope prefixes but no seed")
-        plugins = Plugins(with_prefixes(values, seeds))
+        added = {"scope.include": seeds.include, "scope.exclude": seeds.exclude}
+        plugins = Plugins(
+            values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}
+        )
         plugins.rules  # noqa: B018 - a rule that cannot be set up must say so now
         Library(plugins.settings.warc.dedupe_against)
         if (action := plugins.settings.heritrix.action) and not Path(action).is_dir():
             raise InputError(f"--heritrix-action {action}: no such folder")
         yield collection, plugins, seeds
+
+
+def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list[str]) -> None:
+    """Seeds came by standard input, or the collection has moved without its files. Its exclusions must still hold."""
+    if not (collection.records / _PREFIXES).exists():
+        raise InputError(f"{', '.join(missing)}: no such file")
+    earlier = json.loads((collection.records / _PREFIXES).read_bytes())
+    seeds.include, seeds.exclude = (
+        list(dict.fromkeys([*earlier[name], *getattr(seeds, name)])) for name in ("include", "exclude")
+    )
+    seeds.gaps += [
+        (name, Gap("bad seed", "the file is gone; its seeds are harvested as last read")) for name in missing
+    ]
+
+
+def _remember(collection: Collection, request: Request, plugins: Plugins, seeds: SeedList) -> None:
+    if polygon := plugins.values.get("scope.polygon"):  # copying the folder must move all that it needs
+        copy = collection.records / "areas" / f"{sha256_of(Path(polygon))[:16]}.geojson"
+        with replacing(copy) as out:
+            out.write(Path(polygon).read_bytes())
+        request.settings["scope.polygon"] = plugins.values["scope.polygon"] = str(copy.relative_to(collection.root))
+    collection.remember(request.settings)
+    with replacing(collection.records / _PREFIXES) as out:
+        out.write(json.dumps({"format": 1, "include": seeds.include, "exclude": seeds.exclude}).encode())
 
 
 def check_contact(contact: str) -> None:
@@ -86,32 +124,39 @@ def check_contact(contact: str) -> None:
 
 
 @contextmanager
-def started(request: Request, command: str = "crawl") -> Iterator[Session]:
-    """Lock the collection, mend what a crash left, and queue the work."""
+def session_on(collection: Collection, plugins: Plugins, request: Request, command: str) -> Iterator[Session]:
+    """Lock the collection, and open or resume its harvest."""
+    with collection.locked(command, shared=bool(request.store)):
+        store = collection.store(request.store)
+        harvest, resumed = open_harvest(store)
+        for file in (log_file(harvest.id), journal_file(harvest.id)):
+            (collection.root / file).parent.mkdir(exist_ok=True)
+        request.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
+        with closing(Session(collection, store, plugins, harvest.id, request.say)) as session:
+            try:
+                yield session
+            finally:
+                session.store.close()
+
+
+@contextmanager
+def started(request: Request) -> Iterator[Session]:
+    """Check the input, mend what a crash left, and queue the work."""
+    kind = "stream" if request.stream_for else "crawl"
     with ExitStack() as stack:
         with prepared(request) as (collection, plugins, seeds):
             check_contact(plugins.settings.contact)
             collection.create()
-            stack.enter_context(collection.locked(command, shared=bool(request.store)))
-            collection.remember(request.settings)
-            store = collection.store(request.store)
-            harvest, resumed = open_harvest(store)
-            for file in (log_file(harvest.id), journal_file(harvest.id)):
-                (collection.root / file).parent.mkdir(exist_ok=True)
-            session = Session(collection, store, plugins, harvest.id, request.say)
-            stack.callback(lambda: session.store.close())
-            stack.callback(session.close)
-            request.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
+            session = stack.enter_context(session_on(collection, plugins, request, kind))
+            with collection.setting_up():
+                _remember(collection, request, plugins, seeds)
             request.say(seeds.account())
             planner = Planner(session, request.note)
-            planner.record_start(seeds, request.since, request.until)
+            planner.record_start(kind, seeds.gaps, request.since, request.until)
             recover(session)
-            piped = not request.seeds and STDIN in plugins.settings.seeds.files
-            if removed := planner.record_seeds(seeds, keep=[STDIN] if piped else []):
+            if removed := planner.record_seeds(seeds, seeds.complete):
                 request.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
-        planner.queue_leftovers()
-        planner.queue_seeds()
-        if planner.rejudge():
+        if planner.queue_work():
             request.say("The scope has changed: posts and refusals were judged again")
         yield session
 
@@ -121,7 +166,7 @@ def finished(session: Session, request: Request, drained: bool) -> Summary:
     if drained:
         _await_others(session)
         if claim_closing(session):
-            return session.patiently(lambda: close_harvest(session, compact=not request.store))
+            return session.patiently(lambda: close_harvest(session))
     return summarise(session.store, session.harvest, finished=time.time() if drained else None)
 
 

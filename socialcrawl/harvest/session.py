@@ -15,7 +15,7 @@ from socialcrawl.reading import Holdings
 from socialcrawl.registry import Plugins
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
-from socialcrawl.store.tables import WORKERS, Worker
+from socialcrawl.store.tables import HANDOVER, WORKERS, Worker
 
 R = TypeVar("R")
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -24,8 +24,16 @@ _MAX_SEEN = 200_000
 
 class Session:
     def __init__(
-        self, collection: Collection, store: Store, plugins: Plugins, harvest: str, say: Callable[[str], None]
+        self,
+        collection: Collection,
+        store: Store,
+        plugins: Plugins,
+        harvest: str,
+        say: Callable[[str], None],
+        replaying: bool = False,
     ) -> None:
+        """A rebuild is `replaying`: logs and journals are its input, and are not written again."""
+        self._replaying = replaying
         self.collection = collection
         self.holdings = Holdings(collection, store)
         self.holdings.plugins = plugins
@@ -59,6 +67,8 @@ class Session:
                 total = Counter(worker.tally)
                 total.update(intake.changes.tally)
                 worker.tally = dict(total)
+            for file in (log_file(self.harvest), journal_file(self.harvest), HANDOVER) if self._replaying else ():
+                intake.changes.lines.pop(file, None)
             intake.changes.finish()
             return intake, result
 
@@ -67,7 +77,8 @@ class Session:
             self._seen.clear()
         self._seen |= intake.follower.seen
         for file in (log_file(self.harvest), journal_file(self.harvest)):
-            if file in intake.changes.lines:
+            # Machines that share a store would each have a part, under the name of the whole.
+            if file in intake.changes.lines and not self.store.shared:
                 # For reading along. The store's copy replaces it when the harvest closes.
                 with suppress(OSError), (self.collection.root / file).open("ab", buffering=0) as out:
                     out.write("".join(intake.changes.lines[file]).encode())

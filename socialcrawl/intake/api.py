@@ -6,6 +6,7 @@ from socialcrawl import urls
 from socialcrawl.frontier.ledger import Ledger
 from socialcrawl.frontier.target import WEB, Paging, Target
 from socialcrawl.frontier.turns import pager, post_limit
+from socialcrawl.intake.audit import take_audit
 from socialcrawl.intake.capture import Capture
 from socialcrawl.intake.catalog import Catalog
 from socialcrawl.intake.follow import Follower
@@ -25,11 +26,17 @@ class ApiIntake:
     def take(self, capture: Capture) -> None:
         page, targets = capture.page, capture.job.targets
         self._changes.tally["calls"] += capture.exchange.sent
-        in_scope = page is None or self._keep(capture, page)
+        if targets[0].audit:
+            take_audit(self._changes, self._catalog, capture)
+        in_scope = page is None or targets[0].audit or self._keep(capture, page)
         for target in targets:
             entry = self._ledger.entry(target)
             entry.record, entry.status = capture.record or entry.record, int(capture.exchange.status)
-            nearer = entry.target if entry.queue and entry.target.reach > target.reach else None
+            nearer = (
+                entry.target
+                if entry.queue and (entry.target.reach > target.reach or entry.target.window != target.window)
+                else None
+            )
             if page is None:
                 self._failed(entry, target, capture)
             elif target.value in page.missing:
@@ -85,10 +92,10 @@ class ApiIntake:
 
     def _unavailable(self, entry: Entry, reason: str) -> None:
         """A seed that is gone is a gap. Among discoveries it is everyday, and is only counted."""
-        if entry.target.is_seed:
+        if entry.target.is_seed and not entry.target.audit:
             entry.gaps = [*entry.gaps, Gap("unavailable", reason)]
         else:
-            self._changes.tally["unavailable"] += 1
+            self._changes.tally["unavailable"] += not entry.target.audit
         self._ledger.finish(entry, entry.status, reason)
 
     def _turn_page(self, entry: Entry, target: Target, capture: Capture, page: Page, in_scope: bool) -> None:

@@ -18,6 +18,7 @@ class Capture:
     failure: Failure | None = None
     links: list[Link] = field(default_factory=list)
     page: Page | None = None
+    pages: list[Page] = field(default_factory=list)  # of a stream's segment: one for each target
     reply: Reply | None = None  # kept only for what has yet to read it
     fault: str = ""  # a plugin raised
     cost: int = 0
@@ -32,4 +33,4 @@ class Capture:
 
     @property
     def storable(self) -> bool:
-        return bool(self.exchange.head) and (self.verdict is None or self.verdict.accepted)
+        return bool(self.exchange.head or self.job.stream) and (self.verdict is None or self.verdict.accepted)

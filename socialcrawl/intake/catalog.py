@@ -11,6 +11,7 @@ from socialcrawl.frontier.target import Target
 from socialcrawl.intake.follow import Follower
 from socialcrawl.model import Account, Page, Post
 from socialcrawl.rules.base import Author, Verdict
+from socialcrawl.store.lookup import post_by_name
 from socialcrawl.store.tables import ACCOUNTS, ALIASES, POSTS, Alias, HeldAccount, HeldPost, Location
 
 _PROFILE = ("name", "description", "location", "avatar")
@@ -93,9 +94,17 @@ class Catalog:
         new.lists = [*lists, str(target.ref)] if listed and str(target.ref) not in lists else lists
         if old is None:
             self._sample(new)
+            if post.edit_of:
+                changes.journal("edit", post=f"{target.platform} {post.edit_of}", after=record, new_id=post.id)
         else:
             # What a post's own server says is never replaced by what another server says of it.
             same = (old.post.text, old.post.links) == (post.text, post.links)
+            if old.post.text != post.text and not context and old.post.relay == post.relay:
+                changes.journal("edit", post=old.key, before=old.record, after=record)
+            if post.author == post.author_id:  # a stream may know an author only by id
+                same = old.post.text == post.text
+            elif old.post.author == old.post.author_id:
+                same = False
             second_hand = post.relay and post.relay != old.post.relay
             keep = second_hand or (context and not old.context) or (same and old.post.relay == post.relay)
             nearer = not context and (old.context or new.depth < old.depth)
@@ -112,6 +121,16 @@ class Catalog:
                 new.harvest = old.harvest
         changes.put(POSTS, new)
         return new
+
+    def mark_deleted(self, name: str, when: str) -> None:
+        """An empty `when` says that it is there after all."""
+        held = post_by_name(self._changes, name)
+        # Only the server that we have a post from can say that it is gone.
+        if held and bool(held.deleted) != bool(when) and name.partition(" ")[2] in (held.post.id, held.post.locator):
+            held.deleted, held.changed = when, self._changes.harvest_id
+            self._changes.put(POSTS, held)
+            self._changes.tally["deleted"] += bool(when)
+            self._changes.journal("deleted" if when else "undeleted", post=held.key)
 
     def _sample(self, held: HeldPost) -> None:
         post = held.post

@@ -1,6 +1,6 @@
 """Runs the extractors on an exchange. It touches no state, so recovery and rebuild can run it again."""
 
-from itertools import islice
+from itertools import islice, repeat
 
 import msgspec
 
@@ -24,6 +24,8 @@ def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | N
     capture = Capture(job, exchange, failure)
     if job.target.platform == WEB:
         _read_web(plugins, capture)
+    elif job.stream:
+        _read_segment(plugins, capture)
     else:
         _read_api(plugins, capture)
     network = plugins.settings.network
@@ -126,6 +128,35 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     if platform.federated:  # often a volunteer's small server
         pause = max(pause, min(politeness.quick_delay, politeness.max_delay))
     capture.wait = min(max(wait or 0, pause), politeness.max_wait)
+
+
+def _read_segment(plugins: Plugins, capture: Capture) -> None:
+    job, body = capture.job, capture.exchange.body
+    platform = plugins.platforms[job.target.platform]
+    read: list[list[Page]] = [[] for _ in job.targets]
+    for message, sender in zip(body.start(body.size).split(b"\n")[:-1], job.senders or repeat(0), strict=False):
+        try:
+            read[sender].append(platform.read_message(job.url, message))
+        except Exception as error:
+            read[sender].append(Page(problems=[repr(error)]))
+    capture.pages = [completed(_joined(pages)) for pages in read]
+    capture.cost = money.micro(sum(page.cost for page in capture.pages)) + job.surplus
+    capture.links = [link for page in capture.pages for link in outlinks(page)]
+
+
+def _joined(pages: list[Page]) -> Page:
+    whole = Page()
+    accounts: dict[str, Account] = {}
+    for page in pages:
+        whole.posts += page.posts
+        whole.context += page.context
+        whole.problems += page.problems
+        whole.deleted += page.deleted
+        whole.withheld = max(whole.withheld, page.withheld)
+        whole.cost += page.cost
+        accounts.update((str(account.id), account) for account in page.accounts)
+    whole.accounts = list(accounts.values())
+    return whole
 
 
 def completed(page: Page) -> Page:

@@ -29,14 +29,16 @@ class Follower:
         self._committed = seen
         self.seen: dict[str, int] = {}  # joins the caller's once the commit holds
 
-    def seed(self, seed: Seed) -> None:
-        ref, tag = seed.ref, str(seed.ref)
+    def seed(self, seed: Seed, tag: str = "", window: tuple[float, float] | None = None) -> None:
+        """A stream fills a gap by giving its own seed's `tag` and the time that it missed."""
+        ref, tag = seed.ref, tag or str(seed.ref)
         if ref.platform == WEB:
             judged = self._settings.scope.judge_seeds and self._plugins.rules.judges_pages
             self.page(Target(WEB, "page", ref.value, tag, left=self._settings.web.hops, judged=judged))
             return
         platform = self._plugins.platforms[ref.platform]
         target = Target(ref.platform, ref.kind, ref.value, tag, "I", platform.web_url(ref), link=seed.link)
+        target.window = window
         if self._settings.scope.in_query and platform.endpoints[ref.kind].filters:
             target.languages = tuple(map(code_of, self._settings.scope.lang))
         if not platform.endpoints[ref.kind].of_account:
@@ -56,7 +58,11 @@ class Follower:
                 held.seed = lookup.seed
                 self._changes.put(ACCOUNTS, held)
                 self._ledger.promoted.append(target)
-            if self._settings.discover.followers and "followers" in self._plugins.platforms[held.platform].endpoints:
+            if (
+                self._settings.discover.followers
+                and not lookup.window
+                and "followers" in self._plugins.platforms[held.platform].endpoints
+            ):
                 self._ledger.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
         self._offer_list(lookup, lookup.then, held.account, votes)
         return target.key
@@ -64,7 +70,16 @@ class Follower:
     @staticmethod
     def _list(way: Target, kind: str, account: Account) -> Target:
         return Target(
-            way.platform, kind, account.locator, way.seed, way.hops, way.via, way.post, way.depth, account=account.id
+            way.platform,
+            kind,
+            account.locator,
+            way.seed,
+            way.hops,
+            way.via,
+            way.post,
+            way.depth,
+            account=account.id,
+            window=way.window,
         )
 
     def _objection(self, way: Target, account: Account) -> Verdict | None:

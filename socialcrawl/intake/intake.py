@@ -10,6 +10,7 @@ from socialcrawl.intake.api import ApiIntake
 from socialcrawl.intake.capture import Capture
 from socialcrawl.intake.catalog import Catalog
 from socialcrawl.intake.follow import Follower
+from socialcrawl.intake.stream import take_segment
 from socialcrawl.intake.web import follow_links, take_web
 from socialcrawl.registry import Plugins
 from socialcrawl.reports.crawl_log import capture_line
@@ -51,6 +52,8 @@ class Intake:
         self.account_for(capture)
         if capture.job.target.platform == WEB:
             take_web(self.ledger, self.follower, capture)
+        elif capture.job.stream:
+            take_segment(self.ledger, self.catalog, capture)
         else:
             self._api.take(capture)
         if capture.record or not capture.retry:

@@ -51,4 +51,4 @@ def capture_line(capture: Capture) -> str:
     mime = exchange.headers.get("content-type", "").partition(";")[0].strip()[:200] or "unknown"
     timing = f"{times.digits17(exchange.started)}+{int(exchange.duration * 1000)}"
     middle = f"{token(mime)} #001 {timing} {exchange.body.digest if capture.record else '-'}"
-    return _line(target, exchange.url, status, str(exchange.body.size) if exchange.head else "-", middle, notes)
+    return _line(target, exchange.url, status, str(exchange.body.size) if exchange.status > 0 else "-", middle, notes)

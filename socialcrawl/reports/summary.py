@@ -25,6 +25,9 @@ CAUSES = {
     "expired": "Too old for the API",
     "cap": "Further back than the API reaches",
     "filtered": "Searches that the platform filtered",
+    "disconnected": "Time without a stream",
+    "withheld": "Withheld by the platform",
+    "no stream": "Seeds that cannot be streamed",
     "paging": "Paging broke off",
     "unreadable": "Entries that could not be read",
     "plugin": "A plugin failed",
@@ -33,6 +36,12 @@ CAUSES = {
     "failed": "Fetches that failed",
     "truncated": "Captures that were cut short",
 }
+UNKNOWABLE = (
+    "Posts that were deleted or hidden before they were asked for.",
+    "Posts that a platform's search leaves out or indexes late, and those older than it reaches (7 days on X).",
+    "Posts that a Mastodon server never received from other servers.",
+    "Accounts and pages that no seed leads to, and what pages load only by script.",
+)
 
 
 class NamedGap(Struct, omit_defaults=True):
@@ -49,6 +58,13 @@ class NamedGap(Struct, omit_defaults=True):
         return f"{self.subject}: {self.detail}{span}"
 
 
+class SeedRow(Struct):
+    seed: str
+    outcome: str
+    posts: int
+    detail: str
+
+
 class Summary(Struct):
     format: int
     software: str
@@ -59,11 +75,19 @@ class Summary(Struct):
     gaps: list[NamedGap]  # the first of each cause; gaps.jsonl has all
     warcs: list[WarcFile]
     suggested: list[Suggestion] = []
+    seeds: list[SeedRow] = []  # the first, those with trouble before the rest
+    seed_count: int = 0
+    languages: dict[str, int] = {}
+    hosts: dict[str, int] = {}
+    bars: list[int] = []  # posts in each `step` of seconds from `first_bar`
+    step: int = 0
+    first_bar: float = 0
+    running: bool = False
 
     @property
     def status(self) -> str:
         if not self.harvest.finished:
-            return "interrupted"
+            return "is running" if self.running else "interrupted"
         return "finished with gaps" if self.gap_counts else "finished with no known gaps"
 
     @property
@@ -138,17 +162,23 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield f"  {count['robots']:,} URLs are forbidden by robots.txt"
     if count["unavailable"]:
         yield f"  {count['unavailable']:,} discovered accounts and posts are gone or closed"
+    if count["deleted"]:
+        yield f"  {count['deleted']:,} posts were found deleted"
     for rename in summary.tallied("renamed "):
         yield f"  Renamed: {rename}"
     if summary.suggested:
         yield "Suggested seeds, from hashtags that recur:"
         yield from (f"  {found.ref} ({found.posts:,} posts)" for found in summary.suggested[:5])
+    yield from gap_lines(summary)
+    if not harvest.finished:
+        yield f"{count['queued']:,} targets are waiting." + " Run the same command to resume." * (not summary.running)
+    elif any(gap.carried for gap in summary.gaps):
+        yield "Run the same command again to take up what is left."
+
+
+def gap_lines(summary: Summary) -> Iterator[str]:
     for cause, total in summary.gap_counts.items():
         yield f"{CAUSES.get(cause, cause)} ({total:,}):"
         yield from (f"  {gap}" for gap in summary.gaps if gap.cause == cause)
         if total > NAMED:
-            yield f"  and {total - NAMED:,} more, in harvests/{harvest.id}/gaps.jsonl"
-    if not harvest.finished:
-        yield f"{count['queued']:,} targets are waiting. Run the same command to resume."
-    elif any(gap.carried for gap in summary.gaps):
-        yield "Run the same command again to take up what is left."
+            yield f"  and {total - NAMED:,} more, in harvests/{summary.harvest.id}/gaps.jsonl"

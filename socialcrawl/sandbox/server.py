@@ -17,6 +17,7 @@ from aiohttp import web
 
 from socialcrawl.sandbox import bluesky, flickr, mastodon, tumblr, x
 from socialcrawl.sandbox.api import Api
+from socialcrawl.sandbox.streams import Wire
 from socialcrawl.sandbox.world import World
 
 Answer = Callable[[], Awaitable[web.StreamResponse]]
@@ -45,6 +46,7 @@ class Sandbox:
         self.tumblr = tumblr.TumblrApi(self.world)
         self.flickr = flickr.FlickrApi(self.world)
         self.apis: list[Api] = [self.x, self.bluesky, self.mastodon, self.tumblr, self.flickr]
+        self.wire = Wire(self.world, self.x)
         self.hits: list[Hit] = []
         self.intercept: Intercept | None = None
         self._authority = trustme.CA()
@@ -99,6 +101,8 @@ class Sandbox:
             if resource := self.world.resources.get(hit.url):
                 headers = {"Content-Type": resource.content_type, **resource.headers}
                 return web.Response(body=resource.body, status=resource.status, headers=headers)
+            if (streamed := await self.wire.handle(request)) is not None:
+                return streamed
             for api in self.apis:
                 if api.serves(request.host):
                     return await api.handle(request)

@@ -117,7 +117,7 @@ class World:
         """Those that can be seen, newest first."""
         pool = self._by_author[author] if author else self.messages
         found = (message for message in pool if message.author.platform == platform and message.visible)
-        return sorted(found, key=lambda message: (message.time, message.serial), reverse=True)
+        return sorted(found, key=lambda message: (int(message.time * 1000), message.serial), reverse=True)
 
     def search(self, platform: str, words: str) -> list[Message]:
         candidates = (message for message in self.posts(platform) if message.searchable and not message.repost_of)

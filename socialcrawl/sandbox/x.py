@@ -1,6 +1,7 @@
 """X's API v2, as its documentation describes it."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 
 from aiohttp import web
@@ -47,7 +48,7 @@ def matches(message: Message, query: str) -> bool:
     def holds(term: str) -> bool:
         operator, _, value = term.partition(":")
         facts = {
-            "from": lambda: message.author.handle.lower(),
+            "from": lambda: message.author.id if value.isdigit() else message.author.handle.lower(),
             "conversation_id": lambda: str(post_id(message.root)),
             "lang": lambda: message.label,
         }
@@ -65,6 +66,7 @@ class XApi(Api):
         self.billed = 0.0  # USD, counting the objects in `includes`
         self.credit = float("inf")
         self.capped = False
+        self._results: dict[str, list[Message]] = {}
         self.classic_names = True  # whether they are still accepted
 
     def serves(self, host: str) -> bool:
@@ -131,15 +133,12 @@ class XApi(Api):
                 raise invalid(name, query[name], f"'{name}' must be the id of a post from the last 7 days")
         start = seconds(query["start_time"]) if "start_time" in query else start
         end = seconds(query["end_time"]) if "end_time" in query else float("inf")
-        found = [
-            message
-            for message in self.world.posts("x")
-            if start <= message.time < end
-            and message.searchable
-            and not message.repost_of
-            and matches(message, query["query"])
-        ]
-        return self._page(query, found, self._size(query, 10, 100 if reach == "recent" else 500))
+        if not query.get("next_token") or query["query"] not in self._results:  # later pages come from a snapshot
+            found = (m for m in self.world.posts("x") if start <= m.time < end and m.searchable and not m.repost_of)
+            self._results[query["query"]] = [message for message in found if matches(message, query["query"])]
+        return self._page(
+            query, self._results[query["query"]], self._size(query, 10, 100 if reach == "recent" else 500)
+        )
 
     def _of_account(self, query: Mapping[str, str], id: str, what: str) -> Json:
         person = self.world.find("x", id)
@@ -158,7 +157,8 @@ class XApi(Api):
         if not re.fullmatch("t[0-9a-f]+", token):
             raise invalid("pagination_token", token, "The pagination token is not valid")
         above, below = int(query.get("since_id", 0)), min(int(query.get("until_id", 1 << 63)), int(token[1:], 16))
-        found = sorted((m for m in messages if above < post_id(m) < below), key=post_id, reverse=True)
+        first = bisect_right(messages, -below, key=lambda message: -post_id(message))
+        found = [message for message in messages[first : first + size + 1] if post_id(message) > above]
         page = found[:size]
         meta: Json = {"result_count": len(page)}
         if page:

@@ -42,6 +42,8 @@ class SeedReader:
         if not text.isascii() and re.search("[\udc80-\udcff]", text):
             raise ValueError("not UTF-8; save the file as UTF-8")
         words = text.split(None, 2)
+        if len(words) == 3 and words[:2] == [WEB, "page"] and (url := urls.clean(words[2])):
+            return Ref(WEB, "page", url), ""
         if len(words) > 1 and (named := self.platforms.get(words[0].lower())):
             return self._spelled_out(named, words), ""
         text = trimmed(text)

@@ -28,6 +28,7 @@ class SeedList:
         self.include: list[str] = []
         self.exclude: list[str] = []
         self.gaps: list[tuple[str, Gap]] = []
+        self.complete = True  # every file that the collection has seeds from was read
         self.problems = self.duplicates = 0
         self._say = say
         self._reader = SeedReader(plugins)

@@ -107,7 +107,7 @@ class TableReader:
                 text = link
             if text.lower() in _BLANKS:
                 continue
-            if layout.kind is not None and platform != "web":
+            if layout.kind is not None:
                 text = f"{platform} {value(layout.kind)} {text}"
             for piece in _pieces(text, platform):
                 yield Cell(row.line, _spelled(piece, platform, layout.ids.get(column, "")), platform, metadata)

@@ -6,12 +6,14 @@ from typing import Generic, Self, TypeVar
 
 import msgspec
 
+from socialcrawl.errors import SocialcrawlError
+
 FORMAT = 1
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class StoreUnavailable(Exception):
+class StoreUnavailable(SocialcrawlError):
     """The disk is full, or the database is busy or out of reach. Nothing was changed; try again."""
 
 
@@ -35,6 +37,8 @@ class Table(Generic[T]):
 
 
 class Store(ABC):
+    shared = False  # among machines
+
     @abstractmethod
     def transact(self, work: Callable[[], R]) -> R:
         """Run `work` as one durable commit. It may be run more than once."""

@@ -3,12 +3,20 @@
 from socialcrawl.model import Ref
 from socialcrawl.store.base import Store
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import ACCOUNTS, ALIASES, ENTRIES, HARVESTS, POSTS, Harvest, HeldAccount, HeldPost
+from socialcrawl.store.tables import ACCOUNTS, ALIASES, ENTRIES, HARVESTS, POSTS, Entry, Harvest, HeldAccount, HeldPost
 
 
 def latest_harvest(store: Store) -> Harvest | None:
     found = store.first(HARVESTS, "state", "open", 1) or store.first(HARVESTS, "state", "closed", 1)
     return found[0] if found else None
+
+
+def redirect_chain(store: Store, url: str) -> list[Entry]:
+    """A URL's entry, and those of the redirects from it."""
+    chain: dict[str, Entry] = {}
+    while (url := url.partition("#")[0]) not in chain and (entry := store.get(ENTRIES, url)):
+        chain[url], url = entry, entry.leads_to if entry.status > 0 else ""
+    return list(chain.values())
 
 
 def bound_account(store: Store | Changes, lookup_key: str) -> HeldAccount | None:

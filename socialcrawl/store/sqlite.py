@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from socialcrawl.batches import batched
-from socialcrawl.errors import InputError
+from socialcrawl.errors import InputError, SocialcrawlError
 from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T, Table
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
@@ -52,7 +52,15 @@ class SqliteStore(Store):
             return self._db.execute(sql, values).fetchall()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname.startswith(_PASSING):
-                raise StoreUnavailable(str(error)) from error
+                raise StoreUnavailable(
+                    f"the store cannot be written, as the disk is full or it is busy ({error})"
+                ) from error
+            raise
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise SocialcrawlError(
+                    f"the store is damaged ({error}); `socialcrawl rebuild` makes it anew"
+                ) from error
             raise
 
     def transact(self, work: Callable[[], R]) -> R:

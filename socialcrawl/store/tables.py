@@ -158,6 +158,8 @@ class Seed(Struct, omit_defaults=True):
 class Harvest(Struct, omit_defaults=True):
     id: str
     started: float
+    kind: str = "crawl"  # or stream, audit
+    streaming: bool = False  # just now
     settings: dict[str, Any] = {}
     scope: str = ""  # a digest of the settings that verdicts depend on
     since: float | None = None
@@ -220,6 +222,34 @@ class Listed(Struct, array_like=True):
     time: float
     stamp: str
     talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
+
+
+class StreamState(Struct, omit_defaults=True):
+    key: str
+    cursor: str = ""
+    heard: float = 0  # all that it sent until then is committed
+
+
+class Notice(Struct, array_like=True):
+    """How many posts a platform says it withheld from one connection."""
+
+    connection: str
+    platform: str
+    stream: str
+    harvest: str
+    withheld: int
+
+
+class Audited(Struct, array_like=True):
+    harvest: str
+    post: str
+    state: str = ""  # available, deleted or closed, if it was asked for
+    found: bool = False  # by search
+
+
+class Lock(Struct, array_like=True):
+    name: str
+    time: float
 
 
 class Lines(Struct, array_like=True):
@@ -289,7 +319,12 @@ WORKERS = Table(
     attrgetter("id"),
     {"harvest": attrgetter("harvest"), "live": lambda worker: "yes" if worker.live else None},
 )
-FILES = Table("files", WarcFile, attrgetter("name"), {"harvest": attrgetter("harvest")})
+FILES = Table(
+    "files",
+    WarcFile,
+    attrgetter("name"),
+    {"harvest": attrgetter("harvest"), "state": lambda file: None if file.sha256 else "open"},
+)
 LINES = Table("lines", Lines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
 SPELLINGS = Table(
     "spellings",
@@ -301,9 +336,13 @@ VIEWS = Table(
     "views", View, lambda view: view.url.lower(), {"kind": lambda view: view.kind or None}, lambda view: -view.count
 )
 LISTED = Table("listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")})
+STREAMS = Table("streams", StreamState, attrgetter("key"))
+NOTICES = Table("notices", Notice, attrgetter("connection"), {"harvest": attrgetter("harvest")})
+AUDITED = Table("audited", Audited, lambda row: f"{row.harvest} {row.post}", {"harvest": attrgetter("harvest")})
+LOCKS = Table("locks", Lock, attrgetter("name"))
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    SPELLINGS, VIEWS, LISTED,
+    SPELLINGS, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
 ]  # fmt: skip

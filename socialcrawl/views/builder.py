@@ -22,6 +22,10 @@ MAX_BELOW = 30
 _FRONT = {"seed": 1000, "account": 60, "list": 40}
 
 
+def _posts(count: int) -> str:
+    return f"{count:,} post{'s' * (count != 1)}"
+
+
 class ViewBuilder:
     def __init__(self, holdings: Holdings, harvest: str) -> None:
         self._holdings = holdings
@@ -31,14 +35,13 @@ class ViewBuilder:
         self._shelf = Shelf(holdings, harvest)
         self._dirty: dict[str, Listing] = {}
         self._done: set[int] = set()  # hashes of the posts whose view is made
-        self.touched: list[str] | None = None  # collects the URL of each view that is written, if set
 
-    def build(self, changed: Iterable[HeldPost], stamp: str = "") -> int:
-        """Gives the number of views written. `stamp` marks this change; it is the harvest unless given."""
+    def build(self, changed: Iterable[HeldPost]) -> int:
+        """Gives the number of views written."""
         try:
             known = (held for held in changed if held.platform in self._holdings.plugins.platforms)
             for batch in batched(known, 1000):
-                self._take(batch, stamp or self._harvest)
+                self._take(batch)
             for listing in self._dirty.values():
                 self._list(listing)
             for spelling in self._store.scan(SPELLINGS, "harvest", self._harvest):
@@ -51,14 +54,12 @@ class ViewBuilder:
         return self._shelf.written
 
     def _put(self, view: View, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
-        collection, before = self._holdings.collection, self._shelf.written
+        collection = self._holdings.collection
         html = render("socialcrawl.views", template, front=collection.front_url, collection=collection.name, **values)
         self._shelf.put(view, html, aliases)
-        if self.touched is not None and self._shelf.written > before:
-            self.touched.append(view.url)
 
-    def _take(self, batch: list[HeldPost], stamp: str) -> None:
-        cards = self._cards
+    def _take(self, batch: list[HeldPost]) -> None:
+        cards, stamp = self._cards, self._harvest
         rows: list[Listed] = []
         gone: list[Listed] = []
         # A post's card also stands inside those that quote or repost it.
@@ -127,12 +128,12 @@ class ViewBuilder:
         below = list(islice(filter(self._holdings.shows, self._replies(held, MAX_BELOW + 1)), MAX_BELOW + 1))
         more = lists.replies_url(held) if len(below) > MAX_BELOW else ""
         names = [f"{held.platform} post {name}" for name in (post.id, post.locator, *post.aliases) if name]
-        heading = f"Post by @{post.author or post.author_id} on {held.platform}"
+        heading = f"Post by @{post.author or post.author_id} on {held.platform.title()}"
         self._put(
             View(url),
             "thread.html",
             self._aliases(held.platform, url, names, relayed=bool(post.relay)),
-            title=f"{heading}: {post.text[:60]}",
+            title=heading,
             heading=heading,
             post=cards.card(held),
             above=above,
@@ -173,7 +174,7 @@ class ViewBuilder:
                 continue
             by_key = {held.key: held for held in self._store.get_many(POSTS, [row.post for row in page.rows])}
             posts = [by_key[row.post] for row in page.rows]
-            count = f"{len(rows):,} posts in this collection" if rows else "This collection shows no posts here."
+            count = f"{_posts(len(rows))} in this collection" if rows else "This collection shows no posts here."
             self._put(
                 view,
                 "list.html",
@@ -230,7 +231,7 @@ class ViewBuilder:
         def entries(kind: str) -> list[tuple[str, str, str]]:
             found = self._store.first(VIEWS, "kind", kind, _FRONT[kind])
             return [
-                (view.title, view.url, f"{view.count:,} posts")
+                (view.title, view.url, _posts(view.count))
                 for view in sorted(found, key=lambda view: (-view.count, view.url))
             ]
 

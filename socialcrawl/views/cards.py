@@ -1,5 +1,6 @@
 """A post as a view shows it, and the URL of each view."""
 
+import hashlib
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ _LINK = Markup('<a href="{}"><bdi>{}</bdi></a>')
 @dataclass(slots=True)
 class Card:
     missing: str = ""  # why there is nothing to show
+    of: str = ""  # markers of the post and its author
     url: str = ""
     author_url: str = ""
     name: str = ""
@@ -33,6 +35,11 @@ class Card:
     extras: list[tuple[str, str]] = field(default_factory=list)  # links that the text does not show
     inner: "Card | None" = None
     record: Location | None = None
+
+
+def marker(key: str) -> str:
+    """Lets a withdrawal find the views that show a post or an account."""
+    return hashlib.sha1(key.encode()).hexdigest()[:12]
 
 
 def page_url(url: str) -> str:
@@ -89,9 +96,13 @@ class Cards:
             return Card("This post is outside the collection's scope, or has been withdrawn.")
         post, author = held.post, self.account(held.author_key)
         card = Card(
-            "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
+            "", "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
         )
         card.record, card.lang = held.record, post.lang.partition(",")[0]
+        keys = [held.key, held.author_key]
+        if post.repost_of:  # it carries the original's text
+            keys += [f"{held.platform} {id}" for id in (post.repost_of, *(m.id for m in post.mentions[:1]))]
+        card.of = " ".join(map(marker, keys))
         if author:
             card.name, card.avatar = author.account.name, page_url(author.account.avatar)
         remarks = ["reposted"] * bool(post.repost_of) + ["a reply"] * bool(post.reply_to)

@@ -29,10 +29,12 @@ def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
     for name in held.lists:
         ref = Ref(*name.split(" ", 2))
         if ref.kind not in ("post", "thread", "stream"):
-            yield Listing(cards.list_url(ref), "list", f"{ref.value} on {platform}", seed=name == held.seed)
+            yield Listing(
+                cards.list_url(ref), "list", f"{_isolated(ref.value)} on {platform.title()}", seed=name == held.seed
+            )
     if not held.context and not post.repost_of:
         for tag in post.tags:
-            yield Listing(cards.hashtag_url(held, tag), "list", f"#{tag.lower()} on {platform}")
+            yield Listing(cards.hashtag_url(held, tag), "list", f"#{tag.lower()} on {platform.title()}")
     if parent := cards.related(held, post.reply_to):
         yield Listing(replies_url(parent), "replies", f"Replies to @{parent.post.author}")
 
@@ -40,8 +42,13 @@ def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
 def account_listing(cards: Cards, held: HeldPost, mention: Mention, url: str) -> Listing:
     key = f"{held.platform} {mention.id}"
     known = cards.account(key)
-    name = f"{known.account.name} (@{known.account.handle})" if known else f"@{mention.handle or mention.id}"
-    return Listing(url, "account", f"{name} on {held.platform}", key, bool(known and known.seed))
+    name = f"{_isolated(known.account.name)} (@{known.account.handle})" if known else f"@{mention.handle or mention.id}"
+    return Listing(url, "account", f"{name} on {held.platform.title()}", key, bool(known and known.seed))
+
+
+def _isolated(text: str) -> str:
+    """A right-to-left name must not turn the words around it."""
+    return text if text.isascii() or max(text) < "\u0590" else f"\u2068{text}\u2069"
 
 
 def replies_url(parent: HeldPost) -> str:

@@ -29,7 +29,7 @@ def stream_of(capture: Capture) -> str:
 def payload_key(capture: Capture) -> str | None:
     """The key that a payload is deduplicated by. Streams are apart, since a merge may index only one of them."""
     exchange = capture.exchange
-    if exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
+    if capture.job.stream or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
     return f"{stream_of(capture)} {exchange.body.digest}"
 
@@ -39,7 +39,8 @@ def describe(capture: Capture, id: str, date: str, place: Location, length: int,
     exchange = capture.exchange
     mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
     capture.record, capture.revisit = place, revisit
-    capture.index_line = index_line(exchange.url, date, mime, exchange.status, exchange.body.digest, place, length)
+    status = None if capture.job.stream else exchange.status
+    capture.index_line = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
     if not revisit and (key := payload_key(capture)):
         capture.original = Original(key, exchange.url, date, id, place)
 
@@ -51,7 +52,7 @@ class Archive:
         self._settings = settings
         self._harvest = harvest
         self._open: dict[str, OpenWarc] = {}
-        self._serial = 0
+        self._serial = self._commit = 0
         self._originals: dict[str, Original] = {}
 
     def file(self, stream: str) -> OpenWarc:
@@ -80,7 +81,8 @@ class Archive:
         }
 
     def look_up(self, captures: Sequence[Capture], library: HeldElsewhere | None) -> None:
-        """Learn which of these payloads are already committed."""
+        """Begin a batch: learn which of these payloads are already committed."""
+        self._commit += 1
         keys = {key for capture in captures if capture.storable and (key := payload_key(capture))}
         self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
         if library:
@@ -98,7 +100,8 @@ class Archive:
         id, date = records.record_id(), times.iso(capture.exchange.started)
         place = Location(file.name, file.length)
         length, _ = file.append(
-            records.response(capture, id, date, original), records.companions(capture, id, date, self._harvest)
+            records.response(capture, id, date, original),
+            records.companions(capture, id, date, self._harvest, self._commit),
         )
         file.captures += 1
         describe(capture, id, date, place, length, original is not None)

@@ -10,7 +10,7 @@ import msgspec
 from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.errors import SocialcrawlError
-from socialcrawl.fetch.exchange import CHUNK, Body, Exchange, parse_head
+from socialcrawl.fetch.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.model import Link
 from socialcrawl.store import Store
@@ -45,14 +45,20 @@ def whole_length(path: Path, start: int) -> int:
     return start
 
 
+def harvest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        info = next(ArchiveIterator(file, no_record_parse=True)).raw_stream.read().decode(errors="replace")
+    return str(info.partition("description: harvest ")[2].partition("\r")[0])
+
+
 def _exchange(record: Any, spool: Path | None) -> Exchange:
     stream: IO[bytes] = record.raw_stream
+    exchange = Exchange(record.rec_headers["WARC-Target-URI"], 0, status=200, headers=dict(SEGMENT_HEADERS), sent=True)
     start = stream.read(MAX_HEAD + 1024)
-    end = HEAD_END.search(start)
-    assert end is not None
-    exchange = Exchange(record.rec_headers["WARC-Target-URI"], 0, head=start[: end.end()], sent=True)
-    exchange.status, exchange.headers = parse_head(exchange.head)
-    exchange.body = Body(start[end.end() :], spool)
+    if record.rec_type != "resource" and (end := HEAD_END.search(start)):
+        exchange.head, start = start[: end.end()], start[end.end() :]
+        exchange.status, exchange.headers = parse_head(exchange.head)
+    exchange.body = Body(start, spool)
     while chunk := stream.read(CHUNK):
         exchange.body.write(chunk)
     if record.rec_type == "response":
@@ -66,7 +72,7 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
         file.seek(start)
         records = ArchiveIterator(file, no_record_parse=True)
         for record in records:
-            if record.rec_type in ("response", "revisit"):
+            if record.rec_type in ("response", "revisit", "resource"):
                 headers, revisit, exchange = record.rec_headers, record.rec_type == "revisit", _exchange(record, spool)
                 place = Location(path.name.removesuffix(OPEN), records.get_record_offset())
                 length = records.get_record_length()

@@ -1,7 +1,9 @@
 """WARC 1.1 records, a gzip member each."""
 
+from socialcrawl.rules.base import Verdict
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -9,7 +11,7 @@ from isal import isal_zlib
 from msgspec import Struct
 
 from socialcrawl import times
-from socialcrawl.fetch.exchange import Body, label
+from socialcrawl.fetch.exchange import SEGMENT_HEADERS, Body, label
 from socialcrawl.frontier.target import Job
 from socialcrawl.intake.capture import Capture
 from socialcrawl.reports.crawl_log import hop_path, token
@@ -31,8 +33,11 @@ class Provenance(Struct, omit_defaults=True):
     harvest: str
     job: Job
     started: float
+    written: float
+    commit: int  # captures that were taken in together share it
     cost: int = 0
     notes: list[str] = []
+    verdict: Verdict | None = None  # of the page rules
 
 
 def record_id() -> str:
@@ -78,6 +83,9 @@ def warcinfo(name: str, moment: float, info: dict[str, str]) -> Iterator[bytes]:
 
 def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
     exchange = capture.exchange
+    if capture.job.stream:  # a part of a reply, with no headers of its own
+        header = fields("resource", id, date, exchange.url) + f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
+        return record(header, SEGMENT_HEADERS["content-type"], b"", exchange.body)
     header = fields("revisit" if original else "response", id, date, exchange.url)
     header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
     if exchange.ip:
@@ -89,7 +97,7 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
     return record(header, "application/http; msgtype=response", exchange.head, None if original else exchange.body)
 
 
-def companions(capture: Capture, id: str, date: str, harvest: str) -> Iterator[bytes]:
+def companions(capture: Capture, id: str, date: str, harvest: str, commit: int) -> Iterator[bytes]:
     """The request and the metadata record. The metadata comes last: it marks the capture as whole."""
     exchange, target = capture.exchange, capture.job.target
     tie = f"WARC-Concurrent-To: {id}\r\n"
@@ -103,7 +111,17 @@ def companions(capture: Capture, id: str, date: str, harvest: str) -> Iterator[b
     lines += [f"sourceTag: {token(target.seed)}", f"fetchTimeMs: {int(exchange.duration * 1000)}"]
     if exchange.redacted:
         lines.append(f"redacted: {', '.join(exchange.redacted)}")
-    provenance = Provenance(FORMAT, harvest, capture.job, exchange.started, capture.cost, exchange.notes)
+    provenance = Provenance(
+        FORMAT,
+        harvest,
+        capture.job,
+        exchange.started,
+        time.time(),
+        commit,
+        capture.cost,
+        exchange.notes,
+        capture.verdict,
+    )
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
     lines += [
         f"outlink: {link.url} {link.hop} {token(link.context)}{NOFOLLOW * link.nofollow}" for link in capture.links

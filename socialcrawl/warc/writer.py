@@ -63,6 +63,8 @@ class OpenWarc:
 
 def seal(collection: Collection, store: Store, file: WarcFile, sha256: str) -> None:
     """Close a WARC whose every byte is committed, then publish its index. Safe to repeat after a crash."""
+    if (known := store.get(FILES, file.name)) and known.sha256:  # a commit that seemed to fail did not
+        return
     path = collection.archive / file.name
     if not path.exists():
         path.with_name(file.name + OPEN).rename(path)

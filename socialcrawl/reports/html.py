@@ -1,0 +1,28 @@
+"""report.html: one page that needs no network and no script."""
+
+from pathlib import Path
+
+from socialcrawl import times
+from socialcrawl.files import replacing
+from socialcrawl.frontier.money import dollars
+from socialcrawl.pages import render
+from socialcrawl.reports import overview
+from socialcrawl.reports.summary import CAUSES, UNKNOWABLE, Summary
+
+
+def write_report(folder: Path, name: str, summary: Summary) -> None:
+    page = render(
+        "socialcrawl.reports",
+        "report.html",
+        name=name,
+        s=summary,
+        iso=times.iso,
+        dollars=dollars,
+        causes=CAUSES,
+        unknowable=UNKNOWABLE,
+        step=overview.step_name(summary),
+        shaded=overview.shaded(summary),
+        decisions=overview.decisions(summary),
+    )
+    with replacing(folder / "report.html") as out:
+        out.write(page)

@@ -1,0 +1,118 @@
+"""A harvest at a glance, for report.html and for `status`."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from socialcrawl import times
+from socialcrawl.intake.hashtags import Hashtags, harvested_posts
+from socialcrawl.reading import Holdings
+from socialcrawl.reports.heritrix import LogTotals, most_first
+from socialcrawl.reports.seeds import seed_outcomes
+from socialcrawl.reports.summary import SeedRow, Summary, summary_lines
+
+MAX_SEEDS = 1000
+BARS = 60
+_STEPS = {
+    60: "minute",
+    600: "10 minutes",
+    3600: "hour",
+    6 * 3600: "6 hours",
+    86400: "day",
+    7 * 86400: "week",
+    30 * 86400: "30 days",
+    365 * 86400: "year",
+}
+
+
+def add_overview(summary: Summary, holdings: Holdings, totals: LogTotals | None) -> None:
+    id, hashtags = summary.harvest.id, Hashtags()
+    minutes: Counter[str] = Counter()
+    languages: Counter[str] = Counter()
+    by_seed: Counter[str] = Counter()
+    for held in harvested_posts(holdings.store, id):
+        if held.harvest == id:
+            hashtags.add(held)
+            minutes[held.post.created_at[:16]] += 1
+            languages[held.post.lang.partition(",")[0] or "none"] += 1
+            by_seed[held.seed] += 1
+    summary.suggested = hashtags.suggestions(holdings.store, holdings.plugins, 25)
+    summary.languages = dict(languages.most_common(12))
+    summary.hosts = (
+        {host: counts.urls for host, counts in most_first(totals.hosts)[:15] if counts.urls} if totals else {}
+    )
+    _add_bars(summary, {times.seconds(minute): count for minute, count in minutes.items() if minute})
+    troubled: list[SeedRow] = []
+    sound: list[SeedRow] = []
+    for outcome in seed_outcomes(holdings.store, id):
+        name, entry = str(outcome.seed.ref), outcome.entry
+        details = "; ".join(dict.fromkeys(gap.detail for gap in entry.gaps)) if entry else ""
+        word = "waiting" if entry and entry.queue else "harvested" if outcome.crawled else "not harvested"
+        rows = troubled if details or not outcome.crawled else sound
+        if len(rows) < MAX_SEEDS:
+            rows.append(SeedRow(name, word, by_seed[name], details or outcome.redirect))
+        summary.seed_count += 1
+    summary.seeds = [*troubled, *sound][:MAX_SEEDS]
+
+
+def _add_bars(summary: Summary, counts: dict[float, int]) -> None:
+    moments = [*counts, *(times.seconds(bound) for gap in summary.gaps for bound in (gap.start, gap.end) if bound)]
+    if counts:
+        span = max(moments) - min(moments)
+        summary.step = step = next((step for step in _STEPS if span / step < BARS), max(_STEPS))
+        summary.first_bar = min(moments) // step * step
+        summary.bars = [0] * (int((max(moments) - summary.first_bar) // step) + 1)
+        for moment, count in counts.items():
+            summary.bars[int((moment - summary.first_bar) // step)] += count
+
+
+def step_name(summary: Summary) -> str:
+    return _STEPS.get(summary.step, "")
+
+
+def shaded(summary: Summary) -> list[tuple[float, float, str]]:
+    """Each gap that lies in time, with its start and end counted in bars."""
+    spans = []
+    for gap in summary.gaps if summary.bars else ():
+        if gap.start or gap.end:
+            start, end = (
+                (times.seconds(bound) - summary.first_bar) / summary.step if bound else None
+                for bound in (gap.start, gap.end)
+            )
+            spans.append((start or 0, len(summary.bars) if end is None else end, str(gap)))
+    return spans
+
+
+def decisions(summary: Summary) -> list[tuple[str, str, int, int]]:
+    """What was judged, the rule, and how many it accepted and rejected."""
+    rows = []
+    for what in ("post", "account", "page", "url"):
+        accepted, rejected = (summary.tallied(f"{what} {verdict} ") for verdict in ("accepted", "rejected"))
+        rows += [
+            ("URLs" if what == "url" else f"{what}s", rule, accepted.get(rule, 0), rejected.get(rule, 0))
+            for rule in sorted({*accepted, *rejected} - {"default"})
+        ]
+    return rows
+
+
+def status_lines(summary: Summary) -> Iterator[str]:
+    yield from summary_lines(summary)
+    if summary.bars:
+        peak = max(summary.bars)
+        gaps = {bar for start, end, _ in shaded(summary) for bar in range(int(start), int(end) + 1)}
+        yield f"Posts by {step_name(summary)} from {times.iso(summary.first_bar)[:16]}, at most {peak:,}:"
+        yield "  " + "".join(" ▁▂▃▄▅▆▇█"[-(-8 * count // peak)] for count in summary.bars)
+        yield from ["  " + "".join("░" if bar in gaps else " " for bar in range(len(summary.bars))) + " gaps"] * bool(
+            gaps
+        )
+    for heading, counts in (("Languages, as labelled", summary.languages), ("Top hosts", summary.hosts)):
+        yield from [f"{heading}: " + ", ".join(f"{name} {count:,}" for name, count in list(counts.items())[:8])] * bool(
+            counts
+        )
+    yield from (
+        f"Rule {rule} on {what}: {accepted:,} accepted, {rejected:,} rejected"
+        for what, rule, accepted, rejected in decisions(summary)
+    )
+    yield f"Seeds ({summary.seed_count:,}):"
+    yield from (
+        f"  {row.seed}: {row.outcome}, {row.posts:,} posts. {row.detail}".rstrip() for row in summary.seeds[:20]
+    )

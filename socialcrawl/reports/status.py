@@ -1,0 +1,33 @@
+"""A collection's latest harvest, in the terminal."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from socialcrawl.reading import Holdings
+from socialcrawl.reports.heritrix import LogTotals
+from socialcrawl.reports.overview import add_overview, status_lines
+from socialcrawl.reports.summary import Summary, summarise
+from socialcrawl.store.changes import log_file
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.tables import HARVESTS
+
+
+def status_of(holdings: Holdings) -> Iterator[str]:
+    collection, harvest = holdings.collection, latest_harvest(holdings.store)
+    if harvest and harvest.kind == "audit" and harvest.finished:
+        yield f"Last audit: harvests/{harvest.id}/audit.json"
+        harvest = next(
+            (found for found in holdings.store.scan(HARVESTS, "state", "closed") if found.kind != "audit"), None
+        )
+    if harvest is None:
+        yield "No harvest yet."
+        return
+    record, log = collection.records / "harvests" / f"{harvest.id}.json", collection.root / log_file(harvest.id)
+    if harvest.finished and record.exists():
+        summary = msgspec.json.decode(record.read_bytes(), type=Summary)
+    else:
+        summary = summarise(holdings.store, harvest.id)
+        summary.running = collection.is_busy()
+        add_overview(summary, holdings, LogTotals(log) if log.exists() else None)
+    yield from status_lines(summary)

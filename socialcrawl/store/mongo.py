@@ -1,0 +1,165 @@
+"""The store for many machines. Transactions need a replica set, of one member if need be."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+from pymongo import MongoClient, ReplaceOne, WriteConcern, errors
+from pymongo.client_session import ClientSession
+from pymongo.read_concern import ReadConcern
+
+from socialcrawl.batches import batched
+from socialcrawl.errors import InputError
+from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T, Table
+
+_ORDER = [("ord", 1), ("_id", 1)]
+_ROWS = 1000
+_CONFLICT_SECONDS = 5
+_HOST = re.compile(r"https?://(\[[^\]]+\]|[^/:]+)")
+_encode = msgspec.json.Encoder().encode
+
+
+def host_of(key: str) -> str:
+    """The shard key. A host's entries lie together; the few that are not URLs share the empty host."""
+    found = _HOST.match(key)
+    return found[1] if found else ""
+
+
+class MongoStore(Store):
+    shared = True
+
+    def __init__(self, url: str, name: str, tables: Sequence[Table[Any]]) -> None:
+        """`name` is the database's, unless the URL gives one."""
+        try:
+            self._client: MongoClient[dict[str, Any]] = MongoClient(url, serverSelectionTimeoutMS=3000)
+        except (errors.PyMongoError, ValueError):  # the message could repeat a password
+            raise InputError("--store: not a MongoDB URL, such as mongodb://host:27017/name") from None
+        self._db = self._client.get_default_database(name)
+        self._session: ClientSession | None = None
+        with self._reaching():
+            hello = self._client.admin.command("hello")
+            if "setName" not in hello and hello.get("msg") != "isdbgrid":
+                raise InputError("--store: transactions need a replica set; start mongod with --replSet")
+            about = self._db.about.find_one({"_id": "format"})
+            if about and about["version"] > FORMAT:
+                raise InputError("--store: the database was written by a newer socialcrawl; upgrade to open it")
+            if not about:
+                self._create(tables)
+
+    def _create(self, tables: Sequence[Table[Any]]) -> None:
+        for table in tables:
+            with suppress(errors.CollectionInvalid):
+                self._db.create_collection(table.name)
+            for index in table.groups:
+                self._db[table.name].create_index(
+                    [(index, 1), *_ORDER], partialFilterExpression={index: {"$exists": True}}
+                )
+        with suppress(errors.DuplicateKeyError):
+            self._db.about.insert_one({"_id": "format", "version": FORMAT})
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.PyMongoError as error:
+            if (
+                self._session
+                and isinstance(error, errors.OperationFailure)
+                and error.has_error_label("TransientTransactionError")
+            ):
+                raise _Conflict from error
+            if isinstance(error, errors.OperationFailure) and error.code in (13, 18):
+                raise InputError("--store: MongoDB refused the login, or the user lacks rights") from None
+            raise StoreUnavailable(f"MongoDB cannot be reached: {str(error).partition(',')[0][:200]}") from error
+
+    def transact(self, work: Callable[[], R]) -> R:
+        deadline, pause = time.time() + _CONFLICT_SECONDS, 0.01
+        while True:
+            try:
+                with self._reaching(), self._client.start_session() as session:
+                    self._session = session
+                    with (
+                        self._reaching(),
+                        session.start_transaction(ReadConcern("snapshot"), WriteConcern("majority", j=True)),
+                    ):
+                        return work()
+            except _Conflict:
+                if time.time() > deadline:
+                    raise StoreUnavailable("MongoDB is busy with another worker's commit") from None
+                time.sleep(random.random() * (pause := min(2 * pause, 0.5)))
+            finally:
+                self._session = None
+
+    def _find(self, table: Table[T], query: dict[str, Any], limit: int = 0, order: Any = None) -> list[dict[str, Any]]:
+        with self._reaching():
+            return list(
+                self._db[table.name].find(query, {"doc": 1, "ord": 1}, limit=limit, sort=order, session=self._session)
+            )
+
+    @staticmethod
+    def _decoded(table: Table[T], rows: list[dict[str, Any]]) -> list[T]:
+        return table.decode(f"[{','.join(row['doc'] for row in rows)}]")
+
+    @staticmethod
+    def _by_keys(keys: list[str]) -> dict[str, Any]:
+        return {"host": {"$in": list(set(map(host_of, keys)))}, "_id": {"$in": keys}}
+
+    @staticmethod
+    def _by_group(index: str, group: str) -> dict[str, Any]:
+        return {index: group} | ({"host": {"$in": [group, ""]}} if index == "queue" else {})
+
+    def get_many(self, table: Table[T], keys: Collection[str]) -> list[T]:
+        return [
+            found
+            for batch in batched(keys, _ROWS)
+            for found in self._decoded(table, self._find(table, self._by_keys(batch)))
+        ]
+
+    def put(self, table: Table[T], documents: Iterable[T]) -> None:
+        def replacement(document: T) -> ReplaceOne[dict[str, Any]]:
+            key = table.key(document)
+            name = {"host": host_of(key), "_id": key}
+            groups = {index: group for index, find in table.groups.items() if (group := find(document)) is not None}
+            return ReplaceOne(
+                name, name | groups | {"ord": table.order(document), "doc": _encode(document).decode()}, upsert=True
+            )
+
+        for batch in batched(map(replacement, documents), _ROWS):
+            with self._reaching():
+                self._db[table.name].bulk_write(batch, session=self._session)
+
+    def delete(self, table: Table[T], keys: Collection[str]) -> None:
+        for batch in batched(keys, _ROWS):
+            with self._reaching():
+                self._db[table.name].delete_many(self._by_keys(batch), session=self._session)
+
+    def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
+        query = self._by_group(index, group) | ({} if until is None else {"ord": {"$lte": until}})
+        return self._decoded(table, self._find(table, query, limit, _ORDER))
+
+    def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
+        with self._reaching():
+            return self._db[table.name].count_documents(self._by_group(index, group), self._session, limit=limit)
+
+    def scan(self, table: Table[T], index: str = "", group: str = "") -> Iterator[T]:
+        within = self._by_group(index, group) if index else {}
+        order = _ORDER if index else _ORDER[1:]
+        rows = self._find(table, within, _ROWS, order)
+        while rows:
+            yield from self._decoded(table, rows)
+            last = rows[-1]
+            same = within | {"_id": {"$gt": last["_id"]}} | ({"ord": last["ord"]} if index else {})
+            rows = self._find(table, same, _ROWS, order)
+            if index and not rows:
+                rows = self._find(table, within | {"ord": {"$gt": last["ord"]}}, _ROWS, order)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Conflict(Exception):
+    """Another worker wrote the same document first."""

@@ -1,0 +1,22 @@
+"""Views that are written outside a harvest."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from socialcrawl.files import replacing
+from socialcrawl.reading import Holdings
+from socialcrawl.store.tables import FILES, HeldPost
+from socialcrawl.views.builder import ViewBuilder
+from socialcrawl.warc import index
+
+
+def refresh_views(holdings: Holdings, posts: Iterable[HeldPost], stamp: str) -> None:
+    """`stamp` stands in for a harvest's id. The new WARCs get a record of their own, with their checksums."""
+    if not holdings.plugins.settings.warc.views:
+        return
+    ViewBuilder(holdings, stamp).build(posts)
+    if files := list(holdings.store.scan(FILES, "harvest", stamp)):
+        with replacing(holdings.collection.records / "warcs" / f"{stamp}.json") as out:
+            out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")
+        index.compact(holdings.collection.indexes, [file.name for file in files])
