@@ -35,3 +35,9 @@ webarchive := scrapy-webarchive 'w3lib<2.3' 'twisted<24.8' 'parsel<1.10'
 .tools/%:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet $($*) || (rm -rf $@; false)
+
+bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+soak: .venv/dev
+	$(BIN)/python benchmarks/soak.py

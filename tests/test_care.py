@@ -36,7 +36,10 @@ def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(us
         shutil.rmtree(user.collection / derived)
     user.run("rebuild", user.collection)
     for form, lines in exports(user).items():
-        assert (set(lines) ^ set(before[form]), len(lines)) == (set(), len(before[form])), form
+        assert (set(lines) ^ set(before[form]), len(lines)) == (set(), len(before[form])), (
+            form,
+            [line[:70] for line in set(lines) ^ set(before[form])],
+        )
     assert (user.collection / "indexes/index.cdxj").read_bytes() == index
     user.run("verify", user.collection)
 

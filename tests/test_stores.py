@@ -42,6 +42,7 @@ def test_documents_by_key_and_by_group_in_order(store):
     )
     assert sorted(found.name for found in store.get_many(QUEUES, [*odd, "absent"])) == sorted(odd)
     assert [found.name for found in store.first(QUEUES, "state", "ready", 2)] == odd[:-3:-1]
+    assert len(store.among(QUEUES, "state", ["ready", "leased"])) == 6
     assert len(store.first(QUEUES, "state", "ready", 9, until=-3)) == 3
     assert (store.count(QUEUES, "state", "ready", 4), store.count(QUEUES, "state", "ready", 99)) == (4, 6)
     store.transact(lambda: (store.put(QUEUES, [queue("a", waiting=0)]), store.delete(QUEUES, ["A"])))

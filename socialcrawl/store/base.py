@@ -57,6 +57,10 @@ class Store(ABC):
         """The start of a group, in order, leaving out documents whose order is above `until`."""
 
     @abstractmethod
+    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
+        """All of many small groups, in no order."""
+
+    @abstractmethod
     def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
         """The size of a group, counted no further than `limit`."""
 

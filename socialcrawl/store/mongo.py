@@ -141,6 +141,10 @@ class MongoStore(Store):
         query = self._by_group(index, group) | ({} if until is None else {"ord": {"$lte": until}})
         return self._decoded(table, self._find(table, query, limit, _ORDER))
 
+    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
+        found = (self._find(table, {index: {"$in": batch}}) for batch in batched(groups, _ROWS))
+        return [document for rows in found for document in self._decoded(table, rows)]
+
     def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
         with self._reaching():
             return self._db[table.name].count_documents(self._by_group(index, group), self._session, limit=limit)

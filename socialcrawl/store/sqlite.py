@@ -78,8 +78,7 @@ class SqliteStore(Store):
         return table.decode(b"[" + joined + b"]") if joined else []
 
     def get_many(self, table: Table[T], keys: Collection[str]) -> list[T]:
-        query = f"SELECT doc FROM json_each(?) AS wanted CROSS JOIN {table.name} AS t ON t.key = wanted.value"
-        return self._documents(table, query, [_encode(list(keys)).decode()]) if keys else []
+        return self.among(table, "key", keys)
 
     def put(self, table: Table[T], documents: Iterable[T]) -> None:
         columns = ["ord", *(f'"{index}"' for index in table.groups), "doc"]
@@ -101,6 +100,10 @@ class SqliteStore(Store):
     def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
         query = f'SELECT doc FROM {table.name} WHERE "{index}" = ? AND ord <= ? ORDER BY ord, id LIMIT ?'
         return self._documents(table, query, [group, float("inf") if until is None else until, limit])
+
+    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
+        query = f'SELECT doc FROM json_each(?) AS wanted CROSS JOIN {table.name} AS t ON t."{index}" = wanted.value'
+        return self._documents(table, query, [_encode(list(groups)).decode()]) if groups else []
 
     def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
         query = f'SELECT count(*) FROM (SELECT 1 FROM {table.name} WHERE "{index}" = ? LIMIT ?)'

@@ -26,6 +26,14 @@ def _posts(count: int) -> str:
     return f"{count:,} post{'s' * (count != 1)}"
 
 
+def _names(held: HeldPost) -> set[str]:
+    return {f"{held.platform} {name}" for name in (held.post.id, held.post.locator) if name}
+
+
+def _refs(held: HeldPost) -> list[str]:
+    return [f"{held.platform} post {name}" for name in (held.post.id, held.post.locator, *held.post.aliases) if name]
+
+
 class ViewBuilder:
     def __init__(self, holdings: Holdings, harvest: str) -> None:
         self._holdings = holdings
@@ -34,6 +42,9 @@ class ViewBuilder:
         self._cards = Cards(holdings)
         self._shelf = Shelf(holdings, harvest)
         self._dirty: dict[str, Listing] = {}
+        self._unanswered: set[str] = set()  # these two spare a query for each post of a batch
+        self._unspelled: set[str] = set()
+        self._listed: set[int] = set()
         self._done: set[int] = set()  # hashes of the posts whose view is made
 
     def build(self, changed: Iterable[HeldPost]) -> int:
@@ -51,6 +62,7 @@ class ViewBuilder:
             self._shelf.close()
         finally:
             self._shelf.abandon()
+            self._cards.close()
         return self._shelf.written
 
     def _put(self, view: View, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
@@ -63,10 +75,10 @@ class ViewBuilder:
         rows: list[Listed] = []
         gone: list[Listed] = []
         # A post's card also stands inside those that quote or repost it.
-        quoting = [
-            other for held in batch for other in self._store.scan(POSTS, "quotes", held.key) if other.changed != stamp
-        ]
-        for held in (*batch, *quoting):
+        quoting = self._store.among(POSTS, "quotes", [held.key for held in batch])
+        batch = list({held.key: held for held in (*batch, *quoting) if hash(held.key) not in self._listed}.values())
+        self._listed.update(hash(held.key) for held in batch)
+        for held in batch:
             shown = self._holdings.shows(held)
             for listing in lists.listings_of(cards, held):
                 if listing.url and (shown or self._shelf.get(listing.url)):
@@ -79,7 +91,13 @@ class ViewBuilder:
                 if url and url.lower() not in self._dirty and not self._shelf.get(url):
                     self._dirty[url.lower()] = lists.account_listing(cards, held, mention, url)
         self._store.transact(partial(self._relist, rows, gone))
-        for held in (*batch, *quoting):
+        self._shelf.expect(map(post_url, batch))
+        names = {name for held in batch for name in _names(held)}
+        answered = {f"{reply.platform} {reply.post.reply_to}" for reply in self._store.among(POSTS, "parent", names)}
+        self._unanswered = names - answered
+        refs = {name.lower() for held in batch for name in _refs(held)}
+        self._unspelled = refs - {str(found.ref).lower() for found in self._store.among(SPELLINGS, "ref", refs)}
+        for held in batch:
             for member in (held, *self._above(held), *self._replies(held, 1000)):
                 if hash(member.key) not in self._done:
                     self._done.add(hash(member.key))
@@ -96,7 +114,7 @@ class ViewBuilder:
         return found[::-1]
 
     def _children(self, held: HeldPost, limit: int) -> list[HeldPost]:
-        names = {f"{held.platform} {name}" for name in (held.post.id, held.post.locator) if name}
+        names = _names(held) - self._unanswered
         found = (reply for name in names for reply in self._store.first(POSTS, "parent", name, limit))
         return sorted(found, key=lambda reply: reply.post.created_at)
 
@@ -117,32 +135,33 @@ class ViewBuilder:
                     View(url),
                     "thread.html",
                     title="Not shown",
-                    heading="Not shown",
-                    post=cards.card(held),
+                    post=cards.html(held),
                     above=[],
                     below=[],
                     more="",
+                    record=None,
                 )
             return
-        above = [cards.card(parent) for parent in self._above(held)] or ([cards.card(None)] if post.reply_to else [])
         below = list(islice(filter(self._holdings.shows, self._replies(held, MAX_BELOW + 1)), MAX_BELOW + 1))
-        more = lists.replies_url(held) if len(below) > MAX_BELOW else ""
-        names = [f"{held.platform} post {name}" for name in (post.id, post.locator, *post.aliases) if name]
-        heading = f"Post by @{post.author or post.author_id} on {held.platform.title()}"
         self._put(
             View(url),
             "thread.html",
-            self._aliases(held.platform, url, names, relayed=bool(post.relay)),
-            title=heading,
-            heading=heading,
-            post=cards.card(held),
-            above=above,
-            below=[cards.card(reply) for reply in below[:MAX_BELOW]],
-            more=more,
+            self._aliases(held.platform, url, _refs(held), relayed=bool(post.relay)),
+            title=f"Post by @{post.author or post.author_id} on {held.platform.title()}",
+            post=cards.html(held),
+            record=held.record,
+            above=[cards.html(parent) for parent in self._above(held)] or ([cards.html(None)] if post.reply_to else []),
+            below=[cards.html(reply) for reply in below[:MAX_BELOW]],
+            more=lists.replies_url(held) if len(below) > MAX_BELOW else "",
         )
 
     def _aliases(self, platform: str, url: str, names: Iterable[str], relayed: bool = False) -> list[str]:
-        seen = [spelling.url for name in names for spelling in self._store.first(SPELLINGS, "ref", name.lower(), 100)]
+        seen = [
+            spelling.url
+            for name in names
+            if name.lower() not in self._unspelled
+            for spelling in self._store.first(SPELLINGS, "ref", name.lower(), 100)
+        ]
         usual = self._holdings.plugins.platforms[platform].other_urls(url)
         return [] if relayed else [*usual, *filter(self._is_free, seen)]
 
@@ -172,8 +191,7 @@ class ViewBuilder:
                 view.title, view.count = title, len(rows)
             if old and (old.signature, old.kind) == (view.signature, view.kind):
                 continue
-            by_key = {held.key: held for held in self._store.get_many(POSTS, [row.post for row in page.rows])}
-            posts = [by_key[row.post] for row in page.rows]
+            posts, records = self._cards.many([row.post for row in page.rows])
             count = f"{_posts(len(rows))} in this collection" if rows else "This collection shows no posts here."
             self._put(
                 view,
@@ -183,8 +201,8 @@ class ViewBuilder:
                 about=about if page.first else "",
                 count=count if page.first else "",
                 talks=talks if page.first else [],
-                posts=[self._cards.card(held) for held in posts],
-                records=list(dict.fromkeys(held.record for held in posts)),
+                posts=posts,
+                records=records,
                 newer=page.newer,
                 older=page.older,
             )

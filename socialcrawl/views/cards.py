@@ -2,20 +2,23 @@
 
 import hashlib
 import re
+import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from html import escape
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from socialcrawl import urls
 from socialcrawl.model import Media, Mention, Ref
+from socialcrawl.pages import macro
 from socialcrawl.reading import Holdings
 from socialcrawl.store.lookup import post_by_name
-from socialcrawl.store.tables import ACCOUNTS, HeldAccount, HeldPost, Location
+from socialcrawl.store.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
 
 _TOKEN = re.compile(r"(https?://[^\s<>]+|(?<![\w/])[@#]\w+(?:[.@-]\w+)*)")
-_LINK = Markup('<a href="{}"><bdi>{}</bdi></a>')
 
 
 @dataclass(slots=True)
@@ -34,7 +37,6 @@ class Card:
     media: list[Media] = field(default_factory=list)
     extras: list[tuple[str, str]] = field(default_factory=list)  # links that the text does not show
     inner: "Card | None" = None
-    record: Location | None = None
 
 
 def marker(key: str) -> str:
@@ -44,7 +46,7 @@ def marker(key: str) -> str:
 
 def page_url(url: str) -> str:
     """Empty if a view cannot stand there."""
-    return (urls.clean(url) or "").partition("#")[0]
+    return url and (urls.clean(url) or "").partition("#")[0]
 
 
 def post_url(held: HeldPost) -> str:
@@ -58,6 +60,11 @@ class Cards:
         self._platforms = holdings.plugins.platforms
         self.account = lru_cache(20_000)(self._account)
         self.named = lru_cache(5000)(self._named)
+        self._macro = macro("socialcrawl.views", "post.html", "card")
+        self._hashtags: dict[tuple[str, str, str], str] = {}
+        # A post stands on several pages. Its HTML waits on disk, however many posts there are.
+        self._made = sqlite3.connect("")
+        self._made.execute("CREATE TABLE cards (key PRIMARY KEY, html, file, offset)")
         self.list_url = lru_cache(5000)(self._list_url)
 
     def _account(self, key: str) -> HeldAccount | None:
@@ -85,9 +92,36 @@ class Cards:
         return page_url(self._platforms[ref.platform].web_url(ref)) if ref.platform in self._platforms else ""
 
     def hashtag_url(self, held: HeldPost, tag: str) -> str:
-        with suppress(ValueError):
-            return self.list_url(self._platforms[held.platform].hashtag(tag.lower(), held.post))
-        return ""
+        key = held.platform, tag.lower(), held.post.locator.partition("/")[0]
+        if key not in self._hashtags:
+            if len(self._hashtags) > 50_000:
+                self._hashtags.clear()
+            self._hashtags[key] = ""
+            with suppress(ValueError):
+                self._hashtags[key] = self.list_url(self._platforms[held.platform].hashtag(key[1], held.post))
+        return self._hashtags[key]
+
+    def html(self, held: HeldPost | None) -> Markup:
+        made = held and self._made.execute("SELECT html FROM cards WHERE key = ?", [held.key]).fetchone()
+        if made:
+            return Markup(made[0])
+        html = self._macro(self.card(held))
+        if held:
+            self._made.execute(
+                "INSERT INTO cards VALUES (?, ?, ?, ?)", [held.key, str(html), held.record.file, held.record.offset]
+            )
+        return html
+
+    def many(self, keys: Sequence[str]) -> tuple[Markup, list[Location]]:
+        """The HTML of these posts, and their raw records."""
+        query = f"SELECT key, html, file, offset FROM cards WHERE key IN ({','.join('?' * len(keys))})"
+        made = {key: (html, Location(file, offset)) for key, html, file, offset in self._made.execute(query, keys)}
+        rest = self._holdings.store.get_many(POSTS, [key for key in keys if key not in made])
+        made |= {held.key: (self.html(held), held.record) for held in rest}
+        return Markup("".join(made[key][0] for key in keys)), list(dict.fromkeys(made[key][1] for key in keys))
+
+    def close(self) -> None:
+        self._made.close()
 
     def card(self, held: HeldPost | None, nested: bool = False) -> Card:
         if held is None:
@@ -98,7 +132,7 @@ class Cards:
         card = Card(
             "", "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
         )
-        card.record, card.lang = held.record, post.lang.partition(",")[0]
+        card.lang = post.lang.partition(",")[0]
         keys = [held.key, held.author_key]
         if post.repost_of:  # it carries the original's text
             keys += [f"{held.platform} {id}" for id in (post.repost_of, *(m.id for m in post.mentions[:1]))]
@@ -143,7 +177,9 @@ class Cards:
             if not url:
                 parts.append(escape(word))
             elif not (post.media and f"/{own}/" in url):  # a link to its own picture
-                parts.append(_LINK.format(url, label if word[0] == "h" else bare) + word[len(bare) :])
-        return Markup("").join(parts), [
+                parts.append(
+                    f'<a href="{escape(url)}"><bdi>{escape(label if word[0] == "h" else bare)}</bdi></a>{escape(word[len(bare) :])}'
+                )
+        return Markup("".join(parts)), [
             entry for entry in dict.fromkeys(targets.values()) if entry[1] and entry[1] not in shown
         ]

@@ -25,11 +25,18 @@ class Shelf:
         self._store = holdings.store
         self._archive = Archive(holdings.collection, holdings.store, holdings.plugins.settings, harvest)
         self._pending: dict[str, View] = {}
+        self._absent: set[str] = set()
         self._lines: list[str] = []
         self.written = 0
 
     def get(self, url: str) -> View | None:
-        return self._pending.get(url.lower()) or self._store.get(VIEWS, url.lower())
+        key = url.lower()
+        return self._pending.get(key) or (None if key in self._absent else self._store.get(VIEWS, key))
+
+    def expect(self, wanted: Iterable[str]) -> None:
+        """Learn in one call which of these have no view yet."""
+        keys = {url.lower() for url in wanted}
+        self._absent = keys - {view.url.lower() for view in self._store.get_many(VIEWS, keys)}
 
     def put(self, view: View, html: bytes, aliases: Iterable[str] = ()) -> None:
         old = self.get(view.url)
@@ -88,6 +95,7 @@ class Shelf:
             self._store.put(LINES, [Lines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files])
 
         self._store.transact(work)
+        self._absent -= self._pending.keys()
         self._pending, self._lines = {}, []
         self._archive.roll()
 

@@ -1,6 +1,5 @@
 """WARC 1.1 records, a gzip member each."""
 
-from socialcrawl.rules.base import Verdict
 import hashlib
 import os
 import time
@@ -15,6 +14,7 @@ from socialcrawl.fetch.exchange import SEGMENT_HEADERS, Body, label
 from socialcrawl.frontier.target import Job
 from socialcrawl.intake.capture import Capture
 from socialcrawl.reports.crawl_log import hop_path, token
+from socialcrawl.rules.base import Verdict
 from socialcrawl.store.tables import Original
 
 FORMAT = 1

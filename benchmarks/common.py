@@ -1,0 +1,100 @@
+"""Timing whole processes, and the loopback servers that they crawl."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+CONTACT = ["--contact", "https://example.org/crawl"]
+NO_PAUSE = ["--set", "politeness.max_delay=0"]
+
+
+@dataclass
+class Timing:
+    seconds: float
+    cpu: float
+    megabytes: float  # peak, of the largest process
+
+
+def start(command, env=None, cwd=None):
+    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return subprocess.Popen(
+        [str(word) for word in command],
+        env=environment | (env or {}),
+        cwd=cwd,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def timed(command, env=None, cwd=None, ok=(0, 3)):
+    """GNU time reports the command's own peak; a child of this process would start with ours."""
+    report = Path(f"/tmp/socialcrawl-time-{os.getpid()}")
+    began = time.perf_counter()
+    status = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M", *command], env, cwd).wait()
+    seconds = time.perf_counter() - began
+    user, system, peak = map(float, report.read_text().splitlines()[-1].split())
+    report.unlink()
+    if status not in ok:
+        raise SystemExit(f"exit {status}: {' '.join(map(str, command))}")
+    return Timing(seconds, user + system, peak / 1024)
+
+
+def median(run, repeats=3):
+    return sorted((run() for _ in range(repeats)), key=lambda timing: timing.seconds)[repeats // 2]
+
+
+def socialcrawl(*arguments):
+    return [BIN / "socialcrawl", *arguments]
+
+
+def peer(environment, program):
+    return ROOT / ".tools" / environment / "bin" / program
+
+
+def fresh(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def report(name, timing, against=None, note=""):
+    ratio = f"{against.seconds / timing.seconds:6.1f}x" if against else " " * 7
+    print(f"{name:<52}{timing.seconds:8.2f} s {timing.megabytes:6.0f} MB {ratio}  {note}", flush=True)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def await_port(port, host="127.0.0.1"):
+    for _ in range(500):
+        with socket.socket() as probe:
+            if probe.connect_ex((host, port)) == 0:
+                return
+        time.sleep(0.02)
+    raise SystemExit("the server did not start")
+
+
+@contextmanager
+def endless_web(log, *options):
+    """See server.py. Gives the arguments that map every host to it."""
+    port = free_port()
+    with start([sys.executable, Path(__file__).with_name("server.py"), port, log, *options]) as server:
+        try:
+            await_port(port)
+            yield ["--connect-to", f"::127.0.0.1:{port}"]
+        finally:
+            server.terminate()
+
+
+def status_kb(pid, field):
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])

@@ -1,0 +1,136 @@
+"""API harvests, and the commands that work on their posts."""
+
+import json
+import random
+import shutil
+from contextlib import contextmanager
+
+from aiohttp import web
+from common import CONTACT, NO_PAUSE, fresh, median, peer, report, socialcrawl, timed
+
+from socialcrawl.sandbox import Sandbox
+from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS
+from socialcrawl.sandbox.x import TOKEN
+from socialcrawl.sandbox.x_objects import post_url
+
+# twarc has no way to choose the address that it dials.
+TWARC = """import socket, sys
+resolve, port = socket.getaddrinfo, int(sys.argv.pop(1))
+socket.getaddrinfo = lambda host, _, *rest: resolve("127.0.0.1", port, *rest)
+from twarc.command2 import twarc2
+twarc2()"""
+
+
+@contextmanager
+def api(count):
+    """The sandbox, repeating its answers from memory so that its own speed does not count."""
+    with Sandbox() as sandbox:
+        draw, world, answers = random.Random(1), sandbox.world, {}
+        people = [world.person("x", f"p{n}") for n in range(count // 20)]
+        for n in range(count):
+            text = f"{draw.choice(OPENINGS['da'])} {draw.choice(ENDINGS['da'])} {n}"
+            links = [f"https://avis.example/{n % 500}"] * (n % 4 == 0)
+            world.post(
+                draw.choice(people),
+                text,
+                100 + n,
+                tags=["dkpol", f"t{n % 300}"],
+                mentions=draw.sample(people, n % 3),
+                links=links,
+            )
+
+        async def remembered(request, answer):
+            if request.host.startswith("api."):
+                key = request.host, request.query.get("next_token")
+                answers[key] = answers.get(key) or (await answer()).body
+                return web.Response(body=answers[key], content_type="application/json")
+            return await answer()
+
+        sandbox.intercept = remembered
+        yield sandbox
+
+
+def harvest(work, sandbox, *options):
+    (work / "seeds.txt").write_text("x search #dkpol\n-example\n-t.co\n")
+    offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
+    settings = [*CONTACT, *NO_PAUSE, "--set", "budget.usd=1e6", "--set", "discover.hops=0"]
+    return timed(
+        socialcrawl("crawl", work / "seeds.txt", "-o", fresh(work / "c"), *settings, *offline, *options),
+        sandbox.environment,
+    )
+
+
+def posts(work):
+    """API harvests beside twarc, and the other commands, at 20,000 posts and ten times that"""
+    for count in (20_000, 200_000):
+        print(f"-- {count:,} posts")
+        repeats, collection = 3 if count == 20_000 else 1, work / "c"
+
+        def run(*command, repeats=repeats):
+            return median(lambda: timed(command), repeats)
+
+        with api(count) as sandbox:
+            plain, env = ["--set", "warc.views=false"], {"REQUESTS_CA_BUNDLE": str(sandbox.ca_file)}
+            search = [
+                peer("twarc", "python"),
+                "-c",
+                TWARC,
+                sandbox.tls_port,
+                "--bearer-token",
+                TOKEN,
+                "search",
+                "#dkpol",
+                "raw.jsonl",
+            ]
+            harvest(work, sandbox, *plain)
+            twarc = [timed(search, env, work) for _ in range(2)][1]
+            report("twarc2 search, to a JSON file", twarc)
+            for name, options in (
+                ("with --lang da", [*plain, "--lang", "da"]),
+                ("to WARC and catalog", plain),
+                ("with views", []),
+            ):
+                timing = median(lambda options=options: harvest(work, sandbox, *options), repeats)
+                report(f"harvest {name}", timing, twarc, f"{count / timing.seconds:,.0f} posts/s")
+            url = post_url(sandbox.world.messages[-1])
+        assert json.loads(next(collection.glob("harvests/*/harvest.json")).read_text())["tally"]["posts"] == count
+        theirs = median(
+            lambda: timed([peer("twarc", "twarc2"), "--bearer-token", "-", "csv", "raw.jsonl", "raw.csv"], cwd=work),
+            repeats,
+        )
+        report("twarc2 csv", theirs)
+        for form in ("csv", "jsonl", "xlsx", "graphml", "twarc", "cdx", "wacz"):
+            timing = run(
+                *socialcrawl("export", collection, "--format", form, "-o", work / "out"),
+                repeats=1 if form == "wacz" else repeats,
+            )
+            report(f"export {form}", timing, theirs if form == "csv" else None)
+        report("why", run(*socialcrawl("why", collection, url)))
+        report("verify", run(*socialcrawl("verify", collection)))
+        timed([peer("pywb", "wb-manager"), "init", "c"], cwd=fresh(work / "pywb"))
+        add = timed([peer("pywb", "wb-manager"), "add", "c", *collection.glob("archive/*")], cwd=work / "pywb")
+        report("wb-manager add", add)
+        report("merge", timed(socialcrawl("merge", collection, fresh(work / "library"), "--index-api")), add)
+        report("rebuild", timed(socialcrawl("rebuild", collection)))
+
+
+def big_files(work):
+    """a million seeds, and a merge into an index of 10 million lines"""
+    forms = ("@user{}", "https://twitter.com/p{}", "www.site{}.dk", "@n{}.bsky.social")
+    for count in (100_000, 1_000_000):
+        (work / "many.txt").write_text("".join(forms[n % 4].format(n) + "\n" for n in range(count)))
+        report(f"seeds, {count:,} lines", timed(socialcrawl("seeds", work / "many.txt", "--json")))
+    report("--help", median(lambda: timed(socialcrawl("--help"))))
+    with api(2000) as sandbox:
+        harvest(work, sandbox)
+    for count in (1_000_000, 10_000_000):
+        with (fresh(work / "library") / "index.cdx").open("w") as index:
+            index.write(" CDX N b a m s k r M S V g\n")
+            line = (
+                "dk,s{0:08})/ 20200101000000 http://s{0:08}.dk/ text/html 200 "
+                + "A" * 32
+                + " - - 900 {0} old.warc.gz\n"
+            )
+            index.writelines(map(line.format, range(count)))
+        report(f"merge into {count:,} index lines", timed(socialcrawl("merge", work / "c", work / "library")))
+    shutil.rmtree(work / "library")

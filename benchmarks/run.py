@@ -1,0 +1,20 @@
+"""python benchmarks/run.py [NAME...]. Ratios compare whole processes within this one run."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import crawls
+import posts
+
+ALL = (crawls.beside_peers, posts.posts, posts.big_files, crawls.national, crawls.jetstream, crawls.frontier)
+
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+for benchmark in ALL:
+    if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        print(f"\n== {benchmark.__name__}: {benchmark.__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder).chmod(0o755)
+            benchmark(Path(folder))
