@@ -8,7 +8,7 @@ demo: $(BIN)/socialcrawl
 	$(BIN)/socialcrawl demo demo
 
 test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 test-slow: .venv/dev .tools/pywb
 	$(BIN)/pytest -q -n 2 -m slow

@@ -80,8 +80,11 @@ def beside_peers(work):
         return f"{timing.fetched:,} URLs, {timing.size / 1e6:.1f} MB"
 
     with test_web(work / "web") as seeds:
-        wget = median(lambda: crawl(["wget", "-q", "-r", "-l", "inf", "-p", "--warc-file", "out", "-i", seeds], (0, 8)))
+        mirror = ["wget", "-q", "-r", "-l", "inf", "-p", "--warc-file", "out", "-i", seeds]
+        wget = median(lambda: crawl(mirror, (0, 8)))
         report("wget", wget, note=note(wget))
+        lean = median(lambda: crawl([*mirror, "--delete-after"], (0, 8)))
+        report("wget --delete-after, which keeps only the WARC", lean, wget, note(lean))
         spider = Path(__file__).with_name("peer_spider.py")
         scrapy = crawl(
             [peer("webarchive", "scrapy"), "runspider", spider, "-a", f"seeds={seeds}", "-s", f"SW_EXPORT_URI={out}/"]

@@ -4,7 +4,7 @@ import re
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ class Reply:
     status: int
     headers: dict[str, str]  # names in lower case; the first of repeated values
     payload: bytes = b""  # as received, with any Content-Encoding still on
+    received: float = field(default_factory=time.time)
 
     @cached_property
     def media_type(self) -> str:
@@ -48,8 +49,8 @@ class Reply:
 
     @property
     def date(self) -> float:
-        """The time by the server's clock."""
-        return http_date(self.headers.get("date", "")) or time.time()
+        """The time by the server's clock, or else by ours when it came."""
+        return http_date(self.headers.get("date", "")) or self.received
 
     @property
     def retry_after(self) -> float | None:

@@ -17,10 +17,12 @@ class Withdrawal(Struct, omit_defaults=True):
 
 
 class Withdrawals:
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Collection, as_of: float = float("inf")) -> None:
         self.standing: dict[str, Withdrawal] = {}
         self.unapplied: set[str] = set()  # withdrawn or restored since views and rules were last made
         for event in collection.events("withdraw", "restore", "applied"):
+            if event["at"] > as_of:
+                break
             subject = event["subject"]
             if event["event"] == "applied":
                 self.unapplied.discard(subject)

@@ -11,6 +11,7 @@ from test_streams import listen, say
 from socialcrawl.sandbox import DAY, Resource
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.sandbox.x_objects import post_url
+from socialcrawl.times import seconds
 
 FORMS = ("jsonl", "graphml", "hosts", "heritrix", "cdx", "twarc")
 
@@ -19,6 +20,7 @@ def exports(user):
     return {form: sorted(user.run("export", user.collection, "--format", form).out.splitlines()) for form in FORMS}
 
 
+@pytest.mark.slow
 def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(user, world, sandbox):
     country = Country(world)
     user.crawl(SEEDS + "@nobody", "--lang", "da", budget__usd=0.9, expect=3)
@@ -36,10 +38,7 @@ def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(us
         shutil.rmtree(user.collection / derived)
     user.run("rebuild", user.collection)
     for form, lines in exports(user).items():
-        assert (set(lines) ^ set(before[form]), len(lines)) == (set(), len(before[form])), (
-            form,
-            [line[:70] for line in set(lines) ^ set(before[form])],
-        )
+        assert lines == before[form], form
     assert (user.collection / "indexes/index.cdxj").read_bytes() == index
     user.run("verify", user.collection)
 
@@ -223,3 +222,27 @@ def test_the_report_needs_no_network_and_keeps_outside_text_as_text(user, world)
     assert all(
         part in out for part in ("█", "░", "Rule language on posts", "Top hosts", "x timeline nobody: not harvested")
     )
+
+
+def test_a_withdrawn_account_leaves_the_lists_of_whom_others_talk_to(user, world):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    world.post(anna)
+    world.post(bo, mentions=[anna])
+    user.crawl("@anna\n@bo")
+
+    def versions():
+        return (user.collection / "indexes/index.cdxj").read_text().count('"url": "https://x.com/bo"')
+
+    user.run("withdraw", user.collection, "@anna")
+    assert versions() == 2
+
+
+def test_a_streamed_post_is_exported_with_the_time_of_its_capture(user, world):
+    anna = world.person("x", "anna")
+    run = listen(user, "x stream klima", "0.4s")
+    say(user, anna, "live")
+    run.wait()
+    ended = time.time()
+    time.sleep(1)
+    (page,) = map(json.loads, user.run("export", user.collection, "--format", "twarc").out.splitlines())
+    assert ended - 60 < seconds(page["__twarc"]["retrieved_at"]) <= ended

@@ -35,6 +35,7 @@ def is_json(text):
         return False
 
 
+@pytest.mark.slow
 def test_every_recorded_post_mention_and_link_is_accounted_for(user, world, sandbox, corpus):
     pages = []
     for row, found in recorded_pages(corpus):

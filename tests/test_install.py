@@ -28,7 +28,7 @@ def test_the_plugins_in_the_docs_work_from_a_package_and_rebuild_recovers_from_a
     for name, code in re.findall(r"```\w+\n# (\S+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL):
         assert code.count("\n") < 40
         (source / name).write_text(code)
-    run(sys.executable, "-m", "pip", "install", "--target", site, source, env=unguarded())
+    run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", site, source, env=unguarded())
     link = world.page("https://avis.example/", "<p>")
     notes = [
         {

@@ -154,6 +154,7 @@ def test_a_stopped_platform_resumes_in_the_next_run(user, world, sandbox, attrib
     assert len(user.posts()) == 12
 
 
+@pytest.mark.slow
 def test_900_accounts_take_turns_before_any_gets_its_history(user, world, sandbox):
     for number in range(900):
         talkative(world, f"p{number}_", 12)

@@ -41,6 +41,7 @@ from socialcrawl.warc import index
 from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.reader import StoredCapture, harvest_of, read_captures
 from socialcrawl.warc.writer import OPEN
+from socialcrawl.withdrawals import Withdrawals
 
 
 def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
@@ -109,7 +110,10 @@ class _Replay:
     def _events(self, kind: str, events: Iterator[dict[str, Any]]) -> None:
         session = self._session
         if kind == "start":
-            harvest = msgspec.convert(list(events)[-1]["harvest"], Harvest)
+            start = list(events)[-1]
+            harvest = msgspec.convert(start["harvest"], Harvest)
+            # What was withdrawn later did not steer this harvest.
+            session.holdings.withdrawals = Withdrawals(self._collection, as_of=start["at"])
             session.plugins = session.holdings.plugins = Plugins.known(self._collection.localised(harvest.settings))
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":

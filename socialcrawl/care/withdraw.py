@@ -103,7 +103,7 @@ def enforce(holdings: Holdings, new_files: list[str]) -> list[str]:
     state = holdings.withdrawals = Withdrawals(collection)
     if not state.standing and not state.unapplied:
         return []
-    if changed := [held for subject in state.unapplied for held in posts_of(holdings, subject)]:
+    if changed := [*_affected(holdings, state.unapplied)]:
         refresh_views(holdings, changed, times.digits17(time.time()))
     standing = {subject for subject in state.standing if not subject.startswith("page ")}
     blocked: dict[str, dict[str, str]] = defaultdict(dict)
@@ -122,6 +122,16 @@ def enforce(holdings: Holdings, new_files: list[str]) -> list[str]:
         media = dict.fromkeys(_media(holdings, subject) if subject in standing else (), FOREVER)
         collection.record("applied", subject=subject, blocked=blocked[subject] | media)
     return publish_rules(holdings)
+
+
+def _affected(holdings: Holdings, subjects: set[str]) -> Iterator[HeldPost]:
+    """Their own posts, and those that name them: a timeline's view lists whom its account talks to."""
+    for subject in subjects:
+        yield from posts_of(holdings, subject)
+    if any(subject.startswith("account ") for subject in subjects):
+        for held in holdings.store.scan(POSTS):
+            if any(f"account {held.platform} {mention.id}" in subjects for mention in held.post.mentions):
+                yield held
 
 
 def publish_rules(holdings: Holdings) -> list[str]:

@@ -1,5 +1,6 @@
 """The `socialcrawl` command. Each subcommand imports its work only when it runs, so that --help is quick."""
 
+import gc
 import os
 import sys
 
@@ -27,6 +28,8 @@ for module in (care, crawl, deliver, inspect):
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # imports and batches make many objects and few cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the language detector's sums are too small to share out
     try:
         cli(prog_name="socialcrawl")
     except SocialcrawlError as error:

@@ -49,7 +49,6 @@ def work(session: Session, request: run.Request, report: Callable[[Cycle], None]
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
     gc.freeze()
-    gc.set_threshold(20_000)
     sys.setswitchinterval(0.001)
     settings = Settings()
     settings.setmodule(project)

@@ -138,7 +138,7 @@ class Exchange:
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
 
     def reply(self) -> Reply:
-        reply = Reply(self.url, self.status, self.headers)
+        reply = Reply(self.url, self.status, self.headers, received=self.started + self.duration)
         # Large media hold no links, and must not be pulled back into memory.
         if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE):
             reply.payload = self.body.start(MAX_DECODED)

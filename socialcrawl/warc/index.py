@@ -18,7 +18,7 @@ _quoted = json.encoder.encode_basestring_ascii
 
 
 def index_line(url: str, date: str, mime: str, status: int | None, digest: str, place: Location, length: int) -> str:
-    stamp = date[:19].translate({ord(mark): None for mark in "-T:"})
+    stamp = date[:4] + date[5:7] + date[8:10] + date[11:13] + date[14:16] + date[17:19]
     middle = (f'"mime": {_quoted(mime)}, ' if mime else "") + (f'"status": "{status}", ' if status else "")
     return (
         f'{urls.index_key(url)} {stamp} {{"url": {_quoted(url)}, {middle}"digest": "{digest}", '

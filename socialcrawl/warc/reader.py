@@ -9,6 +9,7 @@ from typing import IO, Any
 import msgspec
 from warcio.archiveiterator import ArchiveIterator
 
+from socialcrawl import times
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.fetch.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
@@ -53,7 +54,8 @@ def harvest_of(path: Path) -> str:
 
 def _exchange(record: Any, spool: Path | None) -> Exchange:
     stream: IO[bytes] = record.raw_stream
-    exchange = Exchange(record.rec_headers["WARC-Target-URI"], 0, status=200, headers=dict(SEGMENT_HEADERS), sent=True)
+    url, started = record.rec_headers["WARC-Target-URI"], times.seconds(record.rec_headers["WARC-Date"])
+    exchange = Exchange(url, started, status=200, headers=dict(SEGMENT_HEADERS), sent=True)
     start = stream.read(MAX_HEAD + 1024)
     if record.rec_type != "resource" and (end := HEAD_END.search(start)):
         exchange.head, start = start[: end.end()], start[end.end() :]
