@@ -215,13 +215,16 @@ def with_query(url: str, params: Mapping[str, Any]) -> str:
     return f"{url}?{urlencode(given, quote_via=quote, safe=',')}" if given else url
 
 
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # what JSON of the wrong shape raises
+
+
 def read_each(entries: Iterable[Any], read: Callable[[Any], T], problems: list[str]) -> list[T]:
     """Read the entries of a reply one by one, so that a malformed one costs only itself."""
     results = []
     for number, entry in enumerate(entries, 1):
         try:
             results.append(read(entry))
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        except MALFORMED as error:
             problems.append(f"entry {number}: {error!r}")
     return results
 

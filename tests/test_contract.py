@@ -1,6 +1,8 @@
 """What every platform's extractor must do, against the sandbox."""
 
+import itertools
 import json
+import random
 import re
 from dataclasses import dataclass
 
@@ -233,3 +235,49 @@ def test_missing_or_wrong_credentials_name_the_variable_and_the_rest_runs(user, 
     page = world.page("https://avis.example/", "<p>")
     run = user.crawl(f"{search_seed(platform)}\n{page}", mastodon__server="social.example", expect=3)
     assert platform.variable in run.out and page in user.captured()
+
+
+ODD = [None, "", 0, -1, 1e300, 2**70, True, [], {}, [None], "x", "-1", "9" * 40, "a b\r\nc\x00", "http://[", "//", "@"]
+ODD += [
+    "0000-00-00T00:00:00Z",
+    "9999-12-31T23:59:59-23:59",
+    "1969-01-01",
+    "javascript:x",
+    "https://ø.example/#!",
+    "\u202e",
+]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))])
+def test_any_value_anywhere_in_a_reply_leaves_a_sound_collection(user, world, sandbox, platform, seed):
+    def spoiled(value, draw):
+        if draw.random() < 0.04:
+            return draw.choice(ODD)
+        if isinstance(value, dict):
+            return {key: spoiled(item, draw) for key, item in value.items()}
+        return [spoiled(item, draw) for item in value] if isinstance(value, list) else value
+
+    async def spoil(request, answer):
+        response = await answer()
+        if platform.feed in str(request.url):
+            response.body = json.dumps(spoiled(json.loads(response.body), random.Random(next(replies)))).encode()
+        return response
+
+    replies, people = itertools.count(1000 * seed), [platform(world, f"p{n}") for n in range(12)]
+    for person in people:
+        first = world.post(person, "a", 900, tags=["t"], mentions=people[:1], links=["https://avis.example/"])
+        world.post(person, "b", 800, reply_to=first, images=["https://pics.example/1.svg"], point=(12.5, 55.7))
+        world.post(person, "c", 700, quote_of=first)
+        world.post(person, "d", 600, repost_of=first)
+    sandbox.intercept = spoil
+    seeds = "\n".join(platform.seed(f"p{n}") for n in range(12))
+    assert user.start(
+        *user.arguments(seeds, "--country", "DK", scope__judge_seeds=seed % 2 == 1, scope__keep_unplaced=True)
+    ).wait().status in (
+        0,
+        3,
+    )
+    for form in ("jsonl", "csv", "xlsx", "graphml", "twarc", "hosts"):
+        user.run("export", user.collection, "--format", form, "-o", "out")
+    user.run("verify", user.collection)
+    assert user.run("status", user.collection).out and user.posts()

@@ -208,3 +208,10 @@ def test_a_full_disk_pauses_the_crawl_and_corrupts_nothing(user, world, sandbox,
     resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert run.wait().status == 0 and user.captured() == set(world.resources)
     user.run("verify", user.collection)
+
+
+def test_an_empty_file_that_a_crash_left_open_is_removed(user, world):
+    user.crawl(world.page("https://site.example/", "<p>"))
+    (user.collection / "archive/denmark-web-20260101000000000-00000-1~host.warc.gz.open").touch()
+    user.crawl(None)
+    assert not list(user.collection.glob("archive/*.open"))

@@ -214,3 +214,11 @@ def test_losing_the_database_for_a_minute_loses_nothing(user, world, sandbox, mo
         relay.shutdown()
     assert outcome(user, "--store", mongo_url) == expected
     user.run("verify", user.collection)
+
+
+def test_a_key_may_hold_a_nul(store):
+    names = ["a", "a\0b", "a\0c", "a\\u0000"]
+    store.transact(lambda: store.put(QUEUES, map(queue, names)))
+    assert sorted(found.name for found in store.get_many(QUEUES, names[1:])) == names[1:]
+    store.transact(lambda: store.delete(QUEUES, ["a\0b"]))
+    assert sorted(found.name for found in store.scan(QUEUES)) == [names[0], *names[2:]]

@@ -1,6 +1,7 @@
 """Which call answers which target, and what X's errors mean."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -215,7 +216,9 @@ class X(Platform):
             page.missing = {query.value: absence(errors[0])}
         if query.kind == "archive":
             for post in page.posts:
-                post.position = int(seconds(post.created_at)) if post.created_at else None
+                post.position = None
+                with suppress(ValueError):
+                    post.position = int(seconds(post.created_at))
         if query.kind == "media":
             page.refs = [Ref("web", "page", media.url) for post in page.posts for media in post.media]
             page.posts, page.context = [], page.posts

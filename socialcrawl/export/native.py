@@ -1,11 +1,13 @@
 """twarc's JSON Lines: the API's own pages, cut down to the selected posts."""
 
+from contextlib import suppress
 from itertools import groupby
 from typing import IO
 
 import msgspec
 
 from socialcrawl.export.selection import Selector
+from socialcrawl.platform import MALFORMED
 from socialcrawl.store.tables import POSTS
 from socialcrawl.warc.reader import read_payload
 
@@ -21,11 +23,13 @@ def write_twarc(selector: Selector, out: IO[bytes]) -> None:
             if holdings.shows(held) and not held.deleted
         }
         platform = holdings.plugins.platforms.get(name)
-        pages = []
+        pages, cause = [], "of platforms that twarc does not read"
         if platform and platform.has_twarc_form:
             reply = read_payload(holdings.collection.archive, holdings.store, record).reply()
-            pages = list(platform.twarc_pages(reply, {post.id for post in posts}, along))
+            cause = "in malformed replies"
+            with suppress(*MALFORMED):
+                pages = list(platform.twarc_pages(reply, {post.id for post in posts}, along))
         if not pages:
             selector.counts["posts"] -= len(posts)
-            selector.counts["of platforms that twarc does not read"] += len(posts)
+            selector.counts[cause] += len(posts)
         out.writelines(msgspec.json.encode(page) + b"\n" for page in pages)

@@ -28,8 +28,7 @@ def recover(session: Session) -> None:
     for path in sorted(archive.glob(f"*.warc.gz{OPEN}")):
         try:
             with path.open("r+b") as file:
-                # A file is made before it is locked, so an empty one may be a live worker's.
-                if os.fstat(file.fileno()).st_size and try_lock(file) and path.exists():
+                if try_lock(file) and os.path.samestat(os.fstat(file.fileno()), path.stat()):
                     _recover(session, path)
         except FileNotFoundError:
             continue

@@ -4,7 +4,7 @@ from itertools import islice, repeat
 
 import msgspec
 
-from socialcrawl import urls
+from socialcrawl import times, urls
 from socialcrawl.fetch.exchange import Exchange, Status
 from socialcrawl.frontier import money
 from socialcrawl.frontier.target import WEB, Job
@@ -104,7 +104,7 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     resume_at = None
     try:
         resume_at = platform.resume_at(reply)
-        capture.page = completed(platform.parse(job.query, reply))
+        capture.page = completed(_well_formed(platform.parse(job.query, reply)))
         capture.cost = money.micro(capture.page.cost)
         capture.links = outlinks(capture.page)
     except Failure as failure:
@@ -136,12 +136,18 @@ def _read_segment(plugins: Plugins, capture: Capture) -> None:
     read: list[list[Page]] = [[] for _ in job.targets]
     for message, sender in zip(body.start(body.size).split(b"\n")[:-1], job.senders or repeat(0), strict=False):
         try:
-            read[sender].append(platform.read_message(job.url, message))
+            read[sender].append(_well_formed(platform.read_message(job.url, message)))
         except Exception as error:
             read[sender].append(Page(problems=[repr(error)]))
     capture.pages = [completed(_joined(pages)) for pages in read]
     capture.cost = money.micro(sum(page.cost for page in capture.pages)) + job.surplus
     capture.links = [link for page in capture.pages for link in outlinks(page)]
+
+
+def _well_formed(page: Page) -> Page:
+    """Raises if a cursor, or anything else but an entry, has the wrong type. No mark may rest on such a page."""
+    msgspec.convert(msgspec.structs.asdict(page) | {"posts": [], "context": [], "accounts": []}, Page)
+    return page
 
 
 def _joined(pages: list[Page]) -> Page:
@@ -165,6 +171,11 @@ def completed(page: Page) -> Page:
     page.context = _sound(page.context, Post, page.problems)
     page.accounts = _sound(page.accounts, Account, page.problems)
     originals = {post.id: post for post in (*page.posts, *page.context) if post.public}
+    for post in (*page.posts, *page.context):
+        try:
+            times.seconds(post.created_at)
+        except ValueError:  # views and reports must be able to read every date that is stored
+            post.created_at = ""
     for post in page.posts:
         if original := originals.get(post.repost_of):
             post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of

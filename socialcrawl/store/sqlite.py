@@ -16,6 +16,17 @@ _ROWS = 256
 _encode = msgspec.json.Encoder().encode
 
 
+def _listed(values: Collection[str]) -> tuple[str, list[str]]:
+    """A table with these in its column `value`, and its parameters."""
+    text = _encode(list(values)).decode()
+    if "\\u0000" not in text:
+        return "json_each(?)", [text]
+    # SQLite's JSON functions cut text at a NUL.
+    odd, plain = [value for value in values if "\0" in value], [value for value in values if "\0" not in value]
+    rest = f" UNION ALL VALUES {','.join(['(?)'] * len(odd))}" if odd else ""
+    return f"(SELECT value FROM json_each(?){rest})", [_encode(plain).decode(), *odd]
+
+
 class SqliteStore(Store):
     """Statements handle many rows in one step: each step has to win the GIL back from the thread that fetches."""
 
@@ -93,17 +104,17 @@ class SqliteStore(Store):
             )
 
     def delete(self, table: Table[T], keys: Collection[str]) -> None:
-        self._run(
-            f"DELETE FROM {table.name} WHERE key IN (SELECT value FROM json_each(?))", [_encode(list(keys)).decode()]
-        )
+        wanted, values = _listed(keys)
+        self._run(f"DELETE FROM {table.name} WHERE key IN (SELECT value FROM {wanted})", values)
 
     def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
         query = f'SELECT doc FROM {table.name} WHERE "{index}" = ? AND ord <= ? ORDER BY ord, id LIMIT ?'
         return self._documents(table, query, [group, float("inf") if until is None else until, limit])
 
     def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
-        query = f'SELECT doc FROM json_each(?) AS wanted CROSS JOIN {table.name} AS t ON t."{index}" = wanted.value'
-        return self._documents(table, query, [_encode(list(groups)).decode()]) if groups else []
+        wanted, values = _listed(groups)
+        query = f'SELECT doc FROM {wanted} AS wanted CROSS JOIN {table.name} AS t ON t."{index}" = wanted.value'
+        return self._documents(table, query, values) if groups else []
 
     def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
         query = f'SELECT count(*) FROM (SELECT 1 FROM {table.name} WHERE "{index}" = ? LIMIT ?)'

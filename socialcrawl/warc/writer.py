@@ -24,8 +24,12 @@ class OpenWarc:
         self.captures = 0
         self.sha256 = hashlib.sha256()
         self._synced = 0
-        self._descriptor = os.open(folder / (name + OPEN), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        while True:
+            self._descriptor = os.open(folder / (name + OPEN), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+            if os.fstat(self._descriptor).st_nlink:
+                break
+            self.release()  # recovery took it for a dead worker's, in the moment before it was locked
         sync_folder(folder)
 
     def append(self, *groups: Iterable[bytes]) -> list[int]:
