@@ -34,12 +34,14 @@ def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(us
     before, index = exports(user), (user.collection / "indexes/index.cdxj").read_bytes()
 
     user.collection = shutil.move(user.collection, user.folder / "moved")
-    for derived in ("state", "indexes"):
+    rules = snapshot(user.collection / "acl")
+    for derived in ("state", "indexes", "acl"):
         shutil.rmtree(user.collection / derived)
     user.run("rebuild", user.collection)
     for form, lines in exports(user).items():
         assert lines == before[form], form
     assert (user.collection / "indexes/index.cdxj").read_bytes() == index
+    assert rules and snapshot(user.collection / "acl") == rules
     user.run("verify", user.collection)
 
     billed = sandbox.x.billed

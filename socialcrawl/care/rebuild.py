@@ -18,6 +18,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl import times
 from socialcrawl.batches import batched
+from socialcrawl.care.access import write_rules
 from socialcrawl.collection import Collection
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.files import replacing, sha256_of
@@ -66,6 +67,7 @@ def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
             _restore_indexes(collection, store, everything)
             refresh_views(Holdings(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
             posts = sum(not held.context for held in store.scan(tables.POSTS))
+        write_rules(collection, Withdrawals(collection).blocked)
         for suffix in ("-wal", "-shm", ""):
             if (old := collection.state / (SQLITE + suffix)).exists():
                 old.replace(collection.state / f"before-rebuild.sqlite{suffix}")

@@ -17,7 +17,7 @@ from socialcrawl.terminal import say
 def cli() -> None:
     """Harvest social media, and the pages it links to, into WARC.
 
-    Exit status: 0 complete, 3 finished with gaps, 2 wrong usage or input, 1 failure.
+    Exit status: 0 no known gaps, 3 finished with gaps, 2 wrong usage or input, 1 failure.
     """
 
 

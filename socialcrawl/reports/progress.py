@@ -34,7 +34,7 @@ class Progress:
         self._shown = now
         tally = cycle.tally
         line = f"{tally['posts']:,} posts, {tally['urls']:,} URLs, {tally['queued']:,} queued"
-        line += f", {dollars(cycle.spent)} spent"
+        line += f", {dollars(cycle.spent)} spent or reserved"
         line += "".join(f", {name} waits {until - now:.0f} s" for name, until in list(waits.items())[:3])
         if self._status:
             from rich.text import Text
