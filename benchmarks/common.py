@@ -37,6 +37,7 @@ def start(command, env=None, cwd=None):
 def timed(command, env=None, cwd=None, ok=(0, 3)):
     """GNU time reports the command's own peak; a child of this process would start with ours."""
     report = Path(f"/tmp/socialcrawl-time-{os.getpid()}")
+    os.sync()  # or it would pay for what the last command wrote
     began = time.perf_counter()
     status = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M", *command], env, cwd).wait()
     seconds = time.perf_counter() - began

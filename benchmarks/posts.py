@@ -3,10 +3,24 @@
 import json
 import random
 import shutil
+import time
 from contextlib import contextmanager
 
 from aiohttp import web
-from common import CONTACT, NO_PAUSE, fresh, median, peer, report, socialcrawl, timed
+from common import (
+    CONTACT,
+    NO_PAUSE,
+    Timing,
+    endless_web,
+    fresh,
+    median,
+    peer,
+    report,
+    socialcrawl,
+    start,
+    status_kb,
+    timed,
+)
 
 from socialcrawl.sandbox import Sandbox
 from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS
@@ -120,6 +134,17 @@ def big_files(work):
     for count in (100_000, 1_000_000):
         (work / "many.txt").write_text("".join(forms[n % 4].format(n) + "\n" for n in range(count)))
         report(f"seeds, {count:,} lines", timed(socialcrawl("seeds", work / "many.txt", "--json")))
+    with endless_web(work / "log") as offline:
+        began = time.time()
+        crawl = start(socialcrawl("crawl", work / "many.txt", "-o", work / "c", *CONTACT, *offline, "--workers", 1))
+        while not (work / "log").stat().st_size and crawl.poll() is None:
+            time.sleep(0.1)
+        report(
+            "crawl, from those lines to its first fetch",
+            Timing(time.time() - began, 0, status_kb(crawl.pid, "VmHWM") / 1024),
+        )
+        crawl.terminate()
+        crawl.wait()
     report("--help", median(lambda: timed(socialcrawl("--help"))))
     with api(2000) as sandbox:
         harvest(work, sandbox)
