@@ -96,6 +96,10 @@ class Collection:
     def front_url(self) -> str:
         return f"https://socialcrawl.invalid/{self.name.lower()}/"
 
+    def harvest_record(self, id: str) -> Path:
+        """It is there once the harvest has closed."""
+        return self.records / "harvests" / f"{id}.json"
+
     def owns(self, path: Path) -> bool:
         path = path.resolve()
         folders = (self.archive, self.indexes, self.harvests, self.records, self.state)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
@@ -36,3 +38,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as out:
+        out.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")

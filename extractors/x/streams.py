@@ -71,8 +71,9 @@ class XStream(Stream):
                 queries[-1] = queries[-1][0], f"{queries[-1][1]} OR from:{id}"
             else:
                 queries.append((number, f"from:{id}"))
-        self._by_tag = {f"{tag}-{zlib.crc32(query.encode()):08x}": number for number, query in queries}
-        return {f"{tag}-{zlib.crc32(query.encode()):08x}": query for _, query in queries}
+        tagged = {f"{tag}-{zlib.crc32(query.encode()):08x}": (number, query) for number, query in queries}
+        self._by_tag = {name: number for name, (number, _) in tagged.items()}
+        return {name: query for name, (_, query) in tagged.items()}
 
     def _body(self, reply: Reply) -> Json:
         try:

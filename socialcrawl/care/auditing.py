@@ -1,12 +1,10 @@
 """Runs an audit as a harvest of its own, so that its replies are archived and its calls are paid from a budget."""
 
-import msgspec
-
 from socialcrawl.care.audit import Audit
 from socialcrawl.engine import process
 from socialcrawl.errors import SocialcrawlError
 from socialcrawl.fetch.routes import parse_connect_to
-from socialcrawl.files import replacing
+from socialcrawl.files import write_json
 from socialcrawl.frontier.money import dollars
 from socialcrawl.harvest import run
 from socialcrawl.harvest.planning import Planner
@@ -47,10 +45,9 @@ def run_audit(request: run.Request, sample: int | None, dry_run: bool) -> int:
             show("The audit was interrupted. Run the same command to resume.")
             return 1
         findings = audit.findings(session.store, session.harvest)
-    with replacing(collection.harvests / session.harvest / "audit.json") as out:
-        out.write(
-            msgspec.json.format(msgspec.json.encode({"format": 1, "confidence": 0.95, "findings": findings})) + b"\n"
-        )
+    write_json(
+        collection.harvests / session.harvest / "audit.json", {"format": 1, "confidence": 0.95, "findings": findings}
+    )
     for line in (*(line for finding in findings for line in finding.lines()), *gap_lines(summary)):
         show(line)
     show(

@@ -116,7 +116,7 @@ class _Replay:
             harvest = msgspec.convert(start["harvest"], Harvest)
             # What was withdrawn later did not steer this harvest.
             session.holdings.withdrawals = Withdrawals(self._collection, as_of=start["at"])
-            session.plugins = session.holdings.plugins = Plugins.known(self._collection.localised(harvest.settings))
+            session.holdings.plugins = Plugins.known(self._collection.localised(harvest.settings))
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":
             Planner(session).queue_work()
@@ -125,7 +125,7 @@ class _Replay:
                 session.commit(partial(_apply, batch))
 
     def _finish(self) -> None:
-        store, record = self._store, self._collection.records / "harvests" / f"{self._id}.json"
+        store, record = self._store, self._collection.harvest_record(self._id)
         harvest = store.get(tables.HARVESTS, self._id)
         assert harvest is not None
         lines = []

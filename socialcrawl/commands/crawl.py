@@ -20,8 +20,8 @@ _SETTINGS = {
     "platform": "seeds.platform",
     "columns": "seeds.columns",
     "metadata": "seeds.metadata",
+    "heritrix_action": "heritrix.action",
 }
-_SETTINGS["heritrix_action"] = "heritrix.action"
 _SETTINGS |= {name: f"scope.{name}" for name in ("lang", "country", "radius", "box", "polygon")}
 
 _harvesting = options.together(

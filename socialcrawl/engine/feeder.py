@@ -74,7 +74,7 @@ class Feeder:
                 raise self._error
             while self._done:
                 await self._cycle(leasing=False)
-            await self._loop.run_in_executor(self._thread, self.committer.leave, self._unsent)
+            await self.on_store_thread(lambda: self.committer.leave(self._unsent))
         finally:
             self._thread.shutdown()
             self.committer.archive.abandon()
@@ -97,7 +97,7 @@ class Feeder:
 
     async def _cycle(self, leasing: bool) -> Cycle:
         done = list(self._done)
-        cycle = await self._loop.run_in_executor(self._thread, self.committer.cycle, done, leasing)
+        cycle = await self.on_store_thread(lambda: self.committer.cycle(done, leasing))
         del self._done[: cycle.taken]
         self._backlog -= sum(_weight(item.capture) for item in done[: cycle.taken])
         self._lost |= cycle.lost

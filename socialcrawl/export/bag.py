@@ -10,13 +10,12 @@ from xml.sax.saxutils import escape
 
 from socialcrawl import __version__, times
 from socialcrawl.errors import InputError, SocialcrawlError
-from socialcrawl.export.captures import indexed
+from socialcrawl.export.captures import indexed, without_originals
 from socialcrawl.export.selection import COMPLETE, Selector
 from socialcrawl.export.wacz import refuse_without_originals
 from socialcrawl.fetch.exchange import CHUNK
 from socialcrawl.merge.verify import recorded_checksums
 from socialcrawl.store.tables import HARVESTS
-from socialcrawl.warc.cdx import bare
 
 _STREAMS = ("api", "web", "views", "metadata")
 
@@ -30,10 +29,7 @@ def write_bag(selector: Selector, path: Path) -> None:
     with collection.locked("export"), tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft:
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
-        lacking = {bare(found.digest): found for found in indexed(selector, _STREAMS) if found.is_revisit}
-        for found in indexed(selector, _STREAMS):
-            if not found.is_revisit:
-                lacking.pop(bare(found.digest), None)
+        lacking = without_originals(lambda: indexed(selector, _STREAMS))
         refuse_without_originals(list(lacking.values()))
         bag = Path(draft) / "bag"
         _fill(selector, bag)

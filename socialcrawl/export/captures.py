@@ -1,7 +1,7 @@
 """Which web captures go with a selection."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from socialcrawl import urls
@@ -10,7 +10,7 @@ from socialcrawl.export.selection import Selector
 from socialcrawl.frontier.target import WEB
 from socialcrawl.store.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
 from socialcrawl.views.cards import post_url
-from socialcrawl.warc.cdx import CDX11, Capture, IndexFormat, index_files, read_index
+from socialcrawl.warc.cdx import CDX11, Capture, IndexFormat, bare, index_files, read_index
 from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.reader import read_outlinks
 
@@ -66,6 +66,15 @@ def indexed(selector: Selector, streams: tuple[str, ...], every_harvest: bool = 
     }
     lines = heapq.merge(*map(read_index, index_files(holdings.collection.indexes)), key=lambda found: found[1])
     return (capture for _, _, capture in lines if capture.filename in files)
+
+
+def without_originals(captures: Callable[[], Iterable[Capture]]) -> dict[str, Capture]:
+    """By digest, the revisits whose original is not among these. They are read twice, and so need not be held."""
+    lacking = {bare(found.digest): found for found in captures() if found.is_revisit}
+    for found in captures():
+        if not found.is_revisit:
+            lacking.pop(bare(found.digest), None)
+    return lacking
 
 
 def write_cdx(selector: Selector, out: IO[bytes]) -> None:

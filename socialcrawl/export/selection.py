@@ -125,7 +125,7 @@ class Selector:
         written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
         gaps = {}
         for harvest in holdings.store.scan(HARVESTS):
-            record = holdings.collection.records / "harvests" / f"{harvest.id}.json"
+            record = holdings.collection.harvest_record(harvest.id)
             if not selection.harvests or harvest.id in selection.harvests:
                 gaps[harvest.id] = (
                     json.loads(record.read_bytes())["gap_counts"] if record.exists() else {"unfinished": 1}

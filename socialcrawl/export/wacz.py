@@ -14,7 +14,7 @@ from socialcrawl import __version__, times
 from socialcrawl.batches import batched
 from socialcrawl.collection import Collection
 from socialcrawl.errors import SocialcrawlError
-from socialcrawl.export.captures import Reach, indexed
+from socialcrawl.export.captures import Reach, indexed, without_originals
 from socialcrawl.export.selection import Selector
 from socialcrawl.fetch.exchange import CHUNK
 from socialcrawl.files import sha256_of
@@ -67,9 +67,8 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
                 [Alias(f"{held.platform} {held.post.locator}", held.key) for held in batch if held.post.locator],
             )
         subset.put(SPELLINGS, source.scan(SPELLINGS))
-        for urls in batched(reach.seeds[:200], 200):
-            subset.put(SEEDS, source.get_many(SEEDS, urls))
-            subset.put(ENTRIES, source.get_many(ENTRIES, urls))
+        subset.put(SEEDS, source.get_many(SEEDS, reach.seeds[:200]))
+        subset.put(ENTRIES, source.get_many(ENTRIES, reach.seeds[:200]))
 
     subset.transact(copy)
 
@@ -79,10 +78,7 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str
     archive = selector.holdings.collection.archive
     # Pages that the selected posts link to may have been captured by an earlier harvest.
     chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
-    lacking = {bare(found.digest): found for found in chosen if found.is_revisit}
-    for found in chosen:
-        if not found.is_revisit:
-            lacking.pop(bare(found.digest), None)
+    lacking = without_originals(lambda: chosen)
     withdrawn = selector.holdings.withdrawals.urls
     for found in indexed(selector, ("web",), every_harvest=True) if lacking else ():
         if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:

@@ -6,7 +6,7 @@ import msgspec
 
 from socialcrawl.batches import batched
 from socialcrawl.care.withdraw import enforce
-from socialcrawl.files import replacing
+from socialcrawl.files import replacing, write_json
 from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
@@ -57,9 +57,8 @@ def close_harvest(session: Session) -> Summary:
     summary.warcs = list(store.scan(FILES, "harvest", id))
     if not store.shared:  # where they are gathered from several machines, indexes need names of their own
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
-    for path in (folder / "harvest.json", collection.records / "harvests" / f"{id}.json"):
-        with replacing(path) as out:
-            out.write(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+    for path in (folder / "harvest.json", collection.harvest_record(id)):
+        write_json(path, summary)
 
     def finish() -> None:
         store.put(HARVESTS, [summary.harvest])

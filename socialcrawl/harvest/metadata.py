@@ -7,6 +7,7 @@ from pathlib import Path
 from socialcrawl import __version__, times
 from socialcrawl.fetch.exchange import CHUNK, Body
 from socialcrawl.harvest.session import Session
+from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.tables import FILES, LINES, SEEDS, Lines, Location
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
@@ -30,8 +31,8 @@ def write_metadata_warc(session: Session, finished: float) -> None:
     parts: dict[str, Iterable[bytes]] = {
         "setup/socialcrawl.toml": _chunks(collection.settings_file),
         "setup/seeds.txt": (f"{seed.ref}\n".encode() for seed in store.scan(SEEDS) if seed.active),
-        "logs/crawl.log": _chunks(folder / "crawl.log"),
-        "logs/journal.jsonl": _chunks(collection.records / "journal" / f"{id}.jsonl"),
+        "logs/crawl.log": _chunks(collection.root / log_file(id)),
+        "logs/journal.jsonl": _chunks(collection.root / journal_file(id)),
         "reports/gaps.jsonl": _chunks(folder / "gaps.jsonl"),
         **{f"reports/{path.name}": _chunks(path) for path in sorted(folder.glob("reports/*.txt"))},
     }
@@ -43,11 +44,8 @@ def write_metadata_warc(session: Session, finished: float) -> None:
             for chunk in chunks:
                 body.write(chunk)
             url = f"metadata://socialcrawl/crawl/{name}?heritrixVersion=socialcrawl-{__version__}&harvestid={collection.name}&jobid={id}"
-            header = (
-                records.fields("resource", records.record_id(), date, url) + f"WARC-Payload-Digest: {body.digest}\r\n"
-            )
             place = Location(file.name, file.length)
-            (length,) = file.append(records.record(header, "text/plain; charset=utf-8", b"", body))
+            (length,) = file.append(records.resource(records.record_id(), date, url, "text/plain; charset=utf-8", body))
             lines.append(index_line(url, date, "text/plain", None, body.digest, place, length))
         files = archive.sync()
 

@@ -37,7 +37,6 @@ class Session:
         self.collection = collection
         self.holdings = Holdings(collection, store)
         self.holdings.plugins = plugins
-        self.plugins = plugins
         self.harvest = harvest
         self.say = say
         self.presence = Presence(collection.state)
@@ -48,6 +47,10 @@ class Session:
     @property
     def store(self) -> Store:
         return self.holdings.store
+
+    @property
+    def plugins(self) -> Plugins:
+        return self.holdings.plugins
 
     def commit(self, work: Callable[[Intake], R]) -> R:
         """Run `work` in a transaction, waiting out a full disk or a lost database."""

@@ -16,7 +16,7 @@ from socialcrawl import times
 from socialcrawl.care.access import copy_rules, remove_rules
 from socialcrawl.collection import Collection
 from socialcrawl.errors import InputError, SocialcrawlError
-from socialcrawl.files import replacing, sha256_of
+from socialcrawl.files import replacing, sha256_of, write_json
 from socialcrawl.merge.targets import Target
 from socialcrawl.merge.verify import Verifier, recorded_checksums
 from socialcrawl.warc.cdx import Capture, index_files, read_index
@@ -157,8 +157,7 @@ class Merge:
 
     def _save(self, record: MergeRecord, state: str) -> None:
         record.state = state
-        with replacing(self._collection.records / "merges" / f"{record.id}.json") as out:
-            out.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+        write_json(self._collection.records / "merges" / f"{record.id}.json", record)
 
     def apply(self, plan: Plan) -> None:
         target = self._target

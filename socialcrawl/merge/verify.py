@@ -77,7 +77,7 @@ class Verifier:
         self.findings = Findings()
         self._db = sqlite3.connect("")
         self._db.execute(
-            "CREATE TABLE records (file, offset, type, digest, url, indexed DEFAULT 0, PRIMARY KEY (file, offset)) WITHOUT ROWID"
+            "CREATE TABLE records (file, offset, type, digest, url, PRIMARY KEY (file, offset)) WITHOUT ROWID"
         )
         self._read: set[str] = set()
 
@@ -93,7 +93,7 @@ class Verifier:
                 self.findings.records += found.records
                 self.findings.damage += found.damage
                 self.findings.invalid += found.invalid
-                self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, 0)", rows)
+                self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", rows)
                 if not found.damage:
                     self._read.add(path.name)
 

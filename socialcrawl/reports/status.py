@@ -23,7 +23,7 @@ def status_of(holdings: Holdings) -> Iterator[str]:
     if harvest is None:
         yield "No harvest yet."
         return
-    record, log = collection.records / "harvests" / f"{harvest.id}.json", collection.root / log_file(harvest.id)
+    record, log = collection.harvest_record(harvest.id), collection.root / log_file(harvest.id)
     if harvest.finished and record.exists():
         summary = msgspec.json.decode(record.read_bytes(), type=Summary)
     else:

@@ -19,6 +19,7 @@ class Reading(NamedTuple):
     letters: int
 
 
+@lru_cache(maxsize=1000)
 def code_of(tag: str) -> str:
     """The shortest ISO 639 code of a code or a BCP 47 tag. Empty for one that names no language."""
     code = re.split(r"[-_]", tag.strip().lower())[0]

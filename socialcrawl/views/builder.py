@@ -47,8 +47,7 @@ class ViewBuilder:
         self._listed: set[int] = set()
         self._done: set[int] = set()  # hashes of the posts whose view is made
 
-    def build(self, changed: Iterable[HeldPost]) -> int:
-        """Gives the number of views written."""
+    def build(self, changed: Iterable[HeldPost]) -> None:
         try:
             known = (held for held in changed if held.platform in self._holdings.plugins.platforms)
             for batch in batched(known, 1000):
@@ -63,7 +62,6 @@ class ViewBuilder:
         finally:
             self._shelf.abandon()
             self._cards.close()
-        return self._shelf.written
 
     def _put(self, view: View, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
         collection = self._holdings.collection

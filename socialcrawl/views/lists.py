@@ -69,16 +69,8 @@ def row_of(cards: Cards, listing: Listing, held: HeldPost, stamp: str) -> Listed
             if other
         ]
         named = (mention for mention in (*post.mentions, *others) if mention.id != post.author_id)
-        row.talks = list(
-            {
-                cards.mention_url(held, mention): (
-                    mention.handle or mention.id,
-                    cards.mention_url(held, mention),
-                    mention.id,
-                )
-                for mention in named
-            }.values()
-        )
+        by_url = {cards.mention_url(held, mention): mention for mention in named}
+        row.talks = [(mention.handle or mention.id, url, mention.id) for url, mention in by_url.items()]
     return row
 
 

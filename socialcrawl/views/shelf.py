@@ -27,7 +27,6 @@ class Shelf:
         self._pending: dict[str, View] = {}
         self._absent: set[str] = set()
         self._lines: list[str] = []
-        self.written = 0
 
     def get(self, url: str) -> View | None:
         key = url.lower()
@@ -53,7 +52,6 @@ class Shelf:
         header = records.fields("resource", id, date, view.url) + f"WARC-Payload-Digest: {digest}\r\n"
         place = self._append(records.record(header, _HTML, html), view.url, date, "text/html", digest)
         view.original = Original(digest, view.url, date, id, place)
-        self.written += 1
         self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
 
     def alias(self, view: View, spellings: Iterable[str], new: bool = False) -> None:

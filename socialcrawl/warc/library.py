@@ -38,9 +38,6 @@ class Library:
             self._files += [(file, IndexFormat.of(file)) for file in found]
         self.original = lru_cache(10_000)(self._original)
 
-    def __bool__(self) -> bool:
-        return bool(self.servers or self._files)
-
     def _original(self, url: str, digest: str) -> Capture | None:
         """An earlier capture of this URL with this payload."""
         same = (found for found in self._captures(url) if bare(found.digest) == bare(digest))

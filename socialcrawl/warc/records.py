@@ -67,6 +67,12 @@ def fields(kind: str, id: str, date: str, url: str) -> str:
     return f"WARC-Type: {kind}\r\nWARC-Record-ID: {id}\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\n"
 
 
+def resource(id: str, date: str, url: str, content_type: str, body: Body) -> Iterator[bytes]:
+    return record(
+        fields("resource", id, date, url) + f"WARC-Payload-Digest: {body.digest}\r\n", content_type, b"", body
+    )
+
+
 def revisit_fields(original: Original) -> str:
     refers = f"WARC-Refers-To: {original.record_id}\r\n" if original.record_id else ""
     return (
@@ -84,8 +90,7 @@ def warcinfo(name: str, moment: float, info: dict[str, str]) -> Iterator[bytes]:
 def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
     exchange = capture.exchange
     if capture.job.stream:  # a part of a reply, with no headers of its own
-        header = fields("resource", id, date, exchange.url) + f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
-        return record(header, SEGMENT_HEADERS["content-type"], b"", exchange.body)
+        return resource(id, date, exchange.url, SEGMENT_HEADERS["content-type"], exchange.body)
     header = fields("revisit" if original else "response", id, date, exchange.url)
     header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
     if exchange.ip:
