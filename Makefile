@@ -17,6 +17,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict socialcrawl extractors
+	$(BIN)/lint-imports --no-logo
 
 $(BIN)/socialcrawl: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv

@@ -141,10 +141,10 @@ def national(work, hosts=5000):
 
 
 def fill_frontier(folder, hosts, each):
-    from socialcrawl.collection import Collection
-    from socialcrawl.frontier.target import Target
+    from socialcrawl.collection.folder import Collection
     from socialcrawl.harvest.planning import open_harvest
-    from socialcrawl.store.tables import ENTRIES, QUEUES, Entry, Queue
+    from socialcrawl.schema.tables import ENTRIES, QUEUES, Entry, Queue
+    from socialcrawl.schema.target import Target
 
     collection = Collection(folder)
     collection.create()

@@ -1,3 +1,3 @@
-from socialcrawl.commands.cli import main
+from socialcrawl.cli.main import main
 
 main()

@@ -24,7 +24,7 @@ CONTACT = "https://example.org/crawl"
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        "socialcrawl.commands.cli",
+        "socialcrawl.cli.main",
         "socialcrawl.engine.process",
         "scrapy.core.scraper",
         "surt",
@@ -35,7 +35,7 @@ _FORKS.set_forkserver_preload(
 
 
 def _main(arguments, environment, folder, out, err, prepare):
-    from socialcrawl.commands.cli import main
+    from socialcrawl.cli.main import main
 
     os.setsid()
     os.chdir(folder)

@@ -11,7 +11,7 @@ from test_streams import listen, say
 from socialcrawl.sandbox import DAY, Resource
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.sandbox.x_objects import post_url
-from socialcrawl.times import seconds
+from socialcrawl.util.times import seconds
 
 FORMS = ("jsonl", "graphml", "hosts", "heritrix", "cdx", "twarc")
 

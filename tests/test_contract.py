@@ -141,7 +141,7 @@ def test_a_renamed_account_is_followed_and_its_old_name_is_not(user, world, plat
 
 
 def test_since_and_until_and_then_the_rest(user, world, platform):
-    from socialcrawl.times import iso
+    from socialcrawl.util.times import iso
 
     anna = platform(world, "anna")
     for day in range(16):

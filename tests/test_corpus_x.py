@@ -11,10 +11,10 @@ from harness import get, hits, pywb
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.web.html import Html
 
-from socialcrawl import urls
+from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin import Query, Reply
-from socialcrawl.registry import Plugins
 from socialcrawl.sandbox import Resource
+from socialcrawl.util import urls
 
 
 def recorded_pages(corpus):

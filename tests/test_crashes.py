@@ -15,9 +15,9 @@ from harness import hits, snapshot, until
 from test_stores import big_country, outcome, undisturbed
 from test_streams import listen, say
 
-from socialcrawl.reading import opened
+from socialcrawl.collection.opened import opened
 from socialcrawl.sandbox.x_objects import post_id
-from socialcrawl.store.tables import ENTRIES, POSTS
+from socialcrawl.schema.tables import ENTRIES, POSTS
 
 KILLS = int(os.environ.get("KILLS", "20"))
 
@@ -152,7 +152,7 @@ def test_a_kill_at_page_three_of_six_keeps_whole_captures_and_cuts_a_torn_one(us
 
 
 def die_before_committing_a_timeline():
-    from socialcrawl.intake.api import ApiIntake
+    from socialcrawl.catalog.api import ApiIntake
 
     take = ApiIntake.take
     ApiIntake.take = lambda self, capture: (

@@ -17,7 +17,7 @@ from socialcrawl.export import Selection, posts
 from socialcrawl.sandbox import DAY
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.sandbox.x_objects import post_id
-from socialcrawl.times import iso
+from socialcrawl.util.times import iso
 
 NASTY = '=cmd|"/c calc"!A1\nline two <b>&\x07'
 FOREIGN = "The council decided tonight to enlarge the harbour, but nobody knows yet what it will cost."

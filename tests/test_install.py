@@ -145,9 +145,9 @@ def test_an_unknown_setting_suggests_the_nearest_and_names_its_line(user, world)
 
 def test_the_docs_name_every_setting_command_format_and_plugin_name():
     from socialcrawl import plugin
-    from socialcrawl.commands.cli import cli
-    from socialcrawl.export_formats import FORMATS
-    from socialcrawl.registry import schema
+    from socialcrawl.cli.main import cli
+    from socialcrawl.config.registry import schema
+    from socialcrawl.util.export_formats import FORMATS
 
     for page, names in (
         ("docs/settings.md", schema().types),

@@ -17,8 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from warcio.archiveiterator import ArchiveIterator
 
-from socialcrawl.errors import InputError
-from socialcrawl.merge import targets
+from socialcrawl.publish import targets
+from socialcrawl.util.errors import InputError
 from socialcrawl.warc.cdx import lines_starting, read_index
 from socialcrawl.warc.scan import Damage, scan
 

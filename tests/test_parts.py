@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socialcrawl import urls
+from socialcrawl.config.registry import Plugins
 from socialcrawl.fetch.routes import is_public
-from socialcrawl.frontier.marks import Marks
 from socialcrawl.frontier.robots import Pauses
 from socialcrawl.plugin import Reply
-from socialcrawl.registry import Plugins
-from socialcrawl.reports.crawl_log import token
-from socialcrawl.rules.urls import Prefixes
+from socialcrawl.plugin.scope import Prefixes
+from socialcrawl.schema.crawl_log import token
+from socialcrawl.schema.marks import Marks
+from socialcrawl.util import urls
 
 
 def test_the_suite_fails_on_a_lookup_outside_loopback(loopback_only):

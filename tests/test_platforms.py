@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from harness import hits
 
+from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin import Query, Reply, Unavailable
-from socialcrawl.registry import Plugins
 from socialcrawl.sandbox import DAY, bluesky, mastodon, x
 
 

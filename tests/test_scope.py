@@ -9,14 +9,14 @@ import pytest
 from harness import hits
 from hypothesis import given
 from hypothesis import strategies as st
+from socialcrawl_extractors.rules.gazetteer import locate
 
-from socialcrawl.errors import InputError
+from socialcrawl.cli.demo import score
+from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin import Account, Author, Post
-from socialcrawl.registry import Plugins
-from socialcrawl.rules.gazetteer import locate
 from socialcrawl.sandbox.country import SEEDS, Country
-from socialcrawl.sandbox.demo import score
 from socialcrawl.sandbox.x_objects import post_url
+from socialcrawl.util.errors import InputError
 
 DA = "Byrådet har i aften besluttet at udvide havnen, men ingen ved endnu, hvad det kommer til at koste."
 NB = "Bystyret har i kveld bestemt seg for å utvide havna, men ingen vet ennå hva det kommer til å koste."

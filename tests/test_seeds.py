@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socialcrawl.errors import InputError
-from socialcrawl.registry import Plugins
+from socialcrawl.config.registry import Plugins
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.seedlist import SeedList
+from socialcrawl.util.errors import InputError
 
 
 def read(path, content=None, **settings):
@@ -201,8 +201,8 @@ PIECES = "@|x |search |timeline |mastodon |bluesky |flickr box |tumblr |https://
 
 @given(st.lists(st.one_of(st.sampled_from(PIECES.split("|")), st.text(max_size=2))).map("".join))
 def test_any_line_is_a_seed_that_can_be_asked_for_or_has_a_cause(text):
-    from socialcrawl import urls
     from socialcrawl.plugin import Query
+    from socialcrawl.util import urls
 
     plugins = Plugins({})
     with suppress(ValueError):

@@ -16,8 +16,8 @@ import pytest
 from harness import Archivist, until
 
 from socialcrawl.sandbox.country import SEEDS, Country
+from socialcrawl.schema.tables import QUEUES, Queue
 from socialcrawl.store import open_store
-from socialcrawl.store.tables import QUEUES, Queue
 
 
 @pytest.fixture(params=["sqlite", pytest.param("mongo", marks=pytest.mark.slow)])
@@ -130,7 +130,7 @@ def test_three_workers_do_the_work_of_one_once_and_politely(user, world, sandbox
 
 
 def test_a_worker_that_lost_its_lease_cannot_commit(user, world, sandbox, tmp_path):
-    from socialcrawl.store.tables import ENTRIES
+    from socialcrawl.schema.tables import ENTRIES
 
     async def take_the_lease_away(request, answer):
         if request.path == "/" and len(sandbox.hits) == 2:

@@ -7,7 +7,7 @@ import time
 import pytest
 from harness import hits, until
 
-from socialcrawl.registry import Plugins
+from socialcrawl.config.registry import Plugins
 from socialcrawl.sandbox.x_objects import post_id
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
@@ -177,7 +177,7 @@ def test_an_audit_marks_deleted_posts_and_a_sample_gets_intervals(user, world, s
 def test_intervals_cover_the_truth_about_95_times_in_100():
     import random
 
-    from socialcrawl.care.audit import estimate
+    from socialcrawl.maintenance.audit import estimate
 
     draw, population = random.Random(1), [True] * 150 + [False] * 2850
     intervals = [estimate(sum(draw.sample(population, 400)), 400, 3000) for _ in range(1000)]

@@ -14,14 +14,14 @@ from scrapy.http import Response
 from scrapy.logformatter import LogFormatter
 from twisted.internet.defer import Deferred
 
+from socialcrawl.catalog.extract import extract
 from socialcrawl.fetch import api
 from socialcrawl.fetch.client import Client
-from socialcrawl.fetch.exchange import Exchange, Status
-from socialcrawl.frontier.target import WEB, Job, Lease
 from socialcrawl.harvest.session import DISK_FULL
-from socialcrawl.intake.capture import Capture
-from socialcrawl.intake.extract import extract
-from socialcrawl.platform import Failure
+from socialcrawl.plugin.platform import Failure
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.target import WEB, Job, Lease
 
 
 @dataclass(slots=True)

@@ -18,10 +18,10 @@ from socialcrawl.engine import project
 from socialcrawl.engine.spider import HarvestSpider
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Cycle
+from socialcrawl.harvest.progress import Progress
 from socialcrawl.harvest.session import Session
-from socialcrawl.reports.progress import Progress
 from socialcrawl.reports.summary import Summary
-from socialcrawl.store.tables import QUEUES
+from socialcrawl.schema.tables import QUEUES
 
 _HOSTS_A_WORKER = 16
 _MAX_DEFAULT_WORKERS = 4

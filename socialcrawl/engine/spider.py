@@ -1,9 +1,7 @@
 """The spider: turns the frontier's jobs into requests, for as long as the feeder runs."""
 
 import asyncio
-import shlex
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack
 from typing import Any, Self
 
 import scrapy
@@ -13,11 +11,11 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from socialcrawl.engine.components import Fetch
-from socialcrawl.engine.feeder import Feeder
-from socialcrawl.frontier.target import Job, Lease
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Committer, Cycle
+from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import Session
+from socialcrawl.schema.target import Job, Lease
 
 
 class HarvestSpider(scrapy.Spider):
@@ -65,7 +63,7 @@ class HarvestSpider(scrapy.Spider):
 
     async def _follow_streams(self) -> None:
         if self.request.stream_for:
-            from socialcrawl.streams.runner import follow_streams
+            from socialcrawl.harvest.streams.runner import follow_streams
 
             try:
                 await follow_streams(self.feeder, self.request.connect_to, self.request.stream_for)
@@ -86,29 +84,3 @@ class HarvestSpider(scrapy.Spider):
         if reason != "finished":
             self.session.stopping.set()
         await self._work
-
-
-class ProjectSpider(HarvestSpider):
-    """`scrapy crawl socialcrawl -a args="seeds.txt -o denmark ..."`, with the arguments of `socialcrawl crawl`."""
-
-    name = "socialcrawl"
-
-    def __init__(self, args: str = "", **_scrapyd: str) -> None:
-        from socialcrawl.commands.crawl import request_from_arguments
-        from socialcrawl.reports.progress import Progress
-
-        request = request_from_arguments(shlex.split(args))
-        self._stack = ExitStack()
-        session = self._stack.enter_context(run.started(request))
-        self._progress = Progress(request.say)
-        super().__init__(session, request, self._progress.update)
-
-    async def closed(self, reason: str) -> None:
-        from socialcrawl.commands.crawl import print_summary
-
-        with self._stack:
-            await super().closed(reason)
-            self._progress.close()
-            if self.error:
-                raise self.error
-            print_summary(run.finished(self.session, self.request, self.drained))

@@ -8,14 +8,15 @@ import time
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from socialcrawl import __version__, times
-from socialcrawl.errors import InputError, SocialcrawlError
+from socialcrawl import __version__
 from socialcrawl.export.captures import indexed, without_originals
 from socialcrawl.export.selection import COMPLETE, Selector
 from socialcrawl.export.wacz import refuse_without_originals
-from socialcrawl.fetch.exchange import CHUNK
-from socialcrawl.merge.verify import recorded_checksums
-from socialcrawl.store.tables import HARVESTS
+from socialcrawl.schema.exchange import CHUNK
+from socialcrawl.schema.tables import HARVESTS
+from socialcrawl.util import times
+from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.warc.verify import recorded_checksums
 
 _STREAMS = ("api", "web", "views", "metadata")
 

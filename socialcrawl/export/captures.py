@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
-from socialcrawl import urls
-from socialcrawl.care.access import Blocked
+from socialcrawl.collection.access import Blocked
 from socialcrawl.export.selection import Selector
-from socialcrawl.frontier.target import WEB
-from socialcrawl.store.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
+from socialcrawl.schema.target import WEB
+from socialcrawl.util import urls
 from socialcrawl.views.cards import post_url
 from socialcrawl.warc.cdx import CDX11, Capture, IndexFormat, bare, index_files, read_index
 from socialcrawl.warc.names import stream_of_file
@@ -90,7 +90,7 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
     blocked, form = Blocked(holdings.collection), IndexFormat(CDX11, labelled=False)
     out.write(f" CDX {' '.join(CDX11)}\n".encode())
     for capture in indexed(selector, ("web", "views")):
-        if blocked.holds(capture):
+        if blocked.holds(capture.key, capture.time):
             selector.counts["withdrawn captures"] += 1
         elif wanted is None or capture.url in wanted:
             selector.counts["captures"] += 1

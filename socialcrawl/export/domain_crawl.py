@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import IO, Any
 
-from socialcrawl import urls
 from socialcrawl.export.rows import write_csv_rows
 from socialcrawl.export.selection import Selector
-from socialcrawl.reports.schedule import is_for_heritrix, schedule_line
-from socialcrawl.rules.national import national_domains
+from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
+from socialcrawl.schema.tables import ENTRIES, Entry
 from socialcrawl.store.lookup import redirect_chain
-from socialcrawl.store.tables import ENTRIES, Entry
+from socialcrawl.util import urls
 
 
 def _is_wanted(selector: Selector, entry: Entry) -> bool:
@@ -49,7 +48,7 @@ def write_seeds(selector: Selector, out: IO[bytes]) -> None:
 
 
 def write_hosts(selector: Selector, out: IO[bytes]) -> None:
-    domains = national_domains(selector.holdings.plugins.settings.scope)
+    domains = selector.holdings.plugins.settings.scope.domains
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for entry, post, author in _linked(selector):

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from socialcrawl.errors import InputError
+from socialcrawl.collection.opened import opened
 from socialcrawl.export import rows
 from socialcrawl.export.selection import Selection, Selector
-from socialcrawl.export_formats import FORMATS
-from socialcrawl.files import replacing
-from socialcrawl.reading import opened
+from socialcrawl.util.errors import InputError
+from socialcrawl.util.export_formats import FORMATS
+from socialcrawl.util.files import replacing
 
 __all__ = ["FORMATS", "export", "posts"]
 

@@ -9,7 +9,7 @@ from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
 from socialcrawl.export.selection import Selector
-from socialcrawl.model import Mention
+from socialcrawl.plugin.model import Mention
 from socialcrawl.store.lookup import post_by_name
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

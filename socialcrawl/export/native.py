@@ -7,8 +7,8 @@ from typing import IO
 import msgspec
 
 from socialcrawl.export.selection import Selector
-from socialcrawl.platform import MALFORMED
-from socialcrawl.store.tables import POSTS
+from socialcrawl.plugin.platform import MALFORMED
+from socialcrawl.schema.tables import POSTS
 from socialcrawl.warc.reader import read_payload
 
 

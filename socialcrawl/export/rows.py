@@ -7,9 +7,9 @@ from typing import IO, Any
 
 import msgspec
 
-from socialcrawl.batches import batched
 from socialcrawl.export.selection import Selector
-from socialcrawl.store.tables import ALIASES
+from socialcrawl.schema.tables import ALIASES
+from socialcrawl.util.batches import batched
 
 COLUMNS = (
     "platform", "id", "url", "author", "author_id", "created_at", "text", "lang", "links", "short_links", "mentions",

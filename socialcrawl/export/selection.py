@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from socialcrawl import times
-from socialcrawl.errors import InputError
-from socialcrawl.reading import Holdings
-from socialcrawl.store.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.util import times
+from socialcrawl.util.errors import InputError
 
 COMPLETE = (
     "The complete preservation copy. Its API replies and logs also hold posts that are out of scope, deleted or "

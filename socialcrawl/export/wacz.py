@@ -10,18 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from socialcrawl import __version__, times
-from socialcrawl.batches import batched
-from socialcrawl.collection import Collection
-from socialcrawl.errors import SocialcrawlError
+from socialcrawl import __version__
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import Holdings
 from socialcrawl.export.captures import Reach, indexed, without_originals
 from socialcrawl.export.selection import Selector
-from socialcrawl.fetch.exchange import CHUNK
-from socialcrawl.files import sha256_of
-from socialcrawl.reading import Holdings
+from socialcrawl.schema.exchange import CHUNK
+from socialcrawl.schema.tables import ACCOUNTS, ALIASES, ENTRIES, FILES, POSTS, SEEDS, SPELLINGS, Alias, HeldPost
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import post_by_name
-from socialcrawl.store.tables import ACCOUNTS, ALIASES, ENTRIES, FILES, POSTS, SEEDS, SPELLINGS, Alias, HeldPost
+from socialcrawl.util import times
+from socialcrawl.util.batches import batched
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import sha256_of
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import Capture, IndexFormat, bare, read_index

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
 from socialcrawl.fetch.client import Client
-from socialcrawl.fetch.exchange import Body, Exchange, Status, parse_head
 from socialcrawl.fetch.wire import reframed
-from socialcrawl.platform import Auth, Failure, Platform, Query, Temporary
+from socialcrawl.plugin.platform import Auth, Failure, Platform, Query, Temporary
+from socialcrawl.schema.exchange import Body, Exchange, Status, parse_head
 
 _SHORTEST_SECRET = 8  # blanking anything shorter would damage innocent text
 

@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
 
-from socialcrawl import __version__, urls
-from socialcrawl.fetch.exchange import Body, Exchange, FetchError, Status, parse_head
+from socialcrawl import __version__
+from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.routes import Route, Router
 from socialcrawl.fetch.wire import BodyReader, Connection, read_body, read_head
-from socialcrawl.platform import Auth
-from socialcrawl.settings import Settings
+from socialcrawl.plugin.platform import Auth
+from socialcrawl.schema.exchange import Body, Exchange, FetchError, Status, parse_head
+from socialcrawl.util import urls
 
 PRODUCT = "socialcrawl"
 REDACTED = "REDACTED"

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from socialcrawl.errors import InputError
-from socialcrawl.fetch.exchange import FetchError, Status
+from socialcrawl.schema.exchange import FetchError, Status
+from socialcrawl.util.errors import InputError
 
 _CONNECT_TO = re.compile(r"(\[[^\]]+\]|[^:]*):(\d{0,5}):(\[[^\]]+\]|[^:]*):(\d{0,5})")
 _WRAPS_IPV4 = [ipaddress.ip_network(network) for network in ("64:ff9b::/96", "::/96", "::ffff:0:0/96")]

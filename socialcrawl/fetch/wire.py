@@ -3,8 +3,8 @@
 import asyncio
 import re
 
-from socialcrawl.fetch.exchange import Exchange, FetchError, Status, parse_head
-from socialcrawl.settings import Network
+from socialcrawl.config.settings import Network
+from socialcrawl.schema.exchange import Exchange, FetchError, Status, parse_head
 
 MAX_HEAD = 256 << 10
 HEAD_END = re.compile(rb"\n\r?\n")

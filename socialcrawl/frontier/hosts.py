@@ -2,13 +2,13 @@
 
 import time
 
-from socialcrawl import urls
-from socialcrawl.fetch.exchange import Status
 from socialcrawl.frontier import robots
-from socialcrawl.frontier.ledger import Ledger
-from socialcrawl.frontier.target import WEB, Job, Lease, Target
-from socialcrawl.rules.base import Verdict
-from socialcrawl.store.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
+from socialcrawl.schema.target import WEB, Job, Lease, Target
+from socialcrawl.util import urls
 
 _LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
 

@@ -2,10 +2,10 @@
 
 import uuid
 
-from socialcrawl.frontier.target import Job
-from socialcrawl.settings import Budget
+from socialcrawl.config.settings import Budget
+from socialcrawl.schema.tables import HARVESTS, RESERVATIONS, Harvest, Reservation
+from socialcrawl.schema.target import Job
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import HARVESTS, RESERVATIONS, Harvest, Reservation
 
 
 def micro(usd: float) -> int:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from socialcrawl import times
-from socialcrawl.frontier.marks import Marks
-from socialcrawl.frontier.target import Paging
-from socialcrawl.model import Page
-from socialcrawl.platform import Clock, Endpoint
-from socialcrawl.store.tables import Gap
+from socialcrawl.plugin.model import Page
+from socialcrawl.plugin.platform import Clock, Endpoint
+from socialcrawl.schema.marks import Marks
+from socialcrawl.schema.tables import Gap
+from socialcrawl.schema.target import Paging
+from socialcrawl.util import times
 
 MAX_IDLE = 100  # pages in a row with nothing new
 MAX_IDLE_PAID = 3

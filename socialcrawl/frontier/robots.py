@@ -4,10 +4,10 @@ from functools import lru_cache
 
 from protego import Protego
 
-from socialcrawl import urls
+from socialcrawl.config.registry import Plugins
+from socialcrawl.config.settings import Politeness
 from socialcrawl.fetch.client import PRODUCT
-from socialcrawl.registry import Plugins
-from socialcrawl.settings import Politeness
+from socialcrawl.util import urls
 
 MAX_BYTES = 512 << 10
 MAX_REDIRECTS = 5

@@ -4,22 +4,22 @@ import time
 
 import msgspec
 
-from socialcrawl.batches import batched
-from socialcrawl.care.withdraw import enforce
-from socialcrawl.files import replacing, write_json
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.intake.intake import Intake
+from socialcrawl.publish.withdraw import enforce
 from socialcrawl.reports import heritrix
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
 from socialcrawl.reports.summary import Summary, all_gaps, summarise
+from socialcrawl.schema.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.store.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
+from socialcrawl.util.batches import batched
+from socialcrawl.util.files import replacing, write_json
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index
-from socialcrawl.withdrawals import Withdrawals
 
 
 def claim_closing(session: Session) -> bool:

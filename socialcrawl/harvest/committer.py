@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from socialcrawl.catalog.hashtags import queue_hashtags
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.catalog.web import judge_page
 from socialcrawl.frontier import money
+from socialcrawl.frontier.api_scheduler import Turns
 from socialcrawl.frontier.hosts import lease_hosts
-from socialcrawl.frontier.target import Job, Lease, Tier
-from socialcrawl.frontier.turns import Turns
 from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.presence import free, retire
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.intake.capture import Capture
-from socialcrawl.intake.hashtags import queue_hashtags
-from socialcrawl.intake.intake import Intake
-from socialcrawl.intake.web import judge_page
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.tables import FILES, QUEUES, WORKERS, WarcFile
+from socialcrawl.schema.target import Job, Lease, Tier
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import FILES, QUEUES, WORKERS, WarcFile
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.elsewhere import HeldElsewhere
 

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from socialcrawl.batches import batched
+from socialcrawl.catalog.discovery import Follower
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.frontier.ledger import Ledger
-from socialcrawl.frontier.target import WEB, Job, Target
-from socialcrawl.frontier.turns import pager, post_limit
+from socialcrawl.frontier.api_scheduler import pager, post_limit
+from socialcrawl.frontier.frontier import Ledger
 from socialcrawl.harvest.run import Request, prepared
-from socialcrawl.intake.follow import Follower
-from socialcrawl.registry import Plugins
+from socialcrawl.schema.tables import HARVESTS, Harvest
+from socialcrawl.schema.target import WEB, Job, Target
 from socialcrawl.store import SQLITE, open_store
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import latest_harvest
-from socialcrawl.store.tables import HARVESTS, Harvest
-from socialcrawl.withdrawals import Withdrawals
+from socialcrawl.util.batches import batched
 
 
 def dry_run(request: Request) -> Iterator[str]:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from socialcrawl.files import replacing, sync_folder
+from socialcrawl.schema.tables import HANDOVER, LINES
 from socialcrawl.store import Store
-from socialcrawl.store.tables import HANDOVER, LINES
+from socialcrawl.util.files import replacing, sync_folder
 
 
 def hand_over(store: Store, action: Path) -> None:

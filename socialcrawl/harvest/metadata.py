@@ -4,11 +4,12 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from socialcrawl import __version__, times
-from socialcrawl.fetch.exchange import CHUNK, Body
+from socialcrawl import __version__
 from socialcrawl.harvest.session import Session
+from socialcrawl.schema.exchange import CHUNK, Body
+from socialcrawl.schema.tables import FILES, LINES, SEEDS, Lines, Location
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.store.tables import FILES, LINES, SEEDS, Lines, Location
+from socialcrawl.util import times
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.index import index_line

@@ -9,18 +9,13 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from socialcrawl import __version__, times
-from socialcrawl.batches import batched
-from socialcrawl.frontier.target import WEB
+from socialcrawl import __version__
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.config.registry import Plugins, installed, schema
 from socialcrawl.harvest.session import Session
-from socialcrawl.intake.intake import Intake
-from socialcrawl.journal import operator
-from socialcrawl.registry import Plugins, installed, schema
-from socialcrawl.rules.base import Rule
-from socialcrawl.seeds.seedlist import SeedList
-from socialcrawl.store import Store
-from socialcrawl.store.lookup import latest_harvest
-from socialcrawl.store.tables import (
+from socialcrawl.plugin.rule import Rule
+from socialcrawl.schema.journal import operator
+from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
     HARVESTS,
@@ -34,6 +29,12 @@ from socialcrawl.store.tables import (
     Lock,
     Seed,
 )
+from socialcrawl.schema.target import WEB
+from socialcrawl.seeds.seedlist import SeedList
+from socialcrawl.store import Store
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util import times
+from socialcrawl.util.batches import batched
 
 T = TypeVar("T")
 _NO_TIME = (1.0, 1.0)

@@ -8,9 +8,9 @@ import uuid
 from pathlib import Path
 from typing import IO
 
-from socialcrawl.frontier.ledger import Ledger
-from socialcrawl.frontier.target import WEB
-from socialcrawl.store.tables import QUEUES, WORKERS, Queue, Worker
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.schema.tables import QUEUES, WORKERS, Queue, Worker
+from socialcrawl.schema.target import WEB
 
 
 def try_lock(file: IO[bytes]) -> bool:

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from socialcrawl.batches import batched
-from socialcrawl.errors import SocialcrawlError
-from socialcrawl.fetch.exchange import Body
-from socialcrawl.files import sha256_of
-from socialcrawl.frontier.target import WEB
+from socialcrawl.catalog.extract import extract
+from socialcrawl.catalog.intake import Intake
 from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
-from socialcrawl.intake.capture import Capture
-from socialcrawl.intake.extract import extract
-from socialcrawl.intake.intake import Intake
-from socialcrawl.store.tables import FILES, ORIGINALS, Location, WarcFile
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.exchange import Body
+from socialcrawl.schema.tables import FILES, ORIGINALS, Location, WarcFile
+from socialcrawl.schema.target import WEB
+from socialcrawl.util.batches import batched
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.archive import describe
 from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.reader import StoredCapture, outlinks_in, read_captures, read_exchange, whole_length

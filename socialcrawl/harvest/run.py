@@ -8,23 +8,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from socialcrawl import urls
-from socialcrawl.collection import Collection
-from socialcrawl.errors import InputError
+from socialcrawl.collection.folder import Collection
+from socialcrawl.config.registry import Plugins
 from socialcrawl.fetch.routes import parse_connect_to
-from socialcrawl.files import replacing, sha256_of
 from socialcrawl.harvest.closing import claim_closing, close_harvest
 from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.registry import Plugins
 from socialcrawl.reports.summary import Summary, summarise
+from socialcrawl.schema.tables import WORKERS, Gap
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.store.tables import WORKERS, Gap
-from socialcrawl.terminal import say
-from socialcrawl.warc.library import Library, is_server
+from socialcrawl.util import urls
+from socialcrawl.util.errors import InputError
+from socialcrawl.util.files import replacing, sha256_of
+from socialcrawl.util.terminal import say
+from socialcrawl.warc.external_index import Library, is_server
 
 _PREFIXES = "prefixes.json"
 

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from socialcrawl.collection import Collection
-from socialcrawl.errors import SocialcrawlError
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.config.registry import Plugins
 from socialcrawl.harvest.presence import Presence
-from socialcrawl.intake.intake import Intake
-from socialcrawl.reading import Holdings
-from socialcrawl.registry import Plugins
+from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
-from socialcrawl.store.tables import HANDOVER, WORKERS, Worker
+from socialcrawl.util.errors import SocialcrawlError
 
 R = TypeVar("R")
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from socialcrawl import urls
-from socialcrawl.fetch.exchange import Status
-from socialcrawl.files import replacing
-from socialcrawl.reports.crawl_log import DUPLICATE, token
 from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.summary import Summary
+from socialcrawl.schema.crawl_log import DUPLICATE, token
+from socialcrawl.schema.exchange import Status
 from socialcrawl.store import Store
+from socialcrawl.util import urls
+from socialcrawl.util.files import replacing
 
 _DISREGARDED = {Status.ROBOTS, Status.OUT_OF_SCOPE, Status.BLOCKED, Status.QUOTA}
 _HOST_COLUMNS = (

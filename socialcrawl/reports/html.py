@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from socialcrawl import times
-from socialcrawl.files import replacing
 from socialcrawl.frontier.money import dollars
-from socialcrawl.pages import render
 from socialcrawl.reports import overview
 from socialcrawl.reports.summary import CAUSES, UNKNOWABLE, Summary
+from socialcrawl.util import times
+from socialcrawl.util.files import replacing
+from socialcrawl.util.pages import render
 
 
 def write_report(folder: Path, name: str, summary: Summary) -> None:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from socialcrawl import times
-from socialcrawl.intake.hashtags import Hashtags, harvested_posts
-from socialcrawl.reading import Holdings
+from socialcrawl.catalog.hashtags import Hashtags, harvested_posts
+from socialcrawl.collection.opened import Holdings
 from socialcrawl.reports.heritrix import LogTotals, most_first
 from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.summary import SeedRow, Summary, summary_lines
+from socialcrawl.util import times
 
 MAX_SEEDS = 1000
 BARS = 60

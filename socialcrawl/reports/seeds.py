@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from socialcrawl.batches import batched
-from socialcrawl.frontier.target import WEB
-from socialcrawl.model import Ref
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.tables import ENTRIES, SEEDS, Entry, Seed
+from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import ENTRIES, SEEDS, Entry, Seed
+from socialcrawl.util.batches import batched
 
 
 @dataclass(slots=True)

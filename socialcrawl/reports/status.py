@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from socialcrawl.reading import Holdings
+from socialcrawl.collection.opened import Holdings
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.overview import add_overview, status_lines
 from socialcrawl.reports.summary import Summary, summarise
+from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.changes import log_file
 from socialcrawl.store.lookup import latest_harvest
-from socialcrawl.store.tables import HARVESTS
 
 
 def status_of(holdings: Holdings) -> Iterator[str]:

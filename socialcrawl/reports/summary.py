@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from socialcrawl import __version__, times
+from socialcrawl import __version__
+from socialcrawl.catalog.hashtags import Suggestion
 from socialcrawl.frontier.money import dollars
-from socialcrawl.frontier.target import WEB
-from socialcrawl.intake.hashtags import Suggestion
+from socialcrawl.schema.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
+from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
-from socialcrawl.store.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
+from socialcrawl.util import times
 
 FORMAT = 1
 NAMED = 20  # gaps of one cause that the summary names

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from socialcrawl import urls
-from socialcrawl.errors import InputError
-from socialcrawl.frontier.target import WEB, Target
-from socialcrawl.model import Ref
-from socialcrawl.registry import Plugins
+from socialcrawl.config.registry import Plugins
+from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, Entry, HeldAccount, HeldPost, Location
+from socialcrawl.schema.target import WEB, Target
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import find_account, find_post
-from socialcrawl.store.tables import ENTRIES, POSTS, SEEDS, Entry, HeldAccount, HeldPost, Location
+from socialcrawl.util import urls
+from socialcrawl.util.errors import InputError
 
 _MAX_STEPS = 200
 

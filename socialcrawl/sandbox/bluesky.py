@@ -9,7 +9,7 @@ from aiohttp import web
 
 from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply, stamp
 from socialcrawl.sandbox.world import Message, Person, World
-from socialcrawl.times import seconds
+from socialcrawl.util.times import seconds
 
 T = TypeVar("T")
 HANDLE, PASSWORD = "archive.bsky.social", "sand-boxa-pppa-ssword"

@@ -9,7 +9,7 @@ from aiohttp import web
 from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply
 from socialcrawl.sandbox.world import DAY, Message, Person, World
 from socialcrawl.sandbox.x_objects import Renderer, post_id, user
-from socialcrawl.times import seconds
+from socialcrawl.util.times import seconds
 
 TOKEN = "sandbox-x-bearer-token"
 _PROBLEMS = "https://api.x.com/2/problems/"

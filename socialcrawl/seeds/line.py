@@ -2,12 +2,12 @@
 
 import re
 
-from socialcrawl import urls
-from socialcrawl.errors import InputError
-from socialcrawl.frontier.target import WEB
-from socialcrawl.model import Ref
-from socialcrawl.platform import Platform
-from socialcrawl.registry import Plugins
+from socialcrawl.config.registry import Plugins
+from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.platform import Platform
+from socialcrawl.schema.target import WEB
+from socialcrawl.util import urls
+from socialcrawl.util.errors import InputError
 
 MAX_SEED = 8192
 _SCHEME = re.compile(r"(?i)(?:https?[:;]?/+|https?:(?=\w))*(https?)[:;]/*(?=[^/])|(https?)//")

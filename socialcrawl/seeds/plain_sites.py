@@ -1,6 +1,6 @@
 """Social sites that have no extractor. Their accounts are crawled as plain pages, and counted apart."""
 
-from socialcrawl import urls
+from socialcrawl.util import urls
 
 # Where a bare handle leads.
 PROFILES = {

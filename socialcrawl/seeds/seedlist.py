@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from socialcrawl import urls
-from socialcrawl.errors import InputError
-from socialcrawl.frontier.target import WEB
-from socialcrawl.registry import Plugins
+from socialcrawl.config.registry import Plugins
+from socialcrawl.schema.tables import Gap, Seed
+from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.plain_sites import plain_site
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
-from socialcrawl.store.tables import Gap, Seed
+from socialcrawl.util import urls
+from socialcrawl.util.errors import InputError
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
 

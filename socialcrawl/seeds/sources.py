@@ -13,10 +13,10 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from typing import IO, Any
 
-from socialcrawl.errors import InputError
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.seeds.text import text_cells
+from socialcrawl.util.errors import InputError
 
 STDIN = "-"
 MAX_LINE = 1 << 20

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
-from socialcrawl.errors import InputError
+from socialcrawl.config.settings import Seeds
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.columns import ADDRESS, ColumnFinder, Layout
 from socialcrawl.seeds.line import trimmed
 from socialcrawl.seeds.plain_sites import PROFILES
-from socialcrawl.settings import Seeds
+from socialcrawl.util.errors import InputError
 
 _SAMPLE = 300
 _BLANKS = {

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import openpyxl
 
-from socialcrawl.errors import InputError
 from socialcrawl.seeds.cell import Row
+from socialcrawl.util.errors import InputError
 
 MAX_UNPACKED = 200 << 20
 _HYPERLINK = re.compile(r'(?i)=\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]')

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from socialcrawl.errors import InputError
-from socialcrawl.store.base import Store, StoreUnavailable, Table
+from socialcrawl.store.base import Store, StoreUnavailable
+from socialcrawl.util.errors import InputError
 
 SQLITE = "store.sqlite"
-__all__ = ["SQLITE", "Store", "StoreUnavailable", "Table", "open_store"]
+__all__ = ["SQLITE", "Store", "StoreUnavailable", "open_store"]
 
 
 def open_store(state: Path, url: str | None = None, name: str = "socialcrawl") -> Store:
+    from socialcrawl.schema.tables import TABLES
     from socialcrawl.store.sqlite import SqliteStore
-    from socialcrawl.store.tables import TABLES
 
     if url:
         try:

@@ -1,12 +1,11 @@
 """A store keeps documents by key, finds them by group in order, and commits atomically. All else is built on that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Generic, Self, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Self, TypeVar
 
-import msgspec
-
-from socialcrawl.errors import SocialcrawlError
+from socialcrawl.schema.table import Table
+from socialcrawl.util.errors import SocialcrawlError
 
 FORMAT = 1
 T = TypeVar("T")
@@ -15,25 +14,6 @@ R = TypeVar("R")
 
 class StoreUnavailable(SocialcrawlError):
     """The disk is full, or the database is busy or out of reach. Nothing was changed; try again."""
-
-
-class Table(Generic[T]):
-    """Each of `groups` is an index: it names the group that a document is in, or None for none."""
-
-    def __init__(
-        self,
-        name: str,
-        kind: type[T],
-        key: Callable[[T], str],
-        groups: Mapping[str, Callable[[T], str | None]] = {},
-        order: Callable[[T], float] = lambda _: 0,
-    ) -> None:
-        self.name = name
-        self.kind = kind
-        self.key = key
-        self.groups = groups
-        self.order = order
-        self.decode: Callable[[bytes | str], list[T]] = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]
 
 
 class Store(ABC):

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from socialcrawl.journal import event_line
-from socialcrawl.store.base import Store, T, Table
-from socialcrawl.store.tables import HARVESTS, LINES, Harvest, Lines
+from socialcrawl.schema.journal import event_line
+from socialcrawl.schema.table import Table
+from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, Lines
+from socialcrawl.store.base import Store, T
 
 
 def log_file(harvest: str) -> str:

@@ -1,9 +1,9 @@
 """Finds documents from the way a person names them."""
 
-from socialcrawl.model import Ref
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.tables import ACCOUNTS, ALIASES, ENTRIES, HARVESTS, POSTS, Entry, Harvest, HeldAccount, HeldPost
 from socialcrawl.store.base import Store
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.tables import ACCOUNTS, ALIASES, ENTRIES, HARVESTS, POSTS, Entry, Harvest, HeldAccount, HeldPost
 
 
 def latest_harvest(store: Store) -> Harvest | None:

@@ -12,9 +12,10 @@ from pymongo import MongoClient, ReplaceOne, WriteConcern, errors
 from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
-from socialcrawl.batches import batched
-from socialcrawl.errors import InputError
-from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T, Table
+from socialcrawl.schema.table import Table
+from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T
+from socialcrawl.util.batches import batched
+from socialcrawl.util.errors import InputError
 
 _ORDER = [("ord", 1), ("_id", 1)]
 _ROWS = 1000

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from socialcrawl.batches import batched
-from socialcrawl.errors import InputError, SocialcrawlError
-from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T, Table
+from socialcrawl.schema.table import Table
+from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T
+from socialcrawl.util.batches import batched
+from socialcrawl.util.errors import InputError, SocialcrawlError
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 _ROWS = 256

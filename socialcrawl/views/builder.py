@@ -5,17 +5,17 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from socialcrawl.batches import batched
-from socialcrawl.frontier.target import WEB
-from socialcrawl.model import Ref
-from socialcrawl.pages import render
-from socialcrawl.reading import Holdings
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.tables import ENTRIES, LISTED, POSTS, SEEDS, SPELLINGS, VIEWS, HeldPost, Listed, Spelling, View
+from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import find_account, find_post
-from socialcrawl.store.tables import ENTRIES, LISTED, POSTS, SEEDS, SPELLINGS, VIEWS, HeldPost, Listed, Spelling, View
+from socialcrawl.util.batches import batched
+from socialcrawl.util.pages import render
 from socialcrawl.views import lists
 from socialcrawl.views.cards import Cards, page_url, post_url
 from socialcrawl.views.lists import Listing
-from socialcrawl.views.shelf import Shelf
+from socialcrawl.views.writer import Shelf
 
 MAX_ABOVE = 15
 MAX_BELOW = 30

@@ -11,12 +11,12 @@ from html import escape
 
 from markupsafe import Markup
 
-from socialcrawl import urls
-from socialcrawl.model import Media, Mention, Ref
-from socialcrawl.pages import macro
-from socialcrawl.reading import Holdings
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.plugin.model import Media, Mention, Ref
+from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
 from socialcrawl.store.lookup import post_by_name
-from socialcrawl.store.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
+from socialcrawl.util import urls
+from socialcrawl.util.pages import macro
 
 _TOKEN = re.compile(r"(https?://[^\s<>]+|(?<![\w/])[@#]\w+(?:[.@-]\w+)*)")
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from socialcrawl import times
-from socialcrawl.model import Mention, Ref
-from socialcrawl.store.tables import HeldPost, Listed
+from socialcrawl.plugin.model import Mention, Ref
+from socialcrawl.schema.tables import HeldPost, Listed
+from socialcrawl.util import times
 from socialcrawl.views.cards import Cards, post_url
 
 PAGE = 50

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from socialcrawl.files import replacing
-from socialcrawl.reading import Holdings
-from socialcrawl.store.tables import FILES, HeldPost
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.schema.tables import FILES, HeldPost
+from socialcrawl.util.files import replacing
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index
 

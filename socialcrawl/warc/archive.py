@@ -5,14 +5,15 @@ import socket
 import time
 from collections.abc import Sequence
 
-from socialcrawl import __version__, times
-from socialcrawl.collection import Collection
+from socialcrawl import __version__
+from socialcrawl.collection.folder import Collection
+from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.client import user_agent
-from socialcrawl.frontier.target import WEB
-from socialcrawl.intake.capture import Capture
-from socialcrawl.settings import Settings
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.tables import FILES, ORIGINALS, Location, Original, WarcFile
+from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
-from socialcrawl.store.tables import FILES, ORIGINALS, Location, Original, WarcFile
+from socialcrawl.util import times
 from socialcrawl.warc import records
 from socialcrawl.warc.elsewhere import HeldElsewhere
 from socialcrawl.warc.index import index_line

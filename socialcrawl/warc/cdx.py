@@ -9,7 +9,7 @@ from typing import IO
 
 import msgspec
 
-from socialcrawl.errors import InputError
+from socialcrawl.util.errors import InputError
 
 CDX11 = "NbamskrMSVg"
 _LEGENDS = {11: CDX11, 9: "NbamskrVg", 10: "NbamskrMVg", 7: "Aebmngv", 8: "Aebmngvc"}

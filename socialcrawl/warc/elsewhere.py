@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from socialcrawl import times
-from socialcrawl.errors import SocialcrawlError
-from socialcrawl.store.tables import Original
-from socialcrawl.warc.library import Library
+from socialcrawl.schema.tables import Original
+from socialcrawl.util import times
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.warc.external_index import Library
 
 _REST = 60  # seconds that a failing index is left alone
 

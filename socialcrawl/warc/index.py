@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 
-from socialcrawl import urls
-from socialcrawl.batches import batched
-from socialcrawl.files import replacing
-from socialcrawl.store.tables import Location
+from socialcrawl.schema.tables import Location
+from socialcrawl.util import urls
+from socialcrawl.util.batches import batched
+from socialcrawl.util.files import replacing
 
 COMPACTED = "index.cdxj"
 _MAX_OPEN = 200

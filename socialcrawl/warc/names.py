@@ -5,7 +5,7 @@ import re
 import socket
 import time
 
-from socialcrawl import times
+from socialcrawl.util import times
 
 _STREAM = re.compile(r"-(api|web|views|metadata)-\d{17}-\d+-\d+~")
 

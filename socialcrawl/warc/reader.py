@@ -9,13 +9,13 @@ from typing import IO, Any
 import msgspec
 from warcio.archiveiterator import ArchiveIterator
 
-from socialcrawl import times
-from socialcrawl.errors import SocialcrawlError
-from socialcrawl.fetch.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
-from socialcrawl.model import Link
+from socialcrawl.plugin.model import Link
+from socialcrawl.schema.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
+from socialcrawl.schema.tables import ORIGINALS, Location
 from socialcrawl.store import Store
-from socialcrawl.store.tables import ORIGINALS, Location
+from socialcrawl.util import times
+from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.warc.names import stream_of_file
 from socialcrawl.warc.records import FORMAT, NOFOLLOW, PROVENANCE, Provenance
 from socialcrawl.warc.scan import Damage, scan

@@ -9,13 +9,13 @@ import msgspec
 from isal import isal_zlib
 from msgspec import Struct
 
-from socialcrawl import times
-from socialcrawl.fetch.exchange import SEGMENT_HEADERS, Body, label
-from socialcrawl.frontier.target import Job
-from socialcrawl.intake.capture import Capture
-from socialcrawl.reports.crawl_log import hop_path, token
-from socialcrawl.rules.base import Verdict
-from socialcrawl.store.tables import Original
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.crawl_log import hop_path, token
+from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, label
+from socialcrawl.schema.tables import Original
+from socialcrawl.schema.target import Job
+from socialcrawl.util import times
 
 FORMAT = 1
 PROVENANCE = "socialcrawl"  # the field of a metadata record that holds a Provenance

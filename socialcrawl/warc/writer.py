@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from socialcrawl.collection import Collection
-from socialcrawl.files import sync_folder
+from socialcrawl.collection.folder import Collection
+from socialcrawl.schema.tables import FILES, LINES, WarcFile
 from socialcrawl.store import Store
-from socialcrawl.store.tables import FILES, LINES, WarcFile
+from socialcrawl.util.files import sync_folder
 from socialcrawl.warc import index
 
 OPEN = ".open"

@@ -1,1 +1,0 @@
-"""Care of a collection over the years."""

@@ -1,0 +1,205 @@
+"""Runs the extractors on an exchange. It touches no state, so recovery and rebuild can run it again."""
+
+from itertools import islice, repeat
+
+import msgspec
+
+from socialcrawl.config.registry import Plugins
+from socialcrawl.frontier import money
+from socialcrawl.plugin.model import Account, Link, Mention, Page, Post
+from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary, read_each
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.target import WEB, Job
+from socialcrawl.util import times, urls
+
+MAX_OUTLINKS = 6000
+MAX_LISTED = 100_000  # in a feed or sitemap
+MAX_WAITS = 8  # rate limits in a row
+_RETRIED = {Status.DNS, Status.CONNECT, Status.DROPPED, Status.TIMEOUT, Status.EMPTY, 408, 429, 500, 502, 503, 504}
+
+
+def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | None = None) -> Capture:
+    capture = Capture(job, exchange, failure)
+    if job.target.platform == WEB:
+        _read_web(plugins, capture)
+    elif job.stream:
+        _read_segment(plugins, capture)
+    else:
+        _read_api(plugins, capture)
+    network = plugins.settings.network
+    if isinstance(capture.failure, RateLimited):
+        capture.retry = job.target.waits < MAX_WAITS
+    elif isinstance(capture.failure, Temporary):
+        capture.retry = job.target.tries + 1 < network.tries
+        if capture.retry:
+            backoff = min(network.retry_delay * 2 ** min(job.target.tries, 20), plugins.settings.politeness.max_wait)
+            capture.wait = max(capture.wait, backoff)
+    return capture
+
+
+def _read_web(plugins: Plugins, capture: Capture) -> None:
+    exchange, target = capture.exchange, capture.job.target
+    if exchange.status in _RETRIED or exchange.truncated == "disconnect":
+        capture.failure = Temporary(problem(exchange))
+    if exchange.status <= 0:
+        return
+    reply = exchange.reply()
+    if exchange.status in (429, 503):
+        capture.wait = reply.retry_after or 0
+    if target.origin or target.judged:
+        capture.reply = reply
+    if 300 <= exchange.status < 400 and "location" in reply.headers:
+        location = reply.headers["location"].encode("latin-1").decode(errors="replace")
+        if url := urls.resolve(reply.url, location):
+            capture.links = [Link(url, "R", "Location:")]
+    elif exchange.status < 300 and not target.origin:
+        _find_links(plugins, capture, reply)
+
+
+def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
+    found: dict[str, Link] = {}
+    base = reply.url
+    for extractor in plugins.extractors:
+        try:
+            if not extractor.matches(reply):
+                continue
+            for link in islice(extractor.links(reply), 2 * MAX_LISTED):
+                url = urls.resolve(base, link.url)
+                # A URL that is both linked and embedded must come along as an embed.
+                if url and (url not in found or found[url].hop == "L"):
+                    found[url] = link if url == link.url else Link(url, link.hop, link.context, link.nofollow)
+        except Exception as error:
+            capture.fault = f"the {extractor.name} extractor failed: {error!r}"
+    capture.links = list(found.values())
+    if len(found) > MAX_OUTLINKS:
+        listed = [link for link in capture.links if link.hop == "M"][:MAX_LISTED]
+        others = sorted((link for link in capture.links if link.hop != "M"), key=lambda link: link.hop == "L")
+        capture.links = listed + others[:MAX_OUTLINKS]
+        if dropped := len(found) - len(capture.links):
+            capture.exchange.notes.append(f"dol:{dropped}")  # Heritrix's "discarded outlinks"
+
+
+def problem(exchange: Exchange) -> str:
+    if exchange.truncated:
+        return f"cut short ({exchange.truncated}) after {exchange.body.size:,} bytes"
+    return exchange.cause or f"HTTP {exchange.status}"
+
+
+def _read_api(plugins: Plugins, capture: Capture) -> None:
+    exchange, job = capture.exchange, capture.job
+    platform = plugins.platforms[job.target.platform]
+    # A call that was sent may have been billed, unless the platform answered with an error.
+    capture.cost = job.reserved if exchange.sent and exchange.status < 300 else 0
+    if capture.failure:  # of the login
+        if isinstance(capture.failure, RateLimited):
+            capture.wait = min(60 * 2**job.target.waits, plugins.settings.politeness.max_wait)
+        return
+    if exchange.status <= 0 or exchange.truncated:
+        passing = exchange.status in _RETRIED or exchange.truncated
+        capture.failure = (Temporary if passing else Failure)(problem(exchange))
+        return
+    reply = exchange.reply()
+    resume_at = None
+    try:
+        resume_at = platform.resume_at(reply)
+        capture.page = completed(_well_formed(platform.parse(job.query, reply)))
+        capture.cost = money.micro(capture.page.cost)
+        capture.links = outlinks(capture.page)
+    except Failure as failure:
+        capture.failure = failure
+        if not isinstance(failure, Temporary):
+            capture.cost = 0
+    except Exception as error:
+        capture.page = None
+        capture.fault = f"the {platform.name} extractor failed: {error!r}"
+        capture.failure = Failure(capture.fault)
+    # The wait is measured on the server's clock, since ours may be wrong.
+    wait = None if resume_at is None else resume_at - reply.date + 1
+    if capture.failure and reply.retry_after is not None:
+        wait = max(wait or 0, reply.retry_after)
+    if isinstance(capture.failure, RateLimited):
+        wait = 60 * 2**job.target.waits if wait is None else max(wait, 2**job.target.waits)
+    if isinstance(capture.failure, Stopped):  # waiting would not help, and would hold up the next run
+        wait = 0
+    pause = platform.endpoints[job.target.kind].pause
+    politeness = plugins.settings.politeness
+    if platform.federated:  # often a volunteer's small server
+        pause = max(pause, min(politeness.quick_delay, politeness.max_delay))
+    capture.wait = min(max(wait or 0, pause), politeness.max_wait)
+
+
+def _read_segment(plugins: Plugins, capture: Capture) -> None:
+    job, body = capture.job, capture.exchange.body
+    platform = plugins.platforms[job.target.platform]
+    read: list[list[Page]] = [[] for _ in job.targets]
+    for message, sender in zip(body.start(body.size).split(b"\n")[:-1], job.senders or repeat(0), strict=False):
+        try:
+            read[sender].append(_well_formed(platform.read_message(job.url, message)))
+        except Exception as error:
+            read[sender].append(Page(problems=[repr(error)]))
+    capture.pages = [completed(_joined(pages)) for pages in read]
+    capture.cost = money.micro(sum(page.cost for page in capture.pages)) + job.surplus
+    capture.links = [link for page in capture.pages for link in outlinks(page)]
+
+
+def _well_formed(page: Page) -> Page:
+    """Raises if a cursor, or anything else but an entry, has the wrong type. No mark may rest on such a page."""
+    msgspec.convert(msgspec.structs.asdict(page) | {"posts": [], "context": [], "accounts": []}, Page)
+    return page
+
+
+def _joined(pages: list[Page]) -> Page:
+    whole = Page()
+    accounts: dict[str, Account] = {}
+    for page in pages:
+        whole.posts += page.posts
+        whole.context += page.context
+        whole.problems += page.problems
+        whole.deleted += page.deleted
+        whole.withheld = max(whole.withheld, page.withheld)
+        whole.cost += page.cost
+        accounts.update((str(account.id), account) for account in page.accounts)
+    whole.accounts = list(accounts.values())
+    return whole
+
+
+def completed(page: Page) -> Page:
+    """Drop entries of the wrong shape, and give reposts the content of their originals."""
+    page.posts = _sound(page.posts, Post, page.problems)
+    page.context = _sound(page.context, Post, page.problems)
+    page.accounts = _sound(page.accounts, Account, page.problems)
+    originals = {post.id: post for post in (*page.posts, *page.context) if post.public}
+    for post in (*page.posts, *page.context):
+        try:
+            times.seconds(post.created_at)
+        except ValueError:  # views and reports must be able to read every date that is stored
+            post.created_at = ""
+    for post in page.posts:
+        if original := originals.get(post.repost_of):
+            post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of
+            post.links, post.tags, post.media = original.links, original.tags, original.media or post.media
+            author = [Mention(original.author, original.author_id)] if original.author else post.mentions[:1]
+            post.mentions = [*author, *(mention for mention in original.mentions if mention not in author)]
+    return page
+
+
+def _sound(items: list[Post] | list[Account], kind: type, problems: list[str]) -> list:  # type: ignore[type-arg]
+    """A null where text belongs would be stored without complaint, and then never be read back."""
+
+    def checked(item: Post | Account) -> object:
+        if not item.id or not (item.id + getattr(item, "author_id", "")).isprintable():
+            raise ValueError(f"unusable id {item.id!r}")
+        return msgspec.json.decode(msgspec.json.encode(item), type=kind)
+
+    return read_each(items, checked, problems)
+
+
+def outlinks(page: Page) -> list[Link]:
+    found = {}
+    for post in (*page.posts, *page.context):
+        if post.public:
+            found.update({url: "L" for link in post.links for url in (link.short, link.url, link.final) if url})
+            found.update({media.url: "E" for media in post.media})
+    return [Link(url, hop, "post") for raw, hop in found.items() if (url := urls.clean(raw))]

@@ -1,0 +1,80 @@
+"""The one way into the catalog, shared by crawl, recovery and rebuild. Taking a capture twice does no harm."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from socialcrawl.catalog.api import ApiIntake
+from socialcrawl.catalog.discovery import Follower
+from socialcrawl.catalog.posts import Catalog
+from socialcrawl.catalog.stream import take_segment
+from socialcrawl.catalog.web import follow_links, take_web
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.config.registry import Plugins
+from socialcrawl.frontier import money
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.crawl_log import capture_line
+from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES, Entry
+from socialcrawl.schema.target import WEB
+from socialcrawl.store.changes import Changes
+from socialcrawl.warc.reader import read_outlinks
+
+
+class Intake:
+    """Lives for one commit."""
+
+    def __init__(
+        self, changes: Changes, plugins: Plugins, seen: dict[str, int], archive: Path, withdrawals: Withdrawals
+    ) -> None:
+        self._archive = archive
+        self.changes = changes
+        self.ledger = Ledger(changes, plugins)
+        self.follower = Follower(self.ledger, seen, withdrawals)
+        self.catalog = Catalog(self.ledger, self.follower)
+        self._api = ApiIntake(self.ledger, self.follower, self.catalog)
+
+    def expect(self, captures: Sequence[Capture]) -> None:
+        """Read ahead."""
+        targets = [target for capture in captures for target in capture.job.targets]
+        self.changes.fetch(ENTRIES, [target.key for target in targets])
+        self.changes.fetch(QUEUES, [self.ledger.queue_name(target) for target in targets])
+
+    def account_for(self, capture: Capture) -> None:
+        """What holds even if the worker has lost its lease: the bytes are on disk and the money is spent."""
+        changes = self.changes
+        money.settle(changes, capture.job, capture.cost)
+        if capture.record:
+            changes.lines[capture.record.file].append(capture.index_line)
+        if capture.original:
+            changes.put(ORIGINALS, capture.original)
+
+    def take(self, capture: Capture) -> None:
+        self.account_for(capture)
+        if capture.job.target.platform == WEB:
+            take_web(self.ledger, self.follower, capture)
+        elif capture.job.stream:
+            take_segment(self.ledger, self.catalog, capture)
+        else:
+            self._api.take(capture)
+        if capture.record or not capture.retry:
+            self.changes.log(capture_line(capture))
+
+    def admit(self) -> None:
+        """Queue all that was found."""
+        ledger = self.ledger
+        ledger.admit()
+        while ledger.promoted or ledger.deepened:
+            self.changes.flush()
+            while ledger.promoted:
+                self.catalog.promote(ledger.promoted.pop())
+            while ledger.deepened:
+                self._follow_again(ledger.deepened.pop())
+            ledger.admit()
+        self.changes.flush()
+
+    def _follow_again(self, entry: Entry) -> None:
+        assert entry.record is not None
+        try:
+            follow_links(self.ledger, self.follower, entry, read_outlinks(self._archive, entry.record))
+        except FileNotFoundError:  # another machine has it
+            self.ledger.enqueue(entry, entry.target)

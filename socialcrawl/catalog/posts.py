@@ -1,0 +1,217 @@
+"""Keeps posts and accounts, with the rules' verdict on each."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from socialcrawl.catalog.discovery import Follower
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.plugin.model import Account, Page, Post
+from socialcrawl.plugin.rule import Author, Verdict
+from socialcrawl.schema.tables import ACCOUNTS, ALIASES, POSTS, Alias, HeldAccount, HeldPost, Location
+from socialcrawl.schema.target import Target
+from socialcrawl.store.lookup import post_by_name
+from socialcrawl.util import times
+
+_PROFILE = ("name", "description", "location", "avatar")
+_SAMPLE_TEXTS = 12
+_OWN_LISTS = ("timeline", "post", "thread")  # kinds whose posts are found again without a list
+ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
+
+
+class Catalog:
+    def __init__(self, ledger: Ledger, follower: Follower) -> None:
+        self._changes = ledger.changes
+        self._rules = ledger.plugins.rules
+        self._platforms = ledger.plugins.platforms
+        self._scope = ledger.plugins.settings.scope
+        self._follower = follower
+        self._authors: dict[str, Author] = {}
+
+    def add_accounts(self, platform: str, accounts: Sequence[Account]) -> None:
+        changes = self._changes
+        changes.fetch(ACCOUNTS, [f"{platform} {account.id}" for account in accounts])
+        for account in accounts:
+            held = changes.get(ACCOUNTS, f"{platform} {account.id}")
+            if held is not None:  # a profile that comes along with a post is often a short form
+                kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
+                account = replace(account, **kept)
+            if held is None:
+                held = HeldAccount(platform, account)
+            elif held.account == account or (account.relay and not held.account.relay):
+                continue
+            elif held.account.handle.lower() != account.handle.lower():
+                held.former = [*held.former, held.account.handle]
+                self._touch(held.key)
+                changes.journal("rename", account=held.key, old=held.account.handle, new=account.handle)
+                if held.seed:
+                    changes.tally[f"renamed {platform} @{held.account.handle} is now @{account.handle}"] = 1
+            held.account = account
+            self._authors.pop(held.key, None)
+            changes.put(ACCOUNTS, held)
+
+    def _touch(self, author: str) -> None:
+        """Have an account's views made again, as its timeline moves to its new name."""
+        for held in self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", author)):
+            held.changed = self._changes.harvest_id
+            self._changes.put(POSTS, held)
+
+    def add_posts(self, targets: Sequence[Target], page: Page, url: str, record: Location) -> list[HeldPost]:
+        """Gives the page's own posts that are new, or were found by a shorter way. They have no verdict yet."""
+        changes, first = self._changes, targets[0]
+        by_value = {target.value: target for target in targets}
+        everything = [post for post in (*page.context, *page.posts) if post.public]
+        changes.fetch(POSTS, [f"{first.platform} {post.id}" for post in everything])
+        changes.fetch(ACCOUNTS, [f"{first.platform} {post.author_id}" for post in everything])
+        along = [self._add(first, post, url, record, context=True) for post in page.context if post.public]
+        own = [
+            self._add(by_value.get(post.id, first), post, url, record, context=False)
+            for post in page.posts
+            if post.public and self._in_window(post)
+        ]
+        for held in filter(None, along):
+            self.judge(held)
+        return list(filter(None, own))
+
+    def _in_window(self, post: Post) -> bool:
+        harvest = self._changes.harvest
+        if not post.created_at:
+            return True
+        early = harvest.since is not None and post.created_at < times.iso(harvest.since)
+        return not early and (harvest.until is None or post.created_at < times.iso(harvest.until))
+
+    def _add(self, target: Target, post: Post, url: str, record: Location, context: bool) -> HeldPost | None:
+        changes, now = self._changes, self._changes.harvest_id
+        post = replace(post, position=None)
+        new = HeldPost(target.platform, post, record, now, now, target.seed, target.hops, url, target.key, target.depth)
+        new.context = context
+        for name in filter(None, (post.locator, *post.aliases)):
+            changes.put(ALIASES, Alias(f"{target.platform} {name}", new.key))
+        old = changes.get(POSTS, new.key)
+        listed = not context and (target.kind not in _OWN_LISTS or (target.kind != "timeline" and target.is_seed))
+        lists = old.lists if old else []
+        new.lists = [*lists, str(target.ref)] if listed and str(target.ref) not in lists else lists
+        if old is None:
+            self._sample(new)
+            if post.edit_of:
+                changes.journal("edit", post=f"{target.platform} {post.edit_of}", after=record, new_id=post.id)
+        else:
+            # What a post's own server says is never replaced by what another server says of it.
+            same = (old.post.text, old.post.links) == (post.text, post.links)
+            if old.post.text != post.text and not context and old.post.relay == post.relay:
+                changes.journal("edit", post=old.key, before=old.record, after=record)
+            if post.author == post.author_id:  # a stream may know an author only by id
+                same = old.post.text == post.text
+            elif old.post.author == old.post.author_id:
+                same = False
+            second_hand = post.relay and post.relay != old.post.relay
+            keep = second_hand or (context and not old.context) or (same and old.post.relay == post.relay)
+            nearer = not context and (old.context or new.depth < old.depth)
+            if keep and not nearer and new.lists is lists:
+                return None
+            if not nearer:
+                new = replace(old, post=post, record=record, changed=now, lists=new.lists)
+            if keep and not (old.context and nearer and not second_hand):
+                new.post, new.record = old.post, old.record
+            new.deleted, new.verdict = old.deleted, old.verdict
+            if old.context and not context:
+                new.verdict = None
+            else:
+                new.harvest = old.harvest
+        changes.put(POSTS, new)
+        return new
+
+    def mark_deleted(self, name: str, when: str) -> None:
+        """An empty `when` says that it is there after all."""
+        held = post_by_name(self._changes, name)
+        # Only the server that we have a post from can say that it is gone.
+        if held and bool(held.deleted) != bool(when) and name.partition(" ")[2] in (held.post.id, held.post.locator):
+            held.deleted, held.changed = when, self._changes.harvest_id
+            self._changes.put(POSTS, held)
+            self._changes.tally["deleted"] += bool(when)
+            self._changes.journal("deleted" if when else "undeleted", post=held.key)
+
+    def _sample(self, held: HeldPost) -> None:
+        post = held.post
+        account = self._changes.get(ACCOUNTS, held.author_key) if self._rules.judges_posts else None
+        if account and post.text and not post.repost_of and len(account.texts) < _SAMPLE_TEXTS:
+            account.texts = [*account.texts, post.text[:300]]
+            account.labels = account.labels | {post.lang: account.labels.get(post.lang, 0) + 1}
+            self._authors.pop(account.key, None)
+            self._changes.put(ACCOUNTS, account)
+
+    def _author(self, key: str) -> Author:
+        if key not in self._authors:
+            held = self._changes.get(ACCOUNTS, key)
+            author = Author(key.partition(" ")[0], None)
+            if held:
+                label = Counter(held.labels).most_common(1)[0][0] if held.labels else ""
+                author = Author(held.platform, held.account, bool(held.seed), held.texts, label, held.verdict)
+            platform = self._platforms.get(author.platform)
+            author.domain_handle = platform is not None and platform.domain_handles
+            self._authors[key] = author
+        return self._authors[key]
+
+    def judge(self, held: HeldPost) -> bool:
+        """Gives whether the post is in scope."""
+        old = held.verdict
+        verdict = self._rules.post(held.post, self._author(held.author_key))
+        if not verdict.accepted and not self._scope.judge_seeds and held.source == held.seed and " post " in held.seed:
+            verdict = ASKED_FOR
+        if verdict != old:
+            held.verdict = verdict
+            if old is None or old.accepted != verdict.accepted:
+                held.changed = self._changes.harvest_id
+                self._count(held, old, verdict)
+            self._changes.put(POSTS, held)
+        return verdict.accepted
+
+    def _count(self, held: HeldPost, old: Verdict | None, new: Verdict) -> None:
+        if held.context:
+            return
+        tally = self._changes.tally
+        counted = old is not None and held.harvest == self._changes.harvest_id
+        for verdict, step in ((new, 1), (old, -1)) if counted else ((new, 1),):
+            assert verdict is not None
+            tally[f"post {'accepted' if verdict.accepted else 'rejected'} {verdict.rule}"] += step
+            tally["posts"] += step * verdict.accepted
+
+    def judge_account(self, key: str, fresh: Sequence[Post]) -> Verdict | None:
+        """Judge a discovered account by its profile and posts, and its earlier posts by that."""
+        held = self._changes.get(ACCOUNTS, key)
+        if held is None or (held.seed and not self._scope.judge_seeds):
+            return None
+        earlier = self._changes.store.first(POSTS, "author", key, 20)
+        posts = {post.id: post for post in (*fresh, *(earlier_post.post for earlier_post in earlier))}
+        verdict = self._rules.account(self._author(key), list(posts.values()))
+        self._changes.tally[f"account {'accepted' if verdict.accepted else 'rejected'} {verdict.rule}"] += 1
+        changed = held.verdict is None or held.verdict.accepted != verdict.accepted
+        held.verdict = verdict
+        self._changes.put(ACCOUNTS, held)
+        self._authors.pop(key)
+        if changed:
+            self.reconsider(self._changes.store.scan(POSTS, "author", key))
+        return verdict
+
+    def promote(self, target: Target) -> None:
+        """An account turned out to be nearer a seed, so its posts lead further than they did."""
+        key = f"{target.platform} {target.account}"
+        self._authors.pop(key, None)
+        posts = self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", key))
+        for held in posts:
+            if held.depth > target.depth and not held.context:
+                held.depth, held.seed, held.hops = target.depth, target.seed, target.hops
+                self._changes.put(POSTS, held)
+        self.reconsider(posts)
+
+    def reconsider(self, posts: Iterable[HeldPost]) -> None:
+        for held in self._changes.current(POSTS, posts):
+            self.consider(held)
+
+    def consider(self, held: HeldPost) -> None:
+        """Judge a post, and follow it if it is in scope."""
+        if self.judge(held) and not held.context:
+            verdict = self._author(held.author_key).verdict
+            if not (held.depth and verdict and not verdict.accepted):
+                self._follower.post(held)

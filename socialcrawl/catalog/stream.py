@@ -1,0 +1,64 @@
+"""Takes in a stream's segment: its posts, deletions and notices of what the platform withheld."""
+
+from socialcrawl.catalog.posts import Catalog
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.tables import ENTRIES, NOTICES, Entry, Gap, Notice
+from socialcrawl.schema.target import Target
+from socialcrawl.util import times
+
+MAX_GAPS = 1000  # of one stream in one harvest; later ones are joined
+
+
+def stream_entry(ledger: Ledger, platform: str, name: str) -> Entry:
+    entry = ledger.entry(Target(platform, "stream", name, f"{platform} stream {name}", "I"))
+    if entry.harvest != ledger.changes.harvest_id:
+        entry.harvest, entry.gaps = ledger.changes.harvest_id, []
+    ledger.changes.put(ENTRIES, entry)
+    return entry
+
+
+def add_gap(ledger: Ledger, entry: Entry, gap: Gap) -> None:
+    if len(entry.gaps) >= MAX_GAPS and entry.gaps[-1].cause == gap.cause:
+        gap = Gap(gap.cause, gap.detail, entry.gaps.pop().start, gap.end)
+    entry.gaps = [*entry.gaps, gap]
+    ledger.changes.journal("gap", target=entry.target, gap=gap)
+
+
+def take_segment(ledger: Ledger, catalog: Catalog, capture: Capture) -> None:
+    changes, job, exchange = ledger.changes, capture.job, capture.exchange
+    assert capture.record is not None
+    platform, notice = job.target.platform, 0
+    for target, page in zip(job.targets, capture.pages, strict=True):
+        catalog.add_accounts(platform, page.accounts)
+        fresh = catalog.add_posts([target], page, exchange.url, capture.record)
+        changes.edit_harvest().posts += len(fresh)
+        for held in fresh:
+            catalog.consider(held)
+        for name in page.deleted:
+            catalog.mark_deleted(f"{platform} {name}", times.iso(exchange.started))
+        notice = max(notice, page.withheld)
+    problems = [problem for page in capture.pages for problem in page.problems]
+    if not (notice or problems):
+        return
+    entry = stream_entry(ledger, platform, job.stream)
+    if problems and len(entry.gaps) < MAX_GAPS:
+        entry.gaps = [*entry.gaps, Gap("unreadable", f"{len(problems)} messages, such as: {problems[0]}")]
+    # Notices count from the start of their connection, and can arrive out of order.
+    known = changes.get(NOTICES, job.connection) or Notice(
+        job.connection, platform, entry.target.key, changes.harvest_id, 0
+    )
+    if notice > known.withheld:
+        changes.tally[f"withheld {platform}"] += notice - known.withheld
+        known.withheld = notice
+        changes.put(NOTICES, known)
+        notices = changes.current(NOTICES, changes.store.scan(NOTICES, "harvest", changes.harvest_id))
+        total = sum(
+            each.withheld
+            for each in {n.connection: n for n in (*notices, known)}.values()
+            if each.stream == known.stream
+        )
+        entry.gaps = [
+            *(gap for gap in entry.gaps if gap.cause != "withheld"),
+            Gap("withheld", f"{total:,} posts, by its limit notices"),
+        ]

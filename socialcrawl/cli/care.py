@@ -1,0 +1,137 @@
+"""Commands that look after a collection."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from socialcrawl.cli import options
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.terminal import say, show
+
+_collections = click.argument("root", metavar="COLLECTION_OR_SET", type=click.Path(path_type=Path))
+
+
+@click.command(short_help="Show the latest harvest, also while it runs.")
+@_collections
+@options.store
+def status(root: Path, store: str | None) -> None:
+    """Show what the latest harvest of each collection came to, or how far it has come."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.collection.opened import opened
+    from socialcrawl.reports.status import status_of
+
+    for collection in Collection.all_in(root):
+        show(f"== {collection.name}")
+        with opened(collection.root, store) as holdings:
+            for line in status_of(holdings):
+                show(line)
+
+
+@click.command(short_help="Ask the platforms again, and report what was missed.")
+@options.collection
+@click.option(
+    "--sample", default=400, show_default=True, type=click.IntRange(1), help="Posts to ask for, of each platform."
+)
+@click.option("--all", "everything", is_flag=True, help="Ask for every post.")
+@click.option("--dry-run", is_flag=True, help="Only state the price.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting, for this audit only.")
+@options.store
+@options.connect_to
+def audit(
+    collection: Path,
+    sample: int,
+    everything: bool,
+    dry_run: bool,
+    assignments: tuple[str, ...],
+    store: str | None,
+    connect_to: tuple[str, ...],
+) -> None:
+    """Re-hydrate a sample of the posts and repeat the searches. Posts found deleted are marked."""
+    from socialcrawl.cli.crawl import settings_from
+    from socialcrawl.harvest.run import Request
+    from socialcrawl.maintenance.auditing import run_audit
+
+    request = Request(
+        collection, settings=settings_from({"assignments": assignments}), connect_to=connect_to, store=store
+    )
+    sys.exit(run_audit(request, None if everything else sample, dry_run))
+
+
+@click.command(short_help="Test seeds and linked URLs, and list the troubled.")
+@options.collection
+@click.option("--links", default=1000, show_default=True, type=click.IntRange(0), help="Linked pages to test.")
+@options.store
+@options.connect_to
+def check(collection: Path, links: int, store: str | None, connect_to: tuple[str, ...]) -> None:
+    """Test the web seeds and a sample of linked pages, and keep the history. Exit 3 if something needs attention."""
+    from socialcrawl.maintenance.check import check
+
+    outcome = check(collection, store, links, connect_to)
+    for line in outcome.lines():
+        show(line)
+    sys.exit(3 if outcome.is_alarming else 0)
+
+
+def _change_access(root: Path, url: str, reason: str, store: str | None, restoring: bool) -> None:
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.collection.opened import opened
+    from socialcrawl.publish import withdraw as access
+
+    lines = []
+    for collection in Collection.all_in(root):
+        with opened(collection.root, store) as holdings:
+            found = access.identify(holdings, url)
+            if found and (not restoring or found.subject in holdings.withdrawals.standing):
+                for line in (access.restore if restoring else access.withdraw)(holdings, found, reason):
+                    show(f"{collection.name}: {line}")
+                    lines.append(line)
+    if not lines:
+        raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")
+    sys.exit(3 if any(line.startswith(access.UNREACHED) for line in lines) else 0)
+
+
+_access = options.together(
+    _collections, click.argument("url"), click.option("--reason", default="", help="Kept in records/."), options.store
+)
+
+
+@click.command(short_help="Take a post, account or page out of access.")
+@_access
+def withdraw(root: Path, url: str, reason: str, store: str | None) -> None:
+    """Take what URL names out of views, exports, replay and future harvests. The evidence stays."""
+    _change_access(root, url, reason, store, restoring=False)
+
+
+@click.command()
+@_access
+def restore(root: Path, url: str, reason: str, store: str | None) -> None:
+    """Undo a withdrawal."""
+    _change_access(root, url, reason, store, restoring=True)
+
+
+@click.command()
+@options.collection
+def rebuild(collection: Path) -> None:
+    """Restore the store and the indexes from the WARCs and records/."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.maintenance.rebuild import rebuild
+
+    show(f"Rebuilt the store: {rebuild(Collection.existing(collection), say):,} posts.")
+
+
+@click.command("run-due", short_help="Harvest and check the collections whose time has come.")
+@_collections
+@click.option("-v", "--verbose", is_flag=True, help="Also print what went well.")
+@options.connect_to
+def run_due(root: Path, verbose: bool, connect_to: tuple[str, ...]) -> None:
+    """For cron: harvest and check each collection whose schedule.every has passed. Prints only what is wrong."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.maintenance.schedule import run_due
+
+    wrong = False
+    for result in run_due(Collection.all_in(root), connect_to):
+        wrong |= result.wrong
+        if result.wrong or verbose:
+            show(f"== {result.name}\n{result.text}")
+    sys.exit(3 if wrong else 0)

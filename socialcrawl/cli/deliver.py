@@ -1,0 +1,120 @@
+"""Commands that get a collection to its readers."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from socialcrawl.cli import options
+from socialcrawl.util.errors import InputError
+from socialcrawl.util.export_formats import FORMATS
+from socialcrawl.util.terminal import say, show
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command(short_help="Write the posts, URLs or WARCs in another format.")
+@options.collection
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="jsonl", show_default=True)
+@click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
+@click.option("--seed", "seeds", multiple=True, help="Only what this seed led to. Repeatable, as are the next three.")
+@click.option("--platform", "platforms", multiple=True, help="Only this platform.")
+@click.option("--harvest", "harvests", multiple=True, help="Only what this harvest first captured.")
+@click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only seeds with this metadata.")
+@options.window
+@click.option("--include-deleted", "deleted", is_flag=True, help="Also posts that were found deleted.")
+@click.option("--include-context", "context", is_flag=True, help="Also quoted, reposted and replied-to posts.")
+@options.store
+def export(
+    collection: Path, form: str, output: Path | None, store: str | None, where: tuple[str, ...], **filters: Any
+) -> None:
+    """Export COLLECTION. Access formats hold only in-scope posts; a bag holds everything."""
+    from socialcrawl.export import Selection, export
+
+    output = None if str(output) == "-" else output
+    if not all("=" in condition for condition in where):
+        raise InputError("--where takes COLUMN=VALUE")
+    if output is None and form in ("xlsx", "wacz") and sys.stdout.isatty():
+        raise InputError(f"{form} is not text: name a file with -o")
+    if form == "heritrix" and output and output.suffix == ".seeds":
+        form = "heritrix-seeds"
+    selection = Selection(where=dict(condition.split("=", 1) for condition in where), **filters)
+    statement = export(collection, form, output or sys.stdout.buffer, selection, store)
+    sys.stdout.flush()
+    written, left_out = (
+        ", ".join(f"{n:,} {what}" for what, n in statement[part].items()) for part in ("written", "left_out")
+    )
+    gaps = sum(sum(counts.values()) for counts in statement["known_gaps"].values())
+    say(f"Exported {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}.")
+
+
+@click.command(short_help="Merge into a pywb collection, a folder of WARCs, or OutbackCDX.")
+@options.collection
+@click.argument("target")
+@click.option("--folder", type=_PATH, help="Where the WARCs go, if not into TARGET. OutbackCDX needs it.")
+@click.option("--index", type=_PATH, help="The index to merge into, if TARGET has several.")
+@click.option("--acl", type=_PATH, help="The target's folder of pywb access rules, if not TARGET/acl.")
+@click.option("--index-api", is_flag=True, help="Make the API and metadata WARCs replayable too. They hold bystanders.")
+@click.option("--dry-run", is_flag=True, help="Verify and show the plan.")
+@click.option("--undo", is_flag=True, help="Take back the last merge into TARGET.")
+def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: bool, **places: Path | None) -> None:
+    """Verify COLLECTION, then add what is new in it to TARGET. Safe to repeat and to interrupt."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.publish.merge import Merge
+    from socialcrawl.publish.targets import Target
+
+    source = Collection.existing(collection)
+    where = Target.find(target, source.name, **places)
+    merging = Merge(source, where)
+    with source.locked("merge"), merging.locked():
+        if undo:
+            record = merging.undo(dry_run)
+            done = "Would take back" if dry_run else "Took back"
+            show(f"{done} merge {record.id}: {len(record.copied)} WARCs, and the index lines of {len(record.indexed)}")
+            return
+        plan = merging.plan(index_api)
+        for warning in plan.warnings:
+            say(f"Warning: {warning}")
+        for name in sorted({*plan.copy, *plan.index}):
+            show(f"{' and '.join(['copy'] * (name in plan.copy) + ['index'] * (name in plan.index))}: {name}")
+        if not dry_run:
+            merging.apply(plan)
+    if plan.copy or plan.index:
+        done = "Would merge" if dry_run else "Merged"
+        show(
+            f"{done} {len(plan.copy)} WARCs ({plan.size / 1e6:,.1f} MB) into {where.folder}; index: {where.index or where.name}"
+        )
+    else:
+        show("The target already has everything.")
+
+
+@click.command(short_help="Check digests, indexes, revisits and checksums.")
+@click.argument("paths", nargs=-1, required=True, type=_PATH)
+@click.option("--against", multiple=True, metavar="INDEX", help="Another collection that holds revisits' originals.")
+def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
+    """Check collections, folders, or single WARC and ARC files, from any crawler."""
+    import tomllib
+
+    from socialcrawl.warc.verify import verify
+
+    for settings in (path / "socialcrawl.toml" for path in paths):
+        if settings.is_file():
+            against += tuple(tomllib.loads(settings.read_text("utf-8-sig")).get("warc", {}).get("dedupe_against", ()))
+    findings = verify(paths, against)
+    for line in (*findings.problems, *findings.notes):
+        show(line)
+    show(f"{findings.records:,} records in {findings.files:,} files: {len(findings.problems) or 'no'} problems")
+    sys.exit(1 if findings.problems else 0)
+
+
+@click.command(short_help="Browse the collection in pywb, on this machine only.")
+@options.collection
+@click.option("--port", default=8080, show_default=True, type=click.IntRange(1, 65535))
+@click.option("--pywb", envvar="SOCIALCRAWL_PYWB", metavar="PATH", help="pywb's `wayback` program, if not on the PATH.")
+def replay(collection: Path, port: int, pywb: str | None) -> None:
+    """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.publish.replay import serve
+
+    sys.exit(serve(Collection.existing(collection), port, pywb))

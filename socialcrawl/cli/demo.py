@@ -1,0 +1,112 @@
+"""The demo: the real commands, run against the sandbox."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from socialcrawl.collection.opened import opened
+from socialcrawl.sandbox import Sandbox, World
+from socialcrawl.sandbox.country import SEEDS, Country
+from socialcrawl.schema.tables import POSTS
+from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.terminal import show
+from socialcrawl.util.times import iso
+
+SEED_FILE = "demo-seeds.txt"
+
+
+def score(world: World, folder: Path) -> tuple[float, float, int]:
+    """Recall and precision of the collection's in-scope posts, and how many the nation has."""
+    truth = {(m.author.platform, m.author.handle, iso(m.time)) for m in world.messages if m.national and m.visible}
+    with opened(folder) as holdings:
+        kept = {
+            (held.platform, held.post.author, held.post.created_at)
+            for held in holdings.store.scan(POSTS)
+            if held.accepted and not held.context
+        }
+    return len(kept & truth) / len(truth), len(kept & truth) / len(kept), len(truth)
+
+
+class Terminal:
+    """Shows a command, and runs it with every host mapped to the sandbox."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        # No real credentials or store may reach the demo.
+        self._environment = {
+            name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"
+        } | sandbox.environment
+        self._offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
+
+    def start(self, *arguments: object) -> "subprocess.Popen[bytes]":
+        words = list(map(str, arguments))
+        show(f"\n$ socialcrawl {shlex.join(words)}")
+        sys.stdout.flush()
+        offline = self._offline if words[0] in ("crawl", "stream", "audit", "check", "run-due") else []
+        return subprocess.Popen([sys.executable, "-m", "socialcrawl", *words, *offline], env=self._environment)
+
+    def run(self, *arguments: object) -> None:
+        self.finish(self.start(*arguments))
+
+    @staticmethod
+    def finish(process: "subprocess.Popen[bytes]") -> None:
+        if process.wait() not in (0, 3):
+            raise SocialcrawlError("the demo failed")
+
+
+def run_demo(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty; name a new folder for the demo")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SEED_FILE).write_text(SEEDS, "utf-8")
+    with Sandbox() as sandbox, tempfile.TemporaryDirectory() as library:
+        country, terminal, world = Country(sandbox.world), Terminal(sandbox), sandbox.world
+        show("The demo harvests a made-up country on loopback. Nothing leaves this machine, and no money is spent.")
+        settings = ["--contact", "https://example.org/crawl", "--lang", "da,fo", "--country", "DK,FO"]
+        for setting in ("politeness.max_delay=0", "mastodon.server=social.example", "schedule.every=1d"):
+            settings += ["--set", setting]
+        terminal.run("crawl", folder / SEED_FILE, "-o", folder, *settings)
+        recall, precision, count = score(world, folder)
+        show(f"Against the {count} posts known to be the nation's: recall {recall:.3f}, precision {precision:.3f}")
+        terminal.run(
+            "why",
+            folder,
+            next(m.links[0] for m in world.messages if m.links and m.national and "artikel" in m.links[0]),
+        )
+
+        stream = terminal.start("stream", "-o", folder, "--for", "3s")
+        while sandbox.wire.listeners < 3 and stream.poll() is None:
+            time.sleep(0.02)
+        _chatter(country, sandbox)
+        terminal.finish(stream)
+
+        for message in country.world.posts("x", country.x[1])[:3]:
+            message.deleted = True
+        terminal.run("audit", folder, "--sample", 100)
+        world.redirect("https://avisen.example/artikel/1", "https://avisen.example/artikel/2")
+        terminal.run("check", folder)
+        terminal.run("withdraw", folder, "@cykel_carl", "--reason", "asked to be left out")
+        terminal.run("export", folder, "--format", "csv", "-o", folder / "posts.csv")
+        terminal.run("restore", folder, "@cykel_carl")
+        terminal.run("rebuild", folder)
+        terminal.run("verify", folder)
+        terminal.run("merge", folder, library, "--dry-run")
+        terminal.run("run-due", folder, "--verbose")
+        terminal.run("status", folder)
+    show(
+        f"\nThe curator's report: {min(folder.glob('harvests/*/report.html'))}\nTo browse: socialcrawl replay {folder}"
+    )
+
+
+def _chatter(country: Country, sandbox: Sandbox) -> None:
+    """Live posts, a limit notice, a broken connection, and a post that falls into the break."""
+    speakers = [person for person in country.world.people if person.name == "Havnefoged"]
+    for last in (False, True):
+        for person in speakers:
+            sandbox.wire.publish("create", country.world.post(person, country.sentence("da"), 0, tags=["havnen"]))
+        if not last:
+            sandbox.wire.publish("raw", platform="x", raw='{"limit": {"track": 4}}')
+            sandbox.wire.publish("drop")

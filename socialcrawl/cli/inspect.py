@@ -1,0 +1,56 @@
+"""Commands that only read."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from socialcrawl.cli import options
+from socialcrawl.util.errors import InputError
+from socialcrawl.util.terminal import say, show
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a seed.")
+@options.seed_reading
+def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) -> None:
+    """Show how each line of a seed list is read. No network."""
+    import msgspec
+
+    from socialcrawl.cli.crawl import settings_from
+    from socialcrawl.config.registry import Plugins
+    from socialcrawl.seeds.seedlist import SeedList
+
+    with closing(SeedList(files, Plugins(settings_from(params)), say)) as found:
+        if strict and found.problems:
+            raise InputError(f"{found.problems} bad lines, and --strict is set")
+        for seed in found:
+            if as_json:
+                row = {"file": seed.file, "line": seed.line, **msgspec.structs.asdict(seed.ref)}
+                sys.stdout.buffer.write(
+                    msgspec.json.encode(row | ({"metadata": seed.metadata} if seed.metadata else {})) + b"\n"
+                )
+            else:
+                show(f"{seed.file}:{seed.line}: {seed.ref.platform} {seed.ref.kind} {seed.ref.value}")
+        sys.stdout.flush()
+        say(found.account())
+    sys.exit(3 if found.problems else 0)
+
+
+@click.command()
+@options.collection
+@click.argument("url")
+@options.store
+def why(collection: Path, url: str, store: str | None) -> None:
+    """Show the trail from a seed to URL, or the rule that refused it."""
+    from socialcrawl.collection.opened import opened
+    from socialcrawl.reports.why import Why
+
+    with opened(collection, store) as held:
+        known, lines = Why(held.store, held.plugins).explain(url)
+    for line in lines:
+        show(line)
+    sys.exit(0 if known else 1)

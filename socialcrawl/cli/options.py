@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from socialcrawl.util import times
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Moment(click.ParamType[float]):
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return times.seconds(value)
+        except ValueError:
+            self.fail(f"{value!r}: write 2026-01-31 or 2026-01-31T12:00 (UTC, unless you add a zone)", param, ctx)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+collection = click.argument("collection", type=click.Path(path_type=Path))
+store = click.option(
+    "--store",
+    metavar="URL",
+    envvar="SOCIALCRAWL_STORE",
+    help="A MongoDB URL, in place of the collection's SQLite file.",
+)
+connect_to = click.option(
+    "--connect-to", multiple=True, metavar="H1:P1:H2:P2", help="Dial H2:P2 for H1:P1, as curl does. Repeatable."
+)
+window = together(
+    click.option("--since", type=Moment(), help="Only posts from this time on."),
+    click.option("--until", type=Moment(), help="Only posts before this time."),
+)
+seed_reading = together(
+    click.option("--platform", help="The platform of bare handles. X unless set."),
+    click.option("--column", "columns", metavar="NAMES", help="The columns that hold seeds, if they are not found."),
+    click.option("--metadata", metavar="NAMES", help="Columns to keep with each seed. All others stay out."),
+    click.option("--strict", is_flag=True, help="Refuse a seed list that has any bad line."),
+)

@@ -1,0 +1,1 @@
+"""A collection's folder, and what stands in its records."""

@@ -1,0 +1,63 @@
+"""pywb's access rules for what has been withdrawn. We keep a file of our own beside the library's."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.withdrawals import FOREVER
+from socialcrawl.util import urls
+from socialcrawl.util.files import replacing
+
+_EXACT = "###"
+
+
+def rules_file(collection: Collection, folder: Path | None = None) -> Path:
+    return (folder or collection.root / "acl") / f"socialcrawl-{collection.identity}.aclj"
+
+
+def write_rules(collection: Collection, blocked: Mapping[str, str]) -> None:
+    """`blocked` gives for each URL the time before which its captures are excluded, or FOREVER."""
+    rules: dict[str, tuple[str, str]] = {}
+    for url, before in blocked.items():
+        key = urls.index_key(url)
+        rules[key] = max(rules.get(key, ("", "")), (before, url))
+    if not rules:
+        remove_rules(collection, collection.root / "acl")
+        return
+    lines = (
+        f"{key}{_EXACT} - "
+        + json.dumps({"access": "exclude", "url": url} | ({} if before == FOREVER else {"before": before}))
+        + "\n"
+        for key, (before, url) in rules.items()
+    )
+    with replacing(rules_file(collection)) as out:
+        out.writelines(sorted((line.encode() for line in lines), reverse=True))
+
+
+def copy_rules(collection: Collection, folder: Path) -> None:
+    if not rules_file(collection).exists():
+        remove_rules(collection, folder)
+        return
+    with replacing(rules_file(collection, folder)) as out:
+        out.write(rules_file(collection).read_bytes())
+
+
+def remove_rules(collection: Collection, folder: Path) -> None:
+    rules_file(collection, folder).unlink(missing_ok=True)
+
+
+class Blocked:
+    """The rules as they stand."""
+
+    def __init__(self, collection: Collection) -> None:
+        self._before: dict[str, str] = {}
+        with suppress(FileNotFoundError), rules_file(collection).open() as lines:
+            for line in lines:
+                key, _, rule = line.partition(f"{_EXACT} - ")
+                self._before[key] = json.loads(rule).get("before", FOREVER)
+
+    def holds(self, key: str, time: str) -> bool:
+        """Whether the capture with this index key and timestamp is excluded."""
+        return time < self._before.get(key, "")

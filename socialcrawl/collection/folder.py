@@ -1,0 +1,177 @@
+"""A collection's folder: its layout, its remembered settings and its lock."""
+
+import fcntl
+import json
+import os
+import re
+import socket
+import time
+import tomllib
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from socialcrawl.schema.journal import event_line, operator, read_journal
+from socialcrawl.store import Store, open_store
+from socialcrawl.util import times
+from socialcrawl.util.errors import BusyError, InputError
+from socialcrawl.util.files import replacing
+
+FORMAT = 1
+
+
+class Collection:
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).resolve()
+        self.settings_file = self.root / "socialcrawl.toml"
+        self.archive = self.root / "archive"
+        self.indexes = self.root / "indexes"
+        self.harvests = self.root / "harvests"
+        self.records = self.root / "records"
+        self.state = self.root / "state"
+        # pywb takes only such names, and they are safe in a WARC header.
+        self.name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.root.name).strip("-") or "collection"
+        self._about = self.records / "collection.json"
+        if self._about.is_file():  # moving the folder must not move the front page
+            self.name = json.loads(self._about.read_bytes())["name"]
+
+    @classmethod
+    def existing(cls, root: Path | str) -> "Collection":
+        collection = cls(root)
+        if not collection.settings_file.is_file():
+            raise InputError(f"{root} is not a collection: it has no socialcrawl.toml")
+        return collection
+
+    @classmethod
+    def all_in(cls, root: Path) -> list["Collection"]:
+        """A collection, or those of a set."""
+        members = [] if (root / "socialcrawl.toml").exists() else sorted(root.glob("*/socialcrawl.toml"))
+        return [cls(path.parent) for path in members] or [cls.existing(root)]
+
+    def localised(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that name our own copy of a file, wherever the folder now is."""
+        copy = self.records / "areas" / Path(values.get("scope.polygon", "")).name
+        return dict(values) | ({"scope.polygon": str(copy)} if copy.is_file() else {})
+
+    def is_busy(self) -> bool:
+        try:
+            with (self.state / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def create(self) -> None:
+        for folder in (self.archive, self.indexes, self.harvests, self.records, self.state):
+            folder.mkdir(parents=True, exist_ok=True)
+        with self.setting_up():
+            self._describe()
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Commands that share a store may start in one folder at the same moment."""
+        with (self.state / "setup.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _describe(self) -> None:
+        if not self._about.exists():
+            about = {
+                "format": FORMAT,
+                "name": self.name,
+                "id": uuid.uuid4().hex[:12],
+                "created": times.iso(time.time()),
+            }
+            with replacing(self._about) as out:
+                out.write(json.dumps(about, indent=2).encode() + b"\n")
+
+    @property
+    def identity(self) -> str:
+        """Tells this collection from others of its name, wherever it is moved."""
+        return str(json.loads(self._about.read_bytes())["id"])
+
+    @property
+    def front_url(self) -> str:
+        return f"https://socialcrawl.invalid/{self.name.lower()}/"
+
+    def harvest_record(self, id: str) -> Path:
+        """It is there once the harvest has closed."""
+        return self.records / "harvests" / f"{id}.json"
+
+    def owns(self, path: Path) -> bool:
+        path = path.resolve()
+        folders = (self.archive, self.indexes, self.harvests, self.records, self.state)
+        return path == self.settings_file or any(folder in path.parents for folder in folders)
+
+    def record(self, event: str, **details: Any) -> None:
+        """Note in records/ something that happens outside a harvest."""
+        with (self.records / "events.jsonl").open("a+b", buffering=0) as out:
+            fcntl.flock(out, fcntl.LOCK_EX)
+            size = out.seek(0, os.SEEK_END)
+            torn = size and os.pread(out.fileno(), 1, size - 1) != b"\n"
+            out.write(b"\n" * bool(torn) + event_line(event, operator=operator(), **details).encode())
+            os.fsync(out.fileno())
+
+    def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
+        return (event for event in read_journal(self.records / "events.jsonl") if event["event"] in kinds)
+
+    def store(self, url: str | None = None) -> Store:
+        return open_store(self.state, url, f"socialcrawl-{self.name}"[:63])
+
+    def settings(self) -> dict[str, Any]:
+        """The remembered settings, by dotted key."""
+        from socialcrawl.config import registry
+        from socialcrawl.config.settings import flatten
+
+        if not self.settings_file.exists():
+            return {}
+        try:
+            text = self.settings_file.read_text("utf-8-sig")
+            values = dict(flatten(tomllib.loads(text)))
+        except ValueError as error:
+            raise InputError(f"{self.settings_file}: {error}") from None
+        if values.pop("format", FORMAT) != FORMAT:
+            raise InputError(f"{self.root} was written by a newer socialcrawl; upgrade to open it")
+        for key, value in values.items():
+            try:
+                values[key] = registry.schema().check(key, value)
+            except ValueError as error:
+                found = re.search(rf"(?m)^[^#\n]*\b{re.escape(key.rpartition('.')[2])}\W*=", text)
+                line = text.count("\n", 0, found.start()) + 1 if found else 1
+                raise InputError(f"{self.settings_file}:{line}: {error}") from None
+        return values
+
+    def remember(self, changes: Mapping[str, Any]) -> None:
+        """Change settings, keeping the operator's comments. None restores the default."""
+        import tomlkit
+
+        text = self.settings_file.read_text("utf-8-sig") if self.settings_file.exists() else f"format = {FORMAT}\n"
+        document: Any = tomlkit.parse(text)
+        for key, value in changes.items():
+            section, _, name = key.rpartition(".")
+            if section and section not in document:
+                document[section] = tomlkit.table()
+            table = document[section] if section else document
+            if value is None:
+                table.pop(name, None)
+            else:
+                table[name] = value
+        with replacing(self.settings_file) as out:
+            out.write(tomlkit.dumps(document).encode())
+
+    @contextmanager
+    def locked(self, command: str, shared: bool = False) -> Iterator[None]:
+        """Keep other writers out, except other `shared` ones. The lock dies with its process."""
+        self.state.mkdir(exist_ok=True)
+        with open(self.state / "lock", "a+") as lock:
+            try:
+                fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                lock.seek(0)
+                raise BusyError(f"the collection {self.root} is busy: {lock.read()}") from None
+            lock.truncate(0)
+            lock.write(f"`socialcrawl {command}` is running as process {os.getpid()} on {socket.gethostname()}")
+            lock.flush()
+            yield

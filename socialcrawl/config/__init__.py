@@ -1,0 +1,1 @@
+"""Settings, and the plugins that a run uses."""

@@ -1,0 +1,187 @@
+"""The keys of socialcrawl.toml. docs/settings.md describes them."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from socialcrawl.plugin.scope import Scope
+from socialcrawl.util import times
+from socialcrawl.util.errors import InputError
+
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Politeness(Struct):
+    min_delay: Amount = 3
+    max_delay: Amount = 30
+    delay_factor: Amount = 5
+    quick_delay: Amount = 0.25
+    quick_hosts: list[str] = []
+    robots: Literal["obey", "ignore"] = "obey"
+    ignore_robots_on: list[str] = []
+    obey_robots_on: list[str] = []
+    max_wait: Amount = 960
+
+
+class Network(Struct):
+    allow_private: bool = False
+    connections: Positive = 256
+    timeout: Amount = 20
+    max_seconds: Amount = 1200
+    max_bytes: Positive = 10**10
+    tries: Positive = 3
+    retry_delay: Amount = 5
+
+
+class Web(Struct):
+    hops: Count = 0
+    embed_hops: Count = 5
+    recapture: bool = False
+
+
+class Discover(Struct):
+    hops: Count = 1
+    posts: Count = 100
+    followers: bool = False
+    threads: Literal["free", "always", "never"] = "free"
+    hashtags: Count = 0
+    opted_out: bool = False
+
+
+class Limits(Struct):
+    posts: Positive | None = None
+    posts_per_seed: Positive | None = None
+    posts_per_account: Positive | None = None
+    accounts: Count | None = None
+    urls_per_host: Positive | None = None
+
+
+class Budget(Struct):
+    usd: Amount = 25
+    total_usd: Amount | None = None
+
+
+class Warc(Struct):
+    max_bytes: Positive = 10**9
+    operator: str = ""
+    views: bool = True
+    dedupe_against: list[str] = []
+
+
+class Seeds(Struct):
+    files: list[str] = []
+    platform: str = ""
+    columns: list[str] = []
+    metadata: list[str] = []
+
+
+class Streams(Struct):
+    stall_seconds: Amount = 90
+
+
+class Schedule(Struct):
+    every: str = ""
+
+    def __post_init__(self) -> None:
+        if self.every:
+            times.duration(self.every)
+
+
+class Heritrix(Struct):
+    action: str = ""
+
+
+class Workers(Struct):
+    lease_seconds: Amount = 120
+
+
+class Settings(Struct):
+    contact: str = ""
+    seeds: Seeds = field(default_factory=Seeds)
+    politeness: Politeness = field(default_factory=Politeness)
+    network: Network = field(default_factory=Network)
+    web: Web = field(default_factory=Web)
+    discover: Discover = field(default_factory=Discover)
+    limits: Limits = field(default_factory=Limits)
+    budget: Budget = field(default_factory=Budget)
+    scope: Scope = field(default_factory=Scope)
+    warc: Warc = field(default_factory=Warc)
+    streams: Streams = field(default_factory=Streams)
+    schedule: Schedule = field(default_factory=Schedule)
+    heritrix: Heritrix = field(default_factory=Heritrix)
+    workers: Workers = field(default_factory=Workers)
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+class Schema:
+    """The core's keys together with those of the plugins."""
+
+    def __init__(self, sections: Mapping[str, type[Struct]]) -> None:
+        self._sections = sections
+        self.types: dict[str, Any] = {}
+        for top in msgspec.structs.fields(Settings):
+            self._add(top.name, top.type)
+        for name, options in sections.items():
+            self._add(name, options)
+
+    def _add(self, key: str, kind: Any) -> None:
+        if isinstance(kind, type) and issubclass(kind, Struct):
+            self.types |= {f"{key}.{inner.name}": inner.type for inner in msgspec.structs.fields(kind)}
+        else:
+            self.types[key] = kind
+
+    def check(self, key: str, value: Any) -> Any:
+        """The value as its key's type. Raises ValueError with the cause."""
+        if key not in self.types:
+            nearest = difflib.get_close_matches(key, self.types, n=1, cutoff=0)[0]
+            raise ValueError(f"unknown setting {key}; the nearest is {nearest}")
+        try:
+            return msgspec.convert(value, self.types[key], strict=False)
+        except msgspec.ValidationError as error:
+            choices = getattr(msgspec.inspect.type_info(self.types[key]), "values", None)
+            cause = f"choose {' or '.join(choices)}" if choices else error
+            raise ValueError(f"{key} cannot be {value!r}: {cause}") from None
+
+    def assignment(self, text: str) -> tuple[str, Any]:
+        """Read KEY=VALUE. The value `none` restores the default."""
+        key, equals, value = (part.strip() for part in text.partition("="))
+        try:
+            if not equals:
+                raise ValueError("write KEY=VALUE")
+            if value.lower() == "none" and key in self.types:
+                return key, None
+            if getattr(self.types.get(key), "__origin__", None) is not list:
+                return key, self.check(key, value)
+            if value.startswith("["):
+                return key, self.check(key, tomllib.loads(f"value = {value}")["value"])
+            # Prefixes and patterns hold commas of their own.
+            items = [value] if re.search(r"[({]", value) else value.split(",")
+            return key, self.check(key, [item.strip() for item in items if item.strip()])
+        except ValueError as error:
+            raise InputError(f"--set {text}: {error}") from None
+
+    def build(self, values: Mapping[str, Any]) -> tuple[Settings, dict[str, Struct]]:
+        """The core's settings and each plugin's options, from checked values."""
+        nested: dict[str, Any] = {}
+        for key, value in values.items():
+            section, _, name = key.rpartition(".")
+            (nested.setdefault(section, {}) if section else nested)[name] = value
+        try:
+            options = {name: msgspec.convert(nested.get(name, {}), kind) for name, kind in self._sections.items()}
+            return msgspec.convert(nested, Settings), options
+        except msgspec.ValidationError as error:
+            raise InputError(f"settings: {error}".replace("`$.", "`")) from None

@@ -1,0 +1,238 @@
+"""Leases API queues one call at a time: whose turn it is, how large a page, and whether it can be paid for."""
+
+import time
+
+from msgspec.structs import replace
+
+from socialcrawl.config.registry import Plugins
+from socialcrawl.frontier import money
+from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.paging import Pager
+from socialcrawl.plugin.platform import Endpoint
+from socialcrawl.schema.marks import Marks
+from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Entry, Queue
+from socialcrawl.schema.target import Job, Lease, Target, Tier
+
+SAMPLE = 10  # posts that a discovered account is judged by
+_CLEAR = 500  # entries settled in one commit when none of them can be called
+
+
+def pager(ledger: Ledger, entry: Entry) -> Pager:
+    endpoint = ledger.plugins.endpoint(entry.target.platform, entry.target.kind)
+    # What a search passed over under one filter is not covered under another.
+    if entry.marks is None or entry.marks.languages != entry.target.languages:
+        entry.marks = Marks(languages=entry.target.languages)
+    entry.gaps = list(entry.gaps)
+    harvest = ledger.changes.harvest
+    return Pager(endpoint, entry.marks, entry.target.window or (harvest.since, harvest.until), entry.gaps)
+
+
+def post_limit(plugins: Plugins, target: Target) -> tuple[int, str] | None:
+    """The most posts that one harvest takes from this list, and the setting that says so."""
+    settings = plugins.settings
+    if target.audit:
+        return None
+    limits = []
+    if target.kind == "timeline":
+        limits.append((settings.limits.posts_per_account, "limits.posts_per_account"))
+    if target.is_seed:
+        limits.append((settings.limits.posts_per_seed, "limits.posts_per_seed"))
+    elif target.kind not in ("followers", "thread"):
+        limits.append((settings.discover.posts, "discover.posts"))
+    return min(((limit, name) for limit, name in limits if limit is not None), default=None)
+
+
+def _tier(queue: Queue) -> int:
+    return next((tier for tier, count in enumerate(queue.waiting) if count), len(Tier))
+
+
+def _stage(tier: int) -> int:
+    """The tiers that serve the seeds' newest posts share the money evenly."""
+    return max(tier, Tier.NEWEST)
+
+
+class Turns:
+    def __init__(self, ledger: Ledger, worker: str) -> None:
+        self._ledger = ledger
+        self._changes = ledger.changes
+        self._plugins = ledger.plugins
+        self._worker = worker
+        self._limits = self._plugins.settings.limits
+        self._limited = self._limits.posts is not None or self._limits.accounts is not None
+        self._now = time.time()
+        self.settled = False  # some entry left its queue without a call
+        self.queues = self._changes.current(QUEUES, self._changes.store.first(QUEUES, "state", "api", 1 << 20))
+        paid = {
+            name
+            for name, platform in self._plugins.platforms.items()
+            if any(endpoint.price for endpoint in platform.endpoints.values())
+        }
+        self._paid = [queue for queue in self.queues if queue.platform in paid]
+
+    def lease(self, count: int) -> list[Lease]:
+        leases: list[Lease] = []
+        for queue in sorted(self.queues, key=_tier):
+            stopped = self._halt(queue)
+            due = stopped or (queue.not_before <= self._now and self._has_turn(queue))
+            if len(leases) < count and not queue.owner and any(queue.waiting) and due and (job := self._job(queue)):
+                queue = self._ledger.queue(queue.name)
+                queue.owner, queue.epoch = self._worker, queue.epoch + 1
+                leases.append(Lease(queue.name, queue.epoch, [job]))
+        return leases
+
+    def _halt(self, queue: Queue) -> str:
+        own = queue.halted if queue.harvest == self._changes.harvest_id else ""
+        return self._changes.harvest.halted.get(queue.platform) or own
+
+    def _has_turn(self, queue: Queue) -> bool:
+        """Queues that share money or a limit go tier by tier. One that waits out a rate limit holds none up."""
+        tier = _tier(queue)
+        if queue.owner or tier == len(Tier):
+            return False
+        if self._limited:
+            if tier == Tier.DISCOVERY:  # all mentions are counted before the most mentioned are chosen
+                return queue is min(self.queues, key=self._head_order)
+            rivals = self.queues
+        else:
+            rivals = self._paid if any(queue is paid for paid in self._paid) else []
+        return not any(_tier(rival) < tier and (rival.owner or rival.not_before <= self._now) for rival in rivals)
+
+    def _head(self, queue: Queue, count: int) -> list[Entry]:
+        entries = self._changes.current(ENTRIES, self._changes.store.first(ENTRIES, "queue", queue.name, count))
+        return [entry for entry in entries if entry.queue]
+
+    def _head_order(self, queue: Queue) -> float:
+        return min((entry.order for entry in self._head(queue, 1)), default=float("inf"))
+
+    def _job(self, queue: Queue) -> Job | None:
+        for entry in self._head(queue, 1):
+            try:
+                return self._call(queue, entry)
+            except _Settled:
+                self.settled = True
+        # What could not be called is seldom alone.
+        tier = _tier(queue)
+        for entry in self._head(queue, _CLEAR):
+            if entry.tier != tier or not (self._halt(queue) or self._has_turn(queue)):
+                break
+            try:
+                return self._call(queue, entry)
+            except _Settled:
+                continue
+        return None
+
+    def _call(self, queue: Queue, entry: Entry) -> Job | None:
+        """The entry's next call, or None if it must wait. Raises _Settled if it left the queue instead."""
+        target = entry.target
+        platform = self._plugins.platforms[target.platform]
+        endpoint = platform.endpoints[target.kind]
+        if target.audit:
+            endpoint = replace(endpoint, price=endpoint.bare_price)
+        self._check(queue, entry)
+        paging = target.paging
+        if paging is None:
+            limit = post_limit(self._plugins, target)
+            paging = pager(self._ledger, entry).first(limit and limit[0])
+        if paging is None:
+            self._ledger.finish(entry, 0, "already covered")
+            raise _Settled
+        target = replace(target, paging=paging)
+        size = self._affordable(entry, endpoint, self._wanted(target, endpoint))
+        if not size:
+            return None
+        if endpoint.batch > 1:
+            alike = [e.target for e in self._head(queue, size) if (e.target.kind, e.tier) == (target.kind, entry.tier)]
+            size = len(alike) or 1
+            job = Job(alike or [target], "", size)
+        else:
+            job = Job([target], "", size)
+        try:
+            job.url = platform.request(job.query)
+        except Exception as error:
+            raise self._leave(entry, "plugin", f"the {platform.name} extractor failed: {error!r}") from None
+        if endpoint.price:
+            money.reserve(self._changes, job, size * money.micro(endpoint.price))
+        if self._is_new_account(entry):
+            self._changes.edit_harvest().accounts += 1
+        entry.target = target
+        self._changes.put(ENTRIES, entry)
+        return job
+
+    @staticmethod
+    def _is_new_account(entry: Entry) -> bool:
+        return entry.target.kind == "timeline" and entry.target.depth > 0 and entry.target.paging is None
+
+    def _check(self, queue: Queue, entry: Entry) -> None:
+        target, harvest, limits = entry.target, self._changes.harvest, self._limits
+        seed = self._changes.get(SEEDS, target.seed)
+        if seed and not seed.active and target.is_seed and not target.audit:
+            self._ledger.finish(entry, 0, "the seed was removed")
+            raise _Settled
+        if missing := self._plugins.platforms[target.platform].lacks(target.kind, target.value):
+            raise self._leave(entry, "credentials", f"set {missing}")
+        if reason := self._halt(queue):
+            raise self._leave(entry, "stopped", reason)
+        if limits.posts is not None and harvest.posts >= limits.posts:
+            raise self._leave(entry, "limit", f"limits.posts = {limits.posts} was reached")
+        discovered = self._is_new_account(entry) or (target.then and target.depth)
+        if discovered and limits.accounts is not None and harvest.accounts >= limits.accounts:
+            raise self._leave(entry, "limit", f"limits.accounts = {limits.accounts} was reached")
+
+    def _leave(self, entry: Entry, cause: str, detail: str) -> "_Settled":
+        paging = pager(self._ledger, entry)
+        self._ledger.leave(entry, paging.gap(cause, detail, entry.target.paging or paging.first(None)))
+        return _Settled()
+
+    def _wanted(self, target: Target, endpoint: Endpoint) -> int:
+        if endpoint.batch > 1:
+            return endpoint.batch
+        least, size = endpoint.sizes
+        paging = target.paging
+        assert paging is not None
+        if paging.limit is not None:
+            size = min(size, paging.limit - paging.taken)
+        if self._limits.posts is not None:
+            size = min(size, self._limits.posts - self._changes.harvest.posts)
+        if target.kind == "timeline" and target.depth and not paging.page and self._plugins.rules.judges_accounts:
+            size = min(size, SAMPLE)
+        return max(size, least)
+
+    def _affordable(self, entry: Entry, endpoint: Endpoint, wanted: int) -> int:
+        """The page size that the money allows; 0 to wait until calls ahead have settled."""
+        if not endpoint.price:
+            return wanted
+        left, setting = money.remaining(self._plugins.settings.budget, self._changes.harvest)
+        stage = _stage(entry.tier)
+        kept = sum(self._claim(queue, stage) for queue in self._paid)
+        if self._changes.harvest.streaming and not entry.target.then:  # what is live cannot be asked for later
+            kept += money.micro(self._plugins.settings.budget.usd) // 2
+        # A lookup is worth paying for only if the smallest page of what it leads to can follow.
+        unit = money.micro(endpoint.price) + self._sequel(entry.target, 0)
+        most = (left - kept) // unit
+        if most < endpoint.sizes[0]:
+            if kept or any(queue.owner for queue in self._paid):
+                return 0
+            raise self._leave(entry, "budget", f"{setting} was reached")
+        if endpoint.batch > 1:
+            return min(wanted, most)
+        peers = sum(n for queue in self._paid for tier, n in enumerate(queue.waiting) if _stage(tier) == stage)
+        return min(wanted, max(endpoint.sizes[0], most // peers))
+
+    def _claim(self, queue: Queue, stage: int) -> int:
+        """Money kept back for a queue's earlier turns."""
+        count = sum(n for tier, n in enumerate(queue.waiting) if _stage(tier) < stage)
+        for entry in self._head(queue, 1) if count else ():
+            endpoint = self._plugins.endpoint(entry.target.platform, entry.target.kind)
+            return count * (money.micro(endpoint.price) * endpoint.sizes[1] + self._sequel(entry.target, 1))
+        return 0
+
+    def _sequel(self, target: Target, bound: int) -> int:
+        """The price of the smallest (0) or largest (1) page that a lookup leads to."""
+        if not target.then:
+            return 0
+        endpoint = self._plugins.endpoint(target.platform, target.then)
+        return money.micro(endpoint.price) * endpoint.sizes[bound]
+
+
+class _Settled(Exception):
+    """The entry left its queue without a call."""

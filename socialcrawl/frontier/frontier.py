@@ -1,0 +1,168 @@
+"""The frontier's books: what is seen, what waits in which queue, and what became of the rest."""
+
+from socialcrawl.config.registry import Plugins
+from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.crawl_log import unfetched_line
+from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Entry, Gap, Queue
+from socialcrawl.schema.target import WEB, Target, Tier
+from socialcrawl.store.changes import Changes
+from socialcrawl.util import urls
+
+MAX_FAILURES = 3  # harvests that try a failing target
+
+
+def score(reach: int, hops: str) -> int:
+    """Of two ways to one target, the one that leads further wins, and then the shorter."""
+    return (reach << 16) - len(hops)
+
+
+class Ledger:
+    def __init__(self, changes: Changes, plugins: Plugins) -> None:
+        self.changes = changes
+        self.plugins = plugins
+        self.promoted: list[Target] = []  # lists now reached by a shorter way than when they were harvested
+        self.deepened: list[Entry] = []  # captured pages whose links now lead further
+        self.offers: list[tuple[Target, int]] = []
+
+    def offer(self, target: Target, votes: int = 0) -> None:
+        """Queue a target unless it is seen. Takes effect at `admit`."""
+        self.offers.append((target, votes))
+
+    def admit(self) -> None:
+        offers, self.offers = self.offers, []
+        changes = self.changes
+        changes.fetch(ENTRIES, [target.key for target, _ in offers])
+        changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
+        for target, votes in offers:
+            entry = changes.get(ENTRIES, target.key)
+            if entry is not None and target.account and target.depth < entry.target.depth and entry.status:
+                self.promoted.append(target)
+            if entry is None:
+                entry = Entry(target, changes.harvest_id)
+            elif entry.harvest != changes.harvest_id:
+                if target.once and entry.captured:
+                    self._deepen(entry, target)
+                    continue
+                entry = self.reopened(entry)
+            elif not self._is_better(target, entry):
+                if votes and entry.queue:
+                    entry.votes += votes
+                    changes.put(ENTRIES, entry)
+                self._deepen(entry, target)
+                continue
+            earlier = entry.target.window
+            if (
+                entry.queue and target.window and earlier and earlier[0] < earlier[1]
+            ):  # one fill takes over from another
+                target.window = min(target.window[0], earlier[0]), target.window[1]
+            entry.votes += votes
+            self.enqueue(entry, target)
+
+    @staticmethod
+    def _is_better(target: Target, entry: Entry) -> bool:
+        old = entry.target
+        if target.platform != WEB:
+            refill = target.is_seed and target.window != old.window
+            return refill or target.reach > old.reach or (entry.status == Status.OUT_OF_SCOPE and target.is_seed)
+        if entry.queue or (entry.refused and not entry.withheld):
+            return score(target.reach, target.hops) > score(old.reach, old.hops)
+        return entry.refused and not target.judged
+
+    def _deepen(self, entry: Entry, target: Target) -> None:
+        if entry.withheld and entry.captured and not entry.refused and target.reach > entry.target.reach:
+            entry.target = target
+            self.changes.put(ENTRIES, entry)
+            self.deepened.append(entry)
+
+    def reopened(self, entry: Entry) -> Entry:
+        """An entry without what an earlier attempt made of it."""
+        return Entry(
+            entry.target,
+            self.changes.harvest_id,
+            leads_to=entry.leads_to,
+            record=entry.record,
+            captured=entry.captured,
+            failures=entry.failures,
+            marks=None if entry.target.audit else entry.marks,
+            handed=entry.handed,
+        )
+
+    def entry(self, target: Target) -> Entry:
+        return self.changes.get(ENTRIES, target.key) or Entry(target, self.changes.harvest_id)
+
+    def queue_name(self, target: Target) -> str:
+        if target.platform == WEB:
+            return urls.host(target.value)
+        return f"{target.platform} {self.plugins.platforms[target.platform].queue(target.kind, target.value)}"
+
+    def queue(self, name: str, platform: str = WEB) -> Queue:
+        """A queue, to be changed."""
+        queue = self.changes.get(QUEUES, name) or Queue(name, platform)
+        if queue.harvest != self.changes.harvest_id:
+            queue.harvest, queue.fetched, queue.halted = self.changes.harvest_id, 0, ""
+        self.changes.put(QUEUES, queue)
+        return queue
+
+    def enqueue(self, entry: Entry, target: Target) -> None:
+        """Put an entry in its place in line: for the first time, for its next page, or for another try."""
+        self._dequeue(entry)
+        entry.target, entry.harvest, entry.queue = target, self.changes.harvest_id, self.queue_name(target)
+        entry.tier, entry.rank = self._place(entry)
+        entry.carry, entry.verdict = False, None
+        self.queue(entry.queue, target.platform).waiting[entry.tier] += 1
+        self.changes.tally["queued"] += 1
+
+    def _place(self, entry: Entry) -> tuple[int, int]:
+        target = entry.target
+        if target.platform == WEB:
+            # A page's embeds and redirects go before the next page, so that it is captured as one moment.
+            return 0, 0 if target.origin else 1 + 2 * target.hops.count("L") + target.hops.endswith("L")
+        page = target.paging.page if target.paging else 0
+        if target.depth:
+            return Tier.DISCOVERY, (min(target.depth, 0xFFF) << 20) + page
+        if page or not target.is_seed or target.kind == "followers":
+            return Tier.BACKFILL, page
+        if target.then:
+            return Tier.LOOKUP, 0
+        return (Tier.NEWEST, int(entry.marks.checked)) if entry.marks and entry.marks.checked else (Tier.UNSERVED, 0)
+
+    def _dequeue(self, entry: Entry) -> None:
+        if entry.queue:
+            self.queue(entry.queue).waiting[entry.tier] -= 1
+            self.changes.tally["queued"] -= 1
+            entry.queue = ""
+        self.changes.put(ENTRIES, entry)
+
+    def finish(self, entry: Entry, status: int, note: str = "") -> None:
+        self._dequeue(entry)
+        entry.harvest, entry.status, entry.note = self.changes.harvest_id, int(status), note
+        if self.plugins.settings.heritrix.action and not entry.handed and is_for_heritrix(self.plugins, entry):
+            entry.handed = True
+            self.changes.lines[HANDOVER].append(schedule_line(entry))
+
+    def leave(self, entry: Entry, gap: Gap, status: int = 0) -> None:
+        """Leave a target undone, for the next harvest to take up."""
+        entry.gaps = [*entry.gaps, gap]
+        entry.carry = not entry.target.audit
+        self._without_capture(entry, status or entry.status, gap.detail)
+
+    def fail(self, entry: Entry, gap: Gap, status: int) -> None:
+        entry.gaps = [*entry.gaps, gap]
+        entry.failures += 1
+        entry.carry = entry.failures < MAX_FAILURES and not entry.target.audit
+        self._without_capture(entry, status, gap.detail)
+
+    def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:
+        entry.verdict = verdict
+        if entry.target.is_seed and entry.target.platform == WEB:
+            entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
+        self._without_capture(entry, status, verdict.evidence)
+
+    def log_unfetched(self, entry: Entry, annotation: str) -> None:
+        self.changes.log(unfetched_line(entry.target, entry.status, annotation))
+
+    def _without_capture(self, entry: Entry, status: int, note: str) -> None:
+        self.finish(entry, status, note)
+        self.changes.journal("outcome", entry=entry)

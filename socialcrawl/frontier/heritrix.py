@@ -1,0 +1,42 @@
+"""Which URLs a domain crawl is given, in Heritrix's journal format."""
+
+from socialcrawl.config.registry import Plugins
+from socialcrawl.schema.crawl_log import hop_path, token
+from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.tables import Entry
+from socialcrawl.schema.target import WEB
+from socialcrawl.util import urls
+
+
+def is_platform_url(plugins: Plugins, url: str) -> bool:
+    host = urls.host(url)
+    if any(
+        urls.within(host, own)
+        for platform in plugins.platforms.values()
+        for own in (*platform.hosts, *platform.quick_hosts)
+    ):
+        return True
+    try:
+        ref = plugins.recognise(url)
+    except ValueError:
+        return True
+    # A look-alike that was captured as a web page is one.
+    return ref is not None and not plugins.platforms[ref.platform].federated
+
+
+def is_for_heritrix(plugins: Plugins, entry: Entry) -> bool:
+    """A discovered page that is in scope. Heritrix finds embeds itself, and tests no scope on these."""
+    target = entry.target
+    if target.platform != WEB or target.origin or entry.queue or entry.refused or not entry.status:
+        return False
+    if not target.hops or target.hops.rstrip("R").endswith("E"):
+        return False
+    # A redirect may lead out of scope, and Heritrix would follow it; the page at its end is listed by itself.
+    if entry.leads_to or (target.judged and entry.verdict is None) or entry.status == Status.BLOCKED:
+        return False
+    return plugins.rules.url(target.value, target.hops).accepted and not is_platform_url(plugins, target.value)
+
+
+def schedule_line(entry: Entry) -> str:
+    target = entry.target
+    return f"F+ {target.value} {hop_path(target.hops)} {token(target.via)}".removesuffix(" -") + "\n"

@@ -1,0 +1,71 @@
+"""What the store knows of a stream: its cursor, when it was last heard, and what it missed."""
+
+import time
+
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.catalog.stream import add_gap, stream_entry
+from socialcrawl.plugin.platform import Platform
+from socialcrawl.plugin.stream import Stream
+from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.tables import ENTRIES, STREAMS, Gap, Seed, StreamState
+from socialcrawl.schema.target import Target
+from socialcrawl.util import times
+
+_OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
+
+
+class StreamBooks:
+    def __init__(self, platform: Platform, stream: Stream) -> None:
+        self.platform = platform
+        self._stream = stream
+        self.key = f"{platform.name} stream {stream.name}"
+        self.state = StreamState(self.key)
+        self.listening = False
+        self._began = time.time()
+
+    def target(self, number: int) -> Target:
+        ref = self._stream.seeds[number].ref
+        return Target(ref.platform, ref.kind, ref.value, str(ref), "I")
+
+    def load(self, intake: Intake) -> None:
+        self.state = intake.changes.get(STREAMS, self.key) or StreamState(self.key)
+
+    def connected(self, intake: Intake) -> None:
+        """Account for the time since the stream was last heard, in this run or an earlier one."""
+        state, now = self.state, time.time()
+        self.listening = True
+        for number, seed in enumerate(self._stream.seeds):
+            entry = seed_entry(intake.changes, seed.ref) or intake.ledger.entry(self.target(number))
+            if not entry.queue:
+                entry.gaps = entry.gaps if entry.harvest == intake.changes.harvest_id else []
+                entry.harvest, entry.status = intake.changes.harvest_id, 200
+                intake.changes.put(ENTRIES, entry)
+        intake.changes.journal("connected", stream=self.key, cursor=state.cursor)
+        replayed = state.cursor and now - state.heard < self._stream.replays
+        if state.heard and not replayed:
+            end = now - self._stream.replays if state.cursor else now
+            fills = [self.platform.fill(seed.ref) for seed in self._stream.seeds]
+            for seed, fill in zip(self._stream.seeds, fills, strict=True):
+                if fill and not self.platform.lacks(fill.kind, fill.value):
+                    intake.follower.seed(Seed(fill), str(seed.ref), (state.heard - _OVERLAP, end + _OVERLAP))
+            how = (
+                "asked for again by search or timeline, which lack what was deleted"
+                if all(fills)
+                else "not to be had again"
+            )
+            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end))
+        self.heard("", now, intake)
+
+    def heard(self, cursor: str, moment: float, intake: Intake) -> None:
+        self.state.cursor, self.state.heard = cursor or self.state.cursor, max(moment, self.state.heard)
+        intake.changes.put(STREAMS, self.state)
+
+    def end(self, why: Gap, intake: Intake) -> None:
+        if self.listening:
+            self.heard("", time.time(), intake)
+        else:
+            self._gap(intake, Gap(why.cause, why.detail, max(self.state.heard, self._began)))
+        intake.changes.journal("stream", state=self.state, until=times.iso(time.time()))
+
+    def _gap(self, intake: Intake, gap: Gap) -> None:
+        add_gap(intake.ledger, stream_entry(intake.ledger, self.platform.name, self._stream.name), gap)

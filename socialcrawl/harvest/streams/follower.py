@@ -1,0 +1,175 @@
+"""Follows one stream: connects, writes segments, reconnects, and owns up to the time that it was away."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.fetch import api
+from socialcrawl.fetch.client import Client
+from socialcrawl.fetch.wire import read_body
+from socialcrawl.frontier import money
+from socialcrawl.harvest.streams import framing
+from socialcrawl.harvest.streams.checkpoint import StreamBooks
+from socialcrawl.harvest.streams.segment import Segment
+from socialcrawl.plugin.platform import Failure, Platform, Query, Temporary, TooOld
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.plugin.stream import Call, Stream
+from socialcrawl.schema.exchange import Exchange, FetchError
+from socialcrawl.schema.tables import Gap
+
+if TYPE_CHECKING:
+    from socialcrawl.harvest.feeder import Feeder
+
+R = TypeVar("R")
+SEGMENT_SECONDS = 3
+_STEADY = 30  # seconds of connection after which back-off starts again from the shortest
+
+
+class BudgetSpent(Exception):
+    pass
+
+
+class StreamFollower:
+    def __init__(self, feeder: "Feeder", client: Client, platform: Platform, stream: Stream) -> None:
+        self._feeder = feeder
+        self._session = feeder.committer.session
+        self._settings = self._session.plugins.settings
+        self._client = client
+        self._platform = platform
+        self._stream = stream
+        self._books = StreamBooks(platform, stream)
+        self._query = Query("stream", (stream.name,))
+        self._tag = f"socialcrawl-{self._session.collection.identity}"
+        self._recent: dict[str, None] = {}  # posts that may not be committed yet
+        self._writing: asyncio.Future[None] | None = None
+
+    async def _commit(self, work: Callable[[Intake], R]) -> R:
+        return await self._feeder.on_store_thread(partial(self._session.commit, work))
+
+    async def run(self) -> None:
+        """Until it is cancelled, or cannot go on."""
+        books, stream, attempt, ready = self._books, self._stream, 0, False
+        await self._commit(books.load)
+        last = Gap("disconnected", "the stream could not be reached")
+        try:
+            while True:
+                status, began = 0, time.time()
+                try:
+                    if not ready:
+                        await self._converse(stream.setup(self._tag))
+                        ready = True
+                    status = await self._listen()
+                except TooOld:
+                    books.state.cursor = ""
+                except (Temporary, FetchError) as error:
+                    status = error.status if isinstance(error, FetchError) else 500
+                attempt = 0 if time.time() - began > _STEADY and status == 0 else attempt
+                wait = min(stream.backoff(min(attempt, 20), status), self._settings.politeness.max_wait)
+                self._session.say(f"{books.key}: disconnected; trying again in {wait:g} s")
+                attempt += 1
+                await asyncio.sleep(wait)
+        except BudgetSpent as error:
+            last = Gap("budget", str(error))
+        except Failure as failure:
+            last = Gap("stopped", api.blanked(str(failure).encode(), self._platform.secrets()).decode())
+        except Exception as error:
+            last = Gap("plugin", f"the {self._platform.name} stream failed: {type(error).__name__}")
+        finally:
+            with suppress(Failure, TimeoutError):
+                async with asyncio.timeout(1.5):
+                    await self._converse(stream.teardown(self._tag))
+            await self._commit(partial(books.end, last))
+
+    async def _converse(self, calls: Generator[Call, Reply, None]) -> None:
+        with suppress(StopIteration):
+            call = next(calls)
+            while True:
+                headers = {} if call.body is None else {"Content-Type": "application/json"}
+                auth = self._platform.authorize(self._query, call.url)
+                exchange = await self._client.fetch(call.url, auth, headers, call.body)
+                if exchange.status <= 0:
+                    raise Temporary(exchange.cause)
+                call = calls.send(exchange.reply())
+
+    async def _listen(self) -> int:
+        """One connection. Gives the status that refused it, or 0 if it ran and broke."""
+        stream, books = self._stream, self._books
+        opening = Exchange(stream.url(books.state.cursor), time.time())
+        segment = await self._new_segment(opening, uuid.uuid4().hex)
+        headers = {"Accept-Encoding": "identity"} | (framing.upgrade_headers() if stream.websocket else {})
+        connection = None
+        try:
+            auth = self._platform.authorize(self._query, opening.url)
+            connection, _, reader = await self._client.open(opening, auth, headers)
+            if opening.status != (101 if stream.websocket else 200):
+                await read_body(reader, opening, self._settings.network)
+                stream.refused(opening.reply())
+                return opening.status
+            connection.timeout, connection.deadline = (
+                min(stream.silence, self._settings.streams.stall_seconds),
+                float("inf"),
+            )
+            events = "event-stream" in opening.headers.get("content-type", "")
+            messages = (
+                framing.Frames(connection)
+                if stream.websocket
+                else (framing.Events if events else framing.Lines)(reader)
+            )
+            await self._commit(books.connected)
+            while True:
+                if not await self._fill(segment, messages):
+                    return 0
+                full, segment = segment, Segment(stream, books, opening, segment.connection)
+                await self._write(full)
+                segment = await self._new_segment(opening, segment.connection)
+        finally:
+            if connection:
+                connection.transport.abort()
+            books.listening = books.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
+            await self._write(segment)
+            await self._written()
+
+    async def _new_segment(self, opening: Exchange, connection: str) -> Segment:
+        segment = Segment(self._stream, self._books, opening, connection)
+        if self._stream.price:
+            await self._written()  # so that the last segment is settled
+            if spent := await self._commit(partial(segment.reserve, self._settings.budget)):
+                raise BudgetSpent(spent)
+        return segment
+
+    async def _fill(self, segment: Segment, messages: framing.Messages) -> bool:
+        """Gives False if the connection broke or stalled."""
+        window = asyncio.timeout(SEGMENT_SECONDS)
+        try:
+            async with window:
+                while not segment.is_full:
+                    segment.add(await messages.read(), self._recent)
+                    await asyncio.sleep(0)  # a busy stream must leave the link crawl its turn
+        except (EOFError, TimeoutError):
+            return window.expired()
+        return True
+
+    async def _written(self) -> None:
+        if self._writing:
+            await asyncio.shield(self._writing)
+
+    async def _write(self, segment: Segment) -> None:
+        """One segment is written while the next fills. Waiting here slows the reading, so memory stays flat."""
+        earlier = self._writing
+        self._writing = self._feeder.on_store_thread(partial(self._store, segment))
+        if earlier:
+            await asyncio.shield(earlier)
+
+    def _store(self, segment: Segment) -> None:
+        session = self._session
+        if capture := segment.capture(session.store, session.plugins):
+            self._feeder.committer.take_now(capture)
+        elif segment.job.ticket:
+            session.commit(lambda intake: money.settle(intake.changes, segment.job, segment.job.surplus))
+        # Only now, so that the cursor is never ahead of the data.
+        session.commit(partial(self._books.heard, segment.cursor, segment.heard))

@@ -1,0 +1,77 @@
+"""Starts a harvest's streams, and ends them when their time is up."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.fetch.client import Client
+from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.streams.follower import StreamFollower
+from socialcrawl.plugin.platform import Platform
+from socialcrawl.plugin.stream import Stream, StreamSeed
+from socialcrawl.schema.tables import SEEDS, Gap
+from socialcrawl.schema.target import WEB
+from socialcrawl.store.lookup import bound_account
+
+if TYPE_CHECKING:
+    from socialcrawl.harvest.feeder import Feeder
+
+
+def _plan(session: Session) -> list[tuple[Platform, Stream]]:
+    """Seeds that no stream can serve become gaps."""
+    seeds: dict[str, list[StreamSeed]] = defaultdict(list)
+    gaps = []
+    for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and seed.ref.platform != WEB):
+        platform = session.plugins.platforms[ref.platform]
+        account = bound_account(session.store, f"{ref.platform} account {ref.value} timeline")
+        if ref.kind != "timeline" or account:  # a failed lookup has made its own gap
+            hidden = account and account.key in session.holdings.withdrawals.accounts
+            seeds[platform.name] += (
+                [] if hidden else [StreamSeed(ref, account.account.id if account and ref.kind == "timeline" else "")]
+            )
+    planned = []
+    for name, own in seeds.items():
+        platform = session.plugins.platforms[name]
+        served = set()
+        for stream in platform.streams(own):
+            served |= set(stream.seeds)
+            if missing := platform.lacks("stream", stream.name):
+                gaps += [(str(seed.ref), Gap("credentials", f"set {missing}")) for seed in stream.seeds]
+            else:
+                planned.append((platform, stream))
+        gaps += [
+            (str(seed.ref), Gap("no stream", "no stream carries it; use `crawl`")) for seed in own if seed not in served
+        ]
+
+    def record(intake: Intake) -> None:
+        intake.changes.edit_harvest().gaps += gaps
+
+    session.commit(record)
+    return planned
+
+
+async def follow_streams(feeder: "Feeder", connect_to: Sequence[str], seconds: float) -> None:
+    session = feeder.committer.session
+    await feeder.accounts_resolved.wait()
+    client = Client(session.plugins.settings, connect_to)
+    planned = await feeder.on_store_thread(lambda: _plan(session))
+    tasks = [asyncio.create_task(StreamFollower(feeder, client, *pair).run()) for pair in planned]
+    try:
+        if tasks:
+            session.say(f"Following {', '.join(f'{platform.name} {stream.name}' for platform, stream in planned)}")
+            await asyncio.wait(tasks, timeout=None if seconds == float("inf") else seconds)
+    finally:
+        for task in tasks:
+            task.cancel()
+        results = await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
+        client.close()
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+
+    def release(intake: Intake) -> None:
+        intake.changes.edit_harvest().streaming = False
+
+    await feeder.on_store_thread(lambda: session.commit(release))

@@ -1,0 +1,1 @@
+"""Upkeep of a collection over the years."""

@@ -1,0 +1,58 @@
+"""Runs an audit as a harvest of its own, so that its replies are archived and its calls are paid from a budget."""
+
+from socialcrawl.collection.opened import opened
+from socialcrawl.config.registry import Plugins
+from socialcrawl.engine import process
+from socialcrawl.fetch.routes import parse_connect_to
+from socialcrawl.frontier.money import dollars
+from socialcrawl.harvest import run
+from socialcrawl.harvest.planning import Planner
+from socialcrawl.harvest.recovery import recover
+from socialcrawl.maintenance.audit import Audit
+from socialcrawl.reports.summary import UNKNOWABLE, gap_lines
+from socialcrawl.schema.tables import HARVESTS
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import write_json
+from socialcrawl.util.terminal import show
+
+
+def run_audit(request: run.Request, sample: int | None, dry_run: bool) -> int:
+    """Gives the exit status."""
+    parse_connect_to(request.connect_to)
+    with opened(request.collection, request.store) as holdings:
+        collection, last = holdings.collection, latest_harvest(holdings.store)
+        if last is None or (not last.finished and last.kind != "audit"):
+            raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
+        # What an earlier audit was given for itself alone must not linger.
+        prefixes = {key: value for key, value in holdings.settings.items() if key in ("scope.include", "scope.exclude")}
+        values = collection.settings() | prefixes | request.settings | {"discover.hashtags": None}
+        plugins = Plugins(collection.localised({key: value for key, value in values.items() if value is not None}))
+        # An interrupted audit draws the same sample again.
+        audit = Audit(holdings, plugins, sample, lot=holdings.store.first(HARVESTS, "state", "closed", 1)[0].id)
+    asked = sum(len(survey.sample) for survey in audit.surveys.values())
+    request.say(
+        f"The audit asks for {asked:,} posts. It will cost about {dollars(audit.price)}, and at most budget.usd = {plugins.settings.budget.usd:g}."
+    )
+    if dry_run:
+        return 0
+    with run.session_on(collection, plugins, request, "audit") as session:
+        Planner(session).record_start("audit", [], None, None)
+        recover(session)
+        audit.queue(session)
+        summary = process.work_through(session, request, 1)
+        if not summary.harvest.finished:
+            show("The audit was interrupted. Run the same command to resume.")
+            return 1
+        findings = audit.findings(session.store, session.harvest)
+    write_json(
+        collection.harvests / session.harvest / "audit.json", {"format": 1, "confidence": 0.95, "findings": findings}
+    )
+    for line in (*(line for finding in findings for line in finding.lines()), *gap_lines(summary)):
+        show(line)
+    show(
+        f"Ranges are 95% confidence intervals. Spent at most {dollars(summary.harvest.spent)}. What no audit can show:"
+    )
+    for line in UNKNOWABLE:
+        show(f"  {line}")
+    return summary.exit_status

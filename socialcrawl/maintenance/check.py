@@ -1,0 +1,183 @@
+"""Tests seeds and linked URLs, keeps the history, and lists what needs a curator's eye."""
+
+import hashlib
+import heapq
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.collection.opened import Holdings, opened
+from socialcrawl.engine import process
+from socialcrawl.frontier.heritrix import is_for_heritrix
+from socialcrawl.harvest.run import Request
+from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
+from socialcrawl.schema.target import WEB
+from socialcrawl.store.changes import Changes
+from socialcrawl.store.lookup import bound_account, redirect_chain
+from socialcrawl.util import times
+from socialcrawl.util.files import replacing
+
+DAY = 24 * 3600
+GOAL = 0.05
+SILENT_DAYS = 90
+_HISTORY = 60  # checks that are looked back on
+
+
+class Probe(msgspec.Struct, array_like=True):
+    status: int
+    final: str
+    digest: str
+    moved: bool  # every redirect on the way was permanent
+
+    @property
+    def reachable(self) -> bool:
+        return 200 <= self.status < 400
+
+
+class Check(msgspec.Struct):
+    format: int
+    time: float
+    probes: dict[str, Probe]
+
+
+@dataclass
+class Outcome:
+    findings: dict[str, list[str]]  # worst first
+    tested: int
+    unreachable: int
+
+    @property
+    def is_alarming(self) -> bool:
+        return self.unreachable > GOAL * self.tested or any(list(self.findings.values())[:2])
+
+    def lines(self) -> Iterator[str]:
+        for heading, found in self.findings.items():
+            yield from [f"{heading} ({len(found):,}):", *(f"  {line}" for line in found)] if found else ()
+        share = self.unreachable / (self.tested or 1)
+        yield f"Unreachable: {self.unreachable:,} of {self.tested:,} URLs, {share:.1%}; {'above' if share > GOAL else 'within'} the goal of {GOAL:.0%}"
+
+
+def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) -> Outcome:
+    with opened(root, store) as holdings, holdings.collection.locked("check"):
+        collection = holdings.collection
+        seeds = [seed.ref.value for seed in holdings.store.scan(SEEDS) if seed.active and seed.ref.platform == WEB]
+        linked = (
+            entry.target.value
+            for entry in holdings.store.scan(ENTRIES)
+            if entry.captured and is_for_heritrix(holdings.plugins, entry)
+        )
+        # By hash, so that each check takes much the same links and they get a history.
+        sample = heapq.nsmallest(links, linked, key=lambda url: hashlib.sha1(url.encode()).digest())
+        wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in holdings.withdrawals.urls]
+        latest = Check(1, time.time(), _probe(holdings, wanted, connect_to) if wanted else {})
+        with replacing(collection.records / "checks" / f"{times.digits17(latest.time)}.json") as out:
+            out.write(msgspec.json.encode(latest))
+        paths = sorted(collection.records.glob("checks/*.json"))[-_HISTORY:]
+        history = sorted(
+            (msgspec.json.decode(path.read_bytes(), type=Check) for path in paths), key=lambda done: done.time
+        )
+        findings = _of_urls(history, set(seeds))
+        accounts = _of_accounts(holdings)
+        findings["Duplicate seeds"] += accounts.pop("Duplicate seeds")
+        order = (
+            "Down for 3 days or more",
+            "Reachable less than half the time",
+            "Moved for good",
+            *accounts,
+            "Duplicate seeds",
+        )
+        merged = findings | accounts
+        ordered = {heading: merged.pop(heading) for heading in order} | merged
+    return Outcome(ordered, len(latest.probes), sum(not probe.reachable for probe in latest.probes.values()))
+
+
+def _probe(holdings: Holdings, wanted: list[str], connect_to: Sequence[str]) -> dict[str, Probe]:
+    """A crawl into a folder that is thrown away, so that politeness and the guards are the crawl's own."""
+    current = holdings.settings | holdings.collection.settings()
+    kept = {key: value for key, value in current.items() if key.startswith(("contact", "politeness.", "network."))}
+    kept |= {key: value for key, value in holdings.settings.items() if key.startswith("scope.exclude")}
+    kept |= {
+        "web.embed_hops": 0,
+        "discover.hops": 0,
+        "budget.usd": 0,
+        "network.max_bytes": 2 << 20,
+        "warc.views": False,
+    }
+    with tempfile.TemporaryDirectory(dir=holdings.collection.state) as folder:
+        (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
+        summary = process.crawl(Request(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None), 1)
+        if not summary.harvest.finished:
+            raise KeyboardInterrupt
+        with opened(Path(folder) / "check") as scratch:
+            with (scratch.collection.harvests / summary.harvest.id / "crawl.log").open() as log:
+                logged = {columns[3]: columns for columns in map(str.split, log)}
+            probes = {}
+            for url in wanted:
+                chain = redirect_chain(scratch.store, url)
+                if chain and chain[-1].status not in (0, Status.ROBOTS, Status.OUT_OF_SCOPE):
+                    final = chain[-1].target.value
+                    moved = len(chain) > 1 and all(entry.status in (301, 308) for entry in chain[:-1])
+                    probes[url] = Probe(
+                        chain[-1].status, final, logged[final][9] if logged[final][2] != "0" else "-", moved
+                    )
+    return probes
+
+
+def _of_urls(history: list[Check], seeds: set[str]) -> dict[str, list[str]]:
+    down, flaky, moved, failing = [], [], [], []
+    by_final: dict[str, list[str]] = defaultdict(list)
+    by_digest: dict[str, set[str]] = defaultdict(set)
+    now = history[-1]
+    for url, probe in now.probes.items():
+        tried = [(done.time, done.probes[url].reachable) for done in history if url in done.probes]
+        last_up = max((moment for moment, up in tried if up), default=0)
+        since = min((moment for moment, _ in tried if moment > last_up), default=now.time)
+        ups = sum(up for _, up in tried)
+        if now.time - since >= 3 * DAY:
+            down.append(f"{url}: {probe.status} since {times.iso(since)[:10]}")
+        elif len(tried) > 1 and 2 * ups < len(tried):
+            flaky.append(f"{url}: reached in {ups} of {len(tried)} checks")
+        elif not probe.reachable:
+            failing.append(f"{url}: {probe.status}")
+        if probe.reachable:
+            moved += [f"{url} is now {probe.final}"] * probe.moved
+            by_final[probe.final] += [url] * (url in seeds)
+            by_digest[probe.digest].add(probe.final)
+    return {
+        "Down for 3 days or more": down,
+        "Reachable less than half the time": flaky,
+        "Moved for good": moved,
+        "Duplicate seeds": [" = ".join(same) for same in by_final.values() if len(same) > 1],
+        "Different URLs with the same content": [
+            " = ".join(sorted(same)) for digest, same in by_digest.items() if len(same) > 1 and digest != "-"
+        ],
+        "Unreachable just now": failing,
+    }
+
+
+def _of_accounts(holdings: Holdings) -> dict[str, list[str]]:
+    """From what the harvests saw, since asking again would cost money."""
+    store, gone, renamed, silent = holdings.store, [], [], []
+    by_account: dict[str, list[str]] = defaultdict(list)
+    for ref in (seed.ref for seed in store.scan(SEEDS) if seed.active and seed.ref.kind == "timeline"):
+        entry = seed_entry(Changes(store, ""), ref)
+        gone += [f"{ref}: {gap.detail}" for gap in (entry.gaps if entry else ()) if gap.cause == "unavailable"]
+        if held := bound_account(store, f"{ref.platform} account {ref.value} timeline"):
+            by_account[held.key].append(str(ref))
+            renamed += [f"{ref} is now @{held.account.handle}"] * (ref.value in map(str.lower, held.former))
+            last = max((post.post.created_at for post in store.scan(POSTS, "author", held.key)), default="")
+            if entry and entry.marks and last < times.iso(entry.marks.checked - SILENT_DAYS * DAY):
+                silent.append(f"{ref}: {'last post ' + last[:10] if last else 'no posts'}")
+    return {
+        "Accounts that are gone or closed": gone,
+        "Renamed accounts": renamed,
+        f"Accounts silent for {SILENT_DAYS} days": silent,
+        "Duplicate seeds": [" = ".join(same) for same in by_account.values() if len(same) > 1],
+    }

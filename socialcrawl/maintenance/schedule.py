@@ -1,0 +1,76 @@
+"""Harvests and checks the collections whose time has come."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import opened
+from socialcrawl.config.registry import Plugins
+from socialcrawl.schema.tables import HARVESTS, SEEDS
+from socialcrawl.util import times
+from socialcrawl.util.errors import BusyError, SocialcrawlError
+
+_EARLY = 600  # seconds; cron is never on the dot, and a day's harvest must not slip to the next call
+
+
+@dataclass
+class Result:
+    name: str
+    wrong: bool
+    text: str
+
+
+def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Iterator[Result]:
+    """One collection's trouble never stops the next."""
+    for collection in collections:
+        try:
+            environment = _environment_if_due(collection)
+        except BusyError:
+            yield Result(collection.name, False, "a run is still going")
+            continue
+        except (SocialcrawlError, OSError) as error:
+            yield Result(collection.name, True, str(error))
+            continue
+        if environment is None:
+            yield Result(collection.name, False, "not due")
+            continue
+        offline = [word for rule in connect_to for word in ("--connect-to", rule)]
+        for arguments in (("crawl", "-o", str(collection.root)), ("check", str(collection.root))):
+            command = [sys.executable, "-m", "socialcrawl", *arguments, *offline]
+            run = subprocess.run(
+                command, env=environment, capture_output=True, text=True, errors="replace", check=False
+            )
+            failed = run.returncode not in (0, 3)
+            yield Result(
+                collection.name, run.returncode != 0, (run.stdout + (run.stderr[-4000:] if failed else "")).rstrip()
+            )
+            if failed:
+                break
+
+
+def _environment_if_due(collection: Collection) -> dict[str, str] | None:
+    plugins = Plugins(collection.localised(collection.settings()))
+    settings = plugins.settings
+    if not settings.schedule.every:
+        return None
+    every = times.duration(settings.schedule.every)
+    with collection.locked("run-due"), opened(collection.root) as holdings:
+        harvests = [harvest for harvest in holdings.store.scan(HARVESTS) if harvest.kind != "audit"]
+        last = max(harvests, key=lambda harvest: harvest.started, default=None)
+        if last and last.finished and time.time() < last.started + every - min(_EARLY, every / 10):
+            return None
+        seeded = {seed.ref.platform for seed in holdings.store.scan(SEEDS) if seed.active}
+    environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
+    for platform in plugins.platforms.values() if settings.budget.total_usd is None else ():
+        if any(endpoint.price for endpoint in platform.endpoints.values()):
+            if platform.name in seeded:
+                raise SocialcrawlError(
+                    f"{platform.name} charges: set budget.total_usd in {collection.settings_file} before it is scheduled"
+                )
+            for name in platform.credentials:  # or links to its posts would be paid for, with no limit over time
+                environment.pop(name, None)
+    return environment

@@ -1,1 +1,0 @@
-"""Merging into the collections that a library already keeps."""

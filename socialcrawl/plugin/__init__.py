@@ -1,0 +1,82 @@
+"""Everything a plugin may import. See docs/plugins.md."""
+
+from socialcrawl.plugin.extractor import Extractor
+from socialcrawl.plugin.model import Account, Link, Media, Mention, Page, Post, PostLink, Ref
+from socialcrawl.plugin.platform import (
+    Auth,
+    Clock,
+    Endpoint,
+    Failure,
+    Login,
+    NotThisPlatform,
+    Platform,
+    Query,
+    QueueStopped,
+    RateLimited,
+    Stopped,
+    Temporary,
+    TooOld,
+    Unavailable,
+    check_status,
+    json_or_none,
+    read_each,
+    with_query,
+)
+from socialcrawl.plugin.reply import Reply, inflate, read_json
+from socialcrawl.plugin.rule import Author, Rule, Verdict, WebPage, accept, reject
+from socialcrawl.plugin.scope import Prefixes, Scope
+from socialcrawl.plugin.stream import Call, Sifted, Stream, StreamSeed
+from socialcrawl.util.languages import language_code
+from socialcrawl.util.times import iso, seconds
+from socialcrawl.util.urls import host as host_of
+from socialcrawl.util.urls import resolve
+
+__all__ = [
+    "Account",
+    "Auth",
+    "Author",
+    "Call",
+    "Clock",
+    "Endpoint",
+    "Extractor",
+    "Failure",
+    "Link",
+    "Login",
+    "Media",
+    "Mention",
+    "NotThisPlatform",
+    "Page",
+    "Platform",
+    "Post",
+    "PostLink",
+    "Prefixes",
+    "Query",
+    "QueueStopped",
+    "RateLimited",
+    "Ref",
+    "Reply",
+    "Rule",
+    "Scope",
+    "Sifted",
+    "Stopped",
+    "Stream",
+    "StreamSeed",
+    "Temporary",
+    "TooOld",
+    "Unavailable",
+    "Verdict",
+    "WebPage",
+    "accept",
+    "check_status",
+    "host_of",
+    "inflate",
+    "iso",
+    "json_or_none",
+    "language_code",
+    "read_each",
+    "read_json",
+    "reject",
+    "resolve",
+    "seconds",
+    "with_query",
+]  # fmt: skip

@@ -1,0 +1,250 @@
+"""The contract of a platform's extractor. It does no I/O: it names calls and reads replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote, urlencode
+
+from msgspec import Struct
+
+from socialcrawl.plugin.model import Mention, Page, Post, Ref
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.plugin.stream import Stream, StreamSeed
+
+T = TypeVar("T")
+
+
+class Clock(Struct, frozen=True):
+    """How the positions of a newest-first list map to time."""
+
+    ticks: int = 1  # a second
+    epoch: float = 0
+    unique: bool = False  # no two posts share a position, as with ids
+
+    def position(self, moment: float) -> int:
+        return max(0, int((moment - self.epoch) * self.ticks))
+
+    def time(self, position: int) -> float:
+        return position / self.ticks + self.epoch
+
+
+class Endpoint(Struct, frozen=True):
+    """What the core must know to page, batch and pay for one kind of call."""
+
+    sizes: tuple[int, int] = (1, 1)  # least and most results a page
+    batch: int = 1  # values that one call can ask for
+    price: float = 0  # USD for each result or value, at worst
+    bare_price: float = 0  # the same when Query.bare is set
+    clock: Clock | None = None  # set if posts come newest first; later harvests then ask only for what is new
+    seeks: bool = True  # the API takes an upper bound; if not, only a cursor gets further down
+    window: float | None = None  # seconds that the list reaches back
+    cap: int | None = None  # posts that the list reaches back
+    of_account: bool = False  # seeds name an account; calls get its locator
+    seed: bool = True  # may stand in a seed file
+    filters: bool = False  # the API can keep to Query.languages
+    pause: float = 0  # seconds between calls
+
+
+class Query(Struct, frozen=True):
+    """One call, as the core asks for it. `after` and `before` are positions, both exclusive."""
+
+    kind: str
+    values: tuple[str, ...]
+    size: int = 1
+    after: int | None = None
+    before: int | None = None
+    cursor: str = ""
+    languages: tuple[str, ...] = ()  # set only if the operator wants the platform to filter a search
+    bare: bool = False  # an audit, which needs only the posts' ids and times
+
+    @property
+    def value(self) -> str:
+        return self.values[0]
+
+
+class Auth(Struct, frozen=True):
+    """Secrets to add to a call as it is sent. They are never stored."""
+
+    headers: dict[str, str] = {}
+    params: dict[str, str] = {}
+
+
+class Login(Struct, frozen=True):
+    """A POST that must come before a call. It is never archived."""
+
+    url: str
+    headers: dict[str, str] = {}
+    body: bytes = b""
+
+
+class Failure(Exception):
+    """Raised by `parse` for a reply that holds no page. The message is shown to the operator."""
+
+
+class Temporary(Failure):
+    """Try again shortly."""
+
+
+class RateLimited(Failure):
+    """Try again at `resume_at`."""
+
+
+class Unavailable(Failure):
+    """What was asked for is gone, suspended, protected or refused."""
+
+
+class TooOld(Failure):
+    """A bound lies further back than the API reaches."""
+
+
+class NotThisPlatform(Failure):
+    """The address only looked like the platform's. It is crawled as a web page."""
+
+
+class Stopped(Failure):
+    """No call can succeed until the operator acts. Say what to do."""
+
+
+class QueueStopped(Stopped):
+    """As Stopped, for this queue only."""
+
+
+class Platform(ABC):
+    """Kinds that the core knows by name: account (a lookup), timeline, followers, post, thread, search, hashtag."""
+
+    name: ClassVar[str]
+    also_called: ClassVar[tuple[str, ...]] = ()  # in seed files, in lower case
+    endpoints: ClassVar[Mapping[str, Endpoint]]
+    credentials: ClassVar[tuple[str, ...]] = ()  # environment variables that hold secrets
+    hosts: ClassVar[tuple[str, ...]] = ()  # its own domains, which are never handed to a domain crawl
+    quick_hosts: ClassVar[tuple[str, ...]] = ()  # its shorteners and media hosts
+    has_opt_out: ClassVar[bool] = False  # if so, a discovered account's profile is read before its posts
+    domain_handles: ClassVar[bool] = False  # handles end in a domain name, which says where they belong
+    federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
+    has_twarc_form: ClassVar[bool] = False
+    Options: ClassVar[type[Struct] | None] = None  # its section of socialcrawl.toml
+
+    def __init__(self, options: Any, env: Mapping[str, str]) -> None:
+        self.options = options
+        self.env = env
+
+    @abstractmethod
+    def recognise(self, text: str) -> Ref | None:
+        """What a URL, an `@` name or a bare word stands for. Raises ValueError if it is ours but unusable."""
+
+    @abstractmethod
+    def request(self, query: Query) -> str:
+        """The URL to GET, without secrets."""
+
+    @abstractmethod
+    def parse(self, query: Query, reply: Reply) -> Page:
+        """Read a reply, or raise a Failure."""
+
+    def seed(self, kind: str, value: str) -> Ref:
+        """The one spelling of `PLATFORM KIND VALUE`. Raises ValueError with the cause."""
+        return Ref(self.name, kind, value)
+
+    def hashtag(self, tag: str, seen_in: Post | None = None) -> Ref:
+        """The seed that harvests a hashtag. Raises ValueError if there is none."""
+        if not self.endpoints.keys() & {"hashtag", "search"}:
+            raise ValueError(f"{self.name} has no hashtags")
+        return self.seed("hashtag", tag) if "hashtag" in self.endpoints else self.seed("search", "#" + tag.lstrip("#"))
+
+    def web_url(self, ref: Ref) -> str:
+        """Where readers find this on the platform; empty if nowhere."""
+        return ""
+
+    def mention_url(self, mention: Mention, post: Post) -> str:
+        """Where the view goes of an account that is known only from this post."""
+        return self.web_url(Ref(self.name, "timeline", mention.handle or mention.id))
+
+    def other_urls(self, url: str) -> Iterable[str]:
+        """Other spellings under which readers will look for the view at `url`."""
+        return ()
+
+    def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[dict[str, Any]]:
+        """The reply as twarc would have saved it, with only these posts. Needs `has_twarc_form`."""
+        return ()
+
+    def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
+        """The connections that serve these seeds, or those of them that can be streamed."""
+        return ()
+
+    def read_message(self, url: str, message: bytes) -> Page:
+        """Read one message of a stream."""
+        raise NotImplementedError
+
+    def fill(self, ref: Ref) -> Ref | None:
+        """The list that holds what a stream of this seed delivers."""
+        return ref
+
+    def can_look_up(self, post: Post) -> bool:
+        """Whether a call of the kind `post` can tell if it is still there."""
+        return True
+
+    def queue(self, kind: str, value: str) -> str:
+        """The rate-limit bucket of a call."""
+        return kind
+
+    def lacks(self, kind: str, value: str) -> str:
+        """The variables that must be set before this call can be made; empty if none."""
+        return " and ".join(name for name in self.credentials if not self.env.get(name))
+
+    def authorize(self, query: Query, url: str) -> Auth:
+        return Auth()
+
+    def login(self, query: Query) -> Login | None:
+        return None
+
+    def logged_in(self, reply: Reply) -> None:
+        """Take the reply to `login`, or raise a Failure."""
+        raise NotImplementedError
+
+    def secrets(self) -> Iterable[str]:
+        """Values to blank out if a server echoes them."""
+        return (self.env.get(name, "") for name in self.credentials)
+
+    def resume_at(self, reply: Reply) -> float | None:
+        """When the bucket has room again, by the server's clock, if this reply says it is used up."""
+        return None
+
+
+def with_query(url: str, params: Mapping[str, Any]) -> str:
+    """Parameters that are None or empty are left out."""
+    given = {name: value for name, value in params.items() if value not in (None, "")}
+    return f"{url}?{urlencode(given, quote_via=quote, safe=',')}" if given else url
+
+
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # what JSON of the wrong shape raises
+
+
+def read_each(entries: Iterable[Any], read: Callable[[Any], T], problems: list[str]) -> list[T]:
+    """Read the entries of a reply one by one, so that a malformed one costs only itself."""
+    results = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            results.append(read(entry))
+        except MALFORMED as error:
+            problems.append(f"entry {number}: {error!r}")
+    return results
+
+
+def check_status(reply: Reply, reason: str = "") -> None:
+    """Raise the Failure that an HTTP status usually means."""
+    reason = f"HTTP {reply.status}: {reason}" if reason else f"HTTP {reply.status}"
+    if reply.status == 429:
+        raise RateLimited(reason)
+    if reply.status >= 500 or reply.status == 408:
+        raise Temporary(reason)
+    if reply.status >= 300:
+        raise Unavailable(reason)
+
+
+def json_or_none(reply: Reply) -> Any:
+    """The JSON of a reply. An error page that is not JSON gives None; a broken success is Temporary."""
+    try:
+        return reply.json()
+    except (ValueError, RecursionError):
+        if reply.status < 300:
+            raise Temporary("the reply is not JSON") from None
+        return None

@@ -1,0 +1,60 @@
+"""Finds the records that show something withdrawn: raw replies, older views and their aliases."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from warcio.archiveiterator import ArchiveIterator
+
+from socialcrawl.catalog.extract import extract
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.withdrawals import FOREVER
+from socialcrawl.util import times
+from socialcrawl.views.cards import marker
+from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.reader import read_captures, read_payload
+
+_MARKERS = re.compile(rb'data-of="([^"]+)"')
+
+
+def exposing(holdings: Holdings, paths: Iterable[Path], subjects: set[str]) -> Iterator[tuple[str, str, str]]:
+    """Subject, URL, and the time before which that URL must be blocked. Subjects are `post KEY` or `account KEY`."""
+    by_marker = {marker(subject.partition(" ")[2]).encode(): subject for subject in subjects}
+    views: dict[str, set[str]] = {}  # by digest, for the aliases that follow
+    for path in paths:
+        if stream_of_file(path.name) == "api":
+            yield from _in_replies(holdings, path, subjects)
+        elif stream_of_file(path.name) == "views":
+            yield from _in_views(path, by_marker, views)
+
+
+def _in_replies(holdings: Holdings, path: Path, subjects: set[str]) -> Iterator[tuple[str, str, str]]:
+    for stored in read_captures(path):
+        exchange, job = stored.exchange, stored.provenance.job
+        platform = job.target.platform
+        if stored.revisit:
+            exchange = read_payload(holdings.collection.archive, holdings.store, stored.place)
+        capture = extract(holdings.plugins, job, exchange) if platform in holdings.plugins.platforms else None
+        held = set()
+        for page in filter(None, (capture.page, *capture.pages)) if capture else ():
+            held |= {f"account {platform} {account.id}" for account in page.accounts}
+            for post in (*page.posts, *page.context):
+                held |= {
+                    f"account {platform} {post.author_id}",
+                    f"post {platform} {post.id}",
+                    f"post {platform} {post.repost_of}",
+                }
+        yield from ((subject, exchange.url, FOREVER) for subject in held & subjects)
+
+
+def _in_views(path: Path, by_marker: dict[bytes, str], views: dict[str, set[str]]) -> Iterator[tuple[str, str, str]]:
+    with path.open("rb") as file:
+        for record in ArchiveIterator(file, no_record_parse=True):
+            headers = record.rec_headers
+            digest = headers.get("WARC-Payload-Digest", "")
+            if record.rec_type == "resource":
+                markers = b" ".join(_MARKERS.findall(record.raw_stream.read())).split()
+                if shown := {by_marker[found] for found in markers if found in by_marker}:
+                    views[digest] = shown
+            for subject in views.get(digest, ()):
+                yield subject, headers["WARC-Target-URI"], times.digits14(times.seconds(headers["WARC-Date"]) + 1)

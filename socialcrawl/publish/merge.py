@@ -1,0 +1,215 @@
+"""A merge: verify, note the intent, copy the WARCs, and only then change the index."""
+
+import fcntl
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.collection.access import copy_rules, remove_rules
+from socialcrawl.collection.folder import Collection
+from socialcrawl.publish.targets import Target
+from socialcrawl.util import times
+from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.files import replacing, sha256_of, write_json
+from socialcrawl.warc.cdx import Capture, index_files, read_index
+from socialcrawl.warc.external_index import Library, ask_server
+from socialcrawl.warc.names import is_private
+from socialcrawl.warc.verify import Verifier, recorded_checksums
+
+FORMAT = 1
+MAX_INVALID = 0.05
+
+
+class MergeRecord(msgspec.Struct, omit_defaults=True):
+    format: int
+    id: str
+    target: str
+    folder: str
+    index: str
+    acl: str
+    copied: list[str]
+    indexed: list[str]
+    made_index: bool = False
+    final_newline: bool = True  # the index had one
+    state: str = "started"  # or done, undoing, undone
+
+
+def merge_records(collection: Collection) -> list[MergeRecord]:
+    """Those that stand, oldest first."""
+    paths = sorted(collection.records.glob("merges/*.json"))
+    records = (msgspec.json.decode(path.read_bytes(), type=MergeRecord) for path in paths)
+    return [record for record in records if record.state != "undone"]
+
+
+@dataclass
+class Plan:
+    copy: list[str]
+    index: list[str]
+    size: int
+    warnings: list[str]
+
+
+class Merge:
+    def __init__(self, collection: Collection, target: Target) -> None:
+        if collection.root in (target.folder, *target.folder.parents):
+            raise InputError("the target lies inside the collection")
+        self._collection = collection
+        self._target = target
+        self._records = [record for record in merge_records(collection) if record.target == target.name]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        descriptor = os.open(self._target.folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SocialcrawlError(f"another merge into {self._target.name} is running") from None
+            yield
+        finally:
+            os.close(descriptor)
+
+    def plan(self, index_api: bool) -> Plan:
+        """Raises if anything is wrong. It changes nothing."""
+        collection, target = self._collection, self._target
+        if self._records and self._records[-1].state == "undoing":
+            raise SocialcrawlError("an undo was interrupted; finish it with --undo first")
+        names = sorted(path.name for path in collection.archive.glob("*.warc.gz"))
+        checksums = recorded_checksums(collection.root)
+        copied = {name for record in self._records for name in record.copied}
+        copy = [name for name in names if not self._is_there(name, checksums, name in copied)]
+        if target.index:
+            indexed = target.already_indexed(names)
+        else:
+            indexed = {name for record in self._records if record.state == "done" for name in record.indexed}
+        index = [name for name in names if name not in indexed and (index_api or not is_private(name))]
+        replayed = {capture.filename for capture in self._captures()} if index else set()
+        lost = [name for name in checksums if name not in names and not (target.folder / name).exists()]
+        warnings = self._verify(sorted({*copy, *(name for name in index if name in replayed)}), checksums, lost)
+        index = [name for name in index if name in replayed]
+        return Plan(copy, index, sum((collection.archive / name).stat().st_size for name in copy), warnings)
+
+    def _is_there(self, name: str, checksums: dict[str, str], by_us: bool) -> bool:
+        ours, theirs = self._collection.archive / name, self._target.folder / name
+        if not theirs.exists():
+            return False
+        if ours.stat().st_size == theirs.stat().st_size and (
+            by_us or sha256_of(theirs) == (checksums.get(name) or sha256_of(ours))
+        ):
+            return True
+        raise SocialcrawlError(f"{theirs} exists with other content, and a merge never overwrites")
+
+    def _verify(self, names: list[str], checksums: dict[str, str], lost: list[str]) -> list[str]:
+        collection, target = self._collection, self._target
+        with closing(Verifier()) as verifier:
+            findings = verifier.findings
+            verifier.check_files([collection.archive / name for name in names], checksums)
+            problems = findings.damage + [f"{name}: the records list it, but it is not there" for name in lost]
+            if len(findings.invalid) > MAX_INVALID * findings.records:
+                problems += [
+                    f"{len(findings.invalid)} of {findings.records} records fail validation",
+                    *findings.invalid,
+                ]
+            if names and not problems:
+                own_indexes = index_files(collection.indexes)
+                present = {path.name for folder in (collection.archive, target.folder) for path in folder.iterdir()}
+                verifier.check_indexes(own_indexes, present, complete=True)
+                problems += findings.dangling
+                theirs, ours = target.library, Library(list(map(str, own_indexes)))
+                for file, offset, url, digest in verifier.orphans():
+                    # An original that stays out of the target's index is enough for a revisit that does too.
+                    kept = ours.original(url, digest) if is_private(file) else None
+                    if not (kept and (target.folder / kept.filename).exists()) and not theirs.original(url, digest):
+                        problems.append(
+                            f"{file} at offset {offset}: the original of this revisit would not be in the target"
+                        )
+        if problems:
+            more = [f"and {len(problems) - 20:,} more"] * (len(problems) > 20)
+            raise SocialcrawlError("\n".join(["nothing was merged:", *problems[:20], *more]))
+        return findings.invalid
+
+    def _captures(self) -> Iterator[Capture]:
+        return (capture for path in index_files(self._collection.indexes) for _, _, capture in read_index(path))
+
+    @contextmanager
+    def _lines(self, names: list[str]) -> Iterator[sqlite3.Connection]:
+        """Our index lines in the target's form, which may sort differently."""
+        form, wanted = self._target.format, set(names)
+        with closing(sqlite3.connect("")) as db:
+            db.execute("CREATE TABLE lines (line PRIMARY KEY, file) WITHOUT ROWID")
+            rows = ((form.line(found), found.filename) for found in self._captures() if found.filename in wanted)
+            db.executemany("INSERT OR IGNORE INTO lines VALUES (?, ?)", rows)
+            yield db
+
+    def _post(self, names: list[str], path: str) -> None:
+        with self._lines(names) as db:
+            db.execute("CREATE INDEX by_file ON lines (file)")
+            for name in names:
+                body = b"".join(row[0] for row in db.execute("SELECT line FROM lines WHERE file = ?", [name]))
+                ask_server(self._target.name + path, body, timeout=600)
+
+    def _save(self, record: MergeRecord, state: str) -> None:
+        record.state = state
+        write_json(self._collection.records / "merges" / f"{record.id}.json", record)
+
+    def apply(self, plan: Plan) -> None:
+        target = self._target
+        if self._records and self._records[-1].state == "started":
+            record = self._records[-1]  # one merge, however often it was interrupted
+        elif plan.copy or plan.index:
+            folder, index, acl = (str(path or "") for path in (target.folder, target.index, target.acl))
+            record = MergeRecord(FORMAT, times.digits17(time.time()), target.name, folder, index, acl, [], [])
+            record.made_index = target.index is not None and not target.index.exists()
+            record.final_newline = _ends_in_newline(target.index)
+        else:
+            return
+        record.copied, record.indexed = sorted({*record.copied, *plan.copy}), sorted({*record.indexed, *plan.index})
+        self._save(record, "started")
+        for name in plan.copy:
+            with replacing(target.folder / name) as out:
+                shutil.copyfile(self._collection.archive / name, out.name)
+        if target.acl:  # in place before anything can be replayed
+            copy_rules(self._collection, target.acl)
+        if plan.index and target.index is None:
+            self._post(plan.index, "")
+        elif plan.index:
+            with self._lines(plan.index) as db:
+                target.add_lines(row[0] for row in db.execute("SELECT line FROM lines ORDER BY line"))
+        self._save(record, "done")
+
+    def undo(self, dry_run: bool) -> MergeRecord:
+        if not self._records:
+            raise InputError(f"no merge into {self._target.name} is on record")
+        record, target = self._records[-1], self._target
+        if dry_run:
+            return record
+        self._save(record, "undoing")
+        target.index = Path(record.index) if record.index else None
+        if target.index is None:
+            self._post(record.indexed, "/delete")
+        elif target.index.exists() and record.indexed:
+            target.remove_files(set(record.indexed), record.final_newline or not _ends_in_newline(target.index))
+            if record.made_index and target.is_empty():
+                target.index.unlink()
+        for name in record.copied:
+            for path in (Path(record.folder) / name, *Path(record.folder).glob(f".{name}.*.part")):
+                path.unlink(missing_ok=True)
+        if len(self._records) == 1 and record.acl:
+            remove_rules(self._collection, Path(record.acl))
+        self._save(record, "undone")
+        return record
+
+
+def _ends_in_newline(path: Path | None) -> bool:
+    if path is None or not path.exists() or not path.stat().st_size:
+        return True
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() == b"\n"

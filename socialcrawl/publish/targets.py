@@ -1,0 +1,156 @@
+"""Where a merge goes: a folder for the WARCs, and an index in a file or on an OutbackCDX server."""
+
+import os
+import shutil
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.files import replacing
+from socialcrawl.warc.cdx import CDX11, IndexFormat, index_files, read_index
+from socialcrawl.warc.external_index import Library, is_server
+
+_AT_ONCE = 20_000  # of our lines
+_BLOCK = 4 << 20
+
+
+@dataclass
+class Target:
+    name: str  # as the records know it
+    folder: Path
+    index: Path | None  # None for a server
+    other_indexes: list[Path]
+    acl: Path | None
+
+    @classmethod
+    def find(cls, target: str, own_name: str, folder: Path | None, index: Path | None, acl: Path | None) -> "Target":
+        folder, index, acl = (path and path.resolve() for path in (folder, index, acl))
+        if is_server(target):
+            if folder is None or not folder.is_dir():
+                raise InputError("OutbackCDX holds no WARCs: name an existing folder for them with --folder")
+            return cls(target.rstrip("/"), folder, None, [], acl)
+        root = Path(target).resolve()
+        if not root.is_dir():
+            raise InputError(f"{target}: no such folder")
+        if (root / "collections").is_dir() and not (root / "archive").is_dir():
+            raise InputError(f"{target} holds pywb's collections; name one, such as {target}/collections/NAME")
+        if (root / "archive").is_dir() and (root / "indexes").is_dir():
+            # pywb reads every index in its folder, so where there is no one main index ours stands beside the others.
+            found = index_files(root / "indexes")
+            main = found if len(found) == 1 else [path for path in found if path.stem == "index"]
+            index = index or (
+                main[0] if main else root / "indexes" / ("index.cdxj" if not found else f"{own_name}.cdxj")
+            )
+            return cls(
+                str(root), folder or root / "archive", index, [p for p in found if p != index], acl or root / "acl"
+            )
+        found = [path for place in (root, *filter(Path.is_dir, root.iterdir())) for path in index_files(place)]
+        if index is None and len(found) > 1:
+            raise InputError(f"{target} has several indexes; choose with --index: {', '.join(map(str, found[:5]))}")
+        index = index or (found[0] if found else root / "index.cdxj")
+        return cls(str(root), folder or root, index, [path for path in found if path != index], acl)
+
+    @property
+    def indexes(self) -> list[Path]:
+        return [path for path in (self.index, *self.other_indexes) if path and path.exists()]
+
+    @property
+    def library(self) -> Library:
+        return Library([self.name] if self.index is None else list(map(str, self.indexes)))
+
+    @property
+    def format(self) -> IndexFormat:
+        if self.index is None:
+            return IndexFormat(CDX11, labelled=False)
+        if self.index.exists():
+            return IndexFormat.of(self.index)
+        form = IndexFormat.guess(b"", b"", self.index.suffix == ".cdx")
+        form.header = f" CDX {' '.join(CDX11)}\n".encode() if form.legend else b""
+        if self.other_indexes:  # pywb finds a revisit's original by the digest as it is spelled
+            form.labelled = IndexFormat.of(self.other_indexes[0]).labelled
+        return form
+
+    def already_indexed(self, names: Iterable[str]) -> set[str]:
+        """Which of these WARCs the indexes name. It also checks that ours is sorted."""
+        wanted, found = {name.encode() for name in names}, set()
+        start = os.path.commonprefix(list(wanted)) or b".warc.gz"
+        for path in self.indexes:
+            form = IndexFormat.of(path)
+            with path.open("rb") as file:
+                for block in _blocks(file, form, path if path == self.index else None):
+                    if start in b"".join(block):
+                        found |= {form.parse(line).filename.rpartition("/")[2] for line in block if start in line}
+        return {name for name in found if name.encode() in wanted}
+
+    def add_lines(self, lines: Iterator[bytes]) -> None:
+        """Merge sorted lines into the index, in one step."""
+        assert self.index is not None
+        form, waiting = self.format, list(islice(lines, _AT_ONCE))
+        with self._rewriting() as (blocks, out):
+            out.write(form.header)
+            for block in blocks:
+                if not block[-1].endswith(b"\n"):
+                    block[-1] += form.newline.encode()
+                while waiting and waiting[-1] <= block[-1]:
+                    cut = bisect_right(block, waiting[-1])
+                    out.writelines(sorted(block[:cut] + waiting))
+                    block, waiting = block[cut:] or [b""], list(islice(lines, _AT_ONCE))
+                cut = bisect_right(waiting, block[-1])
+                out.write(b"".join(sorted(block + waiting[:cut]) if cut else block))
+                del waiting[:cut]
+                waiting = waiting or list(islice(lines, _AT_ONCE))
+            out.writelines(waiting)
+            out.writelines(lines)
+
+    def remove_files(self, names: set[str], final_newline: bool) -> None:
+        """Take out the lines of these WARCs."""
+        assert self.index is not None
+        form, start = self.format, os.path.commonprefix(list(names)).encode()
+        with self._rewriting() as (blocks, out):
+            out.write(form.header)
+            for block in blocks:
+                data = b"".join(block)
+                if start in data:
+                    data = b"".join(
+                        line for line in block if start not in line or form.parse(line).filename not in names
+                    )
+                out.write(data)
+            if not final_newline and out.tell():
+                out.truncate(out.tell() - len(form.newline))
+
+    def is_empty(self) -> bool:
+        assert self.index is not None
+        return next(read_index(self.index), None) is None
+
+    @contextmanager
+    def _rewriting(self) -> Iterator[tuple[Iterator[list[bytes]], IO[bytes]]]:
+        assert self.index is not None
+        path = self.index.resolve()
+        if not path.exists():
+            with replacing(path) as out:
+                yield iter(()), out
+            return
+        before = path.stat()
+        with path.open("rb") as file, replacing(path) as out:
+            yield _blocks(file, self.format), out
+            shutil.copymode(path, out.name)
+            with suppress(PermissionError):
+                os.chown(out.name, before.st_uid, before.st_gid)
+            if (now := path.stat()).st_mtime_ns != before.st_mtime_ns or now.st_size != before.st_size:
+                raise SocialcrawlError(f"{path} was changed by another program meanwhile; run the merge again")
+
+
+def _blocks(file: IO[bytes], form: IndexFormat, must_be_sorted: Path | None = None) -> Iterator[list[bytes]]:
+    file.seek(len(form.header))
+    last, count = b"", form.header.count(10)
+    while block := file.readlines(_BLOCK):
+        if must_be_sorted and (block[0] < last or block != sorted(block)):
+            line = count + next(n for n, (a, b) in enumerate(zip([last, *block], block, strict=False), 1) if b < a)
+            raise SocialcrawlError(f"{must_be_sorted}:{line}: the index is not sorted; mend it with LC_ALL=C sort")
+        last, count = block[-1], count + len(block)
+        yield block

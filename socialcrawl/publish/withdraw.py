@@ -1,0 +1,166 @@
+"""Takes a post, an account or a page out of access, and puts it back. No evidence is deleted."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from socialcrawl.collection.access import copy_rules, write_rules
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.withdrawals import FOREVER, Withdrawal, Withdrawals
+from socialcrawl.export.selection import Selection, Selector
+from socialcrawl.publish.exposure import exposing
+from socialcrawl.publish.merge import merge_records
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldPost
+from socialcrawl.schema.target import WEB
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.store.lookup import find_account, find_post, redirect_chain
+from socialcrawl.util import times, urls
+from socialcrawl.util.errors import BusyError, InputError
+from socialcrawl.views.refresh import refresh_views
+from socialcrawl.warc.reader import read_outlinks
+
+UNREACHED = "Could not reach the target"
+_WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
+
+
+def identify(holdings: Holdings, text: str) -> Withdrawal | None:
+    """What `text` names in this collection, with the URLs that go with it."""
+    store = holdings.store
+    try:
+        ref, link = SeedReader(holdings.plugins).read(text)
+    except ValueError as error:
+        raise InputError(f"{text!r}: {error}") from None
+    if ref.kind == "post" and (post := find_post(store, ref)):
+        found = Withdrawal(f"post {post.key}")
+    elif ref.kind == "timeline" and (account := find_account(store, ref)):
+        found = Withdrawal(f"account {account.key}")
+    elif (ref.platform == WEB or link) and (chain := redirect_chain(store, link or ref.value)) and chain[0].record:
+        return Withdrawal(
+            f"page {chain[0].target.value}",
+            urls=[entry.target.value for entry in chain if entry.target.platform == WEB],
+        )
+    else:
+        return None
+    found.urls = _media(holdings, found.subject)
+    return found
+
+
+def posts_of(holdings: Holdings, subject: str) -> list[HeldPost]:
+    kind, _, key = subject.partition(" ")
+    return (
+        list(holdings.store.scan(POSTS, "author", key)) if kind == "account" else holdings.store.get_many(POSTS, [key])
+    )
+
+
+def _media(holdings: Holdings, subject: str) -> list[str]:
+    account = holdings.store.get(ACCOUNTS, subject.removeprefix("account "))
+    own = (held.post for held in posts_of(holdings, subject) if not held.post.repost_of)
+    waiting = [*(media.url for post in own for media in post.media), account.account.avatar if account else ""]
+    found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
+    for url in list(found):
+        found |= dict.fromkeys(_parts_of(holdings, url))
+    return list(found)
+
+
+def _parts_of(holdings: Holdings, url: str, depth: int = 3) -> Iterator[str]:
+    """Where a media file redirects, and a playlist's segments."""
+    entry = holdings.store.get(ENTRIES, url)
+    for link in read_outlinks(holdings.collection.archive, entry.record) if entry and entry.record and depth else ():
+        if link.hop in "ER":
+            yield from (link.url, *_parts_of(holdings, link.url, depth - 1))
+
+
+def withdraw(holdings: Holdings, found: Withdrawal, reason: str) -> Iterator[str]:
+    holdings.collection.record("withdraw", subject=found.subject, urls=found.urls, reason=reason)
+    yield f"Withdrew {found.subject}, with {len(found.urls):,} pages and media files."
+    yield from _take_effect(holdings)
+    yield from (f"Earlier export that may hold it: {name}" for name in _exports(holdings, found.subject))
+
+
+def restore(holdings: Holdings, found: Withdrawal, reason: str) -> Iterator[str]:
+    holdings.collection.record("restore", subject=found.subject, reason=reason)
+    yield f"Restored {found.subject}."
+    yield from _take_effect(holdings)
+
+
+def _take_effect(holdings: Holdings) -> Iterator[str]:
+    try:
+        with holdings.collection.locked("withdraw"):
+            problems = enforce(holdings, [])
+    except BusyError:
+        problems = publish_rules(holdings)
+        yield "A harvest is running. Exports follow at once; views and raw replies follow when it closes."
+    yield from problems
+    if merge_records(holdings.collection):
+        yield "Merge again to give the targets the new views."
+
+
+def enforce(holdings: Holdings, new_files: list[str]) -> list[str]:
+    """Bring views and access rules in line with the withdrawals. Gives the targets that could not be reached."""
+    collection = holdings.collection
+    state = holdings.withdrawals = Withdrawals(collection)
+    if not state.standing and not state.unapplied:
+        return []
+    if changed := [*_affected(holdings, state.unapplied)]:
+        refresh_views(holdings, changed, times.digits17(time.time()))
+    standing = {subject for subject in state.standing if not subject.startswith("page ")}
+    blocked: dict[str, dict[str, str]] = defaultdict(dict)
+    # What was just withdrawn may be in any file; the rest only in those that a harvest has just added.
+    everything = sorted(collection.archive.glob("*.warc.gz"))
+    for subjects, paths in (
+        (standing & state.unapplied, everything),
+        (
+            standing - state.unapplied,
+            [collection.archive / name for name in sorted(new_files) if (collection.archive / name).exists()],
+        ),
+    ):
+        for subject, url, before in exposing(holdings, paths, subjects) if subjects else ():
+            blocked[subject][url] = max(before, blocked[subject].get(url, ""))
+    for subject in sorted(state.unapplied | blocked.keys()):
+        media = dict.fromkeys(_media(holdings, subject) if subject in standing else (), FOREVER)
+        collection.record("applied", subject=subject, blocked=blocked[subject] | media)
+    return publish_rules(holdings)
+
+
+def _affected(holdings: Holdings, subjects: set[str]) -> Iterator[HeldPost]:
+    """Their own posts, and those that name them: a timeline's view lists whom its account talks to."""
+    for subject in subjects:
+        yield from posts_of(holdings, subject)
+    if any(subject.startswith("account ") for subject in subjects):
+        for held in holdings.store.scan(POSTS):
+            if any(f"account {held.platform} {mention.id}" in subjects for mention in held.post.mentions):
+                yield held
+
+
+def publish_rules(holdings: Holdings) -> list[str]:
+    collection = holdings.collection
+    holdings.withdrawals = Withdrawals(collection)
+    write_rules(collection, holdings.withdrawals.blocked)
+    problems = []
+    for record in {record.target: record for record in merge_records(collection)}.values():
+        try:
+            if not record.acl or not Path(record.acl).parent.is_dir():
+                raise OSError("its folder is not there" if record.acl else "it has no folder of access rules on record")
+            copy_rules(collection, Path(record.acl))
+        except OSError as error:
+            problems.append(f"{UNREACHED} {record.target}: {error}. The rules are in {collection.root / 'acl'}.")
+    return problems
+
+
+def _exports(holdings: Holdings, subject: str) -> Iterator[str]:
+    posts = posts_of(holdings, subject)
+    started = {harvest.id: times.iso(harvest.started) for harvest in holdings.store.scan(HARVESTS)}
+    for event in holdings.collection.events("export"):
+        filters: dict[str, Any] = {
+            name: times.seconds(value) if name in ("since", "until") else value
+            for name, value in event["filters"].items()
+        }
+        try:
+            selector = Selector(holdings, Selection(**filters))
+            held = any(selector.matches(post) and started[post.harvest][:16] <= event["time"] for post in posts)
+        except InputError:  # its filter names a column that is no longer kept
+            held = True
+        if held or (subject.startswith("page ") and event["format"] in _WITH_PAGES):
+            yield f"{event['output']} ({event['format']}, {event['time']})"

@@ -1,1 +1,0 @@
-"""Scope: the bundled rules and the chain that asks them."""

@@ -1,0 +1,54 @@
+"""Heritrix's crawl.log, column for column."""
+
+import re
+import time
+from urllib.parse import quote
+
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.target import Target
+from socialcrawl.util import times
+
+DUPLICATE = "duplicate:digest"
+_TRUNCATION = {"length": "lenTrunc", "time": "timeTrunc", "disconnect": "midFetchTrunc"}
+_UNSAFE = re.compile(r"[^!-~]+")
+
+
+def token(text: str) -> str:
+    """Outside text as one column: anything but visible ASCII is percent-encoded."""
+    if text and text.isascii() and text.isprintable() and " " not in text:
+        return text
+    return _UNSAFE.sub(lambda match: quote(match[0], errors="replace"), text) or "-"
+
+
+def hop_path(hops: str) -> str:
+    return hops if len(hops) <= 50 else f"{len(hops) - 50}+{hops[-50:]}"
+
+
+def _line(target: Target, url: str, status: int, size: str, middle: str, notes: list[str]) -> str:
+    now = time.time()
+    annotations = ",".join(token(note.replace(",", "").replace(" ", "_")) for note in notes if note)
+    return (
+        f"{times.iso(now)[:-1]}.{int(now % 1 * 1000):03}Z {status:5d} {size:>10} {token(url)} "
+        f"{hop_path(target.hops) or '-'} {token(target.via)} {middle} {token(target.seed)} {annotations or '-'}\n"
+    )
+
+
+def unfetched_line(target: Target, status: int, annotation: str) -> str:
+    return _line(target, target.value, status, "-", "unknown #000 - -", [annotation])
+
+
+def capture_line(capture: Capture) -> str:
+    exchange, target = capture.exchange, capture.job.target
+    notes = [*exchange.notes, _TRUNCATION.get(exchange.truncated, ""), exchange.cause]
+    notes += [DUPLICATE if capture.revisit else "", f"{target.tries + 1}t" if target.tries else ""]
+    if capture.fault:
+        notes.append(f"err={capture.fault[:200]}")
+    status = exchange.status
+    if capture.verdict and not capture.verdict.accepted:
+        status = Status.OUT_OF_SCOPE
+        notes.append(f"rule:{capture.verdict.rule}")
+    mime = exchange.headers.get("content-type", "").partition(";")[0].strip()[:200] or "unknown"
+    timing = f"{times.digits17(exchange.started)}+{int(exchange.duration * 1000)}"
+    middle = f"{token(mime)} #001 {timing} {exchange.body.digest if capture.record else '-'}"
+    return _line(target, exchange.url, status, str(exchange.body.size) if exchange.status > 0 else "-", middle, notes)

@@ -1,0 +1,145 @@
+"""One request and its reply, as they will be archived."""
+
+import base64
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import IO
+
+from socialcrawl.plugin.reply import MAX_DECODED, Reply
+
+SPOOL_ABOVE = 1 << 20
+CHUNK = 1 << 20
+_STATUS_LINE = re.compile(rb"\s*HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)\b", re.IGNORECASE)
+SEGMENT_HEADERS = {"content-type": "application/x-ndjson"}
+_OPAQUE = ("video/", "image/", "font/")
+
+
+class Status(IntEnum):
+    """Heritrix's codes for a fetch that got no HTTP status."""
+
+    DNS = -1
+    CONNECT = -2
+    DROPPED = -3
+    TIMEOUT = -4
+    FAULT = -5
+    NO_DOMAIN = -6
+    UNUSABLE = -7
+    NO_ROBOTS = -61
+    EMPTY = -404
+    EMBED_LIMIT = -4002
+    OUT_OF_SCOPE = -5000
+    BLOCKED = -5002
+    QUOTA = -5003
+    ROBOTS = -9998
+
+
+class FetchError(Exception):
+    def __init__(self, status: Status, cause: str) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+def label(sha1: bytes) -> str:
+    return "sha1:" + base64.b32encode(sha1).decode()
+
+
+class Body:
+    """A payload and its digest. A large one goes to disk."""
+
+    __slots__ = ("_digest", "_file", "_parts", "_sha1", "_spool", "size")
+
+    def __init__(self, data: bytes = b"", spool: Path | None = None) -> None:
+        self._parts = [data] if data else []
+        self._file: IO[bytes] | None = None
+        self._spool = spool
+        self._sha1 = hashlib.sha1(data)
+        self._digest = ""
+        self.size = len(data)
+
+    def write(self, data: bytes) -> None:
+        self._sha1.update(data)
+        self.size += len(data)
+        self._parts.append(data)
+        if self.size > SPOOL_ABOVE:
+            self._file = self._file or tempfile.TemporaryFile(dir=self._spool)  # noqa: SIM115
+            self._file.writelines(self._parts)
+            self._file.flush()
+            self._parts.clear()
+
+    @property
+    def digest(self) -> str:
+        self._digest = self._digest or label(self._sha1.digest())
+        return self._digest
+
+    @property
+    def spooled(self) -> bool:
+        return self._file is not None
+
+    @classmethod
+    def known_by(cls, digest: str) -> "Body":
+        """Stands in for a payload that is held in another collection."""
+        body = cls()
+        body._digest = digest
+        return body
+
+    def chunks(self) -> Iterator[bytes]:
+        if self._file is None:
+            yield self.start(self.size)
+            return
+        self._file.seek(0)
+        while chunk := self._file.read(CHUNK):
+            yield chunk
+
+    def start(self, size: int) -> bytes:
+        if self._file is None:
+            self._parts[:] = [b"".join(self._parts)]
+            return self._parts[0][:size]
+        self._file.seek(0)
+        return self._file.read(size)
+
+
+def parse_head(head: bytes) -> tuple[int, dict[str, str]]:
+    """The status and headers of a reply. Like a browser, it passes over lines that make no sense."""
+    match = _STATUS_LINE.match(head)
+    if not match:
+        raise FetchError(Status.DROPPED, "the reply is not HTTP")
+    headers: dict[str, str] = {}
+    for line in head.decode("latin-1").split("\n")[1:]:
+        name, colon, value = line.partition(":")
+        if colon:
+            name = name.rstrip().lower()
+            value = value.strip(" \t\r")
+            if name == "link" and name in headers:
+                headers[name] += ", " + value
+            headers.setdefault(name, value)
+    return int(match[1]), headers
+
+
+@dataclass(slots=True)
+class Exchange:
+    url: str
+    started: float
+    duration: float = 0
+    status: int = 0  # HTTP's, or a Status
+    cause: str = ""  # of a Status
+    sent: bool = False
+    ip: str = ""
+    request: bytes = b""
+    head: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Body = field(default_factory=Body)
+    truncated: str = ""  # a value of WARC-Truncated
+    redacted: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # crawl.log's annotations
+
+    def reply(self) -> Reply:
+        reply = Reply(self.url, self.status, self.headers, received=self.started + self.duration)
+        # Large media hold no links, and must not be pulled back into memory.
+        if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE):
+            reply.payload = self.body.start(MAX_DECODED)
+        return reply

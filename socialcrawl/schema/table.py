@@ -1,0 +1,27 @@
+"""How one kind of document is keyed, indexed and ordered in the store."""
+
+from collections.abc import Callable, Mapping
+from typing import Generic, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Table(Generic[T]):
+    """Each of `groups` is an index: it names the group that a document is in, or None for none."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: type[T],
+        key: Callable[[T], str],
+        groups: Mapping[str, Callable[[T], str | None]] = {},
+        order: Callable[[T], float] = lambda _: 0,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.key = key
+        self.groups = groups
+        self.order = order
+        self.decode: Callable[[bytes | str], list[T]] = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]

@@ -1,0 +1,348 @@
+"""The documents in the store. docs/formats.md describes them."""
+
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct, field
+
+from socialcrawl.plugin.model import Account, Post, Ref
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.marks import Marks
+from socialcrawl.schema.table import Table
+from socialcrawl.schema.target import WEB, Target, Tier
+
+
+class Location(Struct, frozen=True, array_like=True, gc=False):
+    file: str
+    offset: int
+
+
+class Gap(Struct, frozen=True, omit_defaults=True):
+    """Something known to be missing. `start` and `end` bound it in time, where they are known."""
+
+    cause: str
+    detail: str
+    start: float | None = None
+    end: float | None = None
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """A target and what became of it. It outlives the harvest: it is seen only while `harvest` is the current one."""
+
+    target: Target
+    harvest: str
+    queue: str = ""  # set while it waits
+    tier: int = 0
+    rank: int = 0
+    votes: int = 0  # times mentioned
+    status: int = 0
+    note: str = ""
+    leads_to: str = ""  # the key of the entry that a redirect or a lookup led to
+    record: Location | None = None
+    captured: bool = False  # by this or an earlier harvest
+    withheld: bool = False  # a better way here would have led further
+    verdict: Verdict | None = None
+    gaps: list[Gap] = []
+    carry: bool = False  # the next harvest takes it up
+    failures: int = 0  # harvests in a row
+    marks: Marks | None = None
+    handed: bool = False  # to Heritrix
+
+    @property
+    def order(self) -> int:
+        return (self.tier << 50) + (self.rank << 16) - min(self.votes, 0xFFFF)
+
+    @property
+    def refused(self) -> bool:
+        return self.verdict is not None and not self.verdict.accepted
+
+
+class Queue(Struct, omit_defaults=True):
+    """A host, or a platform's rate-limit bucket."""
+
+    name: str
+    platform: str
+    waiting: list[int] = field(default_factory=lambda: [0] * len(Tier))
+    not_before: float = 0
+    owner: str = ""
+    epoch: int = 0
+    harvest: str = ""  # of the two below
+    fetched: int = 0
+    halted: str = ""
+
+    @property
+    def state(self) -> str | None:
+        if self.platform != WEB:
+            return "api" if self.owner or any(self.waiting) else None
+        return "leased" if self.owner else "ready" if any(self.waiting) else None
+
+
+class Robots(Struct, omit_defaults=True):
+    origin: str
+    harvest: str
+    expires: float
+    text: str = ""
+    status: int = 0  # for the origin's URLs, if robots.txt could not be had
+    cause: str = ""
+
+
+class Original(Struct, array_like=True, gc=False):
+    """The first capture of a payload, which revisit records name."""
+
+    key: str  # the stream and the digest
+    url: str
+    date: str
+    record_id: str
+    record: Location | None
+
+
+class HeldPost(Struct, omit_defaults=True):
+    platform: str
+    post: Post
+    record: Location
+    harvest: str  # that first captured it
+    changed: str  # the harvest that last changed it
+    seed: str
+    hops: str
+    via: str  # the API page
+    source: str  # the key of that page's entry
+    depth: int = 0
+    context: bool = False  # only ever came along with another post
+    verdict: Verdict | None = None
+    lists: list[str] = []  # the searches and other lists that held it
+    deleted: str = ""  # when it was found to be
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform} {self.post.id}"
+
+    @property
+    def author_key(self) -> str:
+        return f"{self.platform} {self.post.author_id}"
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict is None or self.verdict.accepted
+
+
+class HeldAccount(Struct, omit_defaults=True):
+    platform: str
+    account: Account
+    seed: str = ""  # set if it is an account seed
+    former: list[str] = []  # handles
+    texts: list[str] = []  # a sample, for the rules
+    labels: dict[str, int] = {}
+    verdict: Verdict | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform} {self.account.id}"
+
+
+class Alias(Struct, array_like=True, gc=False):
+    """Another name for a post."""
+
+    name: str
+    key: str
+
+
+class Seed(Struct, omit_defaults=True):
+    ref: Ref
+    file: str = ""
+    line: int = 0
+    link: str = ""  # the URL as it was written
+    metadata: dict[str, str] = {}
+    active: bool = True
+
+
+class Harvest(Struct, omit_defaults=True):
+    id: str
+    started: float
+    kind: str = "crawl"  # or stream, audit
+    streaming: bool = False  # just now
+    settings: dict[str, Any] = {}
+    scope: str = ""  # a digest of the settings that verdicts depend on
+    since: float | None = None
+    until: float | None = None
+    widened: bool = False  # recurring hashtags have been queued
+    closer: str = ""  # the process that writes its closing record
+    finished: float | None = None
+    spent: int = 0  # millionths of a dollar, open reservations included
+    spent_before: int = 0
+    posts: int = 0
+    accounts: int = 0  # discovered ones that were harvested
+    halted: dict[str, str] = {}  # platform: why
+    gaps: list[tuple[str, Gap]] = []  # those that belong to no target, each with its subject
+
+
+class Reservation(Struct, array_like=True):
+    ticket: str
+    harvest: str
+    amount: int
+
+
+class Worker(Struct, omit_defaults=True):
+    id: str
+    harvest: str
+    beat: float
+    tally: dict[str, int] = {}
+    live: bool = True
+
+
+class WarcFile(Struct, omit_defaults=True):
+    name: str
+    harvest: str
+    length: int = 0  # committed
+    sha256: str = ""  # set once it is closed and indexed
+
+
+class Spelling(Struct, array_like=True):
+    """A URL, met in a post or a page, that names something on a platform."""
+
+    url: str
+    ref: Ref
+    harvest: str
+
+
+class View(Struct, omit_defaults=True):
+    url: str
+    signature: str = ""  # of what it shows; the same one spares rendering it
+    kind: str = ""  # its section of the front page
+    title: str = ""
+    count: int = 0
+    original: Original | None = None  # its latest record, with the digest as key
+    aliases: list[str] = []
+
+
+class Listed(Struct, array_like=True):
+    """A post's place in a list's views."""
+
+    listing: str
+    post: str
+    time: float
+    stamp: str
+    talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
+
+
+class StreamState(Struct, omit_defaults=True):
+    key: str
+    cursor: str = ""
+    heard: float = 0  # all that it sent until then is committed
+
+
+class Notice(Struct, array_like=True):
+    """How many posts a platform says it withheld from one connection."""
+
+    connection: str
+    platform: str
+    stream: str
+    harvest: str
+    withheld: int
+
+
+class Audited(Struct, array_like=True):
+    harvest: str
+    post: str
+    state: str = ""  # available, deleted or closed, if it was asked for
+    found: bool = False  # by search
+
+
+class Lock(Struct, array_like=True):
+    name: str
+    time: float
+
+
+class Lines(Struct, array_like=True):
+    """One commit's share of a log, a journal or an index, kept here until that file is final."""
+
+    key: str
+    file: str
+    time: float
+    text: str
+
+
+ENTRIES = Table(
+    "entries",
+    Entry,
+    attrgetter("target.key"),
+    {
+        "queue": lambda entry: entry.queue or None,
+        "gaps": lambda entry: entry.harvest if entry.gaps else None,
+        "later": lambda entry: (
+            None if entry.queue else "carry" if entry.carry else "refused" if entry.refused else None
+        ),
+    },
+    attrgetter("order"),
+)
+QUEUES = Table(
+    "queues",
+    Queue,
+    attrgetter("name"),
+    {"state": attrgetter("state"), "owner": lambda queue: queue.owner or None},
+    attrgetter("not_before"),
+)
+ROBOTS = Table("robots", Robots, attrgetter("origin"))
+ORIGINALS = Table("originals", Original, attrgetter("key"))
+POSTS = Table(
+    "posts",
+    HeldPost,
+    attrgetter("key"),
+    {
+        "author": attrgetter("author_key"),
+        "changed": attrgetter("changed"),
+        "parent": lambda held: f"{held.platform} {held.post.reply_to}" if held.post.reply_to else None,
+        "quotes": lambda held: f"{held.platform} {id}" if (id := held.post.repost_of or held.post.quote_of) else None,
+    },
+)
+ACCOUNTS = Table(
+    "accounts",
+    HeldAccount,
+    attrgetter("key"),
+    {
+        "handle": lambda held: f"{held.platform} {held.account.handle.lower()}",
+        "renamed": lambda held: held.platform if held.former else None,
+    },
+)
+ALIASES = Table("aliases", Alias, attrgetter("name"), {"post": attrgetter("key")})
+SEEDS = Table("seeds", Seed, lambda seed: str(seed.ref))
+HARVESTS = Table(
+    "harvests",
+    Harvest,
+    attrgetter("id"),
+    {"state": lambda harvest: "closed" if harvest.finished else "open"},
+    lambda harvest: -harvest.started,
+)
+RESERVATIONS = Table("reservations", Reservation, attrgetter("ticket"))
+WORKERS = Table(
+    "workers",
+    Worker,
+    attrgetter("id"),
+    {"harvest": attrgetter("harvest"), "live": lambda worker: "yes" if worker.live else None},
+)
+FILES = Table(
+    "files",
+    WarcFile,
+    attrgetter("name"),
+    {"harvest": attrgetter("harvest"), "state": lambda file: None if file.sha256 else "open"},
+)
+LINES = Table("lines", Lines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
+SPELLINGS = Table(
+    "spellings",
+    Spelling,
+    attrgetter("url"),
+    {"ref": lambda spelling: str(spelling.ref).lower(), "harvest": attrgetter("harvest")},
+)
+VIEWS = Table(
+    "views", View, lambda view: view.url.lower(), {"kind": lambda view: view.kind or None}, lambda view: -view.count
+)
+LISTED = Table("listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")})
+STREAMS = Table("streams", StreamState, attrgetter("key"))
+NOTICES = Table("notices", Notice, attrgetter("connection"), {"harvest": attrgetter("harvest")})
+AUDITED = Table("audited", Audited, lambda row: f"{row.harvest} {row.post}", {"harvest": attrgetter("harvest")})
+LOCKS = Table("locks", Lock, attrgetter("name"))
+HANDOVER = "heritrix"  # the lines that wait for its action directory
+
+TABLES: list[Table[Any]] = [
+    ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
+    SPELLINGS, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
+]  # fmt: skip

@@ -1,0 +1,110 @@
+"""Writes the views that changed, each with its aliases, under the same commit order as captures."""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from socialcrawl.collection.opened import Holdings
+from socialcrawl.schema.exchange import label
+from socialcrawl.schema.tables import FILES, LINES, VIEWS, Lines, Location, Original, View
+from socialcrawl.util import times, urls
+from socialcrawl.warc import records
+from socialcrawl.warc.archive import Archive
+from socialcrawl.warc.index import index_line
+
+STREAM = "views"
+_HTML = "text/html; charset=utf-8"
+_BATCH = 2000
+
+
+class Shelf:
+    def __init__(self, holdings: Holdings, harvest: str) -> None:
+        self._store = holdings.store
+        self._archive = Archive(holdings.collection, holdings.store, holdings.plugins.settings, harvest)
+        self._pending: dict[str, View] = {}
+        self._absent: set[str] = set()
+        self._lines: list[str] = []
+
+    def get(self, url: str) -> View | None:
+        key = url.lower()
+        return self._pending.get(key) or (None if key in self._absent else self._store.get(VIEWS, key))
+
+    def expect(self, wanted: Iterable[str]) -> None:
+        """Learn in one call which of these have no view yet."""
+        keys = {url.lower() for url in wanted}
+        self._absent = keys - {view.url.lower() for view in self._store.get_many(VIEWS, keys)}
+
+    def put(self, view: View, html: bytes, aliases: Iterable[str] = ()) -> None:
+        old = self.get(view.url)
+        digest = label(hashlib.sha1(html).digest())
+        if old and old.original and old.original.key == digest:
+            view.original, view.aliases = old.original, old.aliases
+            if view != old:
+                self._keep(view)
+            self.alias(view, aliases)
+            return
+        # Replay picks by the second, so a new version must not share one with the last.
+        date = times.iso(max(time.time(), times.seconds(old.original.date) + 1 if old and old.original else 0))
+        id = records.record_id()
+        header = records.fields("resource", id, date, view.url) + f"WARC-Payload-Digest: {digest}\r\n"
+        place = self._append(records.record(header, _HTML, html), view.url, date, "text/html", digest)
+        view.original = Original(digest, view.url, date, id, place)
+        self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
+
+    def alias(self, view: View, spellings: Iterable[str], new: bool = False) -> None:
+        """pywb finds a view under another URL only through a revisit record."""
+        original = view.original
+        assert original is not None
+        fresh = [url for url in spellings if url != view.url and url not in view.aliases]
+        known = {_loosely(url) for url in (view.url, *view.aliases)}
+        for url in fresh:
+            if _loosely(url) not in known:
+                known.add(_loosely(url))
+                header = records.fields("revisit", records.record_id(), original.date, url) + records.revisit_fields(
+                    original
+                )
+                header += f"WARC-Payload-Digest: {original.key}\r\n"
+                self._append(records.record(header, _HTML, b""), url, original.date, "warc/revisit", original.key)
+                view, new = replace(view, aliases=[*view.aliases, url]), True
+        if new:
+            self._keep(view)
+
+    def _append(self, record: Iterable[bytes], url: str, date: str, mime: str, digest: str) -> Location:
+        file = self._archive.file(STREAM)
+        place = Location(file.name, file.length)
+        self._lines.append(index_line(url, date, mime, None, digest, place, file.append(record)[0]))
+        file.captures += 1
+        return place
+
+    def _keep(self, view: View) -> None:
+        self._pending[view.url.lower()] = view
+        if len(self._pending) >= _BATCH or (self._lines and self._archive.is_full(self._archive.file(STREAM))):
+            self.commit()
+
+    def commit(self) -> None:
+        files = self._archive.sync()
+
+        def work() -> None:
+            self._store.put(VIEWS, self._pending.values())
+            self._store.put(FILES, files)
+            self._store.put(LINES, [Lines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files])
+
+        self._store.transact(work)
+        self._absent -= self._pending.keys()
+        self._pending, self._lines = {}, []
+        self._archive.roll()
+
+    def close(self) -> None:
+        self.commit()
+        self._archive.roll(everything=True)
+
+    def abandon(self) -> None:
+        self._archive.abandon()
+
+
+def _loosely(url: str) -> str:
+    """Spellings that differ only in these ways have one index key."""
+    return urls.site(url) + "/" + url.lower().split("/", 3)[3].rstrip("/")

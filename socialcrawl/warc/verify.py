@@ -1,0 +1,185 @@
+"""Checks WARC and ARC files, and that indexes, revisits and checksums agree with them."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from pathlib import Path
+
+from socialcrawl.util.errors import InputError
+from socialcrawl.util.files import sha256_of
+from socialcrawl.warc.cdx import bare, index_files, read_index
+from socialcrawl.warc.external_index import Library
+from socialcrawl.warc.scan import Damage, scan
+
+ARCHIVES = (".warc", ".warc.gz", ".arc", ".arc.gz")
+_INDEXED = ("response", "revisit", "resource")
+_IN_PARALLEL = 30 << 20  # bytes from which more processes pay
+
+
+@dataclass
+class Findings:
+    files: int = 0
+    records: int = 0
+    damage: list[str] = field(default_factory=list)  # what cannot be read, or is not what was written
+    invalid: list[str] = field(default_factory=list)  # single records that fail a check
+    dangling: list[str] = field(default_factory=list)  # index lines and revisits that lead nowhere
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.damage, *self.invalid, *self.dangling]
+
+
+_Row = tuple[str, int, str, str, str]  # file, offset, type, digest, the URL of a revisit's original
+
+
+def recorded_checksums(root: Path) -> dict[str, str]:
+    """Of the WARCs that a collection's records list."""
+    paths = (*root.glob("records/harvests/*.json"), *root.glob("records/warcs/*.json"))
+    try:
+        return {
+            file["name"]: file.get("sha256", "") for path in paths for file in json.loads(path.read_bytes())["warcs"]
+        }
+    except (ValueError, LookupError) as error:
+        raise InputError(f"{root / 'records'} holds a record that cannot be read: {error}") from None
+
+
+def _check_file(path: Path, checksum: str) -> tuple[Findings, list[_Row]]:
+    found, rows, name = Findings(files=1), [], path.name
+    with ThreadPoolExecutor(1) as beside:
+        actual = beside.submit(sha256_of, path) if checksum else None
+        try:
+            for record in scan(path):
+                found.records += 1
+                if record.problem:
+                    found.invalid.append(f"{path} at offset {record.offset}: {record.problem}")
+                if record.type != "request" and (record.type != "metadata" or not checksum):
+                    rows.append((name, record.offset, record.type, bare(record.digest), record.refers_to or record.url))
+        except Damage as damage:
+            found.damage.append(f"{path} at offset {damage.offset}: {damage}")
+    if not found.damage and not found.records:
+        found.damage.append(f"{path} at offset 0: the file is empty")
+    if actual and actual.result() != checksum and not found.damage:
+        where = f"; first bad record: {found.invalid[0]}" if found.invalid else ""
+        found.damage.append(f"{path}: its SHA-256 is not the one recorded when it was closed{where}")
+    return found, rows
+
+
+class Verifier:
+    """What the files hold goes into a temporary database, so that their size does not matter."""
+
+    def __init__(self) -> None:
+        self.findings = Findings()
+        self._db = sqlite3.connect("")
+        self._db.execute(
+            "CREATE TABLE records (file, offset, type, digest, url, PRIMARY KEY (file, offset)) WITHOUT ROWID"
+        )
+        self._read: set[str] = set()
+
+    def check_files(self, paths: Sequence[Path], checksums: Mapping[str, str]) -> None:
+        with ExitStack() as stack:
+            sums = [checksums.get(path.name, "") for path in paths]
+            results: Iterable[tuple[Findings, list[_Row]]] = map(_check_file, paths, sums)
+            if len(paths) > 1 and sum(path.stat().st_size for path in paths) > _IN_PARALLEL:
+                pool = ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths)), get_context("fork"))
+                results = stack.enter_context(pool).map(_check_file, paths, sums)
+            for path, (found, rows) in zip(paths, results, strict=True):
+                self.findings.files += 1
+                self.findings.records += found.records
+                self.findings.damage += found.damage
+                self.findings.invalid += found.invalid
+                self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", rows)
+                if not found.damage:
+                    self._read.add(path.name)
+
+    def check_indexes(self, indexes: Iterable[Path], present: set[str], complete: bool) -> None:
+        """`complete` asks that every capture of the files that were read is in an index."""
+        dangling = self.findings.dangling
+        self._db.execute("CREATE TABLE lines (place, file, offset, digest)")
+        for path in indexes:
+            self._db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?)", self._index_rows(path, present))
+        wrong = (
+            "SELECT place, lines.file, lines.offset FROM lines LEFT JOIN records USING (file, offset) WHERE type IS NULL"
+            " OR (records.digest != lines.digest AND length(records.digest) = length(lines.digest))"
+        )
+        dangling += [
+            f"{place}: no such capture is in {file} at offset {at}" for place, file, at in self._db.execute(wrong)
+        ]
+        if complete:
+            lacking = f"SELECT file, offset FROM records WHERE type IN {_INDEXED} EXCEPT SELECT file, offset FROM lines"
+            dangling += [
+                f"{file} at offset {at}: no index has it"
+                for file, at in self._db.execute(lacking)
+                if file in self._read
+            ]
+
+    def _index_rows(self, path: Path, present: set[str]) -> Iterator[tuple[str, str, int, str]]:
+        dangling, last, absent = self.findings.dangling, b"", set()
+        try:
+            for number, line, capture in read_index(path):
+                if line < last:
+                    dangling.append(f"{path}:{number}: the index is not sorted, so replay misses URLs")
+                last, file = line, capture.filename.rpartition("/")[2]
+                if file not in present and file not in absent:
+                    absent.add(file)
+                    dangling.append(f"{path}:{number}: {file} is not there")
+                elif file in self._read:
+                    offset = int(capture.offset) if str(capture.offset).isdecimal() else -1
+                    yield f"{path}:{number}", file, offset, bare(capture.digest)
+        except InputError as error:
+            dangling.append(str(error))
+
+    def orphans(self) -> Iterator[tuple[str, int, str, str]]:
+        """File, offset, URL and digest of each revisit whose original is in none of the files."""
+        self._db.execute("CREATE INDEX IF NOT EXISTS originals ON records (digest) WHERE type != 'revisit'")
+        # An ARC record gives no digest, so there the URL must do.
+        yield from self._db.execute(
+            "SELECT file, offset, url, digest FROM records AS revisit WHERE type = 'revisit' AND digest != ''"
+            " AND digest != '3I42H3S6NNFQ2MSVX7XZKYAYSCX5QBYJ'"
+            " AND NOT EXISTS (SELECT 1 FROM records WHERE type != 'revisit' AND digest = revisit.digest)"
+            " AND url NOT IN (SELECT url FROM records WHERE type = 'response' AND digest = '')"
+        )
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
+    """Each path is a WARC or ARC file, or a folder of them with its indexes. `against` may hold revisits' originals."""
+    files, indexes = [], []
+    checksums: dict[str, str] = {}
+    for path in paths:
+        if path.is_dir():
+            files += sorted(found for found in path.rglob("*") if found.name.endswith(ARCHIVES) and found.is_file())
+            indexes += index_files(path / "indexes") or [*index_files(path), *index_files(path / "cdx")]
+            checksums |= recorded_checksums(path)
+        elif path.is_file():
+            (indexes if path.suffix in (".cdx", ".cdxj") else files).append(path)
+        else:
+            raise InputError(f"{path}: no such file or folder")
+    if not (files or checksums):
+        raise InputError(f"no WARC or ARC file is in {', '.join(map(str, paths))}")
+    present, library = {file.name for file in files}, Library(against)
+    with closing(Verifier()) as verifier:
+        findings = verifier.findings
+        verifier.check_files(files, checksums)
+        findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
+        verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
+        orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not library.original(url, digest)]
+    if any(path.is_dir() for path in paths) or against:
+        findings.dangling += [
+            f"{file} at offset {at}: the original of this revisit is not there" for file, at in orphans
+        ]
+    elif orphans:
+        findings.notes.append(
+            f"{len(orphans):,} revisits have their originals in other files; verify the folder to check them"
+        )
+    findings.notes += [
+        f"{found} is still open; the next crawl closes it" for path in paths for found in path.glob("archive/*.open")
+    ]
+    return findings
