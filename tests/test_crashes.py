@@ -15,7 +15,7 @@ from harness import hits, snapshot, until
 from test_stores import big_country, outcome, undisturbed
 from test_streams import listen, say
 
-from socialcrawl.collection.opened import opened
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.sandbox.x_objects import post_id
 from socialcrawl.schema.tables import ENTRIES, POSTS
 
@@ -51,7 +51,7 @@ def killed(user, arguments, draw, steps):
 def assert_no_mark_is_ahead(user, world):
     if not (user.collection / "state/store.sqlite").exists():
         return
-    with opened(user.collection) as held:
+    with open_collection(user.collection) as held:
         for person in world.people:
             entry = held.store.get(ENTRIES, f"x timeline {person.id}")
             ranges = entry.marks.ranges if entry and entry.marks else ()

@@ -5,14 +5,14 @@ from harness import ROOT, hits
 
 from socialcrawl.sandbox import bluesky, mastodon, x_objects
 
-SPELLINGS = {"x": "{}", "bluesky": "{}.bsky.social", "mastodon": "{}@a.example"}
+URL_ALIASES = {"x": "{}", "bluesky": "{}.bsky.social", "mastodon": "{}@a.example"}
 
 
 def people(world, platform, *names, **details):
-    return [world.person(platform, SPELLINGS[platform].format(name), **details) for name in names]
+    return [world.person(platform, URL_ALIASES[platform].format(name), **details) for name in names]
 
 
-@pytest.mark.parametrize("platform", SPELLINGS)
+@pytest.mark.parametrize("platform", URL_ALIASES)
 def test_followers_on_request(user, world, sandbox, platform):
     anna, *anna.followers = people(world, platform, "anna", "a", "b", "c")
     for person in anna.followers:
@@ -71,7 +71,7 @@ def test_opted_out_accounts_are_not_discovered_unless_asked(user, world, platfor
     assert user.texts() == ["seed", "shy"]
 
 
-@pytest.mark.parametrize("platform", SPELLINGS)
+@pytest.mark.parametrize("platform", URL_ALIASES)
 def test_when_a_limit_bites_the_most_mentioned_go_first(user, world, sandbox, platform):
     anna, *others = people(world, platform, "anna", "once", "twice", "thrice")
     getattr(sandbox, platform).page_size = 1
@@ -93,7 +93,7 @@ def test_a_limit_on_the_whole_harvest(user, world):
     assert len(user.posts()) == 10
 
 
-@pytest.mark.parametrize("platform", SPELLINGS)
+@pytest.mark.parametrize("platform", URL_ALIASES)
 def test_recurring_hashtags_are_suggested_and_harvested_on_request(user, world, platform):
     anna, bo, stranger = people(world, platform, "anna", "bo", "stranger")
     for number, person in enumerate((anna, anna, bo)):

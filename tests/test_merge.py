@@ -264,7 +264,7 @@ def test_merging_lines_equals_sorting_them(tmp_path_factory, old, new):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(targets, "_BLOCK", 60)
         patch.setattr(targets, "_AT_ONCE", 2)
-        targets.Target("", folder, folder / "i.cdxj", [], None).add_lines(iter(new))
+        targets.MergeTarget("", folder, folder / "i.cdxj", [], None).add_lines(iter(new))
     assert (folder / "i.cdxj").read_bytes() == b"".join(sorted(old + new))
 
 

@@ -32,7 +32,7 @@ def names(seeds):
     return [str(seed.ref) for seed in seeds]
 
 
-SPELLINGS = {
+URL_ALIASES = {
     "x timeline alice": 'alice|@Alice|"@alice"|@ alice|twitter.com/@alice|twitter.com/#!/alice|http:/twitter.com/alice|'
     "https:twitter.com/alice|https://mobile.twitter.com/Alice?lang=en|https://X.com//alice/media|twitter.com/#/alice|"
     "https://twitter.com/intent/user?screen_name=alice|X timeline @alice|twitter account https://x.com/alice|"
@@ -48,9 +48,9 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("seed", SPELLINGS)
+@pytest.mark.parametrize("seed", URL_ALIASES)
 def test_spellings_of_one_seed_become_one(tmp_path, seed):
-    lines = SPELLINGS[seed].split("|")
+    lines = URL_ALIASES[seed].split("|")
     seeds, said = read(tmp_path / "s.txt", "\n".join(lines))
     assert names(seeds) == [seed] and [message.endswith("same seed as line 1") for message in said] == [True] * (
         len(lines) - 1

@@ -131,7 +131,7 @@ class Bluesky(Platform):
     def queue(self, kind: str, value: str) -> str:
         return "search" if kind == "search" else "public"
 
-    def lacks(self, kind: str, value: str) -> str:
+    def missing_credentials(self, kind: str, value: str) -> str:
         return " and ".join(name for name in (HANDLE, PASSWORD) if kind == "search" and not self.env.get(name))
 
     def secrets(self) -> Iterable[str]:

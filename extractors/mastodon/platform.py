@@ -115,7 +115,7 @@ class Mastodon(Platform):
     def _has_token_for(self, server: str) -> bool:
         return bool(self.env.get(TOKEN)) and server == self.options.server
 
-    def lacks(self, kind: str, value: str) -> str:
+    def missing_credentials(self, kind: str, value: str) -> str:
         server = server_of(kind, value)
         return (
             f"{TOKEN}, and mastodon.server={server}"

@@ -143,7 +143,7 @@ class X(Platform):
             return "account by id"
         return {"thread": "search", "media": "post"}.get(kind, kind)
 
-    def lacks(self, kind: str, value: str) -> str:
+    def missing_credentials(self, kind: str, value: str) -> str:
         if self.env.get(BEARER) or (kind not in ("archive", "stream") and all(map(self.env.get, OAUTH1))):
             return ""
         return BEARER if kind in ("archive", "stream") else f"{BEARER} (or all of {', '.join(OAUTH1)})"

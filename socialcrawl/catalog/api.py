@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
-from socialcrawl.catalog.discovery import Follower
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.api_scheduler import pager, post_limit
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Mention, Page
 from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
 from socialcrawl.plugin.reply import http_date
@@ -17,10 +17,10 @@ from socialcrawl.util import urls
 
 
 class ApiIntake:
-    def __init__(self, ledger: Ledger, follower: Follower, catalog: Catalog) -> None:
-        self._ledger = ledger
-        self._changes = ledger.changes
-        self._follower = follower
+    def __init__(self, frontier: Frontier, discovery: Discovery, catalog: Catalog) -> None:
+        self._frontier = frontier
+        self._changes = frontier.changes
+        self._discovery = discovery
         self._catalog = catalog
 
     def take(self, capture: Capture) -> None:
@@ -30,7 +30,7 @@ class ApiIntake:
             take_audit(self._changes, self._catalog, capture)
         in_scope = page is None or targets[0].audit or self._keep(capture, page)
         for target in targets:
-            entry = self._ledger.entry(target)
+            entry = self._frontier.entry(target)
             entry.record, entry.status = capture.record or entry.record, int(capture.exchange.status)
             nearer = (
                 entry.target
@@ -47,21 +47,21 @@ class ApiIntake:
             else:
                 self._turn_page(entry, target, capture, page, in_scope)
             if nearer:  # found again by a shorter way while this call was out
-                self._ledger.enqueue(entry, nearer)
+                self._frontier.enqueue(entry, nearer)
 
     def _keep(self, capture: Capture, page: Page) -> bool:
         """Catalog and follow what the page holds. Gives False for a discovered account that the rules reject."""
         target, catalog = capture.job.target, self._catalog
         assert capture.record is not None
-        if target.link and target.depth > self._ledger.plugins.settings.discover.hops:
+        if target.link and target.depth > self._frontier.plugins.settings.discover.hops:
             return True  # asked only to learn whether the link is the platform's
         catalog.add_accounts(target.platform, page.accounts)
         fresh = catalog.add_posts(capture.job.targets, page, capture.exchange.url, capture.record)
         verdict = None
         first = not (target.paging and target.paging.page)
-        if target.kind == "timeline" and target.depth and first and self._ledger.plugins.rules.judges_accounts:
+        if target.kind == "timeline" and target.depth and first and self._frontier.plugins.rules.judges_accounts:
             verdict = catalog.judge_account(f"{target.platform} {target.account}", page.posts)
-            self._ledger.entry(target).verdict = verdict
+            self._frontier.entry(target).verdict = verdict
         for held in fresh:
             catalog.consider(held)
         if fresh:
@@ -73,20 +73,20 @@ class ApiIntake:
         way = Target(target.platform, "", "", target.seed, target.hops + "I", url, target.post, target.depth)
         if target.kind != "account":
             for member in page.members:
-                self._follower.account(replace(way, depth=target.depth + 1), Mention(id=member))
+                self._discovery.account(replace(way, depth=target.depth + 1), Mention(id=member))
         for ref in page.refs:
             if ref.platform != WEB:
                 # What a seed lists, such as a starter pack's accounts, is part of that seed.
-                self._follower.listed(replace(way, hops=target.hops) if target.is_seed else way, ref)
+                self._discovery.listed(replace(way, hops=target.hops) if target.is_seed else way, ref)
             elif link := urls.clean(ref.value):
-                self._follower.url(replace(way, platform=WEB, kind="page", hops=target.hops + "E", once=True), link)
+                self._discovery.url(replace(way, platform=WEB, kind="page", hops=target.hops + "E", once=True), link)
 
     def _looked_up(self, entry: Entry, target: Target, page: Page, alone: bool) -> None:
         for id in page.members:
             held = self._changes.get(ACCOUNTS, f"{target.platform} {id}")
             if held and (alone or target.value.removeprefix("id:") in (id, held.account.handle.lower())):
-                entry.leads_to = self._follower.found(target, held, entry.votes) if target.then else ""
-                self._ledger.finish(entry, entry.status)
+                entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
+                self._frontier.finish(entry, entry.status)
                 return
         self._unavailable(entry, "the reply leaves it out")
 
@@ -96,10 +96,10 @@ class ApiIntake:
             entry.gaps = [*entry.gaps, Gap("unavailable", reason)]
         else:
             self._changes.tally["unavailable"] += not entry.target.audit
-        self._ledger.finish(entry, entry.status, reason)
+        self._frontier.finish(entry, entry.status, reason)
 
     def _turn_page(self, entry: Entry, target: Target, capture: Capture, page: Page, in_scope: bool) -> None:
-        paging = pager(self._ledger, entry)
+        paging = pager(self._frontier, entry)
         if page.problems:
             paging.gaps.append(Gap("unreadable", f"{capture.exchange.url}: {page.problems[0]}"))
         if target.languages and not (target.paging and target.paging.page):
@@ -108,9 +108,9 @@ class ApiIntake:
             paging.gaps.append(Gap("cap", page.capped))
         following = paging.advance(target.paging or Paging(), page, capture.job.size, _server_time(capture))
         entry.captured, entry.failures = True, 0
-        limit = post_limit(self._ledger.plugins, target)
+        limit = post_limit(self._frontier.plugins, target)
         if not in_scope and entry.verdict:
-            self._ledger.refuse(entry, entry.verdict, entry.status)
+            self._frontier.refuse(entry, entry.verdict, entry.status)
             return
         if following and limit and following.limit is not None:
             if limit[1] == "discover.posts" and following.after is None:  # the newest so many, over all harvests
@@ -125,20 +125,20 @@ class ApiIntake:
 
     def _go_on(self, entry: Entry, target: Target, paging: Paging | None) -> None:
         if paging:
-            self._ledger.enqueue(entry, replace(target, paging=paging, tries=0, waits=0))
+            self._frontier.enqueue(entry, replace(target, paging=paging, tries=0, waits=0))
         else:
-            self._ledger.finish(entry, entry.status)
+            self._frontier.finish(entry, entry.status)
 
     def _failed(self, entry: Entry, target: Target, capture: Capture) -> None:
-        ledger, failure = self._ledger, capture.failure
-        paging, step = pager(ledger, entry), target.paging or Paging()
-        federated = ledger.plugins.platforms[target.platform].federated
+        frontier, failure = self._frontier, capture.failure
+        paging, step = pager(frontier, entry), target.paging or Paging()
+        federated = frontier.plugins.platforms[target.platform].federated
         if capture.retry:
             limited = isinstance(failure, RateLimited)
-            ledger.enqueue(entry, replace(target, waits=target.waits + limited, tries=target.tries + (not limited)))
+            frontier.enqueue(entry, replace(target, waits=target.waits + limited, tries=target.tries + (not limited)))
         elif isinstance(failure, QueueStopped | RateLimited):
             reason = f"the rate limit does not lift ({failure})" if isinstance(failure, RateLimited) else str(failure)
-            ledger.queue(ledger.queue_name(target), target.platform).halted = reason
+            frontier.queue(frontier.queue_name(target), target.platform).halted = reason
         elif isinstance(failure, Stopped):
             harvest = self._changes.edit_harvest()
             harvest.halted = harvest.halted | {target.platform: str(failure)}
@@ -147,8 +147,8 @@ class ApiIntake:
         elif target.link and (
             isinstance(failure, NotThisPlatform) or (federated and not entry.captured and capture.exchange.status < 0)
         ):
-            entry.leads_to = self._follower.as_page(target)
-            ledger.finish(entry, entry.status, f"crawled as a web page: {failure}")
+            entry.leads_to = self._discovery.as_page(target)
+            frontier.finish(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
             if target.kind == "account":
                 self._unavailable(entry, str(failure))
@@ -157,11 +157,11 @@ class ApiIntake:
             elif step.cursor and not step.cursors:  # one that an earlier harvest left
                 self._go_on(entry, target, replace(step, cursor=""))
             elif step.page:
-                ledger.fail(entry, paging.gap("failed", str(failure), step), entry.status)
+                frontier.fail(entry, paging.gap("failed", str(failure), step), entry.status)
             else:
                 self._unavailable(entry, str(failure))
         else:
-            ledger.fail(entry, paging.gap("plugin" if capture.fault else "failed", str(failure), step), entry.status)
+            frontier.fail(entry, paging.gap("plugin" if capture.fault else "failed", str(failure), step), entry.status)
 
 
 def _server_time(capture: Capture) -> float:

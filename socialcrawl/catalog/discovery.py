@@ -1,13 +1,13 @@
-"""Turns seeds, links and accounts into targets."""
+"""ApiScheduler seeds, links and accounts into targets."""
 
 from msgspec.structs import replace
 
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.frontier.frontier import Ledger, score
+from socialcrawl.frontier.frontier import Frontier, score
 from socialcrawl.plugin.model import Account, Mention, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, SPELLINGS, HeldAccount, HeldPost, Seed, Spelling
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
 from socialcrawl.schema.target import WEB, Target
 from socialcrawl.store.lookup import bound_account, post_by_name
 from socialcrawl.util import urls
@@ -19,13 +19,13 @@ OPTED_OUT = Verdict(False, "the account has opted out; discover.opted_out=true f
 PROTECTED = Verdict(False, "the account is protected", "consent")
 
 
-class Follower:
-    def __init__(self, ledger: Ledger, seen: dict[str, int], withdrawals: Withdrawals) -> None:
+class Discovery:
+    def __init__(self, frontier: Frontier, seen: dict[str, int], withdrawals: Withdrawals) -> None:
         self.withdrawals = withdrawals
-        self._ledger = ledger
-        self._changes = ledger.changes
-        self._plugins = ledger.plugins
-        self._settings = ledger.plugins.settings
+        self._frontier = frontier
+        self._changes = frontier.changes
+        self._plugins = frontier.plugins
+        self._settings = frontier.plugins.settings
         self._committed = seen
         self.seen: dict[str, int] = {}  # joins the caller's once the commit holds
 
@@ -42,13 +42,13 @@ class Follower:
         if self._settings.scope.in_query and platform.endpoints[ref.kind].filters:
             target.languages = tuple(map(language_code, self._settings.scope.lang))
         if not platform.endpoints[ref.kind].of_account:
-            self._ledger.offer(target)
+            self._frontier.offer(target)
             return
         lookup = replace(target, kind="account", then=ref.kind)
         if held := bound_account(self._changes, lookup.key):
             self.found(lookup, held, 0)
         else:
-            self._ledger.offer(lookup)
+            self._frontier.offer(lookup)
 
     def found(self, lookup: Target, held: HeldAccount, votes: int) -> str:
         """Queue the list that a lookup was for. Gives its key."""
@@ -57,13 +57,13 @@ class Follower:
             if not held.seed:
                 held.seed = lookup.seed
                 self._changes.put(ACCOUNTS, held)
-                self._ledger.promoted.append(target)
+                self._frontier.promoted.append(target)
             if (
                 self._settings.discover.followers
                 and not lookup.window
                 and "followers" in self._plugins.platforms[held.platform].endpoints
             ):
-                self._ledger.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
+                self._frontier.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
         self._offer_list(lookup, lookup.then, held.account, votes)
         return target.key
 
@@ -97,7 +97,7 @@ class Follower:
         if objection := self._objection(way, account):
             self._refuse(target, objection, "account")
         else:
-            self._ledger.offer(target, votes)
+            self._frontier.offer(target, votes)
 
     def listed(self, way: Target, ref: Ref) -> None:
         """Queue something that an API page lists."""
@@ -106,9 +106,9 @@ class Follower:
             if held := self._changes.get(ACCOUNTS, f"{ref.platform} {ref.value}"):
                 self.found(lookup, held, 0)
             else:
-                self._ledger.offer(lookup)
+                self._frontier.offer(lookup)
         elif ref.kind != "post" or not post_by_name(self._changes, f"{ref.platform} {ref.value}"):
-            self._ledger.offer(replace(way, kind=ref.kind, value=ref.value))
+            self._frontier.offer(replace(way, kind=ref.kind, value=ref.value))
 
     def account(self, way: Target, mention: Mention) -> None:
         """Discover an account. `way` holds the platform and the trail, with the new depth."""
@@ -122,9 +122,9 @@ class Follower:
         if held and held.account.locator:
             self._offer_list(way, "timeline", held.account, 1)
         elif mention.id and not platform.has_opt_out:
-            self._ledger.offer(replace(way, kind="timeline", value=mention.id, account=mention.id), 1)
+            self._frontier.offer(replace(way, kind="timeline", value=mention.id, account=mention.id), 1)
         elif value := mention.id or mention.handle.lower():
-            self._ledger.offer(replace(way, kind="account", value=value, then="timeline"), 1)
+            self._frontier.offer(replace(way, kind="account", value=value, then="timeline"), 1)
 
     def post(self, held: HeldPost) -> None:
         """Queue what an in-scope post leads to, and the same for a post that it quotes or reposts."""
@@ -144,14 +144,14 @@ class Follower:
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
                 accounts.setdefault(mention.id or mention.handle, mention)
             for ref in part.post.needs:
-                self._ledger.offer(replace(way, kind=ref.kind, value=ref.value))
+                self._frontier.offer(replace(way, kind=ref.kind, value=ref.value))
         if held.source.startswith(f"{held.platform} timeline "):
             accounts.pop(post.author_id, None)
         for mention in accounts.values():
             self.account(further, mention)
         threads, endpoint = self._settings.discover.threads, platform.endpoints.get("thread")
         if post.thread and endpoint and (threads == "always" or (threads == "free" and not endpoint.price)):
-            self._ledger.offer(replace(way, kind="thread", value=post.thread))
+            self._frontier.offer(replace(way, kind="thread", value=post.thread))
 
     def _content(self, way: Target, held: HeldPost, author: HeldAccount | None, trusted: bool) -> None:
         hops = way.hops[:-1]
@@ -186,14 +186,14 @@ class Follower:
         """Queue a web page. `again` forgets what this or an earlier harvest made of it."""
         url = target.value
         if again:
-            entry = self._ledger.reopened(self._ledger.entry(target))
+            entry = self._frontier.reopened(self._frontier.entry(target))
             entry.harvest = ""
             self._changes.put(ENTRIES, entry)
         if "#!" in url:
             target = replace(target, value=url.partition("#")[0])
             self.url(replace(target, hops=target.hops + "I", via=target.value), urls.escaped_fragment(url))
         if self._in_scope(target):
-            self._ledger.offer(target)
+            self._frontier.offer(target)
 
     def _in_scope(self, target: Target) -> bool:
         withdrawn = target.value in self.withdrawals.urls
@@ -206,33 +206,33 @@ class Follower:
         entry = self._changes.get(ENTRIES, target.key)
         if entry and entry.harvest == self._changes.harvest_id:
             return
-        entry = self._ledger.reopened(entry) if entry else self._ledger.entry(target)
+        entry = self._frontier.reopened(entry) if entry else self._frontier.entry(target)
         entry.target = target
-        self._ledger.refuse(entry, verdict, Status.OUT_OF_SCOPE)
+        self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)
         self._changes.tally[f"{what} rejected {verdict.rule}"] += 1
         if target.platform == WEB:
-            self._ledger.log_unfetched(entry, f"rule:{verdict.rule}")
+            self._frontier.log_unfetched(entry, f"rule:{verdict.rule}")
 
-    def note_spelling(self, url: str) -> Ref | None:
+    def note_url_alias(self, url: str) -> Ref | None:
         """Remember a platform's URL as it was written, so that a view can be found under it."""
         try:
             ref = self._plugins.recognise(url)
         except ValueError:
             return None
-        if ref and "#" not in url and not self._changes.get(SPELLINGS, url):
-            self._changes.put(SPELLINGS, Spelling(url, ref, self._changes.harvest_id))
+        if ref and "#" not in url and not self._changes.get(URL_ALIASES, url):
+            self._changes.put(URL_ALIASES, UrlAlias(url, ref, self._changes.harvest_id))
         return ref
 
     def passing(self, url: str) -> None:
         """A link that is not followed."""
         if url not in self._committed and url not in self.seen:
             self.seen[url] = _UNSEEN
-            self.note_spelling(url)
+            self.note_url_alias(url)
 
     def _platform_ref(self, target: Target) -> Ref | None:
         """What a URL is on a platform that can be asked. Any other URL is a web page."""
-        ref = self.note_spelling(target.value)
-        if ref is None or self._plugins.platforms[ref.platform].lacks(ref.kind, ref.value):
+        ref = self.note_url_alias(target.value)
+        if ref is None or self._plugins.platforms[ref.platform].missing_credentials(ref.kind, ref.value):
             return None
         # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.
         if self._plugins.platforms[ref.platform].federated:
@@ -247,24 +247,24 @@ class Follower:
         platform = self._plugins.platforms[ref.platform]
         if platform.endpoints[ref.kind].of_account:
             way = replace(way, kind="account", then="timeline")
-        entry = self._ledger.entry(page)
+        entry = self._frontier.entry(page)
         if not entry.queue:
             entry.leads_to = way.key
-            self._ledger.finish(entry, 0, f"not fetched as a page: it is {ref}")
+            self._frontier.finish(entry, 0, f"not fetched as a page: it is {ref}")
         post = f"{ref.platform} {ref.value}"
         if ref.kind == "post" and post_by_name(self._changes, post):
             return
         if way.depth <= self._settings.discover.hops and (way.then or ref.kind == "post"):
-            self._ledger.offer(way, 1)
+            self._frontier.offer(way, 1)
         elif platform.federated:  # it may only look like the platform, and only its server can say
-            self._ledger.offer(replace(way, then="", kind="account" if way.then else way.kind))
+            self._frontier.offer(replace(way, then="", kind="account" if way.then else way.kind))
 
     def as_page(self, target: Target) -> str:
         """Crawl the URL that an API target stood in for. Gives its key."""
         page = Target(WEB, "page", target.link, target.seed, target.hops[:-1], target.via, target.post)
         page.depth, page.left, page.judged = max(0, target.depth - 1), self._settings.web.hops, target.judged
-        entry = self._ledger.entry(page)
+        entry = self._frontier.entry(page)
         if not entry.queue and not (entry.status and entry.harvest == self._changes.harvest_id):
             entry.leads_to = ""
-            self._ledger.enqueue(entry, page)
+            self._frontier.enqueue(entry, page)
         return page.key

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from socialcrawl.config.registry import Plugins
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import POSTS, SEEDS, HeldPost
 from socialcrawl.schema.target import Target
@@ -54,14 +54,14 @@ def harvested_posts(store: Store, harvest: str) -> Iterable[HeldPost]:
     return (held for held in store.scan(POSTS, "changed", harvest) if held.accepted and not held.context)
 
 
-def queue_hashtags(ledger: Ledger) -> None:
+def queue_hashtags(frontier: Frontier) -> None:
     """Once a harvest, when the platforms' queues have run dry."""
-    changes, hashtags = ledger.changes, Hashtags()
+    changes, hashtags = frontier.changes, Hashtags()
     changes.edit_harvest().widened = True
     for held in harvested_posts(changes.store, changes.harvest_id):
         hashtags.add(held)
-    for found in hashtags.suggestions(changes.store, ledger.plugins, ledger.plugins.settings.discover.hashtags):
+    for found in hashtags.suggestions(changes.store, frontier.plugins, frontier.plugins.settings.discover.hashtags):
         post, ref = changes.get(POSTS, found.example), found.ref
         assert post is not None
         target = Target(ref.platform, ref.kind, ref.value, post.seed, post.hops + "I", post.via, post.key, depth=1)
-        ledger.offer(target, found.posts)
+        frontier.offer(target, found.posts)

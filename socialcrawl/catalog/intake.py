@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from socialcrawl.catalog.api import ApiIntake
-from socialcrawl.catalog.discovery import Follower
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.stream import take_segment
 from socialcrawl.catalog.web import follow_links, take_web
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.crawl_log import capture_line
 from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES, Entry
@@ -28,16 +28,16 @@ class Intake:
     ) -> None:
         self._archive = archive
         self.changes = changes
-        self.ledger = Ledger(changes, plugins)
-        self.follower = Follower(self.ledger, seen, withdrawals)
-        self.catalog = Catalog(self.ledger, self.follower)
-        self._api = ApiIntake(self.ledger, self.follower, self.catalog)
+        self.frontier = Frontier(changes, plugins)
+        self.discovery = Discovery(self.frontier, seen, withdrawals)
+        self.catalog = Catalog(self.frontier, self.discovery)
+        self._api = ApiIntake(self.frontier, self.discovery, self.catalog)
 
     def expect(self, captures: Sequence[Capture]) -> None:
         """Read ahead."""
         targets = [target for capture in captures for target in capture.job.targets]
         self.changes.fetch(ENTRIES, [target.key for target in targets])
-        self.changes.fetch(QUEUES, [self.ledger.queue_name(target) for target in targets])
+        self.changes.fetch(QUEUES, [self.frontier.queue_name(target) for target in targets])
 
     def account_for(self, capture: Capture) -> None:
         """What holds even if the worker has lost its lease: the bytes are on disk and the money is spent."""
@@ -51,9 +51,9 @@ class Intake:
     def take(self, capture: Capture) -> None:
         self.account_for(capture)
         if capture.job.target.platform == WEB:
-            take_web(self.ledger, self.follower, capture)
+            take_web(self.frontier, self.discovery, capture)
         elif capture.job.stream:
-            take_segment(self.ledger, self.catalog, capture)
+            take_segment(self.frontier, self.catalog, capture)
         else:
             self._api.take(capture)
         if capture.record or not capture.retry:
@@ -61,20 +61,20 @@ class Intake:
 
     def admit(self) -> None:
         """Queue all that was found."""
-        ledger = self.ledger
-        ledger.admit()
-        while ledger.promoted or ledger.deepened:
+        frontier = self.frontier
+        frontier.admit()
+        while frontier.promoted or frontier.deepened:
             self.changes.flush()
-            while ledger.promoted:
-                self.catalog.promote(ledger.promoted.pop())
-            while ledger.deepened:
-                self._follow_again(ledger.deepened.pop())
-            ledger.admit()
+            while frontier.promoted:
+                self.catalog.promote(frontier.promoted.pop())
+            while frontier.deepened:
+                self._follow_again(frontier.deepened.pop())
+            frontier.admit()
         self.changes.flush()
 
     def _follow_again(self, entry: Entry) -> None:
         assert entry.record is not None
         try:
-            follow_links(self.ledger, self.follower, entry, read_outlinks(self._archive, entry.record))
+            follow_links(self.frontier, self.discovery, entry, read_outlinks(self._archive, entry.record))
         except FileNotFoundError:  # another machine has it
-            self.ledger.enqueue(entry, entry.target)
+            self.frontier.enqueue(entry, entry.target)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from socialcrawl.catalog.discovery import Follower
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
-from socialcrawl.schema.tables import ACCOUNTS, ALIASES, POSTS, Alias, HeldAccount, HeldPost, Location
+from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, HeldAccount, HeldPost, Location, PostAlias
 from socialcrawl.schema.target import Target
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
@@ -21,12 +21,12 @@ ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
 
 
 class Catalog:
-    def __init__(self, ledger: Ledger, follower: Follower) -> None:
-        self._changes = ledger.changes
-        self._rules = ledger.plugins.rules
-        self._platforms = ledger.plugins.platforms
-        self._scope = ledger.plugins.settings.scope
-        self._follower = follower
+    def __init__(self, frontier: Frontier, discovery: Discovery) -> None:
+        self._changes = frontier.changes
+        self._rules = frontier.plugins.rules
+        self._platforms = frontier.plugins.platforms
+        self._scope = frontier.plugins.settings.scope
+        self._discovery = discovery
         self._authors: dict[str, Author] = {}
 
     def add_accounts(self, platform: str, accounts: Sequence[Account]) -> None:
@@ -87,7 +87,7 @@ class Catalog:
         new = HeldPost(target.platform, post, record, now, now, target.seed, target.hops, url, target.key, target.depth)
         new.context = context
         for name in filter(None, (post.locator, *post.aliases)):
-            changes.put(ALIASES, Alias(f"{target.platform} {name}", new.key))
+            changes.put(POST_ALIASES, PostAlias(f"{target.platform} {name}", new.key))
         old = changes.get(POSTS, new.key)
         listed = not context and (target.kind not in _OWN_LISTS or (target.kind != "timeline" and target.is_seed))
         lists = old.lists if old else []
@@ -214,4 +214,4 @@ class Catalog:
         if self.judge(held) and not held.context:
             verdict = self._author(held.author_key).verdict
             if not (held.depth and verdict and not verdict.accepted):
-                self._follower.post(held)
+                self._discovery.post(held)

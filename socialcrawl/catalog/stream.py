@@ -1,7 +1,7 @@
 """Takes in a stream's segment: its posts, deletions and notices of what the platform withheld."""
 
 from socialcrawl.catalog.posts import Catalog
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.tables import ENTRIES, NOTICES, Entry, Gap, Notice
 from socialcrawl.schema.target import Target
@@ -10,23 +10,23 @@ from socialcrawl.util import times
 MAX_GAPS = 1000  # of one stream in one harvest; later ones are joined
 
 
-def stream_entry(ledger: Ledger, platform: str, name: str) -> Entry:
-    entry = ledger.entry(Target(platform, "stream", name, f"{platform} stream {name}", "I"))
-    if entry.harvest != ledger.changes.harvest_id:
-        entry.harvest, entry.gaps = ledger.changes.harvest_id, []
-    ledger.changes.put(ENTRIES, entry)
+def stream_entry(frontier: Frontier, platform: str, name: str) -> Entry:
+    entry = frontier.entry(Target(platform, "stream", name, f"{platform} stream {name}", "I"))
+    if entry.harvest != frontier.changes.harvest_id:
+        entry.harvest, entry.gaps = frontier.changes.harvest_id, []
+    frontier.changes.put(ENTRIES, entry)
     return entry
 
 
-def add_gap(ledger: Ledger, entry: Entry, gap: Gap) -> None:
+def add_gap(frontier: Frontier, entry: Entry, gap: Gap) -> None:
     if len(entry.gaps) >= MAX_GAPS and entry.gaps[-1].cause == gap.cause:
         gap = Gap(gap.cause, gap.detail, entry.gaps.pop().start, gap.end)
     entry.gaps = [*entry.gaps, gap]
-    ledger.changes.journal("gap", target=entry.target, gap=gap)
+    frontier.changes.journal("gap", target=entry.target, gap=gap)
 
 
-def take_segment(ledger: Ledger, catalog: Catalog, capture: Capture) -> None:
-    changes, job, exchange = ledger.changes, capture.job, capture.exchange
+def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None:
+    changes, job, exchange = frontier.changes, capture.job, capture.exchange
     assert capture.record is not None
     platform, notice = job.target.platform, 0
     for target, page in zip(job.targets, capture.pages, strict=True):
@@ -41,7 +41,7 @@ def take_segment(ledger: Ledger, catalog: Catalog, capture: Capture) -> None:
     problems = [problem for page in capture.pages for problem in page.problems]
     if not (notice or problems):
         return
-    entry = stream_entry(ledger, platform, job.stream)
+    entry = stream_entry(frontier, platform, job.stream)
     if problems and len(entry.gaps) < MAX_GAPS:
         entry.gaps = [*entry.gaps, Gap("unreadable", f"{len(problems)} messages, such as: {problems[0]}")]
     # Notices count from the start of their connection, and can arrive out of order.

@@ -4,11 +4,11 @@ import time
 
 from msgspec.structs import replace
 
-from socialcrawl.catalog.discovery import Follower
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.extract import problem
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import hosts, robots
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Link
 from socialcrawl.plugin.rule import WebPage
 from socialcrawl.schema.capture import Capture
@@ -35,53 +35,53 @@ def judge_page(plugins: Plugins, capture: Capture) -> None:
     capture.verdict = plugins.rules.page(WebPage(reply, prose))
 
 
-def take_web(ledger: Ledger, follower: Follower, capture: Capture) -> None:
+def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None:
     target, exchange = capture.job.target, capture.exchange
-    entry = ledger.entry(target)
+    entry = frontier.entry(target)
     entry.record = capture.record or entry.record
-    queue = ledger.queue(urls.host(target.value))
+    queue = frontier.queue(urls.host(target.value))
     queue.fetched += not target.origin and not capture.retry
-    if capture.wait > ledger.plugins.settings.politeness.max_wait:
+    if capture.wait > frontier.plugins.settings.politeness.max_wait:
         queue.halted = f"{queue.name} asked for a wait of {capture.wait:,.0f} s, which is above politeness.max_wait"
     if capture.retry:
         if entry.queue:
-            ledger.enqueue(entry, replace(entry.target, tries=target.tries + 1))
+            frontier.enqueue(entry, replace(entry.target, tries=target.tries + 1))
     elif target.origin:
-        _take_robots(ledger, entry, capture)
+        _take_robots(frontier, entry, capture)
     elif capture.verdict and not capture.verdict.accepted:
         if entry.target.judged:  # if not, a seed has since linked to it, and it stays in line
             entry.withheld = True
-            ledger.refuse(entry, capture.verdict, Status.OUT_OF_SCOPE)
+            frontier.refuse(entry, capture.verdict, Status.OUT_OF_SCOPE)
     else:
         entry.verdict, entry.gaps = capture.verdict, []
-        follow_links(ledger, follower, entry, capture.links)
-        _conclude(ledger, entry, capture)
+        follow_links(frontier, discovery, entry, capture.links)
+        _conclude(frontier, entry, capture)
     if capture.verdict:
-        ledger.changes.tally[
+        frontier.changes.tally[
             f"page {'accepted' if capture.verdict.accepted else 'rejected'} {capture.verdict.rule}"
         ] += 1
-    ledger.changes.tally["urls"] += capture.record is not None and not target.origin
-    ledger.changes.tally["bytes"] += exchange.body.size
+    frontier.changes.tally["urls"] += capture.record is not None and not target.origin
+    frontier.changes.tally["bytes"] += exchange.body.size
 
 
-def _conclude(ledger: Ledger, entry: Entry, capture: Capture) -> None:
+def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     exchange, status = capture.exchange, capture.exchange.status
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
     if status <= 0 or status >= 500 or capture.failure:
-        ledger.fail(entry, Gap("private" if status == Status.BLOCKED else "failed", problem(exchange)), status)
+        frontier.fail(entry, Gap("private" if status == Status.BLOCKED else "failed", problem(exchange)), status)
         return
     if exchange.truncated:
         entry.gaps.append(Gap("truncated", problem(exchange)))
     elif status >= 400 and entry.target.is_seed:
         entry.gaps.append(Gap("unavailable", problem(exchange)))
     entry.captured, entry.failures = status < 400, 0
-    ledger.finish(entry, status)
+    frontier.finish(entry, status)
 
 
-def follow_links(ledger: Ledger, follower: Follower, entry: Entry, links: list[Link]) -> None:
+def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:
     """By the best way to the page that is known now, which may be better than the one it was fetched by."""
-    target, settings = entry.target, ledger.plugins.settings
+    target, settings = entry.target, frontier.plugins.settings
     url, hops = target.value, target.hops
     embed = Target(WEB, "page", "", target.seed, hops + "E", url, target.post, target.depth)
     link = replace(embed, hops=hops + "L", left=target.left - 1, judged=target.judged)
@@ -89,25 +89,25 @@ def follow_links(ledger: Ledger, follower: Follower, entry: Entry, links: list[L
     frame = embed if target.judged else replace(embed, left=target.left)
     # Embeds stop some way down: a frame can hold a frame for ever.
     embeds = hops[len(hops.rstrip("ERI")) :].count("E") < settings.web.embed_hops
-    site, included = urls.site(url), ledger.plugins.included
+    site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
     withheld, entry.leads_to = False, ""
     for found in links:
         if found.hop == "L":
             if found.url.startswith(here) or urls.site(found.url) == site or included.match(found.url):
                 if target.left and not (found.nofollow and robots.obeys(settings.politeness, urls.host(url))):
-                    follower.url(link, found.url)
+                    discovery.url(link, found.url)
                 withheld = True
             else:
-                follower.passing(found.url)
+                discovery.passing(found.url)
         elif found.hop == "E":
             if embeds:
                 own = found.url.startswith(here)
-                follower.url(frame if own else embed, found.url)
+                discovery.url(frame if own else embed, found.url)
                 withheld |= own
         elif found.hop == "M":
             if not target.post and not hops.strip("RM") and hops.count("M") < 4:
-                follower.url(
+                discovery.url(
                     replace(
                         embed,
                         hops=hops + "M",
@@ -119,14 +119,14 @@ def follow_links(ledger: Ledger, follower: Follower, entry: Entry, links: list[L
             else:
                 withheld = True
         elif len(hops) - len(hops.rstrip("R")) < MAX_REDIRECTS:
-            follower.url(replace(target, hops=hops + "R", via=url, tries=0), found.url)
+            discovery.url(replace(target, hops=hops + "R", via=url, tries=0), found.url)
             withheld, entry.leads_to = True, entry.leads_to or found.url
         else:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
     entry.withheld = withheld
 
 
-def _take_robots(ledger: Ledger, entry: Entry, capture: Capture) -> None:
+def _take_robots(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     target, exchange = capture.job.target, capture.exchange
     status = exchange.status
     redirects = len(target.hops) - len(target.hops.rstrip("R"))
@@ -135,16 +135,18 @@ def _take_robots(ledger: Ledger, entry: Entry, capture: Capture) -> None:
             {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED}.get(Status(status)) if status < 0 else None
         )
         cause = problem(exchange) if status < 0 else f"robots.txt: {problem(exchange)}"
-        hosts.unobtainable(ledger, entry, (not redirects and direct) or Status.NO_ROBOTS, cause)
+        hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause)
         return
     for link in capture.links:
         url = link.url.partition("#")[0]
-        if redirects < robots.MAX_REDIRECTS and ledger.plugins.rules.url(url, "").accepted:
-            ledger.enqueue(entry, replace(target, value=url, hops=target.hops + "R", via=target.value, tries=0))
+        if redirects < robots.MAX_REDIRECTS and frontier.plugins.rules.url(url, "").accepted:
+            frontier.enqueue(entry, replace(target, value=url, hops=target.hops + "R", via=target.value, tries=0))
             return
     body = capture.reply.body[: robots.MAX_BYTES] if capture.reply and status < 300 else b""
     text = body.decode("utf-8-sig", "replace")
-    ledger.changes.put(ROBOTS, Robots(target.origin, ledger.changes.harvest_id, time.time() + robots.LIFETIME, text))
-    ledger.finish(entry, status)
-    queue = ledger.queue(urls.host(target.origin + "/"))
+    frontier.changes.put(
+        ROBOTS, Robots(target.origin, frontier.changes.harvest_id, time.time() + robots.LIFETIME, text)
+    )
+    frontier.finish(entry, status)
+    queue = frontier.queue(urls.host(target.origin + "/"))
     queue.not_before = max(queue.not_before, exchange.started + exchange.duration + robots.crawl_delay(text))

@@ -18,13 +18,13 @@ _collections = click.argument("root", metavar="COLLECTION_OR_SET", type=click.Pa
 def status(root: Path, store: str | None) -> None:
     """Show what the latest harvest of each collection came to, or how far it has come."""
     from socialcrawl.collection.folder import Collection
-    from socialcrawl.collection.opened import opened
+    from socialcrawl.collection.opened import open_collection
     from socialcrawl.reports.status import status_of
 
     for collection in Collection.all_in(root):
         show(f"== {collection.name}")
-        with opened(collection.root, store) as holdings:
-            for line in status_of(holdings):
+        with open_collection(collection.root, store) as opened:
+            for line in status_of(opened):
                 show(line)
 
 
@@ -49,10 +49,10 @@ def audit(
 ) -> None:
     """Re-hydrate a sample of the posts and repeat the searches. Posts found deleted are marked."""
     from socialcrawl.cli.crawl import settings_from
-    from socialcrawl.harvest.run import Request
+    from socialcrawl.harvest.run import RunOptions
     from socialcrawl.maintenance.auditing import run_audit
 
-    request = Request(
+    request = RunOptions(
         collection, settings=settings_from({"assignments": assignments}), connect_to=connect_to, store=store
     )
     sys.exit(run_audit(request, None if everything else sample, dry_run))
@@ -75,15 +75,15 @@ def check(collection: Path, links: int, store: str | None, connect_to: tuple[str
 
 def _change_access(root: Path, url: str, reason: str, store: str | None, restoring: bool) -> None:
     from socialcrawl.collection.folder import Collection
-    from socialcrawl.collection.opened import opened
+    from socialcrawl.collection.opened import open_collection
     from socialcrawl.publish import withdraw as access
 
     lines = []
     for collection in Collection.all_in(root):
-        with opened(collection.root, store) as holdings:
-            found = access.identify(holdings, url)
-            if found and (not restoring or found.subject in holdings.withdrawals.standing):
-                for line in (access.restore if restoring else access.withdraw)(holdings, found, reason):
+        with open_collection(collection.root, store) as opened:
+            found = access.identify(opened, url)
+            if found and (not restoring or found.subject in opened.withdrawals.standing):
+                for line in (access.restore if restoring else access.withdraw)(opened, found, reason):
                     show(f"{collection.name}: {line}")
                     lines.append(line)
     if not lines:

@@ -11,7 +11,7 @@ from socialcrawl.cli import options
 from socialcrawl.util.terminal import show
 
 if TYPE_CHECKING:
-    from socialcrawl.harvest.run import Request
+    from socialcrawl.harvest.run import RunOptions
     from socialcrawl.reports.summary import Summary
 
 # Options that are short for a setting.
@@ -58,18 +58,18 @@ def settings_from(params: dict[str, Any]) -> dict[str, Any]:
     return settings | ({"warc.dedupe_against": sources} if sources else {})
 
 
-def _request(params: dict[str, Any]) -> "Request":
-    from socialcrawl.harvest.run import Request
+def _run_options(params: dict[str, Any]) -> "RunOptions":
+    from socialcrawl.harvest.run import RunOptions
 
     settings = settings_from(params)
-    return Request(settings=settings, **params)
+    return RunOptions(settings=settings, **params)
 
 
-def request_from_arguments(arguments: Sequence[str]) -> "Request":
+def options_from_arguments(arguments: Sequence[str]) -> "RunOptions":
     params = crawl.make_context("crawl", list(arguments)).params
     if params.pop("workers") not in (None, 1) or params.pop("dry_run"):
         raise click.UsageError("--workers and --dry-run need `socialcrawl crawl`")
-    return _request(params)
+    return _run_options(params)
 
 
 def print_summary(summary: "Summary") -> None:
@@ -92,12 +92,12 @@ def crawl(workers: int | None, dry_run: bool, **params: Any) -> None:
     if dry_run:
         from socialcrawl.harvest.dry_run import dry_run as preview
 
-        for line in preview(_request(params)):
+        for line in preview(_run_options(params)):
             show(line)
         return
     from socialcrawl.engine import process
 
-    summary = process.crawl(_request(params), workers)
+    summary = process.crawl(_run_options(params), workers)
     print_summary(summary)
     sys.exit(summary.exit_status)
 
@@ -110,7 +110,7 @@ def stream(workers: int | None, length: str | None, **params: Any) -> None:
     from socialcrawl.engine import process
     from socialcrawl.util import times
 
-    request = _request(params)
+    request = _run_options(params)
     try:
         request.stream_for = max(times.duration(length), 0.001) if length else float("inf")
     except ValueError as error:

@@ -62,10 +62,10 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
     """Verify COLLECTION, then add what is new in it to TARGET. Safe to repeat and to interrupt."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.publish.merge import Merge
-    from socialcrawl.publish.targets import Target
+    from socialcrawl.publish.targets import MergeTarget
 
     source = Collection.existing(collection)
-    where = Target.find(target, source.name, **places)
+    where = MergeTarget.find(target, source.name, **places)
     merging = Merge(source, where)
     with source.locked("merge"), merging.locked():
         if undo:

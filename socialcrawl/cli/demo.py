@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from socialcrawl.collection.opened import opened
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.sandbox import Sandbox, World
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.schema.tables import POSTS
@@ -22,10 +22,10 @@ SEED_FILE = "demo-seeds.txt"
 def score(world: World, folder: Path) -> tuple[float, float, int]:
     """Recall and precision of the collection's in-scope posts, and how many the nation has."""
     truth = {(m.author.platform, m.author.handle, iso(m.time)) for m in world.messages if m.national and m.visible}
-    with opened(folder) as holdings:
+    with open_collection(folder) as opened:
         kept = {
             (held.platform, held.post.author, held.post.created_at)
-            for held in holdings.store.scan(POSTS)
+            for held in opened.store.scan(POSTS)
             if held.accepted and not held.context
         }
     return len(kept & truth) / len(truth), len(kept & truth) / len(kept), len(truth)

@@ -46,10 +46,10 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
 @options.store
 def why(collection: Path, url: str, store: str | None) -> None:
     """Show the trail from a seed to URL, or the rule that refused it."""
-    from socialcrawl.collection.opened import opened
+    from socialcrawl.collection.opened import open_collection
     from socialcrawl.reports.why import Why
 
-    with opened(collection, store) as held:
+    with open_collection(collection, store) as held:
         known, lines = Why(held.store, held.plugins).explain(url)
     for line in lines:
         show(line)

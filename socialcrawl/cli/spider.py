@@ -3,7 +3,7 @@
 import shlex
 from contextlib import ExitStack
 
-from socialcrawl.cli.crawl import print_summary, request_from_arguments
+from socialcrawl.cli.crawl import options_from_arguments, print_summary
 from socialcrawl.engine.spider import HarvestSpider
 from socialcrawl.harvest import run
 from socialcrawl.harvest.progress import Progress
@@ -15,11 +15,11 @@ class ProjectSpider(HarvestSpider):
     name = "socialcrawl"
 
     def __init__(self, args: str = "", **_scrapyd: str) -> None:
-        request = request_from_arguments(shlex.split(args))
+        options = options_from_arguments(shlex.split(args))
         self._stack = ExitStack()
-        session = self._stack.enter_context(run.started(request))
-        self._progress = Progress(request.say)
-        super().__init__(session, request, self._progress.update)
+        session = self._stack.enter_context(run.started(options))
+        self._progress = Progress(options.say)
+        super().__init__(session, options, self._progress.update)
 
     async def closed(self, reason: str) -> None:
         with self._stack:
@@ -27,4 +27,4 @@ class ProjectSpider(HarvestSpider):
             self._progress.close()
             if self.error:
                 raise self.error
-            print_summary(run.finished(self.session, self.request, self.drained))
+            print_summary(run.finished(self.session, self.options, self.drained))

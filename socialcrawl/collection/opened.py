@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Holdings:
+class OpenCollection:
     collection: Collection
     store: Store
 
@@ -44,9 +44,9 @@ class Holdings:
 
 
 @contextmanager
-def opened(root: Path | str, store_url: str | None = None) -> Iterator[Holdings]:
+def open_collection(root: Path | str, store_url: str | None = None) -> Iterator[OpenCollection]:
     collection = Collection.existing(root)
     if not store_url and not (collection.state / SQLITE).exists():
         raise InputError(f"{root} has no store: pass the --store it was harvested with, or run `socialcrawl rebuild`")
     with collection.store(store_url) as store:
-        yield Holdings(collection, store)
+        yield OpenCollection(collection, store)

@@ -68,7 +68,7 @@ class Downloader(Component):
         super().__init__(crawler)
         session = self.spider.session
         self._plugins = session.plugins
-        self._client = Client(session.plugins.settings, self.spider.request.connect_to, session.collection.state)
+        self._client = Client(session.plugins.settings, self.spider.options.connect_to, session.collection.state)
         self.active: set[asyncio.Task[Response]] = set()
 
     def needs_backout(self) -> bool:

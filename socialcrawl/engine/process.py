@@ -27,24 +27,24 @@ _HOSTS_A_WORKER = 16
 _MAX_DEFAULT_WORKERS = 4
 
 
-def crawl(request: run.Request, workers: int | None = None) -> Summary:
+def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
     """A whole harvest, or as much of it as there is time for before a signal stops it."""
-    with run.started(request) as session:
-        return work_through(session, request, workers)
+    with run.started(options) as session:
+        return work_through(session, options, workers)
 
 
-def work_through(session: Session, request: run.Request, workers: int | None) -> Summary:
+def work_through(session: Session, options: run.RunOptions, workers: int | None) -> Summary:
     with _stopped_by_signals(session):
         if workers is None:
             hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
             workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
-        with _helpers(session, request, workers), closing(Progress(request.say)) as progress:
-            drained = work(session, request, progress.update, workers)
+        with _helpers(session, options, workers), closing(Progress(options.say)) as progress:
+            drained = work(session, options, progress.update, workers)
     # Closing can be cut off at any point and done again, so a signal need not wait for it.
-    return run.finished(session, request, drained)
+    return run.finished(session, options, drained)
 
 
-def work(session: Session, request: run.Request, report: Callable[[Cycle], None], workers: int) -> bool:
+def work(session: Session, options: run.RunOptions, report: Callable[[Cycle], None], workers: int) -> bool:
     """Gives whether the frontier ran dry."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
@@ -55,7 +55,7 @@ def work(session: Session, request: run.Request, report: Callable[[Cycle], None]
 
     async def main() -> HarvestSpider:
         crawler = Crawler(HarvestSpider, settings)
-        await crawler.crawl_async(session, request, report, workers)
+        await crawler.crawl_async(session, options, report, workers)
         assert isinstance(crawler.spider, HarvestSpider)
         return crawler.spider
 
@@ -78,17 +78,17 @@ def _stopped_by_signals(session: Session) -> Iterator[None]:
 
 
 @contextmanager
-def _helpers(session: Session, request: run.Request, workers: int) -> Iterator[None]:
+def _helpers(session: Session, options: run.RunOptions, workers: int) -> Iterator[None]:
     if workers == 1:
         yield
         return
     # Forking spares each worker the imports. A connection to the store must not cross a fork.
     session.store.close()
     context = multiprocessing.get_context("fork")
-    helpers = [context.Process(target=_help, args=(session, request, workers, os.getpid())) for _ in range(workers - 1)]
+    helpers = [context.Process(target=_help, args=(session, options, workers, os.getpid())) for _ in range(workers - 1)]
     for helper in helpers:
         helper.start()
-    session.holdings.store = session.collection.store(request.store)
+    session.opened.store = session.collection.store(options.store)
     try:
         yield
     finally:
@@ -99,14 +99,14 @@ def _helpers(session: Session, request: run.Request, workers: int) -> Iterator[N
             helper.kill()
 
 
-def _help(parent: Session, request: run.Request, workers: int, parent_id: int) -> None:
+def _help(parent: Session, options: run.RunOptions, workers: int, parent_id: int) -> None:
     parent.presence.disown()
-    with parent.collection.store(request.store) as store:
-        session = Session(parent.collection, store, parent.plugins, parent.harvest, request.say)
+    with parent.collection.store(options.store) as store:
+        session = Session(parent.collection, store, parent.plugins, parent.harvest, options.say)
 
         def watch_parent(_: Cycle) -> None:
             if os.getppid() != parent_id:
                 session.stopping.set()
 
         with closing(session), _stopped_by_signals(session):
-            work(session, replace(request, stream_for=0), watch_parent, workers)
+            work(session, replace(options, stream_for=0), watch_parent, workers)

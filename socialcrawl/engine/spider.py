@@ -22,11 +22,11 @@ class HarvestSpider(scrapy.Spider):
     """Works on a harvest that is already open."""
 
     def __init__(
-        self, session: Session, request: run.Request, report: Callable[[Cycle], None], workers: int = 1
+        self, session: Session, options: run.RunOptions, report: Callable[[Cycle], None], workers: int = 1
     ) -> None:
         super().__init__(name="harvest")
         self.session = session
-        self.request = request
+        self.options = options
         self.feeder = Feeder(Committer(session, workers), self._fetch, report)
         self.drained = False
         self.error: BaseException | None = None
@@ -62,11 +62,11 @@ class HarvestSpider(scrapy.Spider):
         self._closing = asyncio.create_task(self.crawler.engine.close_spider_async(reason="finished"))
 
     async def _follow_streams(self) -> None:
-        if self.request.stream_for:
+        if self.options.stream_for:
             from socialcrawl.harvest.streams.runner import follow_streams
 
             try:
-                await follow_streams(self.feeder, self.request.connect_to, self.request.stream_for)
+                await follow_streams(self.feeder, self.options.connect_to, self.options.stream_for)
             except Exception as error:
                 self.feeder.abort(error)
 

@@ -18,11 +18,11 @@ from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.warc.verify import recorded_checksums
 
-_STREAMS = ("api", "web", "views", "metadata")
+_SERIES = ("api", "web", "views", "metadata")
 
 
 def write_bag(selector: Selector, path: Path) -> None:
-    collection, selection = selector.holdings.collection, selector.selection
+    collection, selection = selector.opened.collection, selector.selection
     if selection.narrows_posts or selection.harvests:
         raise InputError("a bag is the complete preservation copy and takes no filters; export WACZ for a part")
     if path.exists() or collection.root in path.resolve().parents:
@@ -30,7 +30,7 @@ def write_bag(selector: Selector, path: Path) -> None:
     with collection.locked("export"), tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft:
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
-        lacking = without_originals(lambda: indexed(selector, _STREAMS))
+        lacking = without_originals(lambda: indexed(selector, _SERIES))
         refuse_without_originals(list(lacking.values()))
         bag = Path(draft) / "bag"
         _fill(selector, bag)
@@ -38,7 +38,7 @@ def write_bag(selector: Selector, path: Path) -> None:
 
 
 def _fill(selector: Selector, bag: Path) -> None:
-    collection = selector.holdings.collection
+    collection = selector.opened.collection
     expected, manifest, size = recorded_checksums(collection.root), [], 0
     folders = (collection.root / name for name in ("archive", "indexes", "harvests", "records", "acl"))
     files = [
@@ -82,9 +82,9 @@ def _fill(selector: Selector, bag: Path) -> None:
 
 
 def _dublin_core(selector: Selector) -> str:
-    holdings = selector.holdings
-    settings, name = holdings.plugins.settings, holdings.collection.name
-    dates = sorted(times.iso(harvest.started)[:10] for harvest in holdings.store.scan(HARVESTS))
+    opened = selector.opened
+    settings, name = opened.plugins.settings, opened.collection.name
+    dates = sorted(times.iso(harvest.started)[:10] for harvest in opened.store.scan(HARVESTS))
     terms = [
         ("title", name),
         ("identifier", name),

@@ -10,8 +10,8 @@ from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
 from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
 from socialcrawl.views.cards import post_url
-from socialcrawl.warc.cdx import CDX11, Capture, IndexFormat, bare, index_files, read_index
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, index_files, read_index
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_outlinks
 
 
@@ -20,7 +20,7 @@ class Reach:
 
     def __init__(self, selector: Selector) -> None:
         self._selector = selector
-        self._store = selector.holdings.store
+        self._store = selector.opened.store
         self.urls: set[str] = set()
         self.seeds: list[str] = []
 
@@ -39,36 +39,36 @@ class Reach:
                 self.seeds += [url] * (seed.ref.platform == WEB and url in self.urls)
 
     def _add(self, start: str) -> None:
-        holdings, waiting = self._selector.holdings, [start]
+        opened, waiting = self._selector.opened, [start]
         while waiting:
             url = waiting.pop()
             if "#!" in url:
                 waiting.append(urls.escaped_fragment(url))
                 url = url.partition("#")[0]
-            if url in self.urls or url in holdings.withdrawals.urls:
+            if url in self.urls or url in opened.withdrawals.urls:
                 continue
             entry = self._store.get(ENTRIES, url)
             if entry is None or entry.record is None or entry.refused:
                 continue
             self.urls.add(url)
-            for link in read_outlinks(holdings.collection.archive, entry.record):
+            for link in read_outlinks(opened.collection.archive, entry.record):
                 if link.hop != "L" or (entry.target.left and urls.site(link.url) == urls.site(url)):
                     waiting.append(link.url)
 
 
-def indexed(selector: Selector, streams: tuple[str, ...], every_harvest: bool = False) -> Iterator[Capture]:
-    """The index lines of some streams, in order."""
-    holdings, harvests = selector.holdings, () if every_harvest else selector.selection.harvests
+def indexed(selector: Selector, series: tuple[str, ...], every_harvest: bool = False) -> Iterator[IndexLine]:
+    """The index lines of some series, in order."""
+    opened, harvests = selector.opened, () if every_harvest else selector.selection.harvests
     files = {
         file.name
-        for file in holdings.store.scan(FILES)
-        if stream_of_file(file.name) in streams and (not harvests or file.harvest in harvests)
+        for file in opened.store.scan(FILES)
+        if series_of_file(file.name) in series and (not harvests or file.harvest in harvests)
     }
-    lines = heapq.merge(*map(read_index, index_files(holdings.collection.indexes)), key=lambda found: found[1])
+    lines = heapq.merge(*map(read_index, index_files(opened.collection.indexes)), key=lambda found: found[1])
     return (capture for _, _, capture in lines if capture.filename in files)
 
 
-def without_originals(captures: Callable[[], Iterable[Capture]]) -> dict[str, Capture]:
+def without_originals(captures: Callable[[], Iterable[IndexLine]]) -> dict[str, IndexLine]:
     """By digest, the revisits whose original is not among these. They are read twice, and so need not be held."""
     lacking = {bare(found.digest): found for found in captures() if found.is_revisit}
     for found in captures():
@@ -79,7 +79,7 @@ def without_originals(captures: Callable[[], Iterable[Capture]]) -> dict[str, Ca
 
 def write_cdx(selector: Selector, out: IO[bytes]) -> None:
     wanted: set[str] | None = None
-    holdings = selector.holdings
+    opened = selector.opened
     if selector.selection.narrows_posts:
         reach, wanted = Reach(selector), set()
         reach.add_seeds()
@@ -87,7 +87,7 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
             reach.add_post(held)
             wanted.add(post_url(held))
         wanted |= reach.urls
-    blocked, form = Blocked(holdings.collection), IndexFormat(CDX11, labelled=False)
+    blocked, form = Blocked(opened.collection), IndexFormat(CDX11, labelled=False)
     out.write(f" CDX {' '.join(CDX11)}\n".encode())
     for capture in indexed(selector, ("web", "views")):
         if blocked.holds(capture.key, capture.time):

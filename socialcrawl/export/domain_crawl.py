@@ -14,15 +14,15 @@ from socialcrawl.util import urls
 
 
 def _is_wanted(selector: Selector, entry: Entry) -> bool:
-    holdings = selector.holdings
-    return entry.target.value not in holdings.withdrawals.urls and is_for_heritrix(holdings.plugins, entry)
+    opened = selector.opened
+    return entry.target.value not in opened.withdrawals.urls and is_for_heritrix(opened.plugins, entry)
 
 
 def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:
     """Each page that a selected post links to, with the post's key and its author's."""
     for held in selector.posts():
         for url in {urls.clean(link.final or link.url) or "" for link in held.post.links}:
-            if (chain := redirect_chain(selector.holdings.store, url)) and _is_wanted(selector, chain[-1]):
+            if (chain := redirect_chain(selector.opened.store, url)) and _is_wanted(selector, chain[-1]):
                 yield chain[-1], held.key, held.author_key
 
 
@@ -32,7 +32,7 @@ def discovered(selector: Selector) -> Iterator[Entry]:
         found = {entry.target.value: entry for entry, _, _ in _linked(selector)}
         entries = iter(found.values())
     else:
-        entries = (entry for entry in selector.holdings.store.scan(ENTRIES) if _is_wanted(selector, entry))
+        entries = (entry for entry in selector.opened.store.scan(ENTRIES) if _is_wanted(selector, entry))
     for entry in entries:
         if not selection.harvests or entry.harvest in selection.harvests:
             selector.counts["URLs"] += 1
@@ -48,7 +48,7 @@ def write_seeds(selector: Selector, out: IO[bytes]) -> None:
 
 
 def write_hosts(selector: Selector, out: IO[bytes]) -> None:
-    domains = selector.holdings.plugins.settings.scope.domains
+    domains = selector.opened.plugins.settings.scope.domains
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for entry, post, author in _linked(selector):

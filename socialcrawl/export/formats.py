@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from socialcrawl.collection.opened import opened
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.export import rows
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.util.errors import InputError
@@ -28,15 +28,15 @@ def export(
         raise InputError(f"unknown format {format}; choose from {', '.join(FORMATS)}")
     write = pkgutil.resolve_name(f"socialcrawl.export.{FORMATS[format]}")
     path = Path(output) if isinstance(output, Path | str) else None
-    with opened(collection, store) as holdings:
-        selector = Selector(holdings, selection or Selection())
+    with open_collection(collection, store) as opened:
+        selector = Selector(opened, selection or Selection())
         if format == "bag":
             if path is None:
                 raise InputError("a bag is a folder: name it with -o")
             write(selector, path)
         elif path is None:
             write(selector, output)
-        elif path.is_dir() or holdings.collection.owns(path):
+        elif path.is_dir() or opened.collection.owns(path):
             raise InputError(f"{path} is a folder or part of the collection; name a new file")
         elif path.exists() and not path.is_file():  # a pipe or a device
             with path.open("wb") as out:
@@ -45,7 +45,7 @@ def export(
             with replacing(path) as out:
                 write(selector, out)
         statement = selector.statement(format)
-        holdings.collection.record("export", output=str(path.resolve()) if path else "-", **statement)
+        opened.collection.record("export", output=str(path.resolve()) if path else "-", **statement)
     if path and path.is_file():
         path.with_name(path.name + ".statement.json").write_text(json.dumps(statement, indent=2) + "\n")
     return statement
@@ -55,9 +55,9 @@ def posts(
     collection: Path | str, selection: Selection | None = None, store: str | None = None
 ) -> Iterator[dict[str, Any]]:
     """The rows of the jsonl format, one at a time."""
-    with opened(collection, store) as holdings:
-        selector = Selector(holdings, selection or Selection())
+    with open_collection(collection, store) as opened:
+        selector = Selector(opened, selection or Selection())
         try:
             yield from rows.dicts(selector)
         finally:
-            holdings.collection.record("export", output="Python", **selector.statement("jsonl"))
+            opened.collection.record("export", output="Python", **selector.statement("jsonl"))

@@ -25,15 +25,13 @@ _START = """<?xml version="1.0" encoding="UTF-8"?>
 
 def _ties(selector: Selector) -> Iterator[tuple[str, str, str, str, str]]:
     """Source, its handle, target, its handle, and the kind. A post with no ties gives its author alone."""
-    holdings = selector.holdings
+    opened = selector.opened
 
     @lru_cache(10_000)
     def author_of(name: str) -> Mention | None:
-        other = post_by_name(holdings.store, name)
+        other = post_by_name(opened.store, name)
         return (
-            Mention(other.post.author, other.post.author_id)
-            if other and not holdings.withdrawals.hides(other)
-            else None
+            Mention(other.post.author, other.post.author_id) if other and not opened.withdrawals.hides(other) else None
         )
 
     for held in selector.posts():
@@ -48,7 +46,7 @@ def _ties(selector: Selector) -> Iterator[tuple[str, str, str, str, str]]:
         yield held.author_key, post.author, held.author_key, post.author, ""
         for kind, other in ties:
             key = f"{held.platform} {other.id or '@' + other.handle.lower()}"
-            if key not in holdings.withdrawals.accounts:
+            if key not in opened.withdrawals.accounts:
                 yield held.author_key, post.author, key, other.handle, kind
 
 

@@ -13,19 +13,17 @@ from socialcrawl.warc.reader import read_payload
 
 
 def write_twarc(selector: Selector, out: IO[bytes]) -> None:
-    holdings = selector.holdings
+    opened = selector.opened
     for (name, record), group in groupby(selector.posts(), lambda held: (held.platform, held.record)):
         posts = [held.post for held in group]
         referenced = {f"{name} {id}" for post in posts for id in (post.reply_to, post.quote_of, post.repost_of) if id}
         along = {
-            held.post.id
-            for held in holdings.store.get_many(POSTS, referenced)
-            if holdings.shows(held) and not held.deleted
+            held.post.id for held in opened.store.get_many(POSTS, referenced) if opened.shows(held) and not held.deleted
         }
-        platform = holdings.plugins.platforms.get(name)
+        platform = opened.plugins.platforms.get(name)
         pages, cause = [], "of platforms that twarc does not read"
         if platform and platform.has_twarc_form:
-            reply = read_payload(holdings.collection.archive, holdings.store, record).reply()
+            reply = read_payload(opened.collection.archive, opened.store, record).reply()
             cause = "in malformed replies"
             with suppress(*MALFORMED):
                 pages = list(platform.twarc_pages(reply, {post.id for post in posts}, along))

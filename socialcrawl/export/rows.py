@@ -8,7 +8,7 @@ from typing import IO, Any
 import msgspec
 
 from socialcrawl.export.selection import Selector
-from socialcrawl.schema.tables import ALIASES
+from socialcrawl.schema.tables import POST_ALIASES
 from socialcrawl.util.batches import batched
 
 COLUMNS = (
@@ -26,11 +26,11 @@ def header(selector: Selector) -> list[str]:
 
 
 def values(selector: Selector) -> Iterator[list[Any]]:
-    store = selector.holdings.store
+    store = selector.opened.store
     for held in selector.posts():
         post = held.post
         parent = post.reply_to
-        if parent and post.locator and (alias := store.get(ALIASES, f"{held.platform} {parent}")):
+        if parent and post.locator and (alias := store.get(POST_ALIASES, f"{held.platform} {parent}")):
             parent = alias.key.partition(" ")[2]
         row = [
             held.platform, post.id, post.url, post.author, post.author_id, post.created_at, post.text, post.lang,

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
@@ -42,12 +42,12 @@ class Selection:
 
 
 class Selector:
-    def __init__(self, holdings: Holdings, selection: Selection) -> None:
-        self.holdings = holdings
+    def __init__(self, opened: OpenCollection, selection: Selection) -> None:
+        self.opened = opened
         self.selection = selection
         self.counts: Counter[str] = Counter()  # written, and left out by cause
         self.seeds = {self._seed(text) for text in selection.seeds}
-        self.columns = list(holdings.settings.get("seeds.metadata", []))
+        self.columns = list(opened.settings.get("seeds.metadata", []))
         self._where = {name.lower(): value.casefold() for name, value in selection.where.items()}
         self._since, self._until = (moment and times.iso(moment) for moment in (selection.since, selection.until))
         self._seed_of_account = lru_cache(50_000)(self._account_seed)
@@ -58,29 +58,29 @@ class Selector:
         from socialcrawl.seeds.line import SeedReader
 
         try:
-            tag = text if self.holdings.store.get(SEEDS, text) else str(SeedReader(self.holdings.plugins).read(text)[0])
+            tag = text if self.opened.store.get(SEEDS, text) else str(SeedReader(self.opened.plugins).read(text)[0])
         except ValueError as error:
             raise InputError(f"--seed {text!r}: {error}") from None
-        if not self.holdings.store.get(SEEDS, tag):
+        if not self.opened.store.get(SEEDS, tag):
             raise InputError(f"--seed {text!r}: the collection has no seed {tag}")
         return tag
 
     def _check(self) -> None:
         for id in self.selection.harvests:
-            if not self.holdings.store.get(HARVESTS, id):
+            if not self.opened.store.get(HARVESTS, id):
                 raise InputError(f"--harvest {id}: no such harvest; the ids are the folders in harvests/")
         for name in self.selection.platforms:
-            if name != "web" and name not in self.holdings.plugins.platforms:
-                raise InputError(f"--platform {name}: choose from {', '.join(self.holdings.plugins.platforms)}")
+            if name != "web" and name not in self.opened.plugins.platforms:
+                raise InputError(f"--platform {name}: choose from {', '.join(self.opened.plugins.platforms)}")
         if unknown := self._where.keys() - {name.lower() for name in self.columns}:
             raise InputError(f"--where {min(unknown)}: the seeds have no such metadata; name it with crawl --metadata")
 
     def _account_seed(self, key: str) -> str:
-        account = self.holdings.store.get(ACCOUNTS, key)
+        account = self.opened.store.get(ACCOUNTS, key)
         return account.seed if account else ""
 
     def _metadata(self, tag: str) -> dict[str, str]:
-        seed = self.holdings.store.get(SEEDS, tag)
+        seed = self.opened.store.get(SEEDS, tag)
         return {name.lower(): value for name, value in seed.metadata.items()} if seed else {}
 
     def metadata_of(self, held: HeldPost) -> dict[str, str]:
@@ -104,8 +104,8 @@ class Selector:
         return all(metadata.get(name, "").casefold() == value for name, value in self._where.items())
 
     def posts(self) -> Iterator[HeldPost]:
-        selection, hides = self.selection, self.holdings.withdrawals.hides
-        for held in self.holdings.store.scan(POSTS):
+        selection, hides = self.selection, self.opened.withdrawals.hides
+        for held in self.opened.store.scan(POSTS):
             if (held.context and not selection.context) or not self.matches(held):
                 continue
             if not held.accepted:
@@ -120,19 +120,19 @@ class Selector:
 
     def statement(self, format: str) -> dict[str, Any]:
         """What the export holds, and what it is known to lack."""
-        holdings, selection = self.holdings, self.selection
+        opened, selection = self.opened, self.selection
         filters = asdict(selection) | {"seeds": sorted(self.seeds), "since": self._since, "until": self._until}
         written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
         gaps = {}
-        for harvest in holdings.store.scan(HARVESTS):
-            record = holdings.collection.harvest_record(harvest.id)
+        for harvest in opened.store.scan(HARVESTS):
+            record = opened.collection.harvest_record(harvest.id)
             if not selection.harvests or harvest.id in selection.harvests:
                 gaps[harvest.id] = (
                     json.loads(record.read_bytes())["gap_counts"] if record.exists() else {"unfinished": 1}
                 )
         return {
             "statement": 1,
-            "collection": holdings.collection.name,
+            "collection": opened.collection.name,
             "format": format,
             "filters": {name: value for name, value in filters.items() if value},
             "written": written,

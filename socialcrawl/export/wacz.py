@@ -12,11 +12,21 @@ from typing import IO
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach, indexed, without_originals
 from socialcrawl.export.selection import Selector
 from socialcrawl.schema.exchange import CHUNK
-from socialcrawl.schema.tables import ACCOUNTS, ALIASES, ENTRIES, FILES, POSTS, SEEDS, SPELLINGS, Alias, HeldPost
+from socialcrawl.schema.tables import (
+    ACCOUNTS,
+    ENTRIES,
+    FILES,
+    POST_ALIASES,
+    POSTS,
+    SEEDS,
+    URL_ALIASES,
+    HeldPost,
+    PostAlias,
+)
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
@@ -25,20 +35,20 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index, records
-from socialcrawl.warc.cdx import Capture, IndexFormat, bare, read_index
+from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, read_index
 
 
 def write_wacz(selector: Selector, out: IO[bytes]) -> None:
-    holdings = selector.holdings
+    opened = selector.opened
     with tempfile.TemporaryDirectory() as folder:
-        package = Collection(Path(folder) / holdings.collection.name)
+        package = Collection(Path(folder) / opened.collection.name)
         package.create()
         reach = Reach(selector)
         reach.add_seeds()
         with package.store() as store:
             _fill(selector, reach, store)
-            subset = Holdings(package, store)
-            subset.plugins, subset.withdrawals = holdings.plugins, holdings.withdrawals
+            subset = OpenCollection(package, store)
+            subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
             ViewBuilder(subset, "export").build(store.scan(POSTS))
             names = [file.name for file in store.scan(FILES)]
         names.append(_copy_captures(selector, reach, package))
@@ -47,14 +57,14 @@ def write_wacz(selector: Selector, out: IO[bytes]) -> None:
 
 
 def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
-    holdings, source = selector.holdings, selector.holdings.store
+    opened, source = selector.opened, selector.opened.store
 
     def with_quoted() -> Iterator[HeldPost]:
         for held in selector.posts():
             yield held
             for id in filter(None, (held.post.quote_of, held.post.repost_of)):
                 other = post_by_name(source, f"{held.platform} {id}")
-                if other and holdings.shows(other) and (selector.selection.deleted or not other.deleted):
+                if other and opened.shows(other) and (selector.selection.deleted or not other.deleted):
                     yield other
 
     def copy() -> None:
@@ -64,10 +74,10 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
             subset.put(POSTS, batch)
             subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
             subset.put(
-                ALIASES,
-                [Alias(f"{held.platform} {held.post.locator}", held.key) for held in batch if held.post.locator],
+                POST_ALIASES,
+                [PostAlias(f"{held.platform} {held.post.locator}", held.key) for held in batch if held.post.locator],
             )
-        subset.put(SPELLINGS, source.scan(SPELLINGS))
+        subset.put(URL_ALIASES, source.scan(URL_ALIASES))
         subset.put(SEEDS, source.get_many(SEEDS, reach.seeds[:200]))
         subset.put(ENTRIES, source.get_many(ENTRIES, reach.seeds[:200]))
 
@@ -76,11 +86,11 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
 
 def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str:
     """Copy the response records as they are, each revisit with its original. Gives the new file's name."""
-    archive = selector.holdings.collection.archive
+    archive = selector.opened.collection.archive
     # Pages that the selected posts link to may have been captured by an earlier harvest.
     chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
     lacking = without_originals(lambda: chosen)
-    withdrawn = selector.holdings.withdrawals.urls
+    withdrawn = selector.opened.withdrawals.urls
     for found in indexed(selector, ("web",), every_harvest=True) if lacking else ():
         if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:
             del lacking[bare(found.digest)]
@@ -103,7 +113,7 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str
     return name
 
 
-def refuse_without_originals(revisits: list[Capture]) -> None:
+def refuse_without_originals(revisits: list[IndexLine]) -> None:
     if revisits:
         first = revisits[0]
         raise SocialcrawlError(

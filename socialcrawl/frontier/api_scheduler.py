@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.frontier.paging import Pager
 from socialcrawl.plugin.platform import Endpoint
 from socialcrawl.schema.marks import Marks
@@ -17,13 +17,13 @@ SAMPLE = 10  # posts that a discovered account is judged by
 _CLEAR = 500  # entries settled in one commit when none of them can be called
 
 
-def pager(ledger: Ledger, entry: Entry) -> Pager:
-    endpoint = ledger.plugins.endpoint(entry.target.platform, entry.target.kind)
+def pager(frontier: Frontier, entry: Entry) -> Pager:
+    endpoint = frontier.plugins.endpoint(entry.target.platform, entry.target.kind)
     # What a search passed over under one filter is not covered under another.
     if entry.marks is None or entry.marks.languages != entry.target.languages:
         entry.marks = Marks(languages=entry.target.languages)
     entry.gaps = list(entry.gaps)
-    harvest = ledger.changes.harvest
+    harvest = frontier.changes.harvest
     return Pager(endpoint, entry.marks, entry.target.window or (harvest.since, harvest.until), entry.gaps)
 
 
@@ -51,11 +51,11 @@ def _stage(tier: int) -> int:
     return max(tier, Tier.NEWEST)
 
 
-class Turns:
-    def __init__(self, ledger: Ledger, worker: str) -> None:
-        self._ledger = ledger
-        self._changes = ledger.changes
-        self._plugins = ledger.plugins
+class ApiScheduler:
+    def __init__(self, frontier: Frontier, worker: str) -> None:
+        self._frontier = frontier
+        self._changes = frontier.changes
+        self._plugins = frontier.plugins
         self._worker = worker
         self._limits = self._plugins.settings.limits
         self._limited = self._limits.posts is not None or self._limits.accounts is not None
@@ -75,7 +75,7 @@ class Turns:
             stopped = self._halt(queue)
             due = stopped or (queue.not_before <= self._now and self._has_turn(queue))
             if len(leases) < count and not queue.owner and any(queue.waiting) and due and (job := self._job(queue)):
-                queue = self._ledger.queue(queue.name)
+                queue = self._frontier.queue(queue.name)
                 queue.owner, queue.epoch = self._worker, queue.epoch + 1
                 leases.append(Lease(queue.name, queue.epoch, [job]))
         return leases
@@ -132,9 +132,9 @@ class Turns:
         paging = target.paging
         if paging is None:
             limit = post_limit(self._plugins, target)
-            paging = pager(self._ledger, entry).first(limit and limit[0])
+            paging = pager(self._frontier, entry).first(limit and limit[0])
         if paging is None:
-            self._ledger.finish(entry, 0, "already covered")
+            self._frontier.finish(entry, 0, "already covered")
             raise _Settled
         target = replace(target, paging=paging)
         size = self._affordable(entry, endpoint, self._wanted(target, endpoint))
@@ -166,9 +166,9 @@ class Turns:
         target, harvest, limits = entry.target, self._changes.harvest, self._limits
         seed = self._changes.get(SEEDS, target.seed)
         if seed and not seed.active and target.is_seed and not target.audit:
-            self._ledger.finish(entry, 0, "the seed was removed")
+            self._frontier.finish(entry, 0, "the seed was removed")
             raise _Settled
-        if missing := self._plugins.platforms[target.platform].lacks(target.kind, target.value):
+        if missing := self._plugins.platforms[target.platform].missing_credentials(target.kind, target.value):
             raise self._leave(entry, "credentials", f"set {missing}")
         if reason := self._halt(queue):
             raise self._leave(entry, "stopped", reason)
@@ -179,8 +179,8 @@ class Turns:
             raise self._leave(entry, "limit", f"limits.accounts = {limits.accounts} was reached")
 
     def _leave(self, entry: Entry, cause: str, detail: str) -> "_Settled":
-        paging = pager(self._ledger, entry)
-        self._ledger.leave(entry, paging.gap(cause, detail, entry.target.paging or paging.first(None)))
+        paging = pager(self._frontier, entry)
+        self._frontier.leave(entry, paging.gap(cause, detail, entry.target.paging or paging.first(None)))
         return _Settled()
 
     def _wanted(self, target: Target, endpoint: Endpoint) -> int:

@@ -1,4 +1,4 @@
-"""The frontier's books: what is seen, what waits in which queue, and what became of the rest."""
+"""What is seen, what waits in which queue, and what became of the rest."""
 
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
@@ -18,7 +18,7 @@ def score(reach: int, hops: str) -> int:
     return (reach << 16) - len(hops)
 
 
-class Ledger:
+class Frontier:
     def __init__(self, changes: Changes, plugins: Plugins) -> None:
         self.changes = changes
         self.plugins = plugins

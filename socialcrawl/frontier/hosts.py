@@ -3,7 +3,7 @@
 import time
 
 from socialcrawl.frontier import robots
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
@@ -13,84 +13,84 @@ from socialcrawl.util import urls
 _LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
 
 
-def lease_hosts(ledger: Ledger, worker: str, count: int) -> list[Lease]:
-    changes = ledger.changes
+def lease_hosts(frontier: Frontier, worker: str, count: int) -> list[Lease]:
+    changes = frontier.changes
     # With a pause between fetches, many hosts are held at once and a few URLs of each last long enough.
-    depth = 8 if ledger.plugins.settings.politeness.max_delay else 48
+    depth = 8 if frontier.plugins.settings.politeness.max_delay else 48
     leases = []
     for ready in changes.current(QUEUES, changes.store.first(QUEUES, "state", "ready", count, time.time())):
-        queue = ledger.queue(ready.name)
+        queue = frontier.queue(ready.name)
         waiting = changes.current(ENTRIES, changes.store.first(ENTRIES, "queue", queue.name, depth))
-        if jobs := _jobs(ledger, queue, waiting):
+        if jobs := _jobs(frontier, queue, waiting):
             queue.owner, queue.epoch = worker, queue.epoch + 1
             leases.append(Lease(queue.name, queue.epoch, jobs))
     return leases
 
 
-def _jobs(ledger: Ledger, queue: Queue, waiting: list[Entry]) -> list[Job]:
+def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
     if waiting[0].target.origin and not queue.halted:
         return [Job([waiting[0].target], waiting[0].target.value)]
-    settings = ledger.plugins.settings
+    settings = frontier.plugins.settings
     quota = settings.limits.urls_per_host
     obeyed = robots.obeys(settings.politeness, queue.name)
     jobs: list[Job] = []
     for entry in waiting:
         target = entry.target
         if queue.halted:
-            _postpone(ledger, entry, Gap("host", queue.halted), Status.QUOTA)
+            _postpone(frontier, entry, Gap("host", queue.halted), Status.QUOTA)
         elif quota and queue.fetched + len(jobs) >= quota:
             if not jobs:
-                _postpone(ledger, entry, Gap("limit", f"limits.urls_per_host = {quota} was reached"), Status.QUOTA)
+                _postpone(frontier, entry, Gap("limit", f"limits.urls_per_host = {quota} was reached"), Status.QUOTA)
         elif not obeyed:
             jobs.append(Job([target], target.value))
-        elif rules := _robots(ledger, target):
-            if _passes(ledger, entry, rules):
+        elif rules := _robots(frontier, target):
+            if _passes(frontier, entry, rules):
                 jobs.append(Job([target], target.value, crawl_delay=robots.crawl_delay(rules.text)))
         else:
-            return jobs or _ask_for_robots(ledger, queue, target)
+            return jobs or _ask_for_robots(frontier, queue, target)
     return jobs
 
 
-def _postpone(ledger: Ledger, entry: Entry, gap: Gap, status: Status) -> None:
+def _postpone(frontier: Frontier, entry: Entry, gap: Gap, status: Status) -> None:
     if entry.target.origin:  # a robots.txt that redirected to a host that is now off limits
-        unobtainable(ledger, entry, Status.NO_ROBOTS, gap.detail)
+        unobtainable(frontier, entry, Status.NO_ROBOTS, gap.detail)
     else:
-        ledger.leave(entry, gap, status)
-        ledger.log_unfetched(entry, gap.cause)
+        frontier.leave(entry, gap, status)
+        frontier.log_unfetched(entry, gap.cause)
 
 
-def _robots(ledger: Ledger, target: Target) -> Robots | None:
-    rules = ledger.changes.get(ROBOTS, urls.origin(target.value))
-    return rules if rules and rules.harvest == ledger.changes.harvest_id and rules.expires > time.time() else None
+def _robots(frontier: Frontier, target: Target) -> Robots | None:
+    rules = frontier.changes.get(ROBOTS, urls.origin(target.value))
+    return rules if rules and rules.harvest == frontier.changes.harvest_id and rules.expires > time.time() else None
 
 
-def _ask_for_robots(ledger: Ledger, queue: Queue, wanting: Target) -> list[Job]:
+def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: Target) -> list[Job]:
     origin = urls.origin(wanting.value)
     target = Target(
         WEB, "robots", f"{origin}/robots.txt", wanting.seed, wanting.hops + "P", wanting.value, origin=origin
     )
-    entry = ledger.entry(target)
+    entry = frontier.entry(target)
     if entry.queue:
         queue.not_before = time.time() + _LOOK_AGAIN
         return []
-    ledger.enqueue(entry, target)
+    frontier.enqueue(entry, target)
     return [Job([target], target.value)]
 
 
-def _passes(ledger: Ledger, entry: Entry, rules: Robots) -> bool:
+def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     if rules.status:
-        ledger.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
-        ledger.log_unfetched(entry, rules.cause)
+        frontier.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
+        frontier.log_unfetched(entry, rules.cause)
     elif not robots.allows(rules.text, entry.target.value):
-        ledger.changes.tally["robots"] += 1
-        ledger.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
-        ledger.log_unfetched(entry, "")
+        frontier.changes.tally["robots"] += 1
+        frontier.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
+        frontier.log_unfetched(entry, "")
     return bool(entry.queue)
 
 
-def unobtainable(ledger: Ledger, entry: Entry, status: Status, cause: str) -> None:
+def unobtainable(frontier: Frontier, entry: Entry, status: Status, cause: str) -> None:
     """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
-    changes = ledger.changes
+    changes = frontier.changes
     expires = time.time() + robots.FAILURE_LIFETIME
     changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause))
-    ledger.finish(entry, status, cause)
+    frontier.finish(entry, status, cause)

@@ -42,14 +42,14 @@ def close_harvest(session: Session) -> Summary:
     for file in kept:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
-    session.holdings.withdrawals = Withdrawals(collection)  # some may have come while it ran
+    session.opened.withdrawals = Withdrawals(collection)  # some may have come while it ran
     if session.plugins.settings.warc.views:
-        ViewBuilder(session.holdings, id).build(store.scan(POSTS, "changed", id))
-    for problem in enforce(session.holdings, [file.name for file in store.scan(FILES, "harvest", id)]):
+        ViewBuilder(session.opened, id).build(store.scan(POSTS, "changed", id))
+    for problem in enforce(session.opened, [file.name for file in store.scan(FILES, "harvest", id)]):
         session.say(problem)
     summary = summarise(store, id, finished=time.time())
     folder = collection.harvests / id
-    add_overview(summary, session.holdings, heritrix.write_reports(collection.name, folder, store, summary))
+    add_overview(summary, session.opened, heritrix.write_reports(collection.name, folder, store, summary))
     write_report(folder, collection.name, summary)
     with replacing(folder / "gaps.jsonl") as out:
         out.writelines(msgspec.json.encode(gap) + b"\n" for gap in all_gaps(store, id))

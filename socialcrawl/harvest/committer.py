@@ -11,7 +11,7 @@ from socialcrawl.catalog.hashtags import queue_hashtags
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.web import judge_page
 from socialcrawl.frontier import money
-from socialcrawl.frontier.api_scheduler import Turns
+from socialcrawl.frontier.api_scheduler import ApiScheduler
 from socialcrawl.frontier.hosts import lease_hosts
 from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.presence import free, retire
@@ -22,7 +22,7 @@ from socialcrawl.schema.tables import FILES, QUEUES, WORKERS, WarcFile
 from socialcrawl.schema.target import Job, Lease, Tier
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.archive import Archive
-from socialcrawl.warc.elsewhere import HeldElsewhere
+from socialcrawl.warc.external_originals import ExternalOriginals
 
 MAX_LEASES = 6000
 _NEW_LEASES = 400  # in one cycle, so that a cycle stays short
@@ -60,7 +60,7 @@ class Committer:
         self.session = session
         self.archive = Archive(session.collection, session.store, session.plugins.settings, session.harvest)
         sources = session.plugins.settings.warc.dedupe_against
-        self._library = HeldElsewhere(sources, session.say) if sources else None
+        self._external = ExternalOriginals(sources, session.say) if sources else None
         self._held: dict[str, int] = {}
         self._expected = expected
         self._started = time.time()
@@ -70,7 +70,7 @@ class Committer:
     def cycle(self, done: Sequence[Done], leasing: bool) -> Cycle:
         session = self.session
         done = done[: self.write([item.capture for item in done])]
-        files = session.patiently(self.archive.sync)
+        files = session.retry_until_writable(self.archive.sync)
         if dead := self._dead():
             recover(session)
         cycle = session.commit(partial(self._commit, done, files, dead, leasing))
@@ -81,18 +81,18 @@ class Committer:
             if item.last or (item.lease.queue, item.lease.epoch) in cycle.lost:
                 self._held.pop(item.lease.queue, None)
         self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
-        session.patiently(self.archive.roll)
+        session.retry_until_writable(self.archive.roll)
         action = session.plugins.settings.heritrix.action
         if action and (cycle.drained or time.time() - self._handed > _HAND_OVER_EVERY):
             self._handed = time.time()
-            session.patiently(lambda: hand_over(session.store, Path(action)))
+            session.retry_until_writable(lambda: hand_over(session.store, Path(action)))
         return cycle
 
     def take_now(self, capture: Capture) -> None:
         """Write and commit a stream's segment, which has no lease."""
         session = self.session
         self.write([capture])
-        files = session.patiently(self.archive.sync)
+        files = session.retry_until_writable(self.archive.sync)
 
         def work(intake: Intake) -> None:
             intake.take(capture)
@@ -100,7 +100,7 @@ class Committer:
                 intake.changes.put(FILES, file)
 
         session.commit(work)
-        session.patiently(self.archive.roll)
+        session.retry_until_writable(self.archive.roll)
 
     def write(self, captures: Sequence[Capture]) -> int:
         """Gives how many were dealt with before a file filled up."""
@@ -108,14 +108,14 @@ class Committer:
         for capture in captures:
             if capture.verdict is None:
                 judge_page(session.plugins, capture)
-        session.patiently(lambda: self.archive.look_up(captures, self._library))
+        session.retry_until_writable(lambda: self.archive.look_up(captures, self._external))
         for count, capture in enumerate(captures, 1):
-            if capture.storable and session.patiently(partial(self.archive.write, capture)):
+            if capture.storable and session.retry_until_writable(partial(self.archive.write, capture)):
                 return count
         return len(captures)
 
     def _dead(self) -> list[str]:
-        workers = self.session.patiently(lambda: self.session.store.first(WORKERS, "live", "yes", 1000))
+        workers = self.session.retry_until_writable(lambda: self.session.store.first(WORKERS, "live", "yes", 1000))
         return [worker.id for worker in workers if self.session.presence.has_died(worker.id)]
 
     def _commit(
@@ -131,7 +131,7 @@ class Committer:
                 intake.account_for(item.capture)
                 cycle.lost.add((lease.queue, lease.epoch))
                 continue
-            queue = intake.ledger.queue(lease.queue)
+            queue = intake.frontier.queue(lease.queue)
             queue.not_before = item.not_before
             if item.last:
                 queue.owner = ""
@@ -139,7 +139,7 @@ class Committer:
         for file in files:
             if file not in self._recorded:
                 changes.put(FILES, file)
-        self._muster(intake, dead, cycle)
+        self._heartbeat(intake, dead, cycle)
         intake.admit()
         if leasing and not (changes.harvest.closer or changes.harvest.finished):
             self._lease(intake, cycle, len(self._held) - sum(item.last for item in done))
@@ -148,7 +148,7 @@ class Committer:
         cycle.spent = changes.harvest.spent
         return cycle
 
-    def _muster(self, intake: Intake, dead: list[str], cycle: Cycle) -> None:
+    def _heartbeat(self, intake: Intake, dead: list[str], cycle: Cycle) -> None:
         """Show that this worker lives, and free the leases of those that do not."""
         changes, session, now = intake.changes, self.session, time.time()
         patience = session.plugins.settings.workers.lease_seconds
@@ -160,7 +160,7 @@ class Committer:
             cycle.tally.update(worker.tally)
             if worker.live and worker.id != me.id:
                 if worker.id in dead or now - worker.beat > patience:
-                    retire(intake.ledger, worker)
+                    retire(intake.frontier, worker)
                 else:
                     cycle.workers += 1
         if now - self._started < 2:
@@ -168,24 +168,24 @@ class Committer:
         if session.in_doubt:
             for queue in changes.current(QUEUES, changes.store.scan(QUEUES, "owner", me.id)):
                 if queue.owner and self._held.get(queue.name) != queue.epoch:
-                    free(intake.ledger, queue)
+                    free(intake.frontier, queue)
 
     def _lease(self, intake: Intake, cycle: Cycle, holding: int) -> None:
         changes, me = intake.changes, self.session.presence.id
-        turns = Turns(intake.ledger, me)
-        if not turns.queues and self.session.plugins.settings.discover.hashtags and not changes.harvest.widened:
-            queue_hashtags(intake.ledger)
+        scheduler = ApiScheduler(intake.frontier, me)
+        if not scheduler.queues and self.session.plugins.settings.discover.hashtags and not changes.harvest.widened:
+            queue_hashtags(intake.frontier)
             intake.admit()
-            turns = Turns(intake.ledger, me)
-        cycle.leases = turns.lease(_API_CALLS)
+            scheduler = ApiScheduler(intake.frontier, me)
+        cycle.leases = scheduler.lease(_API_CALLS)
         room = MAX_LEASES - holding
         if cycle.workers > 1:
             room = min(room, -(-_active_hosts(changes, cycle.workers) // cycle.workers) - holding)
         if room > 0:
-            cycle.leases += lease_hosts(intake.ledger, me, min(room, _NEW_LEASES))
+            cycle.leases += lease_hosts(intake.frontier, me, min(room, _NEW_LEASES))
         changes.flush()
         hosts = changes.store.first(QUEUES, "state", "ready", 1)
-        api = [queue for queue in turns.queues if queue.state]
+        api = [queue for queue in scheduler.queues if queue.state]
         cycle.lookups = sum(queue.waiting[Tier.LOOKUP] for queue in api)
         cycle.drained = not (
             hosts or api or changes.harvest.streaming or changes.store.first(QUEUES, "state", "leased", 1)
@@ -194,7 +194,7 @@ class Committer:
         cycle.waits = {queue.name: queue.not_before for queue in api if not queue.owner and queue.not_before > now}
         due = [*cycle.waits.values(), *(queue.not_before for queue in hosts if room > 0)]
         # A queue whose head was settled without a call may have more of the kind behind it.
-        cycle.wake = now if turns.settled else min(due, default=now + 3600)
+        cycle.wake = now if scheduler.settled else min(due, default=now + 3600)
 
     def leave(self, unsent: Sequence[Job]) -> None:
         """Close this worker's files and hand back its leases, and the money held for calls that never went out."""
@@ -202,11 +202,11 @@ class Committer:
         def hand_back(intake: Intake) -> None:
             for job in unsent:
                 money.settle(intake.changes, job, 0)
-            retire(intake.ledger, self.session.worker(intake.changes))
+            retire(intake.frontier, self.session.worker(intake.changes))
             for name, fault in self.session.plugins.rules.faults.items():
                 intake.changes.tally[f"fault the {name} rule failed: {fault}"] = 1
 
-        self.session.patiently(lambda: self.archive.roll(everything=True))
+        self.session.retry_until_writable(lambda: self.archive.roll(everything=True))
         self.session.commit(hand_back)
 
 

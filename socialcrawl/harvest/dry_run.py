@@ -9,13 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from socialcrawl.catalog.discovery import Follower
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import pager, post_limit
-from socialcrawl.frontier.frontier import Ledger
-from socialcrawl.harvest.run import Request, prepared
+from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.harvest.run import RunOptions, prepared
 from socialcrawl.schema.tables import HARVESTS, Harvest
 from socialcrawl.schema.target import WEB, Job, Target
 from socialcrawl.store import SQLITE, open_store
@@ -24,24 +24,24 @@ from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.batches import batched
 
 
-def dry_run(request: Request) -> Iterator[str]:
-    with prepared(request) as (collection, plugins, seeds), ExitStack() as stack:
-        exists = request.store or (collection.state / SQLITE).exists()
+def dry_run(options: RunOptions) -> Iterator[str]:
+    with prepared(options) as (collection, plugins, seeds), ExitStack() as stack:
+        exists = options.store or (collection.state / SQLITE).exists()
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        store = stack.enter_context(collection.store(request.store) if exists else open_store(state))
+        store = stack.enter_context(collection.store(options.store) if exists else open_store(state))
         harvest = latest_harvest(store) or Harvest("", 0, finished=1)
         if harvest.finished:
             harvest = Harvest("next", time.time(), spent_before=harvest.spent_before + harvest.spent)
-        harvest.since, harvest.until = request.since or harvest.since, request.until or harvest.until
+        harvest.since, harvest.until = options.since or harvest.since, options.until or harvest.until
         missing: Counter[str] = Counter()
         opening = 0
         for batch in batched(seeds, 2000):
-            ledger = Ledger(Changes(store, harvest.id), plugins)
-            ledger.changes.put(HARVESTS, harvest)
-            follower = Follower(ledger, {}, Withdrawals(collection))
+            frontier = Frontier(Changes(store, harvest.id), plugins)
+            frontier.changes.put(HARVESTS, harvest)
+            discovery = Discovery(frontier, {}, Withdrawals(collection))
             for seed in batch:
-                follower.seed(seed)
-            for job in _first_calls(ledger, missing):
+                discovery.seed(seed)
+            for job in _first_calls(frontier, missing):
                 price = (
                     0 if job.target.platform == WEB else plugins.endpoint(job.target.platform, job.target.kind).price
                 )
@@ -53,20 +53,20 @@ def dry_run(request: Request) -> Iterator[str]:
         yield _ceiling(plugins, harvest, opening)
 
 
-def _first_calls(ledger: Ledger, missing: Counter[str]) -> Iterator[Job]:
-    plugins = ledger.plugins
+def _first_calls(frontier: Frontier, missing: Counter[str]) -> Iterator[Job]:
+    plugins = frontier.plugins
     batches: dict[str, list[Target]] = defaultdict(list)
     jobs = []
-    for target, _ in ledger.offers:
+    for target, _ in frontier.offers:
         if target.platform == WEB:
             yield Job([target], target.value)
             continue
-        if variables := plugins.platforms[target.platform].lacks(target.kind, target.value):
+        if variables := plugins.platforms[target.platform].missing_credentials(target.kind, target.value):
             missing[variables] += 1
         endpoint, limit = plugins.endpoint(target.platform, target.kind), post_limit(plugins, target)
         if endpoint.batch > 1:
-            batches[ledger.queue_name(target)].append(target)
-        elif paging := pager(ledger, ledger.entry(target)).first(None):
+            batches[frontier.queue_name(target)].append(target)
+        elif paging := pager(frontier, frontier.entry(target)).first(None):
             least, most = endpoint.sizes
             jobs.append(Job([replace(target, paging=paging)], "", max(least, min(most, limit[0] if limit else most))))
     for targets in batches.values():
@@ -81,7 +81,10 @@ def _ceiling(plugins: Plugins, harvest: Harvest, opening: int) -> str:
     paid = [
         platform.name
         for platform in plugins.platforms.values()
-        if any(endpoint.price and not platform.lacks(kind, "") for kind, endpoint in platform.endpoints.items())
+        if any(
+            endpoint.price and not platform.missing_credentials(kind, "")
+            for kind, endpoint in platform.endpoints.items()
+        )
     ]
     if not paid:
         return "The harvest can cost at most $0.00: no platform that charges has credentials."

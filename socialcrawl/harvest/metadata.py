@@ -7,15 +7,15 @@ from pathlib import Path
 from socialcrawl import __version__
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.exchange import CHUNK, Body
-from socialcrawl.schema.tables import FILES, LINES, SEEDS, Lines, Location
+from socialcrawl.schema.tables import FILES, LINES, SEEDS, Location, PendingLines
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import times
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.index import index_line
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.names import series_of_file
 
-STREAM = "metadata"
+SERIES = "metadata"
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
@@ -26,7 +26,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 def write_metadata_warc(session: Session, finished: float) -> None:
     store, collection, id = session.store, session.collection, session.harvest
-    if any(stream_of_file(file.name) == STREAM for file in store.scan(FILES, "harvest", id)):
+    if any(series_of_file(file.name) == SERIES for file in store.scan(FILES, "harvest", id)):
         return
     folder = collection.harvests / id
     parts: dict[str, Iterable[bytes]] = {
@@ -39,7 +39,7 @@ def write_metadata_warc(session: Session, finished: float) -> None:
     }
     archive = Archive(collection, store, session.plugins.settings, id)
     try:
-        file, date, lines = archive.file(STREAM), times.iso(finished), []
+        file, date, lines = archive.file(SERIES), times.iso(finished), []
         for name, chunks in parts.items():
             body = Body(spool=collection.state)
             for chunk in chunks:
@@ -52,7 +52,7 @@ def write_metadata_warc(session: Session, finished: float) -> None:
 
         def commit() -> None:
             store.put(FILES, files)
-            store.put(LINES, [Lines(uuid.uuid4().hex, file.name, 0, "".join(lines))])
+            store.put(LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, "".join(lines))])
 
         store.transact(commit)
         archive.roll(everything=True)

@@ -135,16 +135,16 @@ class Planner:
             for seed in seeds:
                 ref = seed.ref
                 if ref.platform == WEB:
-                    intake.follower.seed(seed)
+                    intake.discovery.seed(seed)
                 elif ref.platform not in platforms:
                     continue
                 elif harvest.streaming:
                     if ref.kind == "timeline":  # an empty window resolves the account, and asks for no posts
-                        intake.follower.seed(seed, window=_NO_TIME)
+                        intake.discovery.seed(seed, window=_NO_TIME)
                 elif ref.kind != "stream":
-                    intake.follower.seed(seed)
+                    intake.discovery.seed(seed)
                 elif listed := platforms[ref.platform].fill(ref):
-                    intake.follower.seed(Seed(listed), str(ref))
+                    intake.discovery.seed(Seed(listed), str(ref))
 
         self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
 
@@ -167,14 +167,14 @@ class Planner:
             return
         if target.platform == WEB:
             target.once = False
-            intake.follower.page(target, again=True)
+            intake.discovery.page(target, again=True)
             return
         if plugins.endpoint(target.platform, target.kind).clock:
             target.paging = None  # the marks say where to go on, after the new posts
-        fresh = intake.ledger.reopened(entry)
+        fresh = intake.frontier.reopened(entry)
         fresh.votes = entry.votes
-        intake.ledger.queue(intake.ledger.queue_name(target), target.platform).halted = ""
-        intake.ledger.enqueue(fresh, target)
+        intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
+        intake.frontier.enqueue(fresh, target)
 
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""

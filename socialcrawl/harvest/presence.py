@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from typing import IO
 
-from socialcrawl.frontier.frontier import Ledger
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.tables import QUEUES, WORKERS, Queue, Worker
 from socialcrawl.schema.target import WEB
 
@@ -51,19 +51,19 @@ class Presence:
         self._file.close()
 
 
-def free(ledger: Ledger, queue: Queue) -> None:
+def free(frontier: Frontier, queue: Queue) -> None:
     """End a lease whose last fetch is unknown."""
-    queue = ledger.queue(queue.name)
+    queue = frontier.queue(queue.name)
     queue.owner, queue.epoch = "", queue.epoch + 1
     if queue.platform == WEB:
-        politeness = ledger.plugins.settings.politeness
+        politeness = frontier.plugins.settings.politeness
         queue.not_before = max(queue.not_before, time.time() + min(politeness.min_delay, politeness.max_delay))
 
 
-def retire(ledger: Ledger, worker: Worker) -> None:
-    changes = ledger.changes
+def retire(frontier: Frontier, worker: Worker) -> None:
+    changes = frontier.changes
     for queue in changes.current(QUEUES, changes.store.scan(QUEUES, "owner", worker.id)):
         if queue.owner == worker.id:
-            free(ledger, queue)
+            free(frontier, queue)
     worker.live = False
     changes.put(WORKERS, worker)

@@ -17,7 +17,7 @@ from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.archive import describe
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import StoredCapture, outlinks_in, read_captures, read_exchange, whole_length
 from socialcrawl.warc.writer import OPEN, seal
 
@@ -59,7 +59,7 @@ def _recover(session: Session, path: Path) -> None:
 def cut_torn_tail(path: Path) -> None:
     """Close an open WARC with no store to say how much of it was committed."""
     os.truncate(path, whole_length(path, 0))
-    if stream_of_file(path.name) in ("api", "web"):
+    if series_of_file(path.name) in ("api", "web"):
         os.truncate(path, max((stored.end for stored in read_captures(path)), default=0))
     if path.stat().st_size:
         path.rename(path.with_suffix(""))
@@ -69,7 +69,7 @@ def cut_torn_tail(path: Path) -> None:
 
 def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Intake) -> None:
     for capture, readable in captures:
-        entry = intake.ledger.entry(capture.job.target)
+        entry = intake.frontier.entry(capture.job.target)
         if readable and (entry.queue or capture.job.stream):
             intake.take(capture)
         else:
@@ -79,11 +79,11 @@ def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Inta
 
 def _seal(session: Session, file: WarcFile, path: Path) -> None:
     sha256 = sha256_of(path)
-    session.patiently(lambda: seal(session.collection, session.store, file, sha256))
+    session.retry_until_writable(lambda: seal(session.collection, session.store, file, sha256))
 
 
 class Reviver:
-    """Turns stored captures back into what the intake takes."""
+    """ApiScheduler stored captures back into what the intake takes."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -24,13 +24,13 @@ from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.util.terminal import say
-from socialcrawl.warc.external_index import Library, is_server
+from socialcrawl.warc.external_index import ExternalIndex, is_server
 
 _PREFIXES = "prefixes.json"
 
 
 @dataclass
-class Request:
+class RunOptions:
     """What the operator asked for."""
 
     collection: Path
@@ -47,32 +47,32 @@ class Request:
 
 
 @contextmanager
-def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]:
+def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedList]]:
     """Check all input. Nothing is written, so a mistake leaves no trace."""
-    collection = Collection(request.collection)
+    collection = Collection(options.collection)
     if collection.root.exists() and not collection.root.is_dir():
-        raise InputError(f"{request.collection} is a file, not a folder")
-    parse_connect_to(request.connect_to)
-    if request.since and request.until and request.since >= request.until:
+        raise InputError(f"{options.collection} is a file, not a folder")
+    parse_connect_to(options.connect_to)
+    if options.since and options.until and options.since >= options.until:
         raise InputError("--since must lie before --until")
-    if request.seeds:
-        request.settings["seeds.files"] = [
-            name if name == STDIN else str(Path(name).absolute()) for name in request.seeds
+    if options.seeds:
+        options.settings["seeds.files"] = [
+            name if name == STDIN else str(Path(name).absolute()) for name in options.seeds
         ]
     for key in ("scope.polygon", "heritrix.action"):
-        if path := request.settings.get(key):
-            request.settings[key] = str(Path(path).absolute())
-    if sources := request.settings.get("warc.dedupe_against"):
-        request.settings["warc.dedupe_against"] = [
+        if path := options.settings.get(key):
+            options.settings[key] = str(Path(path).absolute())
+    if sources := options.settings.get("warc.dedupe_against"):
+        options.settings["warc.dedupe_against"] = [
             name if is_server(name) else str(Path(name).absolute()) for name in sources
         ]
-    values = {key: value for key, value in (collection.settings() | request.settings).items() if value is not None}
+    values = {key: value for key, value in (collection.settings() | options.settings).items() if value is not None}
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
     values = collection.localised(values)
-    files = request.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
-    with closing(SeedList(files, Plugins(values), request.say)) as seeds:
-        if request.strict and seeds.problems:
+    files = options.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
+    with closing(SeedList(files, Plugins(values), options.say)) as seeds:
+        if options.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
         seeds.complete = len(files) == len(values["seeds.files"])
         if not seeds.complete:
@@ -86,7 +86,7 @@ def prepared(request: Request) -> Iterator[tuple[Collection, Plugins, SeedList]]
             values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}
         )
         plugins.rules  # noqa: B018 - a rule that cannot be set up must say so now
-        Library(plugins.settings.warc.dedupe_against)
+        ExternalIndex(plugins.settings.warc.dedupe_against)
         if (action := plugins.settings.heritrix.action) and not Path(action).is_dir():
             raise InputError(f"--heritrix-action {action}: no such folder")
         yield collection, plugins, seeds
@@ -105,13 +105,13 @@ def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list
     ]
 
 
-def _remember(collection: Collection, request: Request, plugins: Plugins, seeds: SeedList) -> None:
+def _remember(collection: Collection, options: RunOptions, plugins: Plugins, seeds: SeedList) -> None:
     if polygon := plugins.values.get("scope.polygon"):  # copying the folder must move all that it needs
         copy = collection.records / "areas" / f"{sha256_of(Path(polygon))[:16]}.geojson"
         with replacing(copy) as out:
             out.write(Path(polygon).read_bytes())
-        request.settings["scope.polygon"] = plugins.values["scope.polygon"] = str(copy.relative_to(collection.root))
-    collection.remember(request.settings)
+        options.settings["scope.polygon"] = plugins.values["scope.polygon"] = str(copy.relative_to(collection.root))
+    collection.remember(options.settings)
     with replacing(collection.records / _PREFIXES) as out:
         out.write(json.dumps({"format": 1, "include": seeds.include, "exclude": seeds.exclude}).encode())
 
@@ -124,15 +124,15 @@ def check_contact(contact: str) -> None:
 
 
 @contextmanager
-def session_on(collection: Collection, plugins: Plugins, request: Request, command: str) -> Iterator[Session]:
+def session_on(collection: Collection, plugins: Plugins, options: RunOptions, command: str) -> Iterator[Session]:
     """Lock the collection, and open or resume its harvest."""
-    with collection.locked(command, shared=bool(request.store)):
-        store = collection.store(request.store)
+    with collection.locked(command, shared=bool(options.store)):
+        store = collection.store(options.store)
         harvest, resumed = open_harvest(store)
         for file in (log_file(harvest.id), journal_file(harvest.id)):
             (collection.root / file).parent.mkdir(exist_ok=True)
-        request.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
-        with closing(Session(collection, store, plugins, harvest.id, request.say)) as session:
+        options.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
+        with closing(Session(collection, store, plugins, harvest.id, options.say)) as session:
             try:
                 yield session
             finally:
@@ -140,33 +140,33 @@ def session_on(collection: Collection, plugins: Plugins, request: Request, comma
 
 
 @contextmanager
-def started(request: Request) -> Iterator[Session]:
+def started(options: RunOptions) -> Iterator[Session]:
     """Check the input, mend what a crash left, and queue the work."""
-    kind = "stream" if request.stream_for else "crawl"
+    kind = "stream" if options.stream_for else "crawl"
     with ExitStack() as stack:
-        with prepared(request) as (collection, plugins, seeds):
+        with prepared(options) as (collection, plugins, seeds):
             check_contact(plugins.settings.contact)
             collection.create()
-            session = stack.enter_context(session_on(collection, plugins, request, kind))
+            session = stack.enter_context(session_on(collection, plugins, options, kind))
             with collection.setting_up():
-                _remember(collection, request, plugins, seeds)
-            request.say(seeds.account())
-            planner = Planner(session, request.note)
-            planner.record_start(kind, seeds.gaps, request.since, request.until)
+                _remember(collection, options, plugins, seeds)
+            options.say(seeds.account())
+            planner = Planner(session, options.note)
+            planner.record_start(kind, seeds.gaps, options.since, options.until)
             recover(session)
             if removed := planner.record_seeds(seeds, seeds.complete):
-                request.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
+                options.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
         if planner.queue_work():
-            request.say("The scope has changed: posts and refusals were judged again")
+            options.say("The scope has changed: posts and refusals were judged again")
         yield session
 
 
-def finished(session: Session, request: Request, drained: bool) -> Summary:
+def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
     """Close the harvest if its work is done."""
     if drained:
         _await_others(session)
         if claim_closing(session):
-            return session.patiently(lambda: close_harvest(session))
+            return session.retry_until_writable(lambda: close_harvest(session))
     return summarise(session.store, session.harvest, finished=time.time() if drained else None)
 
 
@@ -174,7 +174,7 @@ def _await_others(session: Session) -> None:
     """Other machines must have closed their WARCs before the harvest's record can list them."""
     patience = session.plugins.settings.workers.lease_seconds
     while not session.stopping.is_set():
-        workers = session.patiently(lambda: session.store.first(WORKERS, "live", "yes", 1000))
+        workers = session.retry_until_writable(lambda: session.store.first(WORKERS, "live", "yes", 1000))
         if not any(time.time() - w.beat < patience and not session.presence.has_died(w.id) for w in workers):
             return
         time.sleep(0.1)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.registry import Plugins
 from socialcrawl.harvest.presence import Presence
 from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
@@ -35,8 +35,8 @@ class Session:
         """A rebuild is `replaying`: logs and journals are its input, and are not written again."""
         self._replaying = replaying
         self.collection = collection
-        self.holdings = Holdings(collection, store)
-        self.holdings.plugins = plugins
+        self.opened = OpenCollection(collection, store)
+        self.opened.plugins = plugins
         self.harvest = harvest
         self.say = say
         self.presence = Presence(collection.state)
@@ -46,11 +46,11 @@ class Session:
 
     @property
     def store(self) -> Store:
-        return self.holdings.store
+        return self.opened.store
 
     @property
     def plugins(self) -> Plugins:
-        return self.holdings.plugins
+        return self.opened.plugins
 
     def commit(self, work: Callable[[Intake], R]) -> R:
         """Run `work` in a transaction, waiting out a full disk or a lost database."""
@@ -61,7 +61,7 @@ class Session:
                 self.plugins,
                 self._seen,
                 self.collection.archive,
-                self.holdings.withdrawals,
+                self.opened.withdrawals,
             )
             result = work(intake)
             intake.admit()
@@ -75,10 +75,10 @@ class Session:
             intake.changes.finish()
             return intake, result
 
-        intake, result = self.patiently(lambda: self.store.transact(attempt))
+        intake, result = self.retry_until_writable(lambda: self.store.transact(attempt))
         if len(self._seen) > _MAX_SEEN:
             self._seen.clear()
-        self._seen |= intake.follower.seen
+        self._seen |= intake.discovery.seen
         for file in (log_file(self.harvest), journal_file(self.harvest)):
             # Machines that share a store would each have a part, under the name of the whole.
             if file in intake.changes.lines and not self.store.shared:
@@ -93,7 +93,7 @@ class Session:
         changes.put(WORKERS, worker)
         return worker
 
-    def patiently(self, step: Callable[[], R]) -> R:
+    def retry_until_writable(self, step: Callable[[], R]) -> R:
         paused = False
         while True:
             try:

@@ -11,7 +11,7 @@ from functools import partial
 from msgspec import Struct
 
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.harvest.session import Session
@@ -46,17 +46,17 @@ def _searches(plugins: Plugins, held: HeldPost) -> Iterator[tuple[Ref, str]]:
 
 
 class Audit:
-    def __init__(self, holdings: Holdings, plugins: Plugins, sample: int | None, lot: str) -> None:
+    def __init__(self, opened: OpenCollection, plugins: Plugins, sample: int | None, lot: str) -> None:
         """`sample` is for each platform; None takes all. The same `lot` draws the same sample."""
         self._plugins = plugins
         self.surveys: dict[str, Survey] = defaultdict(Survey)
-        for held in holdings.store.scan(POSTS):
+        for held in opened.store.scan(POSTS):
             platform = plugins.platforms.get(held.platform)
             if held.context or platform is None or "post" not in platform.endpoints:
                 continue
             survey, post = self.surveys[held.platform], held.post
             survey.collected += 1
-            if platform.can_look_up(post) and not platform.lacks("post", post.locator or post.id):
+            if platform.can_look_up(post) and not platform.missing_credentials("post", post.locator or post.id):
                 drawn = hashlib.sha1(f"{lot} {held.key}".encode()).digest()[:8], post.locator or post.id, held.seed
                 (heapq.heappush if sample is None or len(survey.sample) < sample else heapq.heappushpop)(
                     survey.sample, drawn
@@ -67,7 +67,7 @@ class Audit:
                 moment = times.seconds(post.created_at)
                 first, last, _ = survey.searches.get(ref, (moment, moment, seed))
                 survey.searches[ref] = min(first, moment), max(last, moment), seed
-        for notice in holdings.store.scan(NOTICES):
+        for notice in opened.store.scan(NOTICES):
             self.surveys[notice.platform].withheld += notice.withheld
         self.price = self._fit_budget()
 
@@ -77,7 +77,9 @@ class Audit:
         for name, survey in self.surveys.items():
             platform = self._plugins.platforms[name]
             total += len(survey.sample) * money.micro(platform.endpoints["post"].bare_price)
-            if missing := next(filter(None, (platform.lacks(ref.kind, ref.value) for ref in survey.searches)), ""):
+            if missing := next(
+                filter(None, (platform.missing_credentials(ref.kind, ref.value) for ref in survey.searches)), ""
+            ):
                 survey.skipped = f"set {missing}"
             each = max((platform.endpoints[ref.kind].bare_price for ref in survey.searches), default=0)
             search = (survey.searchable + survey.withheld) * money.micro(each)
@@ -89,7 +91,7 @@ class Audit:
     def queue(self, session: Session) -> None:
         def offer(targets: Sequence[Target], intake: Intake) -> None:
             for target in targets:
-                intake.ledger.offer(target)
+                intake.frontier.offer(target)
 
         for name, survey in self.surveys.items():
             targets = [Target(name, "post", value, seed, "I", audit=True) for _, value, seed in survey.sample]

@@ -1,6 +1,6 @@
 """Runs an audit as a harvest of its own, so that its replies are archived and its calls are paid from a budget."""
 
-from socialcrawl.collection.opened import opened
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.config.registry import Plugins
 from socialcrawl.engine import process
 from socialcrawl.fetch.routes import parse_connect_to
@@ -17,30 +17,30 @@ from socialcrawl.util.files import write_json
 from socialcrawl.util.terminal import show
 
 
-def run_audit(request: run.Request, sample: int | None, dry_run: bool) -> int:
+def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int:
     """Gives the exit status."""
-    parse_connect_to(request.connect_to)
-    with opened(request.collection, request.store) as holdings:
-        collection, last = holdings.collection, latest_harvest(holdings.store)
+    parse_connect_to(options.connect_to)
+    with open_collection(options.collection, options.store) as opened:
+        collection, last = opened.collection, latest_harvest(opened.store)
         if last is None or (not last.finished and last.kind != "audit"):
             raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
         # What an earlier audit was given for itself alone must not linger.
-        prefixes = {key: value for key, value in holdings.settings.items() if key in ("scope.include", "scope.exclude")}
-        values = collection.settings() | prefixes | request.settings | {"discover.hashtags": None}
+        prefixes = {key: value for key, value in opened.settings.items() if key in ("scope.include", "scope.exclude")}
+        values = collection.settings() | prefixes | options.settings | {"discover.hashtags": None}
         plugins = Plugins(collection.localised({key: value for key, value in values.items() if value is not None}))
         # An interrupted audit draws the same sample again.
-        audit = Audit(holdings, plugins, sample, lot=holdings.store.first(HARVESTS, "state", "closed", 1)[0].id)
+        audit = Audit(opened, plugins, sample, lot=opened.store.first(HARVESTS, "state", "closed", 1)[0].id)
     asked = sum(len(survey.sample) for survey in audit.surveys.values())
-    request.say(
+    options.say(
         f"The audit asks for {asked:,} posts. It will cost about {dollars(audit.price)}, and at most budget.usd = {plugins.settings.budget.usd:g}."
     )
     if dry_run:
         return 0
-    with run.session_on(collection, plugins, request, "audit") as session:
+    with run.session_on(collection, plugins, options, "audit") as session:
         Planner(session).record_start("audit", [], None, None)
         recover(session)
         audit.queue(session)
-        summary = process.work_through(session, request, 1)
+        summary = process.work_through(session, options, 1)
         if not summary.harvest.finished:
             show("The audit was interrupted. Run the same command to resume.")
             return 1

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from socialcrawl.collection.opened import Holdings, opened
+from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
-from socialcrawl.harvest.run import Request
+from socialcrawl.harvest.run import RunOptions
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
@@ -65,18 +65,18 @@ class Outcome:
 
 
 def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) -> Outcome:
-    with opened(root, store) as holdings, holdings.collection.locked("check"):
-        collection = holdings.collection
-        seeds = [seed.ref.value for seed in holdings.store.scan(SEEDS) if seed.active and seed.ref.platform == WEB]
+    with open_collection(root, store) as opened, opened.collection.locked("check"):
+        collection = opened.collection
+        seeds = [seed.ref.value for seed in opened.store.scan(SEEDS) if seed.active and seed.ref.platform == WEB]
         linked = (
             entry.target.value
-            for entry in holdings.store.scan(ENTRIES)
-            if entry.captured and is_for_heritrix(holdings.plugins, entry)
+            for entry in opened.store.scan(ENTRIES)
+            if entry.captured and is_for_heritrix(opened.plugins, entry)
         )
         # By hash, so that each check takes much the same links and they get a history.
         sample = heapq.nsmallest(links, linked, key=lambda url: hashlib.sha1(url.encode()).digest())
-        wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in holdings.withdrawals.urls]
-        latest = Check(1, time.time(), _probe(holdings, wanted, connect_to) if wanted else {})
+        wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in opened.withdrawals.urls]
+        latest = Check(1, time.time(), _probe(opened, wanted, connect_to) if wanted else {})
         with replacing(collection.records / "checks" / f"{times.digits17(latest.time)}.json") as out:
             out.write(msgspec.json.encode(latest))
         paths = sorted(collection.records.glob("checks/*.json"))[-_HISTORY:]
@@ -84,7 +84,7 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
             (msgspec.json.decode(path.read_bytes(), type=Check) for path in paths), key=lambda done: done.time
         )
         findings = _of_urls(history, set(seeds))
-        accounts = _of_accounts(holdings)
+        accounts = _of_accounts(opened)
         findings["Duplicate seeds"] += accounts.pop("Duplicate seeds")
         order = (
             "Down for 3 days or more",
@@ -98,11 +98,11 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
     return Outcome(ordered, len(latest.probes), sum(not probe.reachable for probe in latest.probes.values()))
 
 
-def _probe(holdings: Holdings, wanted: list[str], connect_to: Sequence[str]) -> dict[str, Probe]:
+def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str]) -> dict[str, Probe]:
     """A crawl into a folder that is thrown away, so that politeness and the guards are the crawl's own."""
-    current = holdings.settings | holdings.collection.settings()
+    current = opened.settings | opened.collection.settings()
     kept = {key: value for key, value in current.items() if key.startswith(("contact", "politeness.", "network."))}
-    kept |= {key: value for key, value in holdings.settings.items() if key.startswith("scope.exclude")}
+    kept |= {key: value for key, value in opened.settings.items() if key.startswith("scope.exclude")}
     kept |= {
         "web.embed_hops": 0,
         "discover.hops": 0,
@@ -110,12 +110,14 @@ def _probe(holdings: Holdings, wanted: list[str], connect_to: Sequence[str]) -> 
         "network.max_bytes": 2 << 20,
         "warc.views": False,
     }
-    with tempfile.TemporaryDirectory(dir=holdings.collection.state) as folder:
+    with tempfile.TemporaryDirectory(dir=opened.collection.state) as folder:
         (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
-        summary = process.crawl(Request(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None), 1)
+        summary = process.crawl(
+            RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None), 1
+        )
         if not summary.harvest.finished:
             raise KeyboardInterrupt
-        with opened(Path(folder) / "check") as scratch:
+        with open_collection(Path(folder) / "check") as scratch:
             with (scratch.collection.harvests / summary.harvest.id / "crawl.log").open() as log:
                 logged = {columns[3]: columns for columns in map(str.split, log)}
             probes = {}
@@ -162,9 +164,9 @@ def _of_urls(history: list[Check], seeds: set[str]) -> dict[str, list[str]]:
     }
 
 
-def _of_accounts(holdings: Holdings) -> dict[str, list[str]]:
+def _of_accounts(opened: OpenCollection) -> dict[str, list[str]]:
     """From what the harvests saw, since asking again would cost money."""
-    store, gone, renamed, silent = holdings.store, [], [], []
+    store, gone, renamed, silent = opened.store, [], [], []
     by_account: dict[str, list[str]] = defaultdict(list)
     for ref in (seed.ref for seed in store.scan(SEEDS) if seed.active and seed.ref.kind == "timeline"):
         entry = seed_entry(Changes(store, ""), ref)

@@ -20,7 +20,7 @@ from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.stream import add_gap, stream_entry
 from socialcrawl.collection.access import write_rules
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.registry import Plugins
 from socialcrawl.harvest.planning import Planner
@@ -30,7 +30,18 @@ from socialcrawl.reports.summary import Summary
 from socialcrawl.schema import tables
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.journal import read_journal
-from socialcrawl.schema.tables import Entry, Gap, Harvest, Lines, Location, Original, Seed, StreamState, View, WarcFile
+from socialcrawl.schema.tables import (
+    Entry,
+    Gap,
+    Harvest,
+    Location,
+    Original,
+    PendingLines,
+    Seed,
+    StreamState,
+    View,
+    WarcFile,
+)
 from socialcrawl.schema.target import Target
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.changes import journal_file, log_file
@@ -40,7 +51,7 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc import index
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import StoredCapture, harvest_of, read_captures
 from socialcrawl.warc.verify import recorded_checksums
 from socialcrawl.warc.writer import OPEN
@@ -66,7 +77,7 @@ def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
                 _Replay(collection, store, id, say).run(files[id])
             everything = sorted((file for group in files.values() for file in group), key=lambda file: file.name)
             _restore_indexes(collection, store, everything)
-            refresh_views(Holdings(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
+            refresh_views(OpenCollection(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
             posts = sum(not held.context for held in store.scan(tables.POSTS))
         write_rules(collection, Withdrawals(collection).blocked)
         for suffix in ("-wal", "-shm", ""):
@@ -93,7 +104,7 @@ class _Replay:
         captures = [
             read_captures(collection.archive / file.name, spool=collection.state)
             for file in files
-            if stream_of_file(file.name) in ("api", "web")
+            if series_of_file(file.name) in ("api", "web")
         ]
         with closing(self._session):
             if not events:  # it was cut off before it began
@@ -116,8 +127,8 @@ class _Replay:
             start = list(events)[-1]
             harvest = msgspec.convert(start["harvest"], Harvest)
             # What was withdrawn later did not steer this harvest.
-            session.holdings.withdrawals = Withdrawals(self._collection, as_of=start["at"])
-            session.holdings.plugins = Plugins.known(self._collection.localised(harvest.settings))
+            session.opened.withdrawals = Withdrawals(self._collection, as_of=start["at"])
+            session.opened.plugins = Plugins.known(self._collection.localised(harvest.settings))
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":
             Planner(session).queue_work()
@@ -141,7 +152,7 @@ class _Replay:
                     with path.open(errors="replace") as text:
                         whole = (line for line in text if line.endswith("\n"))
                         lines += [
-                            Lines(uuid.uuid4().hex, file, n, "".join(part))
+                            PendingLines(uuid.uuid4().hex, file, n, "".join(part))
                             for n, part in enumerate(batched(whole, 1000))
                         ]
 
@@ -166,7 +177,7 @@ def _take(commits: Sequence[Sequence[tuple[Capture, bool]]], intake: Intake) -> 
 
 
 def _apply(events: Sequence[dict[str, Any]], intake: Intake) -> None:
-    changes, ledger = intake.changes, intake.ledger
+    changes, frontier = intake.changes, intake.frontier
     for event in events:
         match event["event"]:
             case "seeds":
@@ -174,15 +185,17 @@ def _apply(events: Sequence[dict[str, Any]], intake: Intake) -> None:
                     changes.put(tables.SEEDS, seed)
             case "outcome":
                 noted = msgspec.convert(event["entry"], Entry, str_keys=True)
-                entry = ledger.entry(noted.target)
-                ledger.finish(entry, noted.status)
+                entry = frontier.entry(noted.target)
+                frontier.finish(entry, noted.status)
                 noted.marks = entry.marks or noted.marks
                 changes.put(tables.ENTRIES, noted)
             case "stream":
                 changes.put(tables.STREAMS, msgspec.convert(event["state"], StreamState))
             case "gap":
                 target = msgspec.convert(event["target"], Target)
-                add_gap(ledger, stream_entry(ledger, target.platform, target.value), msgspec.convert(event["gap"], Gap))
+                add_gap(
+                    frontier, stream_entry(frontier, target.platform, target.value), msgspec.convert(event["gap"], Gap)
+                )
 
 
 def _carry_over(intake: Intake) -> bool:
@@ -191,14 +204,14 @@ def _carry_over(intake: Intake) -> bool:
     queues = [queue for state in ("api", "ready") for queue in changes.store.first(tables.QUEUES, "state", state, 100)]
     for queue in queues:
         for entry in changes.current(tables.ENTRIES, changes.store.first(tables.ENTRIES, "queue", queue.name, 1000)):
-            intake.ledger.finish(entry, entry.status)
+            intake.frontier.finish(entry, entry.status)
             entry.carry = not entry.target.origin
     return bool(queues)
 
 
 def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]) -> None:
     def own_lines(file: WarcFile) -> Iterator[bytes]:
-        if stream_of_file(file.name) in ("views", "metadata"):
+        if series_of_file(file.name) in ("views", "metadata"):
             yield from _derived_lines(collection, store, file.name)
         chunks = list(store.scan(tables.LINES, "file", file.name))
         yield from (line for chunk in chunks for line in chunk.text.encode().splitlines(keepends=True))
@@ -232,5 +245,5 @@ def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[
             if revisit and (view := store.get(tables.VIEWS, record.rec_headers["WARC-Refers-To-Target-URI"].lower())):
                 view.aliases = [*view.aliases, url]
                 store.put(tables.VIEWS, [view])
-            elif not revisit and stream_of_file(name) == "views":
+            elif not revisit and series_of_file(name) == "views":
                 store.put(tables.VIEWS, [View(url, original=Original(digest, url, date, id, place))])

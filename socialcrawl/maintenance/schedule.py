@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import opened
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.config.registry import Plugins
 from socialcrawl.schema.tables import HARVESTS, SEEDS
 from socialcrawl.util import times
@@ -58,12 +58,12 @@ def _environment_if_due(collection: Collection) -> dict[str, str] | None:
     if not settings.schedule.every:
         return None
     every = times.duration(settings.schedule.every)
-    with collection.locked("run-due"), opened(collection.root) as holdings:
-        harvests = [harvest for harvest in holdings.store.scan(HARVESTS) if harvest.kind != "audit"]
+    with collection.locked("run-due"), open_collection(collection.root) as opened:
+        harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind != "audit"]
         last = max(harvests, key=lambda harvest: harvest.started, default=None)
         if last and last.finished and time.time() < last.started + every - min(_EARLY, every / 10):
             return None
-        seeded = {seed.ref.platform for seed in holdings.store.scan(SEEDS) if seed.active}
+        seeded = {seed.ref.platform for seed in opened.store.scan(SEEDS) if seed.active}
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
     for platform in plugins.platforms.values() if settings.budget.total_usd is None else ():
         if any(endpoint.price for endpoint in platform.endpoints.values()):

@@ -186,7 +186,7 @@ class Platform(ABC):
         """The rate-limit bucket of a call."""
         return kind
 
-    def lacks(self, kind: str, value: str) -> str:
+    def missing_credentials(self, kind: str, value: str) -> str:
         """The variables that must be set before this call can be made; empty if none."""
         return " and ".join(name for name in self.credentials if not self.env.get(name))
 

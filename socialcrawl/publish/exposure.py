@@ -7,34 +7,34 @@ from pathlib import Path
 from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.catalog.extract import extract
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import FOREVER
 from socialcrawl.util import times
 from socialcrawl.views.cards import marker
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_captures, read_payload
 
 _MARKERS = re.compile(rb'data-of="([^"]+)"')
 
 
-def exposing(holdings: Holdings, paths: Iterable[Path], subjects: set[str]) -> Iterator[tuple[str, str, str]]:
+def exposing(opened: OpenCollection, paths: Iterable[Path], subjects: set[str]) -> Iterator[tuple[str, str, str]]:
     """Subject, URL, and the time before which that URL must be blocked. Subjects are `post KEY` or `account KEY`."""
     by_marker = {marker(subject.partition(" ")[2]).encode(): subject for subject in subjects}
     views: dict[str, set[str]] = {}  # by digest, for the aliases that follow
     for path in paths:
-        if stream_of_file(path.name) == "api":
-            yield from _in_replies(holdings, path, subjects)
-        elif stream_of_file(path.name) == "views":
+        if series_of_file(path.name) == "api":
+            yield from _in_replies(opened, path, subjects)
+        elif series_of_file(path.name) == "views":
             yield from _in_views(path, by_marker, views)
 
 
-def _in_replies(holdings: Holdings, path: Path, subjects: set[str]) -> Iterator[tuple[str, str, str]]:
+def _in_replies(opened: OpenCollection, path: Path, subjects: set[str]) -> Iterator[tuple[str, str, str]]:
     for stored in read_captures(path):
         exchange, job = stored.exchange, stored.provenance.job
         platform = job.target.platform
         if stored.revisit:
-            exchange = read_payload(holdings.collection.archive, holdings.store, stored.place)
-        capture = extract(holdings.plugins, job, exchange) if platform in holdings.plugins.platforms else None
+            exchange = read_payload(opened.collection.archive, opened.store, stored.place)
+        capture = extract(opened.plugins, job, exchange) if platform in opened.plugins.platforms else None
         held = set()
         for page in filter(None, (capture.page, *capture.pages)) if capture else ():
             held |= {f"account {platform} {account.id}" for account in page.accounts}

@@ -14,12 +14,12 @@ import msgspec
 
 from socialcrawl.collection.access import copy_rules, remove_rules
 from socialcrawl.collection.folder import Collection
-from socialcrawl.publish.targets import Target
+from socialcrawl.publish.targets import MergeTarget
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of, write_json
-from socialcrawl.warc.cdx import Capture, index_files, read_index
-from socialcrawl.warc.external_index import Library, ask_server
+from socialcrawl.warc.cdx import IndexLine, index_files, read_index
+from socialcrawl.warc.external_index import ExternalIndex, ask_server
 from socialcrawl.warc.names import is_private
 from socialcrawl.warc.verify import Verifier, recorded_checksums
 
@@ -57,7 +57,7 @@ class Plan:
 
 
 class Merge:
-    def __init__(self, collection: Collection, target: Target) -> None:
+    def __init__(self, collection: Collection, target: MergeTarget) -> None:
         if collection.root in (target.folder, *target.folder.parents):
             raise InputError("the target lies inside the collection")
         self._collection = collection
@@ -122,7 +122,7 @@ class Merge:
                 present = {path.name for folder in (collection.archive, target.folder) for path in folder.iterdir()}
                 verifier.check_indexes(own_indexes, present, complete=True)
                 problems += findings.dangling
-                theirs, ours = target.library, Library(list(map(str, own_indexes)))
+                theirs, ours = target.external_index, ExternalIndex(list(map(str, own_indexes)))
                 for file, offset, url, digest in verifier.orphans():
                     # An original that stays out of the target's index is enough for a revisit that does too.
                     kept = ours.original(url, digest) if is_private(file) else None
@@ -135,7 +135,7 @@ class Merge:
             raise SocialcrawlError("\n".join(["nothing was merged:", *problems[:20], *more]))
         return findings.invalid
 
-    def _captures(self) -> Iterator[Capture]:
+    def _captures(self) -> Iterator[IndexLine]:
         return (capture for path in index_files(self._collection.indexes) for _, _, capture in read_index(path))
 
     @contextmanager

@@ -13,14 +13,14 @@ from typing import IO
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
 from socialcrawl.warc.cdx import CDX11, IndexFormat, index_files, read_index
-from socialcrawl.warc.external_index import Library, is_server
+from socialcrawl.warc.external_index import ExternalIndex, is_server
 
 _AT_ONCE = 20_000  # of our lines
 _BLOCK = 4 << 20
 
 
 @dataclass
-class Target:
+class MergeTarget:
     name: str  # as the records know it
     folder: Path
     index: Path | None  # None for a server
@@ -28,7 +28,9 @@ class Target:
     acl: Path | None
 
     @classmethod
-    def find(cls, target: str, own_name: str, folder: Path | None, index: Path | None, acl: Path | None) -> "Target":
+    def find(
+        cls, target: str, own_name: str, folder: Path | None, index: Path | None, acl: Path | None
+    ) -> "MergeTarget":
         folder, index, acl = (path and path.resolve() for path in (folder, index, acl))
         if is_server(target):
             if folder is None or not folder.is_dir():
@@ -60,8 +62,8 @@ class Target:
         return [path for path in (self.index, *self.other_indexes) if path and path.exists()]
 
     @property
-    def library(self) -> Library:
-        return Library([self.name] if self.index is None else list(map(str, self.indexes)))
+    def external_index(self) -> ExternalIndex:
+        return ExternalIndex([self.name] if self.index is None else list(map(str, self.indexes)))
 
     @property
     def format(self) -> IndexFormat:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl.collection.access import copy_rules, write_rules
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import FOREVER, Withdrawal, Withdrawals
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.exposure import exposing
@@ -25,11 +25,11 @@ UNREACHED = "Could not reach the target"
 _WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
 
 
-def identify(holdings: Holdings, text: str) -> Withdrawal | None:
+def identify(opened: OpenCollection, text: str) -> Withdrawal | None:
     """What `text` names in this collection, with the URLs that go with it."""
-    store = holdings.store
+    store = opened.store
     try:
-        ref, link = SeedReader(holdings.plugins).read(text)
+        ref, link = SeedReader(opened.plugins).read(text)
     except ValueError as error:
         raise InputError(f"{text!r}: {error}") from None
     if ref.kind == "post" and (post := find_post(store, ref)):
@@ -43,68 +43,66 @@ def identify(holdings: Holdings, text: str) -> Withdrawal | None:
         )
     else:
         return None
-    found.urls = _media(holdings, found.subject)
+    found.urls = _media(opened, found.subject)
     return found
 
 
-def posts_of(holdings: Holdings, subject: str) -> list[HeldPost]:
+def posts_of(opened: OpenCollection, subject: str) -> list[HeldPost]:
     kind, _, key = subject.partition(" ")
-    return (
-        list(holdings.store.scan(POSTS, "author", key)) if kind == "account" else holdings.store.get_many(POSTS, [key])
-    )
+    return list(opened.store.scan(POSTS, "author", key)) if kind == "account" else opened.store.get_many(POSTS, [key])
 
 
-def _media(holdings: Holdings, subject: str) -> list[str]:
-    account = holdings.store.get(ACCOUNTS, subject.removeprefix("account "))
-    own = (held.post for held in posts_of(holdings, subject) if not held.post.repost_of)
+def _media(opened: OpenCollection, subject: str) -> list[str]:
+    account = opened.store.get(ACCOUNTS, subject.removeprefix("account "))
+    own = (held.post for held in posts_of(opened, subject) if not held.post.repost_of)
     waiting = [*(media.url for post in own for media in post.media), account.account.avatar if account else ""]
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
     for url in list(found):
-        found |= dict.fromkeys(_parts_of(holdings, url))
+        found |= dict.fromkeys(_parts_of(opened, url))
     return list(found)
 
 
-def _parts_of(holdings: Holdings, url: str, depth: int = 3) -> Iterator[str]:
+def _parts_of(opened: OpenCollection, url: str, depth: int = 3) -> Iterator[str]:
     """Where a media file redirects, and a playlist's segments."""
-    entry = holdings.store.get(ENTRIES, url)
-    for link in read_outlinks(holdings.collection.archive, entry.record) if entry and entry.record and depth else ():
+    entry = opened.store.get(ENTRIES, url)
+    for link in read_outlinks(opened.collection.archive, entry.record) if entry and entry.record and depth else ():
         if link.hop in "ER":
-            yield from (link.url, *_parts_of(holdings, link.url, depth - 1))
+            yield from (link.url, *_parts_of(opened, link.url, depth - 1))
 
 
-def withdraw(holdings: Holdings, found: Withdrawal, reason: str) -> Iterator[str]:
-    holdings.collection.record("withdraw", subject=found.subject, urls=found.urls, reason=reason)
+def withdraw(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
+    opened.collection.record("withdraw", subject=found.subject, urls=found.urls, reason=reason)
     yield f"Withdrew {found.subject}, with {len(found.urls):,} pages and media files."
-    yield from _take_effect(holdings)
-    yield from (f"Earlier export that may hold it: {name}" for name in _exports(holdings, found.subject))
+    yield from _take_effect(opened)
+    yield from (f"Earlier export that may hold it: {name}" for name in _exports(opened, found.subject))
 
 
-def restore(holdings: Holdings, found: Withdrawal, reason: str) -> Iterator[str]:
-    holdings.collection.record("restore", subject=found.subject, reason=reason)
+def restore(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
+    opened.collection.record("restore", subject=found.subject, reason=reason)
     yield f"Restored {found.subject}."
-    yield from _take_effect(holdings)
+    yield from _take_effect(opened)
 
 
-def _take_effect(holdings: Holdings) -> Iterator[str]:
+def _take_effect(opened: OpenCollection) -> Iterator[str]:
     try:
-        with holdings.collection.locked("withdraw"):
-            problems = enforce(holdings, [])
+        with opened.collection.locked("withdraw"):
+            problems = enforce(opened, [])
     except BusyError:
-        problems = publish_rules(holdings)
+        problems = publish_rules(opened)
         yield "A harvest is running. Exports follow at once; views and raw replies follow when it closes."
     yield from problems
-    if merge_records(holdings.collection):
+    if merge_records(opened.collection):
         yield "Merge again to give the targets the new views."
 
 
-def enforce(holdings: Holdings, new_files: list[str]) -> list[str]:
+def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
     """Bring views and access rules in line with the withdrawals. Gives the targets that could not be reached."""
-    collection = holdings.collection
-    state = holdings.withdrawals = Withdrawals(collection)
+    collection = opened.collection
+    state = opened.withdrawals = Withdrawals(collection)
     if not state.standing and not state.unapplied:
         return []
-    if changed := [*_affected(holdings, state.unapplied)]:
-        refresh_views(holdings, changed, times.digits17(time.time()))
+    if changed := [*_affected(opened, state.unapplied)]:
+        refresh_views(opened, changed, times.digits17(time.time()))
     standing = {subject for subject in state.standing if not subject.startswith("page ")}
     blocked: dict[str, dict[str, str]] = defaultdict(dict)
     # What was just withdrawn may be in any file; the rest only in those that a harvest has just added.
@@ -116,28 +114,28 @@ def enforce(holdings: Holdings, new_files: list[str]) -> list[str]:
             [collection.archive / name for name in sorted(new_files) if (collection.archive / name).exists()],
         ),
     ):
-        for subject, url, before in exposing(holdings, paths, subjects) if subjects else ():
+        for subject, url, before in exposing(opened, paths, subjects) if subjects else ():
             blocked[subject][url] = max(before, blocked[subject].get(url, ""))
     for subject in sorted(state.unapplied | blocked.keys()):
-        media = dict.fromkeys(_media(holdings, subject) if subject in standing else (), FOREVER)
+        media = dict.fromkeys(_media(opened, subject) if subject in standing else (), FOREVER)
         collection.record("applied", subject=subject, blocked=blocked[subject] | media)
-    return publish_rules(holdings)
+    return publish_rules(opened)
 
 
-def _affected(holdings: Holdings, subjects: set[str]) -> Iterator[HeldPost]:
+def _affected(opened: OpenCollection, subjects: set[str]) -> Iterator[HeldPost]:
     """Their own posts, and those that name them: a timeline's view lists whom its account talks to."""
     for subject in subjects:
-        yield from posts_of(holdings, subject)
+        yield from posts_of(opened, subject)
     if any(subject.startswith("account ") for subject in subjects):
-        for held in holdings.store.scan(POSTS):
+        for held in opened.store.scan(POSTS):
             if any(f"account {held.platform} {mention.id}" in subjects for mention in held.post.mentions):
                 yield held
 
 
-def publish_rules(holdings: Holdings) -> list[str]:
-    collection = holdings.collection
-    holdings.withdrawals = Withdrawals(collection)
-    write_rules(collection, holdings.withdrawals.blocked)
+def publish_rules(opened: OpenCollection) -> list[str]:
+    collection = opened.collection
+    opened.withdrawals = Withdrawals(collection)
+    write_rules(collection, opened.withdrawals.blocked)
     problems = []
     for record in {record.target: record for record in merge_records(collection)}.values():
         try:
@@ -149,16 +147,16 @@ def publish_rules(holdings: Holdings) -> list[str]:
     return problems
 
 
-def _exports(holdings: Holdings, subject: str) -> Iterator[str]:
-    posts = posts_of(holdings, subject)
-    started = {harvest.id: times.iso(harvest.started) for harvest in holdings.store.scan(HARVESTS)}
-    for event in holdings.collection.events("export"):
+def _exports(opened: OpenCollection, subject: str) -> Iterator[str]:
+    posts = posts_of(opened, subject)
+    started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
+    for event in opened.collection.events("export"):
         filters: dict[str, Any] = {
             name: times.seconds(value) if name in ("since", "until") else value
             for name, value in event["filters"].items()
         }
         try:
-            selector = Selector(holdings, Selection(**filters))
+            selector = Selector(opened, Selection(**filters))
             held = any(selector.matches(post) and started[post.harvest][:16] <= event["time"] for post in posts)
         except InputError:  # its filter names a column that is no longer kept
             held = True

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from socialcrawl.catalog.hashtags import Hashtags, harvested_posts
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.reports.heritrix import LogTotals, most_first
 from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.summary import SeedRow, Summary, summary_lines
@@ -24,18 +24,18 @@ _STEPS = {
 }
 
 
-def add_overview(summary: Summary, holdings: Holdings, totals: LogTotals | None) -> None:
+def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | None) -> None:
     id, hashtags = summary.harvest.id, Hashtags()
     minutes: Counter[str] = Counter()
     languages: Counter[str] = Counter()
     by_seed: Counter[str] = Counter()
-    for held in harvested_posts(holdings.store, id):
+    for held in harvested_posts(opened.store, id):
         if held.harvest == id:
             hashtags.add(held)
             minutes[held.post.created_at[:16]] += 1
             languages[held.post.lang.partition(",")[0] or "none"] += 1
             by_seed[held.seed] += 1
-    summary.suggested = hashtags.suggestions(holdings.store, holdings.plugins, 25)
+    summary.suggested = hashtags.suggestions(opened.store, opened.plugins, 25)
     summary.languages = dict(languages.most_common(12))
     summary.hosts = (
         {host: counts.urls for host, counts in most_first(totals.hosts)[:15] if counts.urls} if totals else {}
@@ -43,7 +43,7 @@ def add_overview(summary: Summary, holdings: Holdings, totals: LogTotals | None)
     _add_bars(summary, {times.seconds(minute): count for minute, count in minutes.items() if minute})
     troubled: list[SeedRow] = []
     sound: list[SeedRow] = []
-    for outcome in seed_outcomes(holdings.store, id):
+    for outcome in seed_outcomes(opened.store, id):
         name, entry = str(outcome.seed.ref), outcome.entry
         details = "; ".join(dict.fromkeys(gap.detail for gap in entry.gaps)) if entry else ""
         word = "waiting" if entry and entry.queue else "harvested" if outcome.crawled else "not harvested"

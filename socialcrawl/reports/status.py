@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.overview import add_overview, status_lines
 from socialcrawl.reports.summary import Summary, summarise
@@ -13,12 +13,12 @@ from socialcrawl.store.changes import log_file
 from socialcrawl.store.lookup import latest_harvest
 
 
-def status_of(holdings: Holdings) -> Iterator[str]:
-    collection, harvest = holdings.collection, latest_harvest(holdings.store)
+def status_of(opened: OpenCollection) -> Iterator[str]:
+    collection, harvest = opened.collection, latest_harvest(opened.store)
     if harvest and harvest.kind == "audit" and harvest.finished:
         yield f"Last audit: harvests/{harvest.id}/audit.json"
         harvest = next(
-            (found for found in holdings.store.scan(HARVESTS, "state", "closed") if found.kind != "audit"), None
+            (found for found in opened.store.scan(HARVESTS, "state", "closed") if found.kind != "audit"), None
         )
     if harvest is None:
         yield "No harvest yet."
@@ -27,7 +27,7 @@ def status_of(holdings: Holdings) -> Iterator[str]:
     if harvest.finished and record.exists():
         summary = msgspec.json.decode(record.read_bytes(), type=Summary)
     else:
-        summary = summarise(holdings.store, harvest.id)
+        summary = summarise(opened.store, harvest.id)
         summary.running = collection.is_busy()
-        add_overview(summary, holdings, LogTotals(log) if log.exists() else None)
+        add_overview(summary, opened, LogTotals(log) if log.exists() else None)
     yield from status_lines(summary)

@@ -139,7 +139,7 @@ class HeldAccount(Struct, omit_defaults=True):
         return f"{self.platform} {self.account.id}"
 
 
-class Alias(Struct, array_like=True, gc=False):
+class PostAlias(Struct, array_like=True, gc=False):
     """Another name for a post."""
 
     name: str
@@ -196,7 +196,7 @@ class WarcFile(Struct, omit_defaults=True):
     sha256: str = ""  # set once it is closed and indexed
 
 
-class Spelling(Struct, array_like=True):
+class UrlAlias(Struct, array_like=True):
     """A URL, met in a post or a page, that names something on a platform."""
 
     url: str
@@ -252,7 +252,7 @@ class Lock(Struct, array_like=True):
     time: float
 
 
-class Lines(Struct, array_like=True):
+class PendingLines(Struct, array_like=True):
     """One commit's share of a log, a journal or an index, kept here until that file is final."""
 
     key: str
@@ -303,7 +303,7 @@ ACCOUNTS = Table(
         "renamed": lambda held: held.platform if held.former else None,
     },
 )
-ALIASES = Table("aliases", Alias, attrgetter("name"), {"post": attrgetter("key")})
+POST_ALIASES = Table("aliases", PostAlias, attrgetter("name"), {"post": attrgetter("key")})
 SEEDS = Table("seeds", Seed, lambda seed: str(seed.ref))
 HARVESTS = Table(
     "harvests",
@@ -325,10 +325,10 @@ FILES = Table(
     attrgetter("name"),
     {"harvest": attrgetter("harvest"), "state": lambda file: None if file.sha256 else "open"},
 )
-LINES = Table("lines", Lines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
-SPELLINGS = Table(
+LINES = Table("lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
+URL_ALIASES = Table(
     "spellings",
-    Spelling,
+    UrlAlias,
     attrgetter("url"),
     {"ref": lambda spelling: str(spelling.ref).lower(), "harvest": attrgetter("harvest")},
 )
@@ -343,6 +343,6 @@ LOCKS = Table("locks", Lock, attrgetter("name"))
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any]] = [
-    ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    SPELLINGS, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
+    ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
+    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
 ]  # fmt: skip

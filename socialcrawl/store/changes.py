@@ -8,7 +8,7 @@ from typing import Any
 
 from socialcrawl.schema.journal import event_line
 from socialcrawl.schema.table import Table
-from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, Lines
+from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, PendingLines
 from socialcrawl.store.base import Store, T
 
 
@@ -77,5 +77,5 @@ class Changes:
 
     def finish(self) -> None:
         for file, lines in self.lines.items():
-            self.put(LINES, Lines(uuid.uuid4().hex, file, time.time(), "".join(lines)))
+            self.put(LINES, PendingLines(uuid.uuid4().hex, file, time.time(), "".join(lines)))
         self.flush()

@@ -1,7 +1,17 @@
 """Finds documents from the way a person names them."""
 
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.tables import ACCOUNTS, ALIASES, ENTRIES, HARVESTS, POSTS, Entry, Harvest, HeldAccount, HeldPost
+from socialcrawl.schema.tables import (
+    ACCOUNTS,
+    ENTRIES,
+    HARVESTS,
+    POST_ALIASES,
+    POSTS,
+    Entry,
+    Harvest,
+    HeldAccount,
+    HeldPost,
+)
 from socialcrawl.store.base import Store
 from socialcrawl.store.changes import Changes
 
@@ -30,7 +40,7 @@ def post_by_name(store: Store | Changes, name: str) -> HeldPost | None:
     """`name` is `PLATFORM ID` or `PLATFORM LOCATOR`."""
     if held := store.get(POSTS, name):
         return held
-    alias = store.get(ALIASES, name)
+    alias = store.get(POST_ALIASES, name)
     return store.get(POSTS, alias.key) if alias else None
 
 

@@ -5,9 +5,20 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.tables import ENTRIES, LISTED, POSTS, SEEDS, SPELLINGS, VIEWS, HeldPost, Listed, Spelling, View
+from socialcrawl.schema.tables import (
+    ENTRIES,
+    LISTED,
+    POSTS,
+    SEEDS,
+    URL_ALIASES,
+    VIEWS,
+    HeldPost,
+    Listed,
+    UrlAlias,
+    View,
+)
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import find_account, find_post
 from socialcrawl.util.batches import batched
@@ -15,7 +26,7 @@ from socialcrawl.util.pages import render
 from socialcrawl.views import lists
 from socialcrawl.views.cards import Cards, page_url, post_url
 from socialcrawl.views.lists import Listing
-from socialcrawl.views.writer import Shelf
+from socialcrawl.views.writer import ViewWriter
 
 MAX_ABOVE = 15
 MAX_BELOW = 30
@@ -35,12 +46,12 @@ def _refs(held: HeldPost) -> list[str]:
 
 
 class ViewBuilder:
-    def __init__(self, holdings: Holdings, harvest: str) -> None:
-        self._holdings = holdings
-        self._store = holdings.store
+    def __init__(self, opened: OpenCollection, harvest: str) -> None:
+        self._opened = opened
+        self._store = opened.store
         self._harvest = harvest
-        self._cards = Cards(holdings)
-        self._shelf = Shelf(holdings, harvest)
+        self._cards = Cards(opened)
+        self._writer = ViewWriter(opened, harvest)
         self._dirty: dict[str, Listing] = {}
         self._unanswered: set[str] = set()  # these two spare a query for each post of a batch
         self._unspelled: set[str] = set()
@@ -49,24 +60,24 @@ class ViewBuilder:
 
     def build(self, changed: Iterable[HeldPost]) -> None:
         try:
-            known = (held for held in changed if held.platform in self._holdings.plugins.platforms)
+            known = (held for held in changed if held.platform in self._opened.plugins.platforms)
             for batch in batched(known, 1000):
                 self._take(batch)
             for listing in self._dirty.values():
                 self._list(listing)
-            for spelling in self._store.scan(SPELLINGS, "harvest", self._harvest):
+            for spelling in self._store.scan(URL_ALIASES, "harvest", self._harvest):
                 self._spelling(spelling)
-            self._shelf.commit()
+            self._writer.commit()
             self._front()
-            self._shelf.close()
+            self._writer.close()
         finally:
-            self._shelf.abandon()
+            self._writer.abandon()
             self._cards.close()
 
     def _put(self, view: View, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
-        collection = self._holdings.collection
+        collection = self._opened.collection
         html = render("socialcrawl.views", template, front=collection.front_url, collection=collection.name, **values)
-        self._shelf.put(view, html, aliases)
+        self._writer.put(view, html, aliases)
 
     def _take(self, batch: list[HeldPost]) -> None:
         cards, stamp = self._cards, self._harvest
@@ -77,24 +88,24 @@ class ViewBuilder:
         batch = list({held.key: held for held in (*batch, *quoting) if hash(held.key) not in self._listed}.values())
         self._listed.update(hash(held.key) for held in batch)
         for held in batch:
-            shown = self._holdings.shows(held)
+            shown = self._opened.shows(held)
             for listing in lists.listings_of(cards, held):
-                if listing.url and (shown or self._shelf.get(listing.url)):
+                if listing.url and (shown or self._writer.get(listing.url)):
                     known = self._dirty.setdefault(listing.url.lower(), listing)
                     known.seed |= listing.seed
                 row = lists.row_of(cards, listing, held, stamp)
                 (rows if shown else gone).append(row)
             for mention in held.post.mentions if shown else ():
                 url = cards.mention_url(held, mention)
-                if url and url.lower() not in self._dirty and not self._shelf.get(url):
+                if url and url.lower() not in self._dirty and not self._writer.get(url):
                     self._dirty[url.lower()] = lists.account_listing(cards, held, mention, url)
         self._store.transact(partial(self._relist, rows, gone))
-        self._shelf.expect(map(post_url, batch))
+        self._writer.expect(map(post_url, batch))
         names = {name for held in batch for name in _names(held)}
         answered = {f"{reply.platform} {reply.post.reply_to}" for reply in self._store.among(POSTS, "parent", names)}
         self._unanswered = names - answered
         refs = {name.lower() for held in batch for name in _refs(held)}
-        self._unspelled = refs - {str(found.ref).lower() for found in self._store.among(SPELLINGS, "ref", refs)}
+        self._unspelled = refs - {str(found.ref).lower() for found in self._store.among(URL_ALIASES, "ref", refs)}
         for held in batch:
             for member in (held, *self._above(held), *self._replies(held, 1000)):
                 if hash(member.key) not in self._done:
@@ -127,8 +138,8 @@ class ViewBuilder:
         original = cards.related(held, post.repost_of)
         if not url or (original and original.post.url == post.url):
             return
-        if not self._holdings.shows(held):
-            if self._shelf.get(url):
+        if not self._opened.shows(held):
+            if self._writer.get(url):
                 self._put(
                     View(url),
                     "thread.html",
@@ -140,7 +151,7 @@ class ViewBuilder:
                     record=None,
                 )
             return
-        below = list(islice(filter(self._holdings.shows, self._replies(held, MAX_BELOW + 1)), MAX_BELOW + 1))
+        below = list(islice(filter(self._opened.shows, self._replies(held, MAX_BELOW + 1)), MAX_BELOW + 1))
         self._put(
             View(url),
             "thread.html",
@@ -158,9 +169,9 @@ class ViewBuilder:
             spelling.url
             for name in names
             if name.lower() not in self._unspelled
-            for spelling in self._store.first(SPELLINGS, "ref", name.lower(), 100)
+            for spelling in self._store.first(URL_ALIASES, "ref", name.lower(), 100)
         ]
-        usual = self._holdings.plugins.platforms[platform].other_urls(url)
+        usual = self._opened.plugins.platforms[platform].other_urls(url)
         return [] if relayed else [*usual, *filter(self._is_free, seen)]
 
     def _is_free(self, url: str) -> bool:
@@ -169,10 +180,10 @@ class ViewBuilder:
 
     def _list(self, listing: Listing) -> None:
         rows = sorted(self._store.scan(LISTED, "list", listing.url.lower()), key=lambda row: (row.time, row.post))
-        if listing.kind == "replies" and not self._shelf.get(listing.url) and not self._is_long_thread(rows):
+        if listing.kind == "replies" and not self._writer.get(listing.url) and not self._is_long_thread(rows):
             return
         known = self._cards.account(listing.account) if listing.account else None
-        withdrawn = self._holdings.withdrawals.accounts
+        withdrawn = self._opened.withdrawals.accounts
         hidden = listing.account in withdrawn
         about = "\n".join(filter(None, (known.account.description, known.account.location))) if known and rows else ""
         talks = [
@@ -182,7 +193,7 @@ class ViewBuilder:
         ]
         title = "Not shown" if hidden else listing.title
         for page in lists.pages_of(listing.url, rows):
-            old = self._shelf.get(page.url)
+            old = self._writer.get(page.url)
             view = View(page.url, page.signature(title, *((about, talks, len(rows)) if page.first else ())))
             if page.first and rows and listing.kind != "replies":
                 view.kind = "seed" if listing.seed or (old and old.kind == "seed") else listing.kind
@@ -213,14 +224,14 @@ class ViewBuilder:
 
     def _blank_pages_after(self, url: str, count: int, title: str) -> None:
         """A list that shrank must not leave its old last pages standing."""
-        while self._shelf.get(stale := lists.with_parameter(url, f"page={count}")):
+        while self._writer.get(stale := lists.with_parameter(url, f"page={count}")):
             empty: dict[str, Any] = dict.fromkeys(("about", "count", "talks", "posts", "records", "older"), "")
             self._put(View(stale), "list.html", title=title, newer=url, **empty)
             count += 1
 
     def _list_aliases(self, listing: Listing, url: str) -> list[str]:
         try:
-            ref = self._holdings.plugins.recognise(url)
+            ref = self._opened.plugins.recognise(url)
         except ValueError:
             ref = None
         if ref is None or listing.kind == "replies":
@@ -230,7 +241,7 @@ class ViewBuilder:
         relayed = bool(known and page_url(known.account.url) != url)
         return self._aliases(ref.platform, url, [str(ref), *others], relayed)
 
-    def _spelling(self, spelling: Spelling) -> None:
+    def _spelling(self, spelling: UrlAlias) -> None:
         """A new spelling of something whose view has not changed."""
         ref = spelling.ref
         if ref.kind == "post":
@@ -240,8 +251,8 @@ class ViewBuilder:
             url = "" if known.account.relay else page_url(known.account.url)
         else:
             url = self._cards.list_url(ref) if ref.kind != "timeline" else ""
-        if url and (view := self._shelf.get(url)) and self._is_free(spelling.url):
-            self._shelf.alias(view, [spelling.url])
+        if url and (view := self._writer.get(url)) and self._is_free(spelling.url):
+            self._writer.alias(view, [spelling.url])
 
     def _front(self) -> None:
         def entries(kind: str) -> list[tuple[str, str, str]]:
@@ -252,13 +263,11 @@ class ViewBuilder:
             ]
 
         sections = [("Seeds", entries("seed")), ("Other accounts", entries("account")), ("Hashtags", entries("list"))]
-        if any(found for _, found in sections) or self._shelf.get(self._holdings.collection.front_url):
+        if any(found for _, found in sections) or self._writer.get(self._opened.collection.front_url):
             sections.append(("Sites", [(ref.value, ref.value, "") for ref in islice(self._sites(), 200)]))
-            collection = self._holdings.collection
+            collection = self._opened.collection
             self._put(View(collection.front_url), "front.html", title=collection.name, sections=sections)
 
     def _sites(self) -> Iterator[Ref]:
         seeds = (seed.ref for seed in islice(self._store.scan(SEEDS), 20_000) if seed.ref.platform == WEB)
-        return (
-            ref for ref in seeds if ref.value not in self._holdings.withdrawals.urls and not self._is_free(ref.value)
-        )
+        return (ref for ref in seeds if ref.value not in self._opened.withdrawals.urls and not self._is_free(ref.value))

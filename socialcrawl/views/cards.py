@@ -11,7 +11,7 @@ from html import escape
 
 from markupsafe import Markup
 
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Media, Mention, Ref
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
 from socialcrawl.store.lookup import post_by_name
@@ -55,9 +55,9 @@ def post_url(held: HeldPost) -> str:
 
 
 class Cards:
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
-        self._platforms = holdings.plugins.platforms
+    def __init__(self, opened: OpenCollection) -> None:
+        self._opened = opened
+        self._platforms = opened.plugins.platforms
         self.account = lru_cache(20_000)(self._account)
         self.named = lru_cache(5000)(self._named)
         self._macro = macro("socialcrawl.views", "post.html", "card")
@@ -68,10 +68,10 @@ class Cards:
         self.list_url = lru_cache(5000)(self._list_url)
 
     def _account(self, key: str) -> HeldAccount | None:
-        return self._holdings.store.get(ACCOUNTS, key)
+        return self._opened.store.get(ACCOUNTS, key)
 
     def _named(self, name: str) -> HeldPost | None:
-        return post_by_name(self._holdings.store, name)
+        return post_by_name(self._opened.store, name)
 
     def related(self, held: HeldPost, id: str) -> HeldPost | None:
         return self.named(f"{held.platform} {id}") if id else None
@@ -116,7 +116,7 @@ class Cards:
         """The HTML of these posts, and their raw records."""
         query = f"SELECT key, html, file, offset FROM cards WHERE key IN ({','.join('?' * len(keys))})"
         made = {key: (html, Location(file, offset)) for key, html, file, offset in self._made.execute(query, keys)}
-        rest = self._holdings.store.get_many(POSTS, [key for key in keys if key not in made])
+        rest = self._opened.store.get_many(POSTS, [key for key in keys if key not in made])
         made |= {held.key: (self.html(held), held.record) for held in rest}
         return Markup("".join(made[key][0] for key in keys)), list(dict.fromkeys(made[key][1] for key in keys))
 
@@ -126,7 +126,7 @@ class Cards:
     def card(self, held: HeldPost | None, nested: bool = False) -> Card:
         if held is None:
             return Card("This post is not in the archive.")
-        if not self._holdings.shows(held):
+        if not self._opened.shows(held):
             return Card("This post is outside the collection's scope, or has been withdrawn.")
         post, author = held.post, self.account(held.author_key)
         card = Card(
@@ -144,7 +144,7 @@ class Cards:
         remarks += [f"found deleted {held.deleted[:10]}"] if held.deleted else []
         card.remark = ", ".join(remarks)
         original = self.related(held, post.repost_of)
-        if original and not nested and self._holdings.shows(original):
+        if original and not nested and self._opened.shows(original):
             card.inner = self.card(original, nested=True)
             return card
         card.media = [Media(url, item.kind, item.alt) for item in post.media if (url := page_url(item.url))]

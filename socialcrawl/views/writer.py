@@ -7,23 +7,23 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from socialcrawl.collection.opened import Holdings
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.schema.exchange import label
-from socialcrawl.schema.tables import FILES, LINES, VIEWS, Lines, Location, Original, View
+from socialcrawl.schema.tables import FILES, LINES, VIEWS, Location, Original, PendingLines, View
 from socialcrawl.util import times, urls
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.index import index_line
 
-STREAM = "views"
+SERIES = "views"
 _HTML = "text/html; charset=utf-8"
 _BATCH = 2000
 
 
-class Shelf:
-    def __init__(self, holdings: Holdings, harvest: str) -> None:
-        self._store = holdings.store
-        self._archive = Archive(holdings.collection, holdings.store, holdings.plugins.settings, harvest)
+class ViewWriter:
+    def __init__(self, opened: OpenCollection, harvest: str) -> None:
+        self._store = opened.store
+        self._archive = Archive(opened.collection, opened.store, opened.plugins.settings, harvest)
         self._pending: dict[str, View] = {}
         self._absent: set[str] = set()
         self._lines: list[str] = []
@@ -73,7 +73,7 @@ class Shelf:
             self._keep(view)
 
     def _append(self, record: Iterable[bytes], url: str, date: str, mime: str, digest: str) -> Location:
-        file = self._archive.file(STREAM)
+        file = self._archive.file(SERIES)
         place = Location(file.name, file.length)
         self._lines.append(index_line(url, date, mime, None, digest, place, file.append(record)[0]))
         file.captures += 1
@@ -81,7 +81,7 @@ class Shelf:
 
     def _keep(self, view: View) -> None:
         self._pending[view.url.lower()] = view
-        if len(self._pending) >= _BATCH or (self._lines and self._archive.is_full(self._archive.file(STREAM))):
+        if len(self._pending) >= _BATCH or (self._lines and self._archive.is_full(self._archive.file(SERIES))):
             self.commit()
 
     def commit(self) -> None:
@@ -90,7 +90,9 @@ class Shelf:
         def work() -> None:
             self._store.put(VIEWS, self._pending.values())
             self._store.put(FILES, files)
-            self._store.put(LINES, [Lines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files])
+            self._store.put(
+                LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files]
+            )
 
         self._store.transact(work)
         self._absent -= self._pending.keys()

@@ -1,4 +1,4 @@
-"""A worker's WARCs: one open file a stream, rolled by size, with repeated payloads as revisits."""
+"""A worker's WARCs: one open file a series, rolled by size, with repeated payloads as revisits."""
 
 import re
 import socket
@@ -15,7 +15,7 @@ from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.warc import records
-from socialcrawl.warc.elsewhere import HeldElsewhere
+from socialcrawl.warc.external_originals import ExternalOriginals
 from socialcrawl.warc.index import index_line
 from socialcrawl.warc.names import new_name
 from socialcrawl.warc.writer import OpenWarc, seal
@@ -23,16 +23,16 @@ from socialcrawl.warc.writer import OpenWarc, seal
 MAX_CAPTURES = 200_000  # a file's index is sorted in memory
 
 
-def stream_of(capture: Capture) -> str:
+def series_of(capture: Capture) -> str:
     return "web" if capture.job.target.platform == WEB else "api"
 
 
 def payload_key(capture: Capture) -> str | None:
-    """The key that a payload is deduplicated by. Streams are apart, since a merge may index only one of them."""
+    """The key that a payload is deduplicated by. Series are apart, since a merge may index only one of them."""
     exchange = capture.exchange
     if capture.job.stream or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
-    return f"{stream_of(capture)} {exchange.body.digest}"
+    return f"{series_of(capture)} {exchange.body.digest}"
 
 
 def describe(capture: Capture, id: str, date: str, place: Location, length: int, revisit: bool) -> None:
@@ -56,13 +56,13 @@ class Archive:
         self._serial = self._commit = 0
         self._originals: dict[str, Original] = {}
 
-    def file(self, stream: str) -> OpenWarc:
-        if stream not in self._open:
-            self._open[stream] = OpenWarc(
-                self._collection.archive, new_name(self._collection.name, stream, self._serial)
+    def file(self, series: str) -> OpenWarc:
+        if series not in self._open:
+            self._open[series] = OpenWarc(
+                self._collection.archive, new_name(self._collection.name, series, self._serial)
             )
             self._serial += 1
-        file = self._open[stream]
+        file = self._open[series]
         if not file.length:
             file.append(records.warcinfo(file.name, time.time(), self._info()))
         return file
@@ -81,20 +81,20 @@ class Archive:
             "http-header-user-agent": user_agent(settings.contact),
         }
 
-    def look_up(self, captures: Sequence[Capture], library: HeldElsewhere | None) -> None:
+    def look_up(self, captures: Sequence[Capture], external: ExternalOriginals | None) -> None:
         """Begin a batch: learn which of these payloads are already committed."""
         self._commit += 1
         keys = {key for capture in captures if capture.storable and (key := payload_key(capture))}
         self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
-        if library:
+        if external:
             # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
-            pages = (c for c in captures if c.storable and stream_of(c) == "web" and not c.job.target.origin)
+            pages = (c for c in captures if c.storable and series_of(c) == "web" and not c.job.target.origin)
             new = {key: c.exchange.url for c in pages if (key := payload_key(c)) and key not in self._originals}
-            self._originals |= {original.key: original for original in library.originals(new)}
+            self._originals |= {original.key: original for original in external.originals(new)}
 
     def write(self, capture: Capture) -> bool:
         """Gives whether the file is now full, and so must be committed and rolled before more is written."""
-        file = self.file(stream_of(capture))
+        file = self.file(series_of(capture))
         original = self._originals.get(payload_key(capture) or "")
         if original and not original.record and capture.job.target.origin:
             original = None
@@ -121,12 +121,12 @@ class Archive:
 
     def roll(self, everything: bool = False) -> None:
         """Close files that are full. Call only when all that was written is committed."""
-        for stream, file in list(self._open.items()):
+        for series, file in list(self._open.items()):
             if everything or self.is_full(file):
                 committed = self._store.get(FILES, file.name)
                 assert committed is not None and committed.length == file.length
                 seal(self._collection, self._store, committed, file.sha256.hexdigest())
-                self._open.pop(stream).release()
+                self._open.pop(series).release()
 
     def abandon(self) -> None:
         """Leave the open files to recovery."""

@@ -18,7 +18,7 @@ _COLUMNS |= {"S": "length", "n": "length", "V": "offset", "v": "offset"}
 SUFFIXES = (".cdx", ".cdxj")
 
 
-class Capture(msgspec.Struct, gc=False):
+class IndexLine(msgspec.Struct, gc=False):
     """One line of an index."""
 
     url: str = ""
@@ -36,7 +36,7 @@ class Capture(msgspec.Struct, gc=False):
         return self.mime == "warc/revisit"
 
 
-_decode = msgspec.json.Decoder(Capture).decode
+_decode = msgspec.json.Decoder(IndexLine).decode
 
 
 def bare(digest: str) -> str:
@@ -80,7 +80,7 @@ class IndexFormat:
             )
         return form
 
-    def parse(self, line: bytes) -> Capture:
+    def parse(self, line: bytes) -> IndexLine:
         """Raises ValueError."""
         if not self.legend:
             key, time, rest = line.split(b" ", 2)
@@ -95,7 +95,7 @@ class IndexFormat:
             for letter, value in zip(self.legend, values, strict=False)
             if letter in _COLUMNS and value != "-"
         }
-        return Capture(**{"url": values[0], "key": values[0]} | named)
+        return IndexLine(**{"url": values[0], "key": values[0]} | named)
 
     def key(self, url: str, surt_key: str) -> str:
         if self.keys != "host":
@@ -104,7 +104,7 @@ class IndexFormat:
         name, colon, port = host.partition(":")
         return ".".join(name.split(",")[::-1]) + colon + port + rest if closed else surt_key
 
-    def line(self, capture: Capture) -> bytes:
+    def line(self, capture: IndexLine) -> bytes:
         """`capture.key` is a SURT."""
         values = msgspec.structs.asdict(capture)
         values["digest"] = capture.digest if self.labelled else bare(capture.digest)
@@ -122,7 +122,7 @@ def index_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix in SUFFIXES and path.is_file())
 
 
-def read_index(path: Path) -> Iterator[tuple[int, bytes, Capture]]:
+def read_index(path: Path) -> Iterator[tuple[int, bytes, IndexLine]]:
     """Each line with its number."""
     form = IndexFormat.of(path)
     with path.open("rb") as file:

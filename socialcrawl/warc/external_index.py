@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.warc.cdx import Capture, IndexFormat, bare, index_files, lines_starting
+from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, index_files, lines_starting
 
 
 def is_server(source: str) -> bool:
@@ -27,7 +27,7 @@ def ask_server(url: str, data: bytes | None = None, timeout: float = 10) -> byte
         raise SocialcrawlError(f"the CDX server at {url.partition('?')[0]} failed: {error}") from None
 
 
-class Library:
+class ExternalIndex:
     def __init__(self, sources: Iterable[str]) -> None:
         self.servers = [source for source in sources if is_server(source)]
         self._files: list[tuple[Path, IndexFormat]] = []
@@ -38,12 +38,12 @@ class Library:
             self._files += [(file, IndexFormat.of(file)) for file in found]
         self.original = lru_cache(10_000)(self._original)
 
-    def _original(self, url: str, digest: str) -> Capture | None:
+    def _original(self, url: str, digest: str) -> IndexLine | None:
         """An earlier capture of this URL with this payload."""
         same = (found for found in self._captures(url) if bare(found.digest) == bare(digest))
         return next((found for found in same if not found.is_revisit), None)
 
-    def _captures(self, url: str) -> Iterator[Capture]:
+    def _captures(self, url: str) -> Iterator[IndexLine]:
         key = urls.index_key(url)
         for path, form in self._files:
             with path.open("rb") as file:
@@ -56,7 +56,7 @@ class Library:
                 raise SocialcrawlError(f"{server} does not answer as a CDX server: {error}") from None
 
 
-def _parsed(form: IndexFormat, lines: Iterable[bytes]) -> Iterator[Capture]:
+def _parsed(form: IndexFormat, lines: Iterable[bytes]) -> Iterator[IndexLine]:
     for line in lines:
         try:
             yield form.parse(line)

@@ -1,4 +1,4 @@
-"""WARC file names: COLLECTION-STREAM-TIME-SERIAL-PROCESS~HOST.warc.gz."""
+"""WARC file names: COLLECTION-SERIES-TIME-SERIAL-PROCESS~HOST.warc.gz."""
 
 import os
 import re
@@ -7,19 +7,19 @@ import time
 
 from socialcrawl.util import times
 
-_STREAM = re.compile(r"-(api|web|views|metadata)-\d{17}-\d+-\d+~")
+_SERIES = re.compile(r"-(api|web|views|metadata)-\d{17}-\d+-\d+~")
 
 
-def new_name(collection: str, stream: str, serial: int) -> str:
+def new_name(collection: str, series: str, serial: int) -> str:
     host = re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname())
-    return f"{collection}-{stream}-{times.digits17(time.time())}-{serial:05}-{os.getpid()}~{host}.warc.gz"
+    return f"{collection}-{series}-{times.digits17(time.time())}-{serial:05}-{os.getpid()}~{host}.warc.gz"
 
 
-def stream_of_file(name: str) -> str:
-    found = _STREAM.findall(name)
+def series_of_file(name: str) -> str:
+    found = _SERIES.findall(name)
     return found[-1] if found else ""
 
 
 def is_private(name: str) -> bool:
     """API replies hold bystanders, and the metadata WARC holds the log that names them."""
-    return stream_of_file(name) in ("api", "metadata")
+    return series_of_file(name) in ("api", "metadata")

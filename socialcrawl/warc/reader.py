@@ -16,7 +16,7 @@ from socialcrawl.schema.tables import ORIGINALS, Location
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.warc.names import stream_of_file
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.records import FORMAT, NOFOLLOW, PROVENANCE, Provenance
 from socialcrawl.warc.scan import Damage, scan
 from socialcrawl.warc.writer import OPEN
@@ -112,7 +112,7 @@ def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
         record = next(records)
         exchange = _exchange(record, None)
     if record.rec_type == "revisit":
-        original = store.get(ORIGINALS, f"{stream_of_file(place.file)} {record.rec_headers['WARC-Payload-Digest']}")
+        original = store.get(ORIGINALS, f"{series_of_file(place.file)} {record.rec_headers['WARC-Payload-Digest']}")
         if original is None or original.record is None:
             raise FileNotFoundError(f"the original of the revisit in {place.file} at offset {place.offset}")
         exchange.body = read_exchange(archive, original.record).body

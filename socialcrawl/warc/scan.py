@@ -40,7 +40,7 @@ class Scanned:
     end: int = 0
 
 
-class _Stream:
+class _Source:
     """The bytes of a plain file, or of one gzip member after another."""
 
     def __init__(self, file: IO[bytes], start: int) -> None:
@@ -108,39 +108,39 @@ class _Stream:
 def scan(path: Path, start: int = 0) -> Iterator[Scanned]:
     """Raises Damage, after giving the records before it."""
     with path.open("rb", buffering=0) as file:
-        stream = _Stream(file, start)
+        source = _Source(file, start)
         read = _arc_record if ".arc" in path.suffixes[-2:] else _warc_record
-        while stream.next_record():
-            offset = stream.offset
+        while source.next_record():
+            offset = source.offset
             try:
-                record = read(stream, offset)
-                stream.finish_record()
+                record = read(source, offset)
+                source.finish_record()
             except EOFError:
                 raise Damage(offset, "the record is cut short") from None
             except (ValueError, igzip_lib.IsalError) as error:  # type: ignore[misc]
                 raise Damage(offset, str(error)) from None
-            record.end = stream.offset
+            record.end = source.offset
             yield record
 
 
-def _arc_record(stream: _Stream, offset: int) -> Scanned:
-    columns = stream.until(re.compile(b"\n")).decode("latin-1").split()
+def _arc_record(source: _Source, offset: int) -> Scanned:
+    columns = source.until(re.compile(b"\n")).decode("latin-1").split()
     if len(columns) < 5 or not columns[-1].isdecimal():
         raise ValueError("not an ARC record")
-    for _ in stream.block(int(columns[-1])):
+    for _ in source.block(int(columns[-1])):
         pass
     return Scanned(offset, "warcinfo" if columns[0].startswith("filedesc:") else "response", columns[0], "")
 
 
-def _warc_record(stream: _Stream, offset: int) -> Scanned:
-    header = stream.until(_BLANK_LINE).decode(errors="replace")
+def _warc_record(source: _Source, offset: int) -> Scanned:
+    header = source.until(_BLANK_LINE).decode(errors="replace")
     fields = {name.lower(): value.rstrip() for name, value in _FIELD.findall(header)}
     length = fields.get("content-length", "")
     if not header.startswith("WARC/") or not length.isdecimal():
         raise ValueError("not a WARC record")
     url, refers_to = (fields.get(name, "").strip("<>") for name in ("warc-target-uri", "warc-refers-to-target-uri"))
     record = Scanned(offset, fields.get("warc-type", ""), url, fields.get("warc-payload-digest", ""), refers_to)
-    record.problem = _check_digests(record, fields, stream.block(int(length)))
+    record.problem = _check_digests(record, fields, source.block(int(length)))
     for name in _REQUIRED:
         if name not in fields:
             record.problem = f"it lacks the field {name}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.cdx import bare, index_files, read_index
-from socialcrawl.warc.external_index import Library
+from socialcrawl.warc.external_index import ExternalIndex
 from socialcrawl.warc.scan import Damage, scan
 
 ARCHIVES = (".warc", ".warc.gz", ".arc", ".arc.gz")
@@ -164,13 +164,13 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
             raise InputError(f"{path}: no such file or folder")
     if not (files or checksums):
         raise InputError(f"no WARC or ARC file is in {', '.join(map(str, paths))}")
-    present, library = {file.name for file in files}, Library(against)
+    present, external = {file.name for file in files}, ExternalIndex(against)
     with closing(Verifier()) as verifier:
         findings = verifier.findings
         verifier.check_files(files, checksums)
         findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
         verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
-        orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not library.original(url, digest)]
+        orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not external.original(url, digest)]
     if any(path.is_dir() for path in paths) or against:
         findings.dangling += [
             f"{file} at offset {at}: the original of this revisit is not there" for file, at in orphans

@@ -14,7 +14,7 @@ from socialcrawl.util import times
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
 
 
-class StreamBooks:
+class StreamCheckpoint:
     def __init__(self, platform: Platform, stream: Stream) -> None:
         self.platform = platform
         self._stream = stream
@@ -35,7 +35,7 @@ class StreamBooks:
         state, now = self.state, time.time()
         self.listening = True
         for number, seed in enumerate(self._stream.seeds):
-            entry = seed_entry(intake.changes, seed.ref) or intake.ledger.entry(self.target(number))
+            entry = seed_entry(intake.changes, seed.ref) or intake.frontier.entry(self.target(number))
             if not entry.queue:
                 entry.gaps = entry.gaps if entry.harvest == intake.changes.harvest_id else []
                 entry.harvest, entry.status = intake.changes.harvest_id, 200
@@ -46,8 +46,8 @@ class StreamBooks:
             end = now - self._stream.replays if state.cursor else now
             fills = [self.platform.fill(seed.ref) for seed in self._stream.seeds]
             for seed, fill in zip(self._stream.seeds, fills, strict=True):
-                if fill and not self.platform.lacks(fill.kind, fill.value):
-                    intake.follower.seed(Seed(fill), str(seed.ref), (state.heard - _OVERLAP, end + _OVERLAP))
+                if fill and not self.platform.missing_credentials(fill.kind, fill.value):
+                    intake.discovery.seed(Seed(fill), str(seed.ref), (state.heard - _OVERLAP, end + _OVERLAP))
             how = (
                 "asked for again by search or timeline, which lack what was deleted"
                 if all(fills)
@@ -68,4 +68,4 @@ class StreamBooks:
         intake.changes.journal("stream", state=self.state, until=times.iso(time.time()))
 
     def _gap(self, intake: Intake, gap: Gap) -> None:
-        add_gap(intake.ledger, stream_entry(intake.ledger, self.platform.name, self._stream.name), gap)
+        add_gap(intake.frontier, stream_entry(intake.frontier, self.platform.name, self._stream.name), gap)

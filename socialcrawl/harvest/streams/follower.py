@@ -14,7 +14,7 @@ from socialcrawl.fetch.client import Client
 from socialcrawl.fetch.wire import read_body
 from socialcrawl.frontier import money
 from socialcrawl.harvest.streams import framing
-from socialcrawl.harvest.streams.checkpoint import StreamBooks
+from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.harvest.streams.segment import Segment
 from socialcrawl.plugin.platform import Failure, Platform, Query, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
@@ -42,7 +42,7 @@ class StreamFollower:
         self._client = client
         self._platform = platform
         self._stream = stream
-        self._books = StreamBooks(platform, stream)
+        self._checkpoint = StreamCheckpoint(platform, stream)
         self._query = Query("stream", (stream.name,))
         self._tag = f"socialcrawl-{self._session.collection.identity}"
         self._recent: dict[str, None] = {}  # posts that may not be committed yet
@@ -53,8 +53,8 @@ class StreamFollower:
 
     async def run(self) -> None:
         """Until it is cancelled, or cannot go on."""
-        books, stream, attempt, ready = self._books, self._stream, 0, False
-        await self._commit(books.load)
+        checkpoint, stream, attempt, ready = self._checkpoint, self._stream, 0, False
+        await self._commit(checkpoint.load)
         last = Gap("disconnected", "the stream could not be reached")
         try:
             while True:
@@ -65,12 +65,12 @@ class StreamFollower:
                         ready = True
                     status = await self._listen()
                 except TooOld:
-                    books.state.cursor = ""
+                    checkpoint.state.cursor = ""
                 except (Temporary, FetchError) as error:
                     status = error.status if isinstance(error, FetchError) else 500
                 attempt = 0 if time.time() - began > _STEADY and status == 0 else attempt
                 wait = min(stream.backoff(min(attempt, 20), status), self._settings.politeness.max_wait)
-                self._session.say(f"{books.key}: disconnected; trying again in {wait:g} s")
+                self._session.say(f"{checkpoint.key}: disconnected; trying again in {wait:g} s")
                 attempt += 1
                 await asyncio.sleep(wait)
         except BudgetSpent as error:
@@ -83,7 +83,7 @@ class StreamFollower:
             with suppress(Failure, TimeoutError):
                 async with asyncio.timeout(1.5):
                     await self._converse(stream.teardown(self._tag))
-            await self._commit(partial(books.end, last))
+            await self._commit(partial(checkpoint.end, last))
 
     async def _converse(self, calls: Generator[Call, Reply, None]) -> None:
         with suppress(StopIteration):
@@ -98,8 +98,8 @@ class StreamFollower:
 
     async def _listen(self) -> int:
         """One connection. Gives the status that refused it, or 0 if it ran and broke."""
-        stream, books = self._stream, self._books
-        opening = Exchange(stream.url(books.state.cursor), time.time())
+        stream, checkpoint = self._stream, self._checkpoint
+        opening = Exchange(stream.url(checkpoint.state.cursor), time.time())
         segment = await self._new_segment(opening, uuid.uuid4().hex)
         headers = {"Accept-Encoding": "identity"} | (framing.upgrade_headers() if stream.websocket else {})
         connection = None
@@ -118,24 +118,24 @@ class StreamFollower:
             messages = (
                 framing.Frames(connection)
                 if stream.websocket
-                else (framing.Events if events else framing.Lines)(reader)
+                else (framing.Events if events else framing.LineReader)(reader)
             )
-            await self._commit(books.connected)
+            await self._commit(checkpoint.connected)
             while True:
                 if not await self._fill(segment, messages):
                     return 0
-                full, segment = segment, Segment(stream, books, opening, segment.connection)
+                full, segment = segment, Segment(stream, checkpoint, opening, segment.connection)
                 await self._write(full)
                 segment = await self._new_segment(opening, segment.connection)
         finally:
             if connection:
                 connection.transport.abort()
-            books.listening = books.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
+            checkpoint.listening = checkpoint.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
             await self._write(segment)
             await self._written()
 
     async def _new_segment(self, opening: Exchange, connection: str) -> Segment:
-        segment = Segment(self._stream, self._books, opening, connection)
+        segment = Segment(self._stream, self._checkpoint, opening, connection)
         if self._stream.price:
             await self._written()  # so that the last segment is settled
             if spent := await self._commit(partial(segment.reserve, self._settings.budget)):
@@ -172,4 +172,4 @@ class StreamFollower:
         elif segment.job.ticket:
             session.commit(lambda intake: money.settle(intake.changes, segment.job, segment.job.surplus))
         # Only now, so that the cursor is never ahead of the data.
-        session.commit(partial(self._books.heard, segment.cursor, segment.heard))
+        session.commit(partial(self._checkpoint.heard, segment.cursor, segment.heard))

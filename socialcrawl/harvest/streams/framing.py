@@ -19,7 +19,7 @@ class Messages(Protocol):
         """Those that have arrived, each on one line; maybe none. Raises EOFError or TimeoutError."""
 
 
-class Lines:
+class LineReader:
     def __init__(self, reader: BodyReader) -> None:
         self._reader = reader
         self._rest = b""
@@ -35,7 +35,7 @@ class Lines:
         return [line for line in await self.lines() if line]
 
 
-class Events(Lines):
+class Events(LineReader):
     """Each event becomes {"event": ..., "payload": ...}, with its data unchanged as a JSON string."""
 
     def __init__(self, reader: BodyReader) -> None:

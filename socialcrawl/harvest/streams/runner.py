@@ -27,7 +27,7 @@ def _plan(session: Session) -> list[tuple[Platform, Stream]]:
         platform = session.plugins.platforms[ref.platform]
         account = bound_account(session.store, f"{ref.platform} account {ref.value} timeline")
         if ref.kind != "timeline" or account:  # a failed lookup has made its own gap
-            hidden = account and account.key in session.holdings.withdrawals.accounts
+            hidden = account and account.key in session.opened.withdrawals.accounts
             seeds[platform.name] += (
                 [] if hidden else [StreamSeed(ref, account.account.id if account and ref.kind == "timeline" else "")]
             )
@@ -37,7 +37,7 @@ def _plan(session: Session) -> list[tuple[Platform, Stream]]:
         served = set()
         for stream in platform.streams(own):
             served |= set(stream.seeds)
-            if missing := platform.lacks("stream", stream.name):
+            if missing := platform.missing_credentials("stream", stream.name):
                 gaps += [(str(seed.ref), Gap("credentials", f"set {missing}")) for seed in stream.seeds]
             else:
                 planned.append((platform, stream))

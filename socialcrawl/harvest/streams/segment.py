@@ -9,11 +9,11 @@ from socialcrawl.config.registry import Plugins
 from socialcrawl.config.settings import Budget
 from socialcrawl.fetch.api import blanked
 from socialcrawl.frontier import money
-from socialcrawl.harvest.streams.checkpoint import StreamBooks
+from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.plugin.stream import Stream
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
-from socialcrawl.schema.tables import ALIASES, POSTS
+from socialcrawl.schema.tables import POST_ALIASES, POSTS
 from socialcrawl.schema.target import Job
 from socialcrawl.store import Store
 
@@ -24,9 +24,9 @@ _RECENT = 100_000
 
 
 class Segment:
-    def __init__(self, stream: Stream, books: StreamBooks, opening: Exchange, connection: str) -> None:
+    def __init__(self, stream: Stream, checkpoint: StreamCheckpoint, opening: Exchange, connection: str) -> None:
         self._stream = stream
-        self._books = books
+        self._checkpoint = checkpoint
         self._opening = opening
         self.connection = connection
         self.job = Job([], opening.url, connection=connection)
@@ -76,11 +76,11 @@ class Segment:
                 del recent[name]
 
     def capture(self, store: Store, plugins: Plugins) -> Capture | None:
-        platform = self._books.platform
+        platform = self._checkpoint.platform
         asked = {f"{platform.name} {name}" for _, _, name in self._messages if name}
         held = {
             *(post.key for post in store.get_many(POSTS, asked)),
-            *(alias.name for alias in store.get_many(ALIASES, asked)),
+            *(alias.name for alias in store.get_many(POST_ALIASES, asked)),
         }
         kept = [
             (message, seed) for message, seed, name in self._messages if not name or f"{platform.name} {name}" in held
@@ -88,7 +88,7 @@ class Segment:
         if not kept:
             return None
         seeds = {seed: number for number, seed in enumerate(dict.fromkeys(seed for _, seed in kept))}
-        self.job.targets = [self._books.target(seed) for seed in seeds]
+        self.job.targets = [self._checkpoint.target(seed) for seed in seeds]
         self.job.senders = [seeds[seed] for _, seed in kept] if len(seeds) > 1 else []
         self.job.stream = self._stream.name
         body = blanked(b"".join(message + b"\n" for message, _ in kept), platform.secrets())

@@ -7,20 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from socialcrawl.schema.tables import Original
 from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.warc.external_index import Library
+from socialcrawl.warc.external_index import ExternalIndex
 
 _REST = 60  # seconds that a failing index is left alone
 
 
-class HeldElsewhere:
+class ExternalOriginals:
     def __init__(self, sources: Sequence[str], say: Callable[[str], None]) -> None:
-        self._library = Library(sources)
+        self._external = ExternalIndex(sources)
         self._say = say
         self._failed = 0.0
 
     def originals(self, wanted: Mapping[str, str]) -> list[Original]:
         """`wanted` maps a payload's key to its URL."""
-        if not self._library.servers:
+        if not self._external.servers:
             return list(filter(None, map(self._original, wanted, wanted.values())))
         with ThreadPoolExecutor(8) as pool:
             return list(filter(None, pool.map(self._original, wanted, wanted.values())))
@@ -29,7 +29,7 @@ class HeldElsewhere:
         if time.time() - self._failed < _REST:
             return None
         try:
-            found = self._library.original(url, key.partition(" ")[2])
+            found = self._external.original(url, key.partition(" ")[2])
         except (SocialcrawlError, OSError) as error:
             self._failed = time.time()
             self._say(f"{error}. Payloads are stored whole meanwhile.")
