@@ -27,6 +27,9 @@ from common import (
     timed,
 )
 
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.target import PageTarget, Trail
+
 
 def make_up_web(root, port):
     """The same shape as the shared test web: 40 hosts, each with 50 pages and 50 images."""
@@ -144,7 +147,6 @@ def fill_frontier(folder, hosts, each):
     from socialcrawl.collection.folder import Collection
     from socialcrawl.harvest.planning import open_harvest
     from socialcrawl.schema.tables import ENTRIES, QUEUES, Entry, Queue
-    from socialcrawl.schema.target import Target
 
     collection = Collection(folder)
     collection.create()
@@ -154,7 +156,12 @@ def fill_frontier(folder, hosts, each):
         def add(names):
             store.put(QUEUES, (Queue(name, "web", [each, 0, 0, 0, 0]) for name in names))
             targets = (
-                (name, Target("web", "page", f"http://{name}/{n}", "seed", "L", f"http://{name}/"))
+                (
+                    name,
+                    PageTarget(
+                        f"http://{name}/{n}", Trail(Ref("web", "page", f"http://{name}/"), "L", f"http://{name}/")
+                    ),
+                )
                 for name in names
                 for n in range(each)
             )

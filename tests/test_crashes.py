@@ -17,6 +17,7 @@ from test_streams import listen, say
 
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.sandbox.x_objects import post_id
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ENTRIES, POSTS
 
 KILLS = int(os.environ.get("KILLS", "20"))
@@ -58,7 +59,7 @@ def assert_no_mark_is_ahead(user, world):
             covered = [
                 id for id in map(post_id, world.posts("x", person)) if any(low <= id <= high for low, high in ranges)
             ]
-            assert len(held.store.get_many(POSTS, [f"x {id}" for id in covered])) == len(covered)
+            assert len(held.store.get_many(POSTS, [PostKey("x", str(id)) for id in covered])) == len(covered)
 
 
 def kill_crawls(user, world, sandbox, seed):
@@ -156,7 +157,7 @@ def die_before_committing_a_timeline():
 
     take = ApiIntake.take
     ApiIntake.take = lambda self, capture: (
-        os.killpg(0, 9) if capture.job.target.kind == "timeline" else take(self, capture)
+        os.killpg(0, 9) if capture.job.target.ref.kind == "timeline" else take(self, capture)
     )
 
 

@@ -12,6 +12,7 @@ from socialcrawl.plugin import (
     Clock,
     Endpoint,
     Login,
+    NotFound,
     Page,
     Platform,
     Post,
@@ -47,7 +48,7 @@ _CALLS = {
     "feed": ("app.bsky.feed.getFeed", "feed", "feed"),
     "starterpack": ("app.bsky.graph.getStarterPack", "starterPack", "starterPack"),
 }
-_ABSENT = {"AccountTakedown": "suspended", "AccountDeactivated": "deactivated", "NotFound": "not found"}
+_ABSENT = {"AccountTakedown": "suspended", "AccountDeactivated": "deactivated"}
 
 
 def _time(position: int) -> str:
@@ -211,7 +212,7 @@ class Bluesky(Platform):
             case "post" | "thread":
                 reader.thread(results, whole=query.kind == "thread")
                 if "post" not in results:
-                    page.missing = {query.value: "blocked" if results.get("blocked") else "not found"}
+                    raise Unavailable("blocked") if results.get("blocked") else NotFound()
             case "followers":
                 page.members = [account.id for account in read_each(results, reader.account, page.problems)]
             case "list":
@@ -226,6 +227,8 @@ class Bluesky(Platform):
         if query.kind == "search" and (error in ("ExpiredToken", "InvalidToken") or reply.status == 401):
             self._access = ""
             raise Temporary("the session has expired")
-        if reply.status in (400, 404) and (error in _ABSENT or "not found" in message.lower()):
-            raise Unavailable(_ABSENT.get(error, "not found"))
+        if reply.status in (400, 404) and error in _ABSENT:
+            raise Unavailable(_ABSENT[error])
+        if reply.status in (400, 404) and (error == "NotFound" or "not found" in message.lower()):
+            raise NotFound
         check_status(reply, message or error)

@@ -8,6 +8,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    NotFound,
     Page,
     Platform,
     Query,
@@ -154,9 +155,9 @@ class Flickr(Platform):
             raise Temporary(f"Flickr error {code}: {message}")
         if query.kind == "account" and not query.cursor and not _ID.fullmatch(query.value):
             return Page(cursor=_BY_USERNAME)
-        raise Unavailable(
-            "not found" if "not found" in message.lower() or "unknown user" in message.lower() else message
-        )
+        if "not found" in message.lower() or "unknown user" in message.lower():
+            raise NotFound
+        raise Unavailable(message)
 
 
 def _box(text: str) -> str:

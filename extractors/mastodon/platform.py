@@ -11,6 +11,7 @@ from socialcrawl.plugin import (
     Auth,
     Endpoint,
     Mention,
+    NotFound,
     NotThisPlatform,
     Page,
     Platform,
@@ -223,9 +224,9 @@ class Mastodon(Platform):
                 raise Unavailable(f"{server} refused the token ({error}); check {TOKEN}")
             self._need_token.add(query.kind)
             raise Temporary(f"{server} wants a login for this")
-        raise Unavailable(
-            {404: "not found", 410: "suspended or deleted"}.get(reply.status, f"HTTP {reply.status}: {error}")
-        )
+        if reply.status == 404:
+            raise NotFound
+        raise Unavailable("suspended or deleted" if reply.status == 410 else f"HTTP {reply.status}: {error}")
 
 
 def _home_of(server: str, reply: Reply, body: Any) -> Page:

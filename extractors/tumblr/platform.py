@@ -8,6 +8,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    NotFound,
     Page,
     Platform,
     Query,
@@ -107,7 +108,7 @@ class Tumblr(Platform):
         if reply.status == 401:
             raise Stopped(f"Tumblr refused the key; check {KEY}, then run again")
         if reply.status in (403, 404):
-            raise Unavailable("not found" if reply.status == 404 else "protected")
+            raise NotFound() if reply.status == 404 else Unavailable("protected")
         check_status(reply)
         if not isinstance(body, dict) or "response" not in body:
             raise Temporary("the reply is not a page of the API")

@@ -32,7 +32,17 @@ from socialcrawl.plugin import (
 )
 
 from . import addresses
-from .replies import POST_PRICE, USER_PRICE, WORST_POST_PRICE, Json, absence, error_type, read_accounts, read_posts
+from .replies import (
+    NOT_FOUND,
+    POST_PRICE,
+    USER_PRICE,
+    WORST_POST_PRICE,
+    Json,
+    absence,
+    error_type,
+    read_accounts,
+    read_posts,
+)
 from .streams import API, SAMPLE, XStream, read_message
 from .twarc import cut_down
 
@@ -212,6 +222,8 @@ class X(Platform):
                 for value in query.values
                 if (name := value.removeprefix("id:")) not in found
             }
+            if query.kind == "post":
+                page.deleted = [value for value, reason in page.missing.items() if reason == NOT_FOUND]
         elif errors and "data" not in body and "meta" not in body:
             page.missing = {query.value: absence(errors[0])}
         if query.kind == "archive":

@@ -10,6 +10,8 @@ POST_PRICE = 0.005
 USER_PRICE = 0.010
 # At worst a post brings its author, and a quoted and a replied-to post with theirs.
 WORST_POST_PRICE = 3 * (POST_PRICE + USER_PRICE)
+NOT_FOUND = "not found"
+
 Json = dict[str, Any]
 _OLD_CODES = {"iw": "he", "in": "id"}
 
@@ -95,6 +97,8 @@ class PostReader:
                 post.reply_to = reference["id"]
             elif reference["type"] in ("retweeted", "reposted"):
                 post.repost_of = reference["id"]
+        if post.repost_of and post.mentions:  # its text starts with "RT @author:"
+            post.repost_author = post.mentions[0]
         if not post.repost_of and (post.reply_to or (entry.get("public_metrics") or {}).get("reply_count")):
             post.thread = entry.get("conversation_id") or ""
         versions = entry.get("edit_history_tweet_ids") or entry.get("edit_history_post_ids") or [id]
@@ -143,4 +147,4 @@ def absence(error: Json) -> str:
         return "suspended"
     if error_type(error) == "not-authorized-for-resource":
         return "protected"
-    return "not found" if error_type(error) == "resource-not-found" else detail or "refused"
+    return NOT_FOUND if error_type(error) == "resource-not-found" else detail or "refused"

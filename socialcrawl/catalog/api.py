@@ -11,8 +11,9 @@ from socialcrawl.plugin.model import Mention, Page
 from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
 from socialcrawl.plugin.reply import http_date
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, Entry, Gap
-from socialcrawl.schema.target import WEB, Paging, Target
+from socialcrawl.schema.target import WEB, ApiTarget, AuditTarget, CallTarget, LookupTarget, PageTarget, Paging
 from socialcrawl.util import urls
 
 
@@ -24,43 +25,50 @@ class ApiIntake:
         self._catalog = catalog
 
     def take(self, capture: Capture) -> None:
-        page, targets = capture.page, capture.job.targets
+        page, targets = capture.page, capture.job.calls
         self._changes.tally["calls"] += capture.exchange.sent
-        if targets[0].audit:
+        in_scope = True
+        if isinstance(targets[0], AuditTarget):
             take_audit(self._changes, self._catalog, capture)
-        in_scope = page is None or targets[0].audit or self._keep(capture, page)
+        elif page is not None:
+            in_scope = self._keep(capture, targets[0], page)
         for target in targets:
             entry = self._frontier.entry(target)
             entry.record, entry.status = capture.record or entry.record, int(capture.exchange.status)
-            nearer = (
-                entry.target
-                if entry.queue and (entry.target.reach > target.reach or entry.target.window != target.window)
-                else None
+            # While this call was out, the target may have been found by a shorter way, or for another time.
+            renewed = entry.queue and (
+                entry.call.trail.depth < target.trail.depth or entry.call.window != target.window
             )
+            latest = entry.call if renewed else target
             if page is None:
                 self._failed(entry, target, capture)
-            elif target.value in page.missing:
-                self._unavailable(entry, page.missing[target.value])
-            elif target.kind == "account" and not page.cursor:
-                self._looked_up(entry, nearer or target, page, alone=len(targets) == 1)
+            elif target.ref.value in page.missing:
+                self._unavailable(entry, page.missing[target.ref.value])
+            elif isinstance(latest, LookupTarget) and not page.cursor:
+                self._looked_up(entry, latest, page, alone=len(targets) == 1)
                 continue
             else:
                 self._turn_page(entry, target, capture, page, in_scope)
-            if nearer:  # found again by a shorter way while this call was out
-                self._frontier.enqueue(entry, nearer)
+            if renewed:
+                self._frontier.enqueue(entry, latest)
 
-    def _keep(self, capture: Capture, page: Page) -> bool:
+    def _keep(self, capture: Capture, target: CallTarget | LookupTarget, page: Page) -> bool:
         """Catalog and follow what the page holds. Gives False for a discovered account that the rules reject."""
-        target, catalog = capture.job.target, self._catalog
-        assert capture.record is not None
-        if target.link and target.depth > self._frontier.plugins.settings.discover.hops:
+        catalog, plugins, depth = self._catalog, self._frontier.plugins, target.trail.depth
+        if target.stands_for and depth > plugins.settings.discover.hops:
             return True  # asked only to learn whether the link is the platform's
         catalog.add_accounts(target.platform, page.accounts)
-        fresh = catalog.add_posts(capture.job.targets, page, capture.exchange.url, capture.record)
+        fresh = catalog.add_posts(capture.job.calls, page, capture)
         verdict = None
         first = not (target.paging and target.paging.page)
-        if target.kind == "timeline" and target.depth and first and self._frontier.plugins.rules.judges_accounts:
-            verdict = catalog.judge_account(f"{target.platform} {target.account}", page.posts)
+        if (
+            isinstance(target, CallTarget)
+            and target.ref.kind == "timeline"
+            and depth
+            and first
+            and plugins.rules.judges_accounts
+        ):
+            verdict = catalog.judge_account(AccountKey(target.platform, target.account), page.posts)
             self._frontier.entry(target).verdict = verdict
         for held in fresh:
             catalog.consider(held)
@@ -69,22 +77,22 @@ class ApiIntake:
         self._follow_listed(target, page, capture.exchange.url)
         return verdict is None or verdict.accepted
 
-    def _follow_listed(self, target: Target, page: Page, url: str) -> None:
-        way = Target(target.platform, "", "", target.seed, target.hops + "I", url, target.post, target.depth)
-        if target.kind != "account":
+    def _follow_listed(self, target: ApiTarget, page: Page, url: str) -> None:
+        trail = target.trail
+        if not isinstance(target, LookupTarget):
             for member in page.members:
-                self._discovery.account(replace(way, depth=target.depth + 1), Mention(id=member))
+                self._discovery.account(target.platform, trail.step("I", url).deeper(), Mention(id=member))
         for ref in page.refs:
             if ref.platform != WEB:
-                # What a seed lists, such as a starter pack's accounts, is part of that seed.
-                self._discovery.listed(replace(way, hops=target.hops) if target.is_seed else way, ref)
+                # What a seed lists, such as the accounts on a list, is part of that seed.
+                self._discovery.listed(trail.step("" if target.is_seed else "I", url), ref)
             elif link := urls.clean(ref.value):
-                self._discovery.url(replace(way, platform=WEB, kind="page", hops=target.hops + "E", once=True), link)
+                self._discovery.url(PageTarget("", trail.step("E", url), once=True), link)
 
-    def _looked_up(self, entry: Entry, target: Target, page: Page, alone: bool) -> None:
+    def _looked_up(self, entry: Entry, target: LookupTarget, page: Page, alone: bool) -> None:
         for id in page.members:
-            held = self._changes.get(ACCOUNTS, f"{target.platform} {id}")
-            if held and (alone or target.value.removeprefix("id:") in (id, held.account.handle.lower())):
+            held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
+            if held and (alone or target.ref.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
                 self._frontier.finish(entry, entry.status)
                 return
@@ -92,17 +100,18 @@ class ApiIntake:
 
     def _unavailable(self, entry: Entry, reason: str) -> None:
         """A seed that is gone is a gap. Among discoveries it is everyday, and is only counted."""
-        if entry.target.is_seed and not entry.target.audit:
-            entry.gaps = [*entry.gaps, Gap("unavailable", reason)]
-        else:
-            self._changes.tally["unavailable"] += not entry.target.audit
+        if not isinstance(entry.target, AuditTarget):
+            if entry.target.is_seed:
+                entry.gaps = [*entry.gaps, Gap("unavailable", reason)]
+            else:
+                self._changes.tally["unavailable"] += 1
         self._frontier.finish(entry, entry.status, reason)
 
-    def _turn_page(self, entry: Entry, target: Target, capture: Capture, page: Page, in_scope: bool) -> None:
+    def _turn_page(self, entry: Entry, target: ApiTarget, capture: Capture, page: Page, in_scope: bool) -> None:
         paging = pager(self._frontier, entry)
         if page.problems:
             paging.gaps.append(Gap("unreadable", f"{capture.exchange.url}: {page.problems[0]}"))
-        if target.languages and not (target.paging and target.paging.page):
+        if isinstance(target, CallTarget) and target.languages and not (target.paging and target.paging.page):
             paging.gaps.append(Gap("filtered", "scope.in_query is set: posts that the platform mislabels are missing"))
         if page.capped:
             paging.gaps.append(Gap("cap", page.capped))
@@ -120,19 +129,20 @@ class ApiIntake:
                     paging.gaps.append(paging.gap("limit", f"{limit[1]} = {limit[0]} was reached", following))
                 following = None
         if following:
-            target = replace(target, via=capture.exchange.url)
+            target = replace(target, trail=replace(target.trail, via=capture.exchange.url))
         self._go_on(entry, target, following)
 
-    def _go_on(self, entry: Entry, target: Target, paging: Paging | None) -> None:
+    def _go_on(self, entry: Entry, target: ApiTarget, paging: Paging | None) -> None:
         if paging:
             self._frontier.enqueue(entry, replace(target, paging=paging, tries=0, waits=0))
         else:
             self._frontier.finish(entry, entry.status)
 
-    def _failed(self, entry: Entry, target: Target, capture: Capture) -> None:
+    def _failed(self, entry: Entry, target: ApiTarget, capture: Capture) -> None:
         frontier, failure = self._frontier, capture.failure
         paging, step = pager(frontier, entry), target.paging or Paging()
         federated = frontier.plugins.platforms[target.platform].federated
+        stands_for = None if isinstance(target, AuditTarget) else target.stands_for
         if capture.retry:
             limited = isinstance(failure, RateLimited)
             frontier.enqueue(entry, replace(target, waits=target.waits + limited, tries=target.tries + (not limited)))
@@ -144,13 +154,13 @@ class ApiIntake:
             harvest.halted = harvest.halted | {target.platform: str(failure)}
         elif isinstance(failure, TooOld):
             self._go_on(entry, target, paging.too_old(step, _server_time(capture)))
-        elif target.link and (
+        elif stands_for and (
             isinstance(failure, NotThisPlatform) or (federated and not entry.captured and capture.exchange.status < 0)
         ):
-            entry.leads_to = self._discovery.as_page(target)
+            entry.leads_to = self._discovery.as_page(target.trail, stands_for)
             frontier.finish(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
-            if target.kind == "account":
+            if isinstance(target, LookupTarget):
                 self._unavailable(entry, str(failure))
             elif step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints
                 self._go_on(entry, target, onward)

@@ -1,14 +1,19 @@
-"""ApiScheduler seeds, links and accounts into targets."""
+"""Turns seeds, links and accounts into targets."""
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier.frontier import Frontier, score
-from socialcrawl.plugin.model import Account, Mention, Ref
+from socialcrawl.plugin.model import Mention, Post, Ref
 from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema import tally
 from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
-from socialcrawl.schema.target import WEB, Target
+from socialcrawl.schema.target import WEB, CallTarget, LookupTarget, PageTarget, StandIn, Target, Trail, Window
 from socialcrawl.store.lookup import bound_account, post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.languages import language_code
@@ -29,189 +34,173 @@ class Discovery:
         self._committed = seen
         self.seen: dict[str, int] = {}  # joins the caller's once the commit holds
 
-    def seed(self, seed: Seed, tag: str = "", window: tuple[float, float] | None = None) -> None:
-        """A stream fills a gap by giving its own seed's `tag` and the time that it missed."""
-        ref, tag = seed.ref, tag or str(seed.ref)
+    def seed(self, seed: Seed, origin: Ref | None = None, window: Window | None = None) -> None:
+        """A stream fills a gap by giving its own seed as `origin`, and the time that it missed."""
+        ref, origin, scope = seed.ref, origin or seed.ref, self._settings.scope
         if ref.platform == WEB:
-            judged = self._settings.scope.judge_seeds and self._plugins.rules.judges_pages
-            self.page(Target(WEB, "page", ref.value, tag, left=self._settings.web.hops, judged=judged))
+            judged = scope.judge_seeds and self._plugins.rules.judges_pages
+            self.page(PageTarget(ref.value, Trail(origin), left=self._settings.web.hops, judged=judged))
             return
-        platform = self._plugins.platforms[ref.platform]
-        target = Target(ref.platform, ref.kind, ref.value, tag, "I", platform.web_url(ref), link=seed.link)
-        target.window = window
-        if self._settings.scope.in_query and platform.endpoints[ref.kind].filters:
-            target.languages = tuple(map(language_code, self._settings.scope.lang))
-        if not platform.endpoints[ref.kind].of_account:
-            self._frontier.offer(target)
+        endpoint = self._plugins.endpoint(ref)
+        trail = Trail(origin, "I", self._plugins.platforms[ref.platform].web_url(ref))
+        stands_for = StandIn(seed.link) if seed.link else None
+        if not endpoint.of_account:
+            languages = tuple(map(language_code, scope.lang)) if scope.in_query and endpoint.filters else ()
+            self._frontier.offer(CallTarget(ref, trail, window=window, languages=languages, stands_for=stands_for))
             return
-        lookup = replace(target, kind="account", then=ref.kind)
-        if held := bound_account(self._changes, lookup.key):
+        lookup = replace(LookupTarget.before(ref, trail), window=window, stands_for=stands_for)
+        if held := bound_account(self._changes, ref):
             self.found(lookup, held, 0)
         else:
             self._frontier.offer(lookup)
 
-    def found(self, lookup: Target, held: HeldAccount, votes: int) -> str:
+    def found(self, lookup: LookupTarget, held: HeldAccount, votes: int) -> str:
         """Queue the list that a lookup was for. Gives its key."""
-        target = self._list(lookup, lookup.then, held.account)
-        if lookup.is_seed and lookup.then == "timeline" and not self._objection(lookup, held.account):
-            if not held.seed:
-                held.seed = lookup.seed
-                self._changes.put(ACCOUNTS, held)
-                self._frontier.promoted.append(target)
-            if (
-                self._settings.discover.followers
-                and not lookup.window
-                and "followers" in self._plugins.platforms[held.platform].endpoints
-            ):
-                self._frontier.offer(replace(self._list(lookup, "followers", held.account), hops="II"))
-        self._offer_list(lookup, lookup.then, held.account, votes)
+        target = _list_of(held, lookup.then, lookup.trail, lookup.window)
+        objection = self._objection(held, named=not (lookup.trail.depth or lookup.listed))
+        if lookup.is_seed and lookup.then == "timeline" and not objection:
+            self.mark_as_seed(held, target)
+            has_followers = "followers" in self._plugins.platforms[held.platform].endpoints
+            if self._settings.discover.followers and has_followers and not lookup.window:
+                self._frontier.offer(_list_of(held, "followers", lookup.trail.step("I")))
+        self._offer_list(target, objection, votes)
         return target.key
 
-    @staticmethod
-    def _list(way: Target, kind: str, account: Account) -> Target:
-        return Target(
-            way.platform,
-            kind,
-            account.locator,
-            way.seed,
-            way.hops,
-            way.via,
-            way.post,
-            way.depth,
-            account=account.id,
-            window=way.window,
-        )
+    def mark_as_seed(self, held: HeldAccount, timeline: CallTarget) -> None:
+        if not held.seed:
+            held.seed = timeline.trail.seed
+            self._changes.put(ACCOUNTS, held)
+            self._frontier.promoted.append(replace(timeline, account=held.account.id))
 
-    def _objection(self, way: Target, account: Account) -> Verdict | None:
-        """Only an account that the curator named is harvested against its own wish."""
-        if f"{way.platform} {account.id}" in self.withdrawals.accounts:
+    def _objection(self, held: HeldAccount, named: bool) -> Verdict | None:
+        """Only an account that the curator `named` is harvested against its own wish."""
+        if held.key in self.withdrawals:
             return WITHDRAWN
-        if not (way.depth or way.listed):
+        if named:
             return None
-        if account.opted_out and not self._settings.discover.opted_out:
+        if held.account.opted_out and not self._settings.discover.opted_out:
             return OPTED_OUT
-        return PROTECTED if account.protected else None
+        return PROTECTED if held.account.protected else None
 
-    def _offer_list(self, way: Target, kind: str, account: Account, votes: int) -> None:
-        target = self._list(way, kind, account)
-        if objection := self._objection(way, account):
+    def _offer_list(self, target: CallTarget, objection: Verdict | None, votes: int) -> None:
+        if objection:
             self._refuse(target, objection, "account")
         else:
             self._frontier.offer(target, votes)
 
-    def listed(self, way: Target, ref: Ref) -> None:
+    def listed(self, trail: Trail, ref: Ref) -> None:
         """Queue something that an API page lists."""
-        if self._plugins.endpoint(ref.platform, ref.kind).of_account:
-            lookup = replace(way, kind="account", value=ref.value, then=ref.kind, listed=True)
-            if held := self._changes.get(ACCOUNTS, f"{ref.platform} {ref.value}"):
+        if self._plugins.endpoint(ref).of_account:
+            lookup = replace(LookupTarget.before(ref, trail), listed=True)
+            if held := self._changes.get(ACCOUNTS, AccountKey(ref.platform, ref.value)):
                 self.found(lookup, held, 0)
             else:
                 self._frontier.offer(lookup)
-        elif ref.kind != "post" or not post_by_name(self._changes, f"{ref.platform} {ref.value}"):
-            self._frontier.offer(replace(way, kind=ref.kind, value=ref.value))
+        elif ref.kind != "post" or not post_by_name(self._changes, PostKey(ref.platform, ref.value)):
+            self._frontier.offer(CallTarget(ref, trail))
 
-    def account(self, way: Target, mention: Mention) -> None:
-        """Discover an account. `way` holds the platform and the trail, with the new depth."""
-        platform = self._plugins.platforms[way.platform]
-        discover = self._settings.discover
-        if way.depth > discover.hops or not discover.posts or "timeline" not in platform.endpoints:
+    def account(self, name: str, trail: Trail, mention: Mention) -> None:
+        """Discover an account on the platform `name`. `trail` already has the new depth."""
+        platform, discover = self._plugins.platforms[name], self._settings.discover
+        key = AccountKey(name, mention.id)
+        if trail.depth > discover.hops or not discover.posts or "timeline" not in platform.endpoints:
             return
-        if f"{way.platform} {mention.id}" in self.withdrawals.accounts:
+        if key in self.withdrawals or not (mention.id or mention.handle):
             return
-        held = self._changes.get(ACCOUNTS, f"{way.platform} {mention.id}") if mention.id else None
+        held = self._changes.get(ACCOUNTS, key) if mention.id else None
+        timeline = Ref(name, "timeline", mention.id or mention.handle.lower())
         if held and held.account.locator:
-            self._offer_list(way, "timeline", held.account, 1)
+            self._offer_list(_list_of(held, "timeline", trail), self._objection(held, named=False), 1)
         elif mention.id and not platform.has_opt_out:
-            self._frontier.offer(replace(way, kind="timeline", value=mention.id, account=mention.id), 1)
-        elif value := mention.id or mention.handle.lower():
-            self._frontier.offer(replace(way, kind="account", value=value, then="timeline"), 1)
+            self._frontier.offer(CallTarget(timeline, trail, account=mention.id), 1)
+        else:
+            self._frontier.offer(LookupTarget.before(timeline, trail), 1)
 
     def post(self, held: HeldPost) -> None:
         """Queue what an in-scope post leads to, and the same for a post that it quotes or reposts."""
         if self.withdrawals.hides(held):
             return
-        post, platform = held.post, self._plugins.platforms[held.platform]
-        way = Target(held.platform, "", "", held.seed, held.hops + "I", held.via, held.key, held.depth)
-        further = replace(way, depth=held.depth + 1)
-        referenced = [self._changes.get(POSTS, f"{held.platform} {id}") for id in (post.repost_of, post.quote_of) if id]
+        post, trail = held.post, held.trail
+        call = trail.step("I")
         accounts: dict[str, Mention] = {}
-        for part in (
-            held,
-            *(other for other in referenced if other and other.accepted and not self.withdrawals.hides(other)),
-        ):
+        for part in (held, *self._shown_inside(held)):
             author = self._changes.get(ACCOUNTS, part.author_key)
-            self._content(way, part, author, trusted=part is held and bool(author and author.seed))
+            self._media_and_links(trail, part.post, author, trusted=part is held and bool(author and author.seed))
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
                 accounts.setdefault(mention.id or mention.handle, mention)
             for ref in part.post.needs:
-                self._frontier.offer(replace(way, kind=ref.kind, value=ref.value))
-        if held.source.startswith(f"{held.platform} timeline "):
+                self._frontier.offer(CallTarget(ref, call))
+        if held.source.kind == "timeline":
             accounts.pop(post.author_id, None)
+        further = call.deeper()
         for mention in accounts.values():
-            self.account(further, mention)
-        threads, endpoint = self._settings.discover.threads, platform.endpoints.get("thread")
+            self.account(held.platform, further, mention)
+        threads = self._settings.discover.threads
+        endpoint = self._plugins.platforms[held.platform].endpoints.get("thread")
         if post.thread and endpoint and (threads == "always" or (threads == "free" and not endpoint.price)):
-            self._frontier.offer(replace(way, kind="thread", value=post.thread))
+            self._frontier.offer(CallTarget(Ref(held.platform, "thread", post.thread), call))
 
-    def _content(self, way: Target, held: HeldPost, author: HeldAccount | None, trusted: bool) -> None:
-        hops = way.hops[:-1]
-        embed = Target(
-            WEB, "page", "", way.seed, hops + "E", way.via, way.post, way.depth, once=not self._settings.web.recapture
-        )
-        for raw in (*(media.url for media in held.post.media), author.account.avatar if author else ""):
+    def _shown_inside(self, held: HeldPost) -> Iterator[HeldPost]:
+        for id in filter(None, (held.post.repost_of, held.post.quote_of)):
+            other = self._changes.get(POSTS, PostKey(held.platform, id))
+            if other and other.accepted and not self.withdrawals.hides(other):
+                yield other
+
+    def _media_and_links(self, trail: Trail, post: Post, author: HeldAccount | None, trusted: bool) -> None:
+        web = self._settings.web
+        embed = PageTarget("", trail.step("E"), once=not web.recapture)
+        for raw in (*(media.url for media in post.media), author.account.avatar if author else ""):
             if url := raw and urls.clean(raw):
                 self.url(embed, url)
         judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)
-        for link in held.post.links:
-            step = replace(embed, hops=hops + "L", left=self._settings.web.hops, judged=judged)
+        for link in post.links:
+            way = replace(embed, trail=trail.step("L"), left=web.hops, judged=judged)
             # Each form is queued, so that a dead or forbidden shortener never costs the page.
             for url in dict.fromkeys(filter(None, map(urls.clean, (link.short, link.url, link.final)))):
-                self.url(step, url)
-                step = replace(step, hops=step.hops + "R", via=url.partition("#")[0])
+                self.url(way, url)
+                way = replace(way, trail=way.trail.step("R", url.partition("#")[0]))
 
-    def url(self, way: Target, url: str) -> None:
+    def url(self, way: PageTarget, url: str) -> None:
         """Queue a clean URL. `way` holds everything else about the target."""
-        merit = score(way.reach, way.hops)
+        merit = score(way.reach, way.trail.hops)
         if merit <= self._committed.get(url, _UNSEEN) or merit <= self.seen.get(url, _UNSEEN):
             return
         self.seen[url] = merit
-        target = replace(way, value=url)
+        target = replace(way, url=url)
         ref = self._platform_ref(target)
         if ref is None:
             self.page(target)
         elif self._in_scope(target):
             self._stand_in(target, ref)
 
-    def page(self, target: Target, again: bool = False) -> None:
+    def page(self, target: PageTarget, again: bool = False) -> None:
         """Queue a web page. `again` forgets what this or an earlier harvest made of it."""
-        url = target.value
+        url = target.url
         if again:
             entry = self._frontier.reopened(self._frontier.entry(target))
             entry.harvest = ""
             self._changes.put(ENTRIES, entry)
         if "#!" in url:
-            target = replace(target, value=url.partition("#")[0])
-            self.url(replace(target, hops=target.hops + "I", via=target.value), urls.escaped_fragment(url))
+            target = replace(target, url=url.partition("#")[0])
+            self.url(replace(target, trail=target.trail.step("I", target.url)), urls.escaped_fragment(url))
         if self._in_scope(target):
             self._frontier.offer(target)
 
-    def _in_scope(self, target: Target) -> bool:
-        withdrawn = target.value in self.withdrawals.urls
-        verdict = WITHDRAWN if withdrawn else self._plugins.rules.url(target.value, target.hops)
+    def _in_scope(self, target: PageTarget) -> bool:
+        verdict = url_verdict(self._plugins, self.withdrawals, target.url, target.trail.hops)
         if not verdict.accepted:
             self._refuse(target, verdict, "url")
         return verdict.accepted
 
-    def _refuse(self, target: Target, verdict: Verdict, what: str) -> None:
+    def _refuse(self, target: Target, verdict: Verdict, what: tally.Judged) -> None:
         entry = self._changes.get(ENTRIES, target.key)
         if entry and entry.harvest == self._changes.harvest_id:
             return
         entry = self._frontier.reopened(entry) if entry else self._frontier.entry(target)
         entry.target = target
         self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)
-        self._changes.tally[f"{what} rejected {verdict.rule}"] += 1
-        if target.platform == WEB:
-            self._frontier.log_unfetched(entry, f"rule:{verdict.rule}")
+        self._changes.tally[tally.decision(what, verdict)] += 1
+        self._frontier.log_unfetched(entry, f"rule:{verdict.rule}")
 
     def note_url_alias(self, url: str) -> Ref | None:
         """Remember a platform's URL as it was written, so that a view can be found under it."""
@@ -223,48 +212,55 @@ class Discovery:
             self._changes.put(URL_ALIASES, UrlAlias(url, ref, self._changes.harvest_id))
         return ref
 
-    def passing(self, url: str) -> None:
-        """A link that is not followed."""
+    def not_followed(self, url: str) -> None:
         if url not in self._committed and url not in self.seen:
             self.seen[url] = _UNSEEN
             self.note_url_alias(url)
 
-    def _platform_ref(self, target: Target) -> Ref | None:
+    def _platform_ref(self, target: PageTarget) -> Ref | None:
         """What a URL is on a platform that can be asked. Any other URL is a web page."""
-        ref = self.note_url_alias(target.value)
+        ref = self.note_url_alias(target.url)
         if ref is None or self._plugins.platforms[ref.platform].missing_credentials(ref.kind, ref.value):
             return None
         # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.
         if self._plugins.platforms[ref.platform].federated:
-            in_post = target.post and target.hops.rstrip("R").endswith("IL")
+            in_post = target.trail.post and target.trail.hops.rstrip("R").endswith("IL")
             return ref if in_post and ref.kind in ("timeline", "post") else None
         return ref
 
-    def _stand_in(self, page: Target, ref: Ref) -> None:
+    def _stand_in(self, page: PageTarget, ref: Ref) -> None:
         """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""
-        way = Target(ref.platform, ref.kind, ref.value, page.seed, page.hops + "I", page.via, page.post, page.depth + 1)
-        way.link, way.judged = page.value, page.judged
-        platform = self._plugins.platforms[ref.platform]
-        if platform.endpoints[ref.kind].of_account:
-            way = replace(way, kind="account", then="timeline")
+        trail = page.trail.step("I").deeper()
+        of_account = self._plugins.endpoint(ref).of_account
+        call = LookupTarget.before(replace(ref, kind="timeline"), trail) if of_account else CallTarget(ref, trail)
+        call.stands_for = StandIn(page.url, page.judged)
         entry = self._frontier.entry(page)
         if not entry.queue:
-            entry.leads_to = way.key
+            entry.leads_to = call.key
             self._frontier.finish(entry, 0, f"not fetched as a page: it is {ref}")
-        post = f"{ref.platform} {ref.value}"
-        if ref.kind == "post" and post_by_name(self._changes, post):
+        if ref.kind == "post" and post_by_name(self._changes, PostKey(ref.platform, ref.value)):
             return
-        if way.depth <= self._settings.discover.hops and (way.then or ref.kind == "post"):
-            self._frontier.offer(way, 1)
-        elif platform.federated:  # it may only look like the platform, and only its server can say
-            self._frontier.offer(replace(way, then="", kind="account" if way.then else way.kind))
+        if trail.depth <= self._settings.discover.hops and (of_account or ref.kind == "post"):
+            self._frontier.offer(call, 1)
+        elif self._plugins.platforms[ref.platform].federated:
+            # It may only look like the platform, and only its server can say.
+            self._frontier.offer(replace(call, then="") if isinstance(call, LookupTarget) else call)
 
-    def as_page(self, target: Target) -> str:
-        """Crawl the URL that an API target stood in for. Gives its key."""
-        page = Target(WEB, "page", target.link, target.seed, target.hops[:-1], target.via, target.post)
-        page.depth, page.left, page.judged = max(0, target.depth - 1), self._settings.web.hops, target.judged
+    def as_page(self, trail: Trail, stands_for: StandIn) -> str:
+        """Crawl the URL that an API call stood in for. Gives its key."""
+        trail = replace(trail, hops=trail.hops[:-1], depth=max(0, trail.depth - 1))
+        page = PageTarget(stands_for.url, trail, left=self._settings.web.hops, judged=stands_for.judged)
         entry = self._frontier.entry(page)
         if not entry.queue and not (entry.status and entry.harvest == self._changes.harvest_id):
             entry.leads_to = ""
             self._frontier.enqueue(entry, page)
         return page.key
+
+
+def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str) -> Verdict:
+    return WITHDRAWN if url in withdrawals.urls else plugins.rules.url(url, hops)
+
+
+def _list_of(held: HeldAccount, kind: str, trail: Trail, window: Window | None = None) -> CallTarget:
+    account = held.account
+    return CallTarget(Ref(held.platform, kind, account.locator), trail, window=window, account=account.id)

@@ -11,7 +11,7 @@ from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange, Status
-from socialcrawl.schema.target import WEB, Job
+from socialcrawl.schema.target import Job, PageTarget, RobotsTarget
 from socialcrawl.util import times, urls
 
 MAX_OUTLINKS = 6000
@@ -22,7 +22,7 @@ _RETRIED = {Status.DNS, Status.CONNECT, Status.DROPPED, Status.TIMEOUT, Status.E
 
 def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | None = None) -> Capture:
     capture = Capture(job, exchange, failure)
-    if job.target.platform == WEB:
+    if job.is_web:
         _read_web(plugins, capture)
     elif job.stream:
         _read_segment(plugins, capture)
@@ -30,7 +30,7 @@ def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | N
         _read_api(plugins, capture)
     network = plugins.settings.network
     if isinstance(capture.failure, RateLimited):
-        capture.retry = job.target.waits < MAX_WAITS
+        capture.retry = job.calls[0].waits < MAX_WAITS
     elif isinstance(capture.failure, Temporary):
         capture.retry = job.target.tries + 1 < network.tries
         if capture.retry:
@@ -48,13 +48,13 @@ def _read_web(plugins: Plugins, capture: Capture) -> None:
     reply = exchange.reply()
     if exchange.status in (429, 503):
         capture.wait = reply.retry_after or 0
-    if target.origin or target.judged:
+    if isinstance(target, RobotsTarget) or (isinstance(target, PageTarget) and target.judged):
         capture.reply = reply
     if 300 <= exchange.status < 400 and "location" in reply.headers:
         location = reply.headers["location"].encode("latin-1").decode(errors="replace")
         if url := urls.resolve(reply.url, location):
             capture.links = [Link(url, "R", "Location:")]
-    elif exchange.status < 300 and not target.origin:
+    elif exchange.status < 300 and isinstance(target, PageTarget):
         _find_links(plugins, capture, reply)
 
 
@@ -94,7 +94,7 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     capture.cost = job.reserved if exchange.sent and exchange.status < 300 else 0
     if capture.failure:  # of the login
         if isinstance(capture.failure, RateLimited):
-            capture.wait = min(60 * 2**job.target.waits, plugins.settings.politeness.max_wait)
+            capture.wait = min(60 * 2 ** job.calls[0].waits, plugins.settings.politeness.max_wait)
         return
     if exchange.status <= 0 or exchange.truncated:
         passing = exchange.status in _RETRIED or exchange.truncated
@@ -120,10 +120,10 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     if capture.failure and reply.retry_after is not None:
         wait = max(wait or 0, reply.retry_after)
     if isinstance(capture.failure, RateLimited):
-        wait = 60 * 2**job.target.waits if wait is None else max(wait, 2**job.target.waits)
+        wait = 60 * 2 ** job.calls[0].waits if wait is None else max(wait, 2 ** job.calls[0].waits)
     if isinstance(capture.failure, Stopped):  # waiting would not help, and would hold up the next run
         wait = 0
-    pause = platform.endpoints[job.target.kind].pause
+    pause = platform.endpoints[job.target.ref.kind].pause
     politeness = plugins.settings.politeness
     if platform.federated:  # often a volunteer's small server
         pause = max(pause, min(politeness.quick_delay, politeness.max_delay))
@@ -180,7 +180,9 @@ def completed(page: Page) -> Page:
         if original := originals.get(post.repost_of):
             post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of
             post.links, post.tags, post.media = original.links, original.tags, original.media or post.media
-            author = [Mention(original.author, original.author_id)] if original.author else post.mentions[:1]
+            if original.author or not post.repost_author:
+                post.repost_author = Mention(original.author, original.author_id)
+            author = [post.repost_author]
             post.mentions = [*author, *(mention for mention in original.mentions if mention not in author)]
     return page
 

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from socialcrawl.config.registry import Plugins
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, SEEDS, HeldPost
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.target import CallTarget
 from socialcrawl.store import Store
 
 MIN_POSTS, MIN_AUTHORS = 3, 2
@@ -25,7 +27,7 @@ class Suggestion(Struct):
 class Hashtags:
     def __init__(self) -> None:
         self._posts: Counter[tuple[str, str]] = Counter()
-        self._authors: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)  # a few, each with a post
+        self._authors: dict[tuple[str, str], dict[str, PostKey]] = defaultdict(dict)  # a few, each with a post
 
     def add(self, held: HeldPost) -> None:
         for tag in set(map(str.lower, held.post.tags)) if not held.post.repost_of else ():
@@ -33,8 +35,9 @@ class Hashtags:
             if len(authors := self._authors[held.platform, tag]) < MIN_AUTHORS:
                 authors[held.post.author_id] = held.key
 
-    def suggestions(self, store: Store, plugins: Plugins, count: int) -> list[Suggestion]:
-        found: list[Suggestion] = []
+    def suggestions(self, store: Store, plugins: Plugins, count: int) -> list[tuple[Suggestion, HeldPost]]:
+        """Each with a post that has the tag."""
+        found: list[tuple[Suggestion, HeldPost]] = []
         for (platform, tag), posts in sorted(self._posts.items(), key=lambda item: (-item[1], item[0])):
             if posts < MIN_POSTS or len(found) == count:
                 break
@@ -44,9 +47,9 @@ class Hashtags:
                 with suppress(ValueError):
                     ref = plugins.platforms[platform].hashtag(tag, example.post)
                     # A seed may spell the tag in another case.
-                    searched = any(name.lower() == str(ref) for name in example.lists if store.get(SEEDS, name))
-                    if not searched and not store.get(SEEDS, str(ref)):
-                        found.append(Suggestion(ref, posts, example.key))
+                    searched = any(str(seed).lower() == str(ref) for seed in example.lists if store.get(SEEDS, seed))
+                    if not searched and not store.get(SEEDS, ref):
+                        found.append((Suggestion(ref, posts, str(example.key)), example))
         return found
 
 
@@ -60,8 +63,7 @@ def queue_hashtags(frontier: Frontier) -> None:
     changes.edit_harvest().widened = True
     for held in harvested_posts(changes.store, changes.harvest_id):
         hashtags.add(held)
-    for found in hashtags.suggestions(changes.store, frontier.plugins, frontier.plugins.settings.discover.hashtags):
-        post, ref = changes.get(POSTS, found.example), found.ref
-        assert post is not None
-        target = Target(ref.platform, ref.kind, ref.value, post.seed, post.hops + "I", post.via, post.key, depth=1)
-        frontier.offer(target, found.posts)
+    for found, post in hashtags.suggestions(
+        changes.store, frontier.plugins, frontier.plugins.settings.discover.hashtags
+    ):
+        frontier.offer(CallTarget(found.ref, replace(post.trail.step("I"), depth=1)), found.posts)

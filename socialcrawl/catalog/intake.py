@@ -15,7 +15,6 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.crawl_log import capture_line
 from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES, Entry
-from socialcrawl.schema.target import WEB
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.reader import read_outlinks
 
@@ -50,7 +49,7 @@ class Intake:
 
     def take(self, capture: Capture) -> None:
         self.account_for(capture)
-        if capture.job.target.platform == WEB:
+        if capture.job.is_web:
             take_web(self.frontier, self.discovery, capture)
         elif capture.job.stream:
             take_segment(self.frontier, self.catalog, capture)

@@ -9,8 +9,11 @@ from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
-from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, HeldAccount, HeldPost, Location, PostAlias
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, HeldAccount, HeldPost, PostAlias
+from socialcrawl.schema.tally import RENAMED, decision
+from socialcrawl.schema.target import ApiTarget, CallTarget
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
 
@@ -27,13 +30,13 @@ class Catalog:
         self._platforms = frontier.plugins.platforms
         self._scope = frontier.plugins.settings.scope
         self._discovery = discovery
-        self._authors: dict[str, Author] = {}
+        self._authors: dict[AccountKey, Author] = {}
 
     def add_accounts(self, platform: str, accounts: Sequence[Account]) -> None:
         changes = self._changes
-        changes.fetch(ACCOUNTS, [f"{platform} {account.id}" for account in accounts])
+        changes.fetch(ACCOUNTS, [AccountKey(platform, account.id) for account in accounts])
         for account in accounts:
-            held = changes.get(ACCOUNTS, f"{platform} {account.id}")
+            held = changes.get(ACCOUNTS, AccountKey(platform, account.id))
             if held is not None:  # a profile that comes along with a post is often a short form
                 kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
                 account = replace(account, **kept)
@@ -44,29 +47,29 @@ class Catalog:
             elif held.account.handle.lower() != account.handle.lower():
                 held.former = [*held.former, held.account.handle]
                 self._touch(held.key)
-                changes.journal("rename", account=held.key, old=held.account.handle, new=account.handle)
+                changes.journal("rename", account=str(held.key), old=held.account.handle, new=account.handle)
                 if held.seed:
-                    changes.tally[f"renamed {platform} @{held.account.handle} is now @{account.handle}"] = 1
+                    changes.tally[RENAMED.name(f"{platform} @{held.account.handle} is now @{account.handle}")] = 1
             held.account = account
             self._authors.pop(held.key, None)
             changes.put(ACCOUNTS, held)
 
-    def _touch(self, author: str) -> None:
+    def _touch(self, author: AccountKey) -> None:
         """Have an account's views made again, as its timeline moves to its new name."""
         for held in self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", author)):
             held.changed = self._changes.harvest_id
             self._changes.put(POSTS, held)
 
-    def add_posts(self, targets: Sequence[Target], page: Page, url: str, record: Location) -> list[HeldPost]:
+    def add_posts(self, targets: Sequence[ApiTarget], page: Page, capture: Capture) -> list[HeldPost]:
         """Gives the page's own posts that are new, or were found by a shorter way. They have no verdict yet."""
         changes, first = self._changes, targets[0]
-        by_value = {target.value: target for target in targets}
+        by_value = {target.ref.value: target for target in targets}
         everything = [post for post in (*page.context, *page.posts) if post.public]
-        changes.fetch(POSTS, [f"{first.platform} {post.id}" for post in everything])
-        changes.fetch(ACCOUNTS, [f"{first.platform} {post.author_id}" for post in everything])
-        along = [self._add(first, post, url, record, context=True) for post in page.context if post.public]
+        changes.fetch(POSTS, [PostKey(first.platform, post.id) for post in everything])
+        changes.fetch(ACCOUNTS, [AccountKey(first.platform, post.author_id) for post in everything])
+        along = [self._add(first, post, capture, context=True) for post in page.context if post.public]
         own = [
-            self._add(by_value.get(post.id, first), post, url, record, context=False)
+            self._add(by_value.get(post.id, first), post, capture, context=False)
             for post in page.posts
             if post.public and self._in_window(post)
         ]
@@ -81,26 +84,29 @@ class Catalog:
         early = harvest.since is not None and post.created_at < times.iso(harvest.since)
         return not early and (harvest.until is None or post.created_at < times.iso(harvest.until))
 
-    def _add(self, target: Target, post: Post, url: str, record: Location, context: bool) -> HeldPost | None:
+    def _add(self, target: ApiTarget, post: Post, capture: Capture, context: bool) -> HeldPost | None:
         changes, now = self._changes, self._changes.harvest_id
-        post = replace(post, position=None)
-        new = HeldPost(target.platform, post, record, now, now, target.seed, target.hops, url, target.key, target.depth)
+        post, record, trail, source = replace(post, position=None), capture.record, target.trail, target.ref
+        assert record is not None
+        new = HeldPost(
+            target.platform, post, record, now, now, trail.seed, trail.hops, capture.exchange.url, source, trail.depth
+        )
         new.context = context
         for name in filter(None, (post.locator, *post.aliases)):
-            changes.put(POST_ALIASES, PostAlias(f"{target.platform} {name}", new.key))
+            changes.put(POST_ALIASES, PostAlias(PostKey(target.platform, name), new.key))
         old = changes.get(POSTS, new.key)
-        listed = not context and (target.kind not in _OWN_LISTS or (target.kind != "timeline" and target.is_seed))
+        listed = not context and (source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed))
         lists = old.lists if old else []
-        new.lists = [*lists, str(target.ref)] if listed and str(target.ref) not in lists else lists
+        new.lists = [*lists, source] if listed and source not in lists else lists
         if old is None:
             self._sample(new)
             if post.edit_of:
-                changes.journal("edit", post=f"{target.platform} {post.edit_of}", after=record, new_id=post.id)
+                changes.journal("edit", post=str(PostKey(target.platform, post.edit_of)), after=record, new_id=post.id)
         else:
             # What a post's own server says is never replaced by what another server says of it.
             same = (old.post.text, old.post.links) == (post.text, post.links)
             if old.post.text != post.text and not context and old.post.relay == post.relay:
-                changes.journal("edit", post=old.key, before=old.record, after=record)
+                changes.journal("edit", post=str(old.key), before=old.record, after=record)
             if post.author == post.author_id:  # a stream may know an author only by id
                 same = old.post.text == post.text
             elif old.post.author == old.post.author_id:
@@ -122,15 +128,15 @@ class Catalog:
         changes.put(POSTS, new)
         return new
 
-    def mark_deleted(self, name: str, when: str) -> None:
+    def mark_deleted(self, name: PostKey, when: str) -> None:
         """An empty `when` says that it is there after all."""
         held = post_by_name(self._changes, name)
         # Only the server that we have a post from can say that it is gone.
-        if held and bool(held.deleted) != bool(when) and name.partition(" ")[2] in (held.post.id, held.post.locator):
+        if held and bool(held.deleted) != bool(when) and name.id in (held.post.id, held.post.locator):
             held.deleted, held.changed = when, self._changes.harvest_id
             self._changes.put(POSTS, held)
             self._changes.tally["deleted"] += bool(when)
-            self._changes.journal("deleted" if when else "undeleted", post=held.key)
+            self._changes.journal("deleted" if when else "undeleted", post=str(held.key))
 
     def _sample(self, held: HeldPost) -> None:
         post = held.post
@@ -141,10 +147,10 @@ class Catalog:
             self._authors.pop(account.key, None)
             self._changes.put(ACCOUNTS, account)
 
-    def _author(self, key: str) -> Author:
+    def _author(self, key: AccountKey) -> Author:
         if key not in self._authors:
             held = self._changes.get(ACCOUNTS, key)
-            author = Author(key.partition(" ")[0], None)
+            author = Author(key.platform, None)
             if held:
                 label = Counter(held.labels).most_common(1)[0][0] if held.labels else ""
                 author = Author(held.platform, held.account, bool(held.seed), held.texts, label, held.verdict)
@@ -157,7 +163,12 @@ class Catalog:
         """Gives whether the post is in scope."""
         old = held.verdict
         verdict = self._rules.post(held.post, self._author(held.author_key))
-        if not verdict.accepted and not self._scope.judge_seeds and held.source == held.seed and " post " in held.seed:
+        if (
+            not verdict.accepted
+            and not self._scope.judge_seeds
+            and held.source == held.seed
+            and held.seed.kind == "post"
+        ):
             verdict = ASKED_FOR
         if verdict != old:
             held.verdict = verdict
@@ -174,10 +185,10 @@ class Catalog:
         counted = old is not None and held.harvest == self._changes.harvest_id
         for verdict, step in ((new, 1), (old, -1)) if counted else ((new, 1),):
             assert verdict is not None
-            tally[f"post {'accepted' if verdict.accepted else 'rejected'} {verdict.rule}"] += step
+            tally[decision("post", verdict)] += step
             tally["posts"] += step * verdict.accepted
 
-    def judge_account(self, key: str, fresh: Sequence[Post]) -> Verdict | None:
+    def judge_account(self, key: AccountKey, fresh: Sequence[Post]) -> Verdict | None:
         """Judge a discovered account by its profile and posts, and its earlier posts by that."""
         held = self._changes.get(ACCOUNTS, key)
         if held is None or (held.seed and not self._scope.judge_seeds):
@@ -185,7 +196,7 @@ class Catalog:
         earlier = self._changes.store.first(POSTS, "author", key, 20)
         posts = {post.id: post for post in (*fresh, *(earlier_post.post for earlier_post in earlier))}
         verdict = self._rules.account(self._author(key), list(posts.values()))
-        self._changes.tally[f"account {'accepted' if verdict.accepted else 'rejected'} {verdict.rule}"] += 1
+        self._changes.tally[decision("account", verdict)] += 1
         changed = held.verdict is None or held.verdict.accepted != verdict.accepted
         held.verdict = verdict
         self._changes.put(ACCOUNTS, held)
@@ -194,14 +205,14 @@ class Catalog:
             self.reconsider(self._changes.store.scan(POSTS, "author", key))
         return verdict
 
-    def promote(self, target: Target) -> None:
+    def promote(self, target: CallTarget) -> None:
         """An account turned out to be nearer a seed, so its posts lead further than they did."""
-        key = f"{target.platform} {target.account}"
+        key, trail = AccountKey(target.platform, target.account), target.trail
         self._authors.pop(key, None)
         posts = self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", key))
         for held in posts:
-            if held.depth > target.depth and not held.context:
-                held.depth, held.seed, held.hops = target.depth, target.seed, target.hops
+            if held.depth > trail.depth and not held.context:
+                held.depth, held.seed, held.hops = trail.depth, trail.seed, trail.hops
                 self._changes.put(POSTS, held)
         self.reconsider(posts)
 

@@ -2,16 +2,20 @@
 
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ENTRIES, NOTICES, Entry, Gap, Notice
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.tally import WITHHELD
+from socialcrawl.schema.target import CallTarget, Trail
 from socialcrawl.util import times
 
 MAX_GAPS = 1000  # of one stream in one harvest; later ones are joined
 
 
 def stream_entry(frontier: Frontier, platform: str, name: str) -> Entry:
-    entry = frontier.entry(Target(platform, "stream", name, f"{platform} stream {name}", "I"))
+    ref = Ref(platform, "stream", name)
+    entry = frontier.entry(CallTarget(ref, Trail(ref, "I")))
     if entry.harvest != frontier.changes.harvest_id:
         entry.harvest, entry.gaps = frontier.changes.harvest_id, []
     frontier.changes.put(ENTRIES, entry)
@@ -27,16 +31,15 @@ def add_gap(frontier: Frontier, entry: Entry, gap: Gap) -> None:
 
 def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None:
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
-    assert capture.record is not None
     platform, notice = job.target.platform, 0
-    for target, page in zip(job.targets, capture.pages, strict=True):
+    for target, page in zip(job.calls, capture.pages, strict=True):
         catalog.add_accounts(platform, page.accounts)
-        fresh = catalog.add_posts([target], page, exchange.url, capture.record)
+        fresh = catalog.add_posts([target], page, capture)
         changes.edit_harvest().posts += len(fresh)
         for held in fresh:
             catalog.consider(held)
         for name in page.deleted:
-            catalog.mark_deleted(f"{platform} {name}", times.iso(exchange.started))
+            catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
         notice = max(notice, page.withheld)
     problems = [problem for page in capture.pages for problem in page.problems]
     if not (notice or problems):
@@ -49,7 +52,7 @@ def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None
         job.connection, platform, entry.target.key, changes.harvest_id, 0
     )
     if notice > known.withheld:
-        changes.tally[f"withheld {platform}"] += notice - known.withheld
+        changes.tally[WITHHELD.name(platform)] += notice - known.withheld
         known.withheld = notice
         changes.put(NOTICES, known)
         notices = changes.current(NOTICES, changes.store.scan(NOTICES, "harvest", changes.harvest_id))

@@ -14,7 +14,8 @@ from socialcrawl.plugin.rule import WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ROBOTS, Entry, Gap, Robots
-from socialcrawl.schema.target import WEB, Target
+from socialcrawl.schema.tally import decision
+from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
 MAX_REDIRECTS = 20  # as in browsers
@@ -22,8 +23,8 @@ MAX_REDIRECTS = 20  # as in browsers
 
 def judge_page(plugins: Plugins, capture: Capture) -> None:
     """Decide whether a linked page is stored. Redirects and errors always are."""
-    reply = capture.reply
-    if reply is None or not capture.job.target.judged or reply.status >= 300:
+    reply, target = capture.reply, capture.job.target
+    if reply is None or not (isinstance(target, PageTarget) and target.judged) or reply.status >= 300:
         return
     if any(link.hop == "R" for link in capture.links):  # shorteners also redirect from within a page
         return
@@ -37,30 +38,30 @@ def judge_page(plugins: Plugins, capture: Capture) -> None:
 
 def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None:
     target, exchange = capture.job.target, capture.exchange
-    entry = frontier.entry(target)
+    assert isinstance(target, WebTarget)
+    entry, is_page = frontier.entry(target), isinstance(target, PageTarget)
     entry.record = capture.record or entry.record
-    queue = frontier.queue(urls.host(target.value))
-    queue.fetched += not target.origin and not capture.retry
+    queue = frontier.queue(urls.host(target.url))
+    queue.fetched += is_page and not capture.retry
     if capture.wait > frontier.plugins.settings.politeness.max_wait:
         queue.halted = f"{queue.name} asked for a wait of {capture.wait:,.0f} s, which is above politeness.max_wait"
     if capture.retry:
         if entry.queue:
             frontier.enqueue(entry, replace(entry.target, tries=target.tries + 1))
-    elif target.origin:
-        _take_robots(frontier, entry, capture)
+    elif isinstance(target, RobotsTarget):
+        _take_robots(frontier, entry, target, capture)
     elif capture.verdict and not capture.verdict.accepted:
-        if entry.target.judged:  # if not, a seed has since linked to it, and it stays in line
-            entry.withheld = True
+        # If it is no longer to be judged, a seed has since linked to it, and it stays in line.
+        if isinstance(entry.target, PageTarget) and entry.target.judged:
+            entry.unfollowed = True
             frontier.refuse(entry, capture.verdict, Status.OUT_OF_SCOPE)
     else:
         entry.verdict, entry.gaps = capture.verdict, []
         follow_links(frontier, discovery, entry, capture.links)
         _conclude(frontier, entry, capture)
     if capture.verdict:
-        frontier.changes.tally[
-            f"page {'accepted' if capture.verdict.accepted else 'rejected'} {capture.verdict.rule}"
-        ] += 1
-    frontier.changes.tally["urls"] += capture.record is not None and not target.origin
+        frontier.changes.tally[decision("page", capture.verdict)] += 1
+    frontier.changes.tally["urls"] += capture.record is not None and is_page
     frontier.changes.tally["bytes"] += exchange.body.size
 
 
@@ -82,54 +83,47 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:
     """By the best way to the page that is known now, which may be better than the one it was fetched by."""
     target, settings = entry.target, frontier.plugins.settings
-    url, hops = target.value, target.hops
-    embed = Target(WEB, "page", "", target.seed, hops + "E", url, target.post, target.depth)
-    link = replace(embed, hops=hops + "L", left=target.left - 1, judged=target.judged)
+    assert isinstance(target, PageTarget)
+    url, trail, hops = target.url, target.trail, target.trail.hops
+    embed = PageTarget("", trail.step("E", url))
+    link = PageTarget("", trail.step("L", url), left=target.left - 1, judged=target.judged)
     # The links in a site's own frames are the page's links.
     frame = embed if target.judged else replace(embed, left=target.left)
     # Embeds stop some way down: a frame can hold a frame for ever.
     embeds = hops[len(hops.rstrip("ERI")) :].count("E") < settings.web.embed_hops
     site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
-    withheld, entry.leads_to = False, ""
+    unfollowed, entry.leads_to = False, ""
     for found in links:
         if found.hop == "L":
             if found.url.startswith(here) or urls.site(found.url) == site or included.match(found.url):
                 if target.left and not (found.nofollow and robots.obeys(settings.politeness, urls.host(url))):
                     discovery.url(link, found.url)
-                withheld = True
+                unfollowed = True
             else:
-                discovery.passing(found.url)
+                discovery.not_followed(found.url)
         elif found.hop == "E":
             if embeds:
                 own = found.url.startswith(here)
                 discovery.url(frame if own else embed, found.url)
-                withheld |= own
+                unfollowed |= own
         elif found.hop == "M":
-            if not target.post and not hops.strip("RM") and hops.count("M") < 4:
-                discovery.url(
-                    replace(
-                        embed,
-                        hops=hops + "M",
-                        left=target.left,
-                        once=found.context != "sitemap" and not settings.web.recapture,
-                    ),
-                    found.url,
-                )
+            if not trail.post and not hops.strip("RM") and hops.count("M") < 4:
+                once = found.context != "sitemap" and not settings.web.recapture
+                discovery.url(PageTarget("", trail.step("M", url), left=target.left, once=once), found.url)
             else:
-                withheld = True
-        elif len(hops) - len(hops.rstrip("R")) < MAX_REDIRECTS:
-            discovery.url(replace(target, hops=hops + "R", via=url, tries=0), found.url)
-            withheld, entry.leads_to = True, entry.leads_to or found.url
+                unfollowed = True
+        elif trail.redirects < MAX_REDIRECTS:
+            discovery.url(replace(target, trail=trail.step("R", url), tries=0), found.url)
+            unfollowed, entry.leads_to = True, entry.leads_to or found.url
         else:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
-    entry.withheld = withheld
+    entry.unfollowed = unfollowed
 
 
-def _take_robots(frontier: Frontier, entry: Entry, capture: Capture) -> None:
-    target, exchange = capture.job.target, capture.exchange
+def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture: Capture) -> None:
+    exchange, redirects = capture.exchange, target.trail.redirects
     status = exchange.status
-    redirects = len(target.hops) - len(target.hops.rstrip("R"))
     if status <= 0 or status >= 500 or capture.failure:
         direct = (
             {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED}.get(Status(status)) if status < 0 else None
@@ -140,7 +134,7 @@ def _take_robots(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     for link in capture.links:
         url = link.url.partition("#")[0]
         if redirects < robots.MAX_REDIRECTS and frontier.plugins.rules.url(url, "").accepted:
-            frontier.enqueue(entry, replace(target, value=url, hops=target.hops + "R", via=target.value, tries=0))
+            frontier.enqueue(entry, replace(target, url=url, trail=target.trail.step("R", target.url), tries=0))
             return
     body = capture.reply.body[: robots.MAX_BYTES] if capture.reply and status < 300 else b""
     text = body.decode("utf-8-sig", "replace")

@@ -82,7 +82,7 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
     for collection in Collection.all_in(root):
         with open_collection(collection.root, store) as opened:
             found = access.identify(opened, url)
-            if found and (not restoring or found.subject in opened.withdrawals.standing):
+            if found and (not restoring or found.subject in opened.withdrawals):
                 for line in (access.restore if restoring else access.withdraw)(opened, found, reason):
                     show(f"{collection.name}: {line}")
                     lines.append(line)

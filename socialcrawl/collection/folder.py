@@ -15,9 +15,12 @@ from typing import Any
 
 from socialcrawl.schema.journal import event_line, operator, read_journal
 from socialcrawl.store import Store, open_store
+from socialcrawl.store.lookup import refuse_live_workers
+from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
 from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.util.files import replacing
+from socialcrawl.util.terminal import say
 
 FORMAT = 1
 
@@ -72,6 +75,7 @@ class Collection:
     @contextmanager
     def setting_up(self) -> Iterator[None]:
         """Commands that share a store may start in one folder at the same moment."""
+        self.state.mkdir(exist_ok=True)
         with (self.state / "setup.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
@@ -118,7 +122,20 @@ class Collection:
         return (event for event in read_journal(self.records / "events.jsonl") if event["event"] in kinds)
 
     def store(self, url: str | None = None) -> Store:
-        return open_store(self.state, url, f"socialcrawl-{self.name}"[:63])
+        """It is migrated if an earlier release wrote it. That needs the collection's lock, so open it before locking."""
+        return open_store(self.state, url, f"socialcrawl-{self.name}"[:63], self._migrating)
+
+    @contextmanager
+    def _migrating(self, store: Store) -> Iterator[None]:
+        with self.setting_up():  # a second command waits here for the first one's migration
+            if store.version() == CURRENT:
+                yield
+                return
+            with self.locked("upgrade"):
+                if store.shared:
+                    refuse_live_workers(store)
+                say(f"Upgrading the store of {self.root} to format {CURRENT.format}")
+                yield
 
     def settings(self) -> dict[str, Any]:
         """The remembered settings, by dotted key."""

@@ -1,44 +1,66 @@
 """What has been withdrawn from access. The truth is in records/, so it survives a rebuild."""
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
 from socialcrawl.collection.folder import Collection
+from socialcrawl.plugin.model import Post
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldPost
 
 FOREVER = "9999"
 
 
-class Withdrawal(Struct, omit_defaults=True):
-    subject: str  # `post KEY`, `account KEY` or `page URL`
-    time: str = ""
-    reason: str = ""
+class PageKey(Struct, frozen=True):
+    url: str
+
+    def __str__(self) -> str:
+        return self.url
+
+
+Subject = PostKey | AccountKey | PageKey
+_KINDS = {PostKey: "post", AccountKey: "account", PageKey: "page"}
+
+
+def subject_name(subject: Subject) -> str:
+    """As records/events.jsonl and the commands' messages write it."""
+    return f"{_KINDS[type(subject)]} {subject}"
+
+
+def _read_subject(name: str) -> Subject:
+    kind, _, key = name.partition(" ")
+    if kind == "page":
+        return PageKey(key)
+    return (PostKey if kind == "post" else AccountKey)(*key.split(" ", 1))
+
+
+class Withdrawal(Struct):
+    subject: Subject
     urls: list[str] = []  # pages and media that go with it
     blocked: dict[str, str] = {}  # raw replies and views that show it: the time before which they are excluded
 
 
 class Withdrawals:
     def __init__(self, collection: Collection, as_of: float = float("inf")) -> None:
-        self.standing: dict[str, Withdrawal] = {}
-        self.unapplied: set[str] = set()  # withdrawn or restored since views and rules were last made
+        self.standing: dict[Subject, Withdrawal] = {}
+        self.unapplied: set[Subject] = set()  # withdrawn or restored since views and rules were last made
         for event in collection.events("withdraw", "restore", "applied"):
             if event["at"] > as_of:
                 break
-            subject = event["subject"]
+            subject = _read_subject(event["subject"])
             if event["event"] == "applied":
                 self.unapplied.discard(subject)
-                for url, before in event["blocked"].items() if subject in self.standing else ():
-                    blocked = self.standing[subject].blocked
-                    blocked[url] = max(before, blocked.get(url, ""))
+                if withdrawal := self.standing.get(subject):
+                    for url, before in event["blocked"].items():
+                        withdrawal.blocked[url] = max(before, withdrawal.blocked.get(url, ""))
                 continue
             self.unapplied.add(subject)
             self.standing.pop(subject, None)
             if event["event"] == "withdraw":
-                self.standing[subject] = convert(event, Withdrawal)
-        self.posts, self.accounts = (
-            {subject.removeprefix(kind) for subject in self.standing if subject.startswith(kind)}
-            for kind in ("post ", "account ")
-        )
+                self.standing[subject] = Withdrawal(subject, event["urls"])
         self.urls = {url for withdrawal in self.standing.values() for url in withdrawal.urls}
+
+    def __contains__(self, subject: Subject) -> bool:
+        return subject in self.standing
 
     @property
     def blocked(self) -> dict[str, str]:
@@ -46,11 +68,14 @@ class Withdrawals:
         return dict(sorted(rules)) | dict.fromkeys(self.urls, FOREVER)
 
     def hides(self, held: HeldPost) -> bool:
-        if not self.standing:
-            return False
-        post, platform = held.post, held.platform
-        if held.key in self.posts or held.author_key in self.accounts:
-            return True
-        # A repost carries its original's text, and names that author first.
-        author = f"{platform} {post.mentions[0].id}" if post.mentions else ""
-        return bool(post.repost_of) and (f"{platform} {post.repost_of}" in self.posts or author in self.accounts)
+        return bool(self.standing) and not self.standing.keys().isdisjoint(subjects_of(held.platform, held.post))
+
+
+def subjects_of(platform: str, post: Post) -> list[Subject]:
+    """Those whose withdrawal hides the post. A repost carries its original's text."""
+    subjects: list[Subject] = [PostKey(platform, post.id), AccountKey(platform, post.author_id)]
+    if post.repost_of:
+        subjects.append(PostKey(platform, post.repost_of))
+    if post.repost_author:
+        subjects.append(AccountKey(platform, post.repost_author.id))
+    return subjects

@@ -70,8 +70,8 @@ class Plugins:
     def included(self) -> Prefixes:
         return Prefixes(self.settings.scope.include)
 
-    def endpoint(self, platform: str, kind: str) -> Endpoint:
-        return self.platforms[platform].endpoints[kind]
+    def endpoint(self, ref: Ref) -> Endpoint:
+        return self.platforms[ref.platform].endpoints[ref.kind]
 
     def recognise(self, text: str) -> Ref | None:
         """What some platform makes of a URL or a name. Raises ValueError if it finds it unusable."""

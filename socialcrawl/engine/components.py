@@ -21,7 +21,7 @@ from socialcrawl.harvest.session import DISK_FULL
 from socialcrawl.plugin.platform import Failure
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange, Status
-from socialcrawl.schema.target import WEB, Job, Lease
+from socialcrawl.schema.target import Job, Lease
 
 
 @dataclass(slots=True)
@@ -96,7 +96,7 @@ class Downloader(Component):
 
     async def _exchange(self, fetch: Fetch) -> None:
         job = fetch.job
-        if job.target.platform == WEB:
+        if job.is_web:
             fetch.exchange = await self._client.fetch(job.url)
         else:
             platform = self._plugins.platforms[job.target.platform]

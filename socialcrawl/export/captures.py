@@ -7,7 +7,7 @@ from typing import IO
 from socialcrawl.collection.access import Blocked
 from socialcrawl.export.selection import Selector
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
 from socialcrawl.views.cards import post_url
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, index_files, read_index
@@ -33,8 +33,8 @@ class Reach:
     def add_seeds(self) -> None:
         selector, selection = self._selector, self._selector.selection
         for seed in self._store.scan(SEEDS) if not selection.platforms or WEB in selection.platforms else ():
-            wanted = not selector.seeds or str(seed.ref) in selector.seeds
-            if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(str(seed.ref))):
+            wanted = not selector.seeds or seed.ref in selector.seeds
+            if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):
                 self._add(url := seed.link or seed.ref.value)
                 self.seeds += [url] * (seed.ref.platform == WEB and url in self.urls)
 
@@ -51,8 +51,9 @@ class Reach:
             if entry is None or entry.record is None or entry.refused:
                 continue
             self.urls.add(url)
+            follows_links = isinstance(entry.target, PageTarget) and entry.target.left
             for link in read_outlinks(opened.collection.archive, entry.record):
-                if link.hop != "L" or (entry.target.left and urls.site(link.url) == urls.site(url)):
+                if link.hop != "L" or (follows_links and urls.site(link.url) == urls.site(url)):
                     waiting.append(link.url)
 
 

@@ -15,7 +15,7 @@ from socialcrawl.util import urls
 
 def _is_wanted(selector: Selector, entry: Entry) -> bool:
     opened = selector.opened
-    return entry.target.value not in opened.withdrawals.urls and is_for_heritrix(opened.plugins, entry)
+    return entry.target.ref.value not in opened.withdrawals.urls and is_for_heritrix(opened.plugins, entry)
 
 
 def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:
@@ -23,13 +23,13 @@ def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:
     for held in selector.posts():
         for url in {urls.clean(link.final or link.url) or "" for link in held.post.links}:
             if (chain := redirect_chain(selector.opened.store, url)) and _is_wanted(selector, chain[-1]):
-                yield chain[-1], held.key, held.author_key
+                yield chain[-1], str(held.key), str(held.author_key)
 
 
 def discovered(selector: Selector) -> Iterator[Entry]:
     selection = selector.selection
     if selection.narrows_posts:
-        found = {entry.target.value: entry for entry, _, _ in _linked(selector)}
+        found = {entry.target.ref.value: entry for entry, _, _ in _linked(selector)}
         entries = iter(found.values())
     else:
         entries = (entry for entry in selector.opened.store.scan(ENTRIES) if _is_wanted(selector, entry))
@@ -40,11 +40,11 @@ def discovered(selector: Selector) -> Iterator[Entry]:
 
 
 def write_schedule(selector: Selector, out: IO[bytes]) -> None:
-    out.writelines(schedule_line(entry).encode() for entry in discovered(selector))
+    out.writelines(schedule_line(entry.target).encode() for entry in discovered(selector))
 
 
 def write_seeds(selector: Selector, out: IO[bytes]) -> None:
-    out.writelines(f"{entry.target.value}\n".encode() for entry in discovered(selector))
+    out.writelines(f"{entry.target.ref.value}\n".encode() for entry in discovered(selector))
 
 
 def write_hosts(selector: Selector, out: IO[bytes]) -> None:
@@ -52,7 +52,7 @@ def write_hosts(selector: Selector, out: IO[bytes]) -> None:
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for entry, post, author in _linked(selector):
-            url, verdict = entry.target.value, entry.verdict
+            url, verdict = entry.target.ref.value, entry.verdict
             if entry.captured and not urls.host(url).endswith(domains):
                 detected = verdict is not None and verdict.evidence.startswith(("detected", "under"))
                 evidence = verdict.evidence if verdict and verdict.rule != "default" else "linked from an in-scope post"

@@ -10,6 +10,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from socialcrawl.export.selection import Selector
 from socialcrawl.plugin.model import Mention
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.store.lookup import post_by_name
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -24,11 +25,11 @@ _START = """<?xml version="1.0" encoding="UTF-8"?>
 
 
 def _ties(selector: Selector) -> Iterator[tuple[str, str, str, str, str]]:
-    """Source, its handle, target, its handle, and the kind. A post with no ties gives its author alone."""
+    """Source, platform, target, its handle, and the kind. A post with no ties gives its author alone."""
     opened = selector.opened
 
     @lru_cache(10_000)
-    def author_of(name: str) -> Mention | None:
+    def author_of(name: PostKey) -> Mention | None:
         other = post_by_name(opened.store, name)
         return (
             Mention(other.post.author, other.post.author_id) if other and not opened.withdrawals.hides(other) else None
@@ -37,27 +38,29 @@ def _ties(selector: Selector) -> Iterator[tuple[str, str, str, str, str]]:
     for held in selector.posts():
         post = held.post
         if post.repost_of:  # the mentions in it are the original's
-            ties = [("repost", mention) for mention in post.mentions[:1]]
+            ties = [("repost", post.repost_author)] if post.repost_author else []
         else:
             kinds = {"reply": post.reply_to, "quote": post.quote_of}
-            ties = [(kind, other) for kind, id in kinds.items() if id and (other := author_of(f"{held.platform} {id}"))]
+            ties = [
+                (kind, other) for kind, id in kinds.items() if id and (other := author_of(PostKey(held.platform, id)))
+            ]
             answered = {other.id for kind, other in ties if kind == "reply"}
             ties += [("mention", mention) for mention in post.mentions if mention.id not in answered]
-        yield held.author_key, post.author, held.author_key, post.author, ""
+        yield str(held.author_key), held.platform, str(held.author_key), post.author, ""
         for kind, other in ties:
-            key = f"{held.platform} {other.id or '@' + other.handle.lower()}"
-            if key not in opened.withdrawals.accounts:
-                yield held.author_key, post.author, key, other.handle, kind
+            key = AccountKey(held.platform, other.id or f"@{other.handle.lower()}")
+            if key not in opened.withdrawals:
+                yield str(held.author_key), held.platform, str(key), other.handle, kind
 
 
 def write_graphml(selector: Selector, out: IO[bytes]) -> None:
     with closing(sqlite3.connect("")) as db:
-        db.execute("CREATE TABLE ties (source, name, target, label, kind)")
+        db.execute("CREATE TABLE ties (source, platform, target, label, kind)")
         db.executemany("INSERT INTO ties VALUES (?, ?, ?, ?, ?)", _ties(selector))
         nodes = (
             f'<node id={quoteattr(key)}><data key="label">{escape(label or key)}</data>'
-            f'<data key="platform">{escape(key.partition(" ")[0])}</data></node>\n'
-            for key, label in db.execute("SELECT target, max(label) FROM ties GROUP BY target")
+            f'<data key="platform">{escape(platform)}</data></node>\n'
+            for key, platform, label in db.execute("SELECT target, platform, max(label) FROM ties GROUP BY target")
         )
         out.write(_START.encode())
         out.writelines(_NOT_XML.sub("", line).encode() for line in nodes)

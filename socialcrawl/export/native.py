@@ -8,6 +8,7 @@ import msgspec
 
 from socialcrawl.export.selection import Selector
 from socialcrawl.plugin.platform import MALFORMED
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS
 from socialcrawl.warc.reader import read_payload
 
@@ -16,7 +17,9 @@ def write_twarc(selector: Selector, out: IO[bytes]) -> None:
     opened = selector.opened
     for (name, record), group in groupby(selector.posts(), lambda held: (held.platform, held.record)):
         posts = [held.post for held in group]
-        referenced = {f"{name} {id}" for post in posts for id in (post.reply_to, post.quote_of, post.repost_of) if id}
+        referenced = {
+            PostKey(name, id) for post in posts for id in (post.reply_to, post.quote_of, post.repost_of) if id
+        }
         along = {
             held.post.id for held in opened.store.get_many(POSTS, referenced) if opened.shows(held) and not held.deleted
         }

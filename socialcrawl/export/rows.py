@@ -8,6 +8,7 @@ from typing import IO, Any
 import msgspec
 
 from socialcrawl.export.selection import Selector
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POST_ALIASES
 from socialcrawl.util.batches import batched
 
@@ -30,8 +31,8 @@ def values(selector: Selector) -> Iterator[list[Any]]:
     for held in selector.posts():
         post = held.post
         parent = post.reply_to
-        if parent and post.locator and (alias := store.get(POST_ALIASES, f"{held.platform} {parent}")):
-            parent = alias.key.partition(" ")[2]
+        if parent and post.locator and (alias := store.get(POST_ALIASES, PostKey(held.platform, parent))):
+            parent = alias.key.id
         row = [
             held.platform, post.id, post.url, post.author, post.author_id, post.created_at, post.text, post.lang,
             [link.url for link in post.links],
@@ -41,7 +42,7 @@ def values(selector: Selector) -> Iterator[list[Any]]:
             [media.url for media in post.media],
             parent, post.quote_of, post.repost_of, post.place, post.country, *(post.point or (None, None)),
             post.relay, held.deleted, held.verdict.rule if held.verdict else "",
-            held.seed, held.harvest, held.record.file, held.record.offset,
+            str(held.seed), held.harvest, held.record.file, held.record.offset,
         ]  # fmt: skip
         if selector.columns:
             metadata = selector.metadata_of(held)

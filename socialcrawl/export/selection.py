@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
@@ -54,16 +56,22 @@ class Selector:
         self.metadata = lru_cache(50_000)(self._metadata)
         self._check()
 
-    def _seed(self, text: str) -> str:
+    def _seed(self, text: str) -> Ref:
+        """As the `seed` column writes it, or as a seed file may."""
         from socialcrawl.seeds.line import SeedReader
 
+        store = self.opened.store
         try:
-            tag = text if self.opened.store.get(SEEDS, text) else str(SeedReader(self.opened.plugins).read(text)[0])
+            ref = SeedReader(self.opened.plugins).read(text)[0]
+            if store.get(SEEDS, ref):
+                return ref
+            problem = f"the collection has no seed {ref}"
         except ValueError as error:
-            raise InputError(f"--seed {text!r}: {error}") from None
-        if not self.opened.store.get(SEEDS, tag):
-            raise InputError(f"--seed {text!r}: the collection has no seed {tag}")
-        return tag
+            problem = str(error)
+        for seed in store.scan(SEEDS):
+            if str(seed.ref) == text:
+                return seed.ref
+        raise InputError(f"--seed {text!r}: {problem}")
 
     def _check(self) -> None:
         for id in self.selection.harvests:
@@ -75,18 +83,18 @@ class Selector:
         if unknown := self._where.keys() - {name.lower() for name in self.columns}:
             raise InputError(f"--where {min(unknown)}: the seeds have no such metadata; name it with crawl --metadata")
 
-    def _account_seed(self, key: str) -> str:
+    def _account_seed(self, key: AccountKey) -> Ref | None:
         account = self.opened.store.get(ACCOUNTS, key)
-        return account.seed if account else ""
+        return account.seed if account else None
 
-    def _metadata(self, tag: str) -> dict[str, str]:
-        seed = self.opened.store.get(SEEDS, tag)
+    def _metadata(self, ref: Ref | None) -> dict[str, str]:
+        seed = self.opened.store.get(SEEDS, ref) if ref else None
         return {name.lower(): value for name, value in seed.metadata.items()} if seed else {}
 
     def metadata_of(self, held: HeldPost) -> dict[str, str]:
         """That of its author's seed, or of a search that found it. An account does not pass it to those it mentions."""
-        tags = (self._seed_of_account(held.author_key), *held.lists)
-        return next(filter(None, map(self.metadata, tags)), {})
+        seeds = (self._seed_of_account(held.author_key), *held.lists)
+        return next(filter(None, map(self.metadata, seeds)), {})
 
     def matches(self, held: HeldPost) -> bool:
         selection, created = self.selection, held.post.created_at
@@ -121,7 +129,11 @@ class Selector:
     def statement(self, format: str) -> dict[str, Any]:
         """What the export holds, and what it is known to lack."""
         opened, selection = self.opened, self.selection
-        filters = asdict(selection) | {"seeds": sorted(self.seeds), "since": self._since, "until": self._until}
+        filters = asdict(selection) | {
+            "seeds": sorted(map(str, self.seeds)),
+            "since": self._since,
+            "until": self._until,
+        }
         written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
         gaps = {}
         for harvest in opened.store.scan(HARVESTS):

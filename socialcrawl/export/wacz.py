@@ -15,7 +15,9 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach, indexed, without_originals
 from socialcrawl.export.selection import Selector
+from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.exchange import CHUNK
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
@@ -27,6 +29,7 @@ from socialcrawl.schema.tables import (
     HeldPost,
     PostAlias,
 )
+from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
@@ -63,7 +66,7 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
         for held in selector.posts():
             yield held
             for id in filter(None, (held.post.quote_of, held.post.repost_of)):
-                other = post_by_name(source, f"{held.platform} {id}")
+                other = post_by_name(source, PostKey(held.platform, id))
                 if other and opened.shows(other) and (selector.selection.deleted or not other.deleted):
                     yield other
 
@@ -75,10 +78,10 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
             subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
             subset.put(
                 POST_ALIASES,
-                [PostAlias(f"{held.platform} {held.post.locator}", held.key) for held in batch if held.post.locator],
+                [PostAlias(PostKey(held.platform, held.post.locator), held.key) for held in batch if held.post.locator],
             )
         subset.put(URL_ALIASES, source.scan(URL_ALIASES))
-        subset.put(SEEDS, source.get_many(SEEDS, reach.seeds[:200]))
+        subset.put(SEEDS, source.get_many(SEEDS, [Ref(WEB, "page", url) for url in reach.seeds[:200]]))
         subset.put(ENTRIES, source.get_many(ENTRIES, reach.seeds[:200]))
 
     subset.transact(copy)

@@ -11,33 +11,35 @@ from socialcrawl.frontier.paging import Pager
 from socialcrawl.plugin.platform import Endpoint
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Entry, Queue
-from socialcrawl.schema.target import Job, Lease, Target, Tier
+from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, Lease, LookupTarget, Tier
 
 SAMPLE = 10  # posts that a discovered account is judged by
 _CLEAR = 500  # entries settled in one commit when none of them can be called
 
 
 def pager(frontier: Frontier, entry: Entry) -> Pager:
-    endpoint = frontier.plugins.endpoint(entry.target.platform, entry.target.kind)
+    target, harvest = entry.call, frontier.changes.harvest
+    languages = target.languages if isinstance(target, CallTarget) else ()
     # What a search passed over under one filter is not covered under another.
-    if entry.marks is None or entry.marks.languages != entry.target.languages:
-        entry.marks = Marks(languages=entry.target.languages)
+    if entry.marks is None or entry.marks.languages != languages:
+        entry.marks = Marks(languages=languages)
     entry.gaps = list(entry.gaps)
-    harvest = frontier.changes.harvest
-    return Pager(endpoint, entry.marks, entry.target.window or (harvest.since, harvest.until), entry.gaps)
+    return Pager(
+        frontier.plugins.endpoint(target.ref), entry.marks, target.window or (harvest.since, harvest.until), entry.gaps
+    )
 
 
-def post_limit(plugins: Plugins, target: Target) -> tuple[int, str] | None:
+def post_limit(plugins: Plugins, target: ApiTarget) -> tuple[int, str] | None:
     """The most posts that one harvest takes from this list, and the setting that says so."""
     settings = plugins.settings
-    if target.audit:
+    if isinstance(target, AuditTarget):
         return None
     limits = []
-    if target.kind == "timeline":
+    if target.ref.kind == "timeline":
         limits.append((settings.limits.posts_per_account, "limits.posts_per_account"))
     if target.is_seed:
         limits.append((settings.limits.posts_per_seed, "limits.posts_per_seed"))
-    elif target.kind not in ("followers", "thread"):
+    elif target.ref.kind not in ("followers", "thread"):
         limits.append((settings.discover.posts, "discover.posts"))
     return min(((limit, name) for limit, name in limits if limit is not None), default=None)
 
@@ -49,6 +51,10 @@ def _tier(queue: Queue) -> int:
 def _stage(tier: int) -> int:
     """The tiers that serve the seeds' newest posts share the money evenly."""
     return max(tier, Tier.NEWEST)
+
+
+def _leads_to_list(target: ApiTarget) -> bool:
+    return isinstance(target, LookupTarget) and bool(target.then)
 
 
 class ApiScheduler:
@@ -110,7 +116,7 @@ class ApiScheduler:
                 return self._call(queue, entry)
             except _Settled:
                 self.settled = True
-        # What could not be called is seldom alone.
+        # A limit or a missing credential that settled the first entry usually holds for those behind it too.
         tier = _tier(queue)
         for entry in self._head(queue, _CLEAR):
             if entry.tier != tier or not (self._halt(queue) or self._has_turn(queue)):
@@ -123,10 +129,10 @@ class ApiScheduler:
 
     def _call(self, queue: Queue, entry: Entry) -> Job | None:
         """The entry's next call, or None if it must wait. Raises _Settled if it left the queue instead."""
-        target = entry.target
+        target = entry.call
         platform = self._plugins.platforms[target.platform]
-        endpoint = platform.endpoints[target.kind]
-        if target.audit:
+        endpoint = platform.endpoints[target.ref.kind]
+        if isinstance(target, AuditTarget):
             endpoint = replace(endpoint, price=endpoint.bare_price)
         self._check(queue, entry)
         paging = target.paging
@@ -141,7 +147,8 @@ class ApiScheduler:
         if not size:
             return None
         if endpoint.batch > 1:
-            alike = [e.target for e in self._head(queue, size) if (e.target.kind, e.tier) == (target.kind, entry.tier)]
+            batch = self._head(queue, size)
+            alike = [e.target for e in batch if (e.target.ref.kind, e.tier) == (target.ref.kind, entry.tier)]
             size = len(alike) or 1
             job = Job(alike or [target], "", size)
         else:
@@ -160,30 +167,31 @@ class ApiScheduler:
 
     @staticmethod
     def _is_new_account(entry: Entry) -> bool:
-        return entry.target.kind == "timeline" and entry.target.depth > 0 and entry.target.paging is None
+        target = entry.call
+        return target.ref.kind == "timeline" and target.trail.depth > 0 and target.paging is None
 
     def _check(self, queue: Queue, entry: Entry) -> None:
-        target, harvest, limits = entry.target, self._changes.harvest, self._limits
-        seed = self._changes.get(SEEDS, target.seed)
-        if seed and not seed.active and target.is_seed and not target.audit:
+        target, harvest, limits = entry.call, self._changes.harvest, self._limits
+        seed = self._changes.get(SEEDS, target.trail.seed)
+        if seed and not seed.active and target.is_seed and not isinstance(target, AuditTarget):
             self._frontier.finish(entry, 0, "the seed was removed")
             raise _Settled
-        if missing := self._plugins.platforms[target.platform].missing_credentials(target.kind, target.value):
+        if missing := self._plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):
             raise self._leave(entry, "credentials", f"set {missing}")
         if reason := self._halt(queue):
             raise self._leave(entry, "stopped", reason)
         if limits.posts is not None and harvest.posts >= limits.posts:
             raise self._leave(entry, "limit", f"limits.posts = {limits.posts} was reached")
-        discovered = self._is_new_account(entry) or (target.then and target.depth)
+        discovered = self._is_new_account(entry) or (_leads_to_list(target) and target.trail.depth)
         if discovered and limits.accounts is not None and harvest.accounts >= limits.accounts:
             raise self._leave(entry, "limit", f"limits.accounts = {limits.accounts} was reached")
 
     def _leave(self, entry: Entry, cause: str, detail: str) -> "_Settled":
         paging = pager(self._frontier, entry)
-        self._frontier.leave(entry, paging.gap(cause, detail, entry.target.paging or paging.first(None)))
+        self._frontier.leave(entry, paging.gap(cause, detail, entry.call.paging or paging.first(None)))
         return _Settled()
 
-    def _wanted(self, target: Target, endpoint: Endpoint) -> int:
+    def _wanted(self, target: ApiTarget, endpoint: Endpoint) -> int:
         if endpoint.batch > 1:
             return endpoint.batch
         least, size = endpoint.sizes
@@ -193,7 +201,12 @@ class ApiScheduler:
             size = min(size, paging.limit - paging.taken)
         if self._limits.posts is not None:
             size = min(size, self._limits.posts - self._changes.harvest.posts)
-        if target.kind == "timeline" and target.depth and not paging.page and self._plugins.rules.judges_accounts:
+        if (
+            target.ref.kind == "timeline"
+            and target.trail.depth
+            and not paging.page
+            and self._plugins.rules.judges_accounts
+        ):
             size = min(size, SAMPLE)
         return max(size, least)
 
@@ -204,10 +217,10 @@ class ApiScheduler:
         left, setting = money.remaining(self._plugins.settings.budget, self._changes.harvest)
         stage = _stage(entry.tier)
         kept = sum(self._claim(queue, stage) for queue in self._paid)
-        if self._changes.harvest.streaming and not entry.target.then:  # what is live cannot be asked for later
+        if self._changes.harvest.streaming and not _leads_to_list(entry.call):  # what is live cannot be asked for later
             kept += money.micro(self._plugins.settings.budget.usd) // 2
         # A lookup is worth paying for only if the smallest page of what it leads to can follow.
-        unit = money.micro(endpoint.price) + self._sequel(entry.target, 0)
+        unit = money.micro(endpoint.price) + self._price_of_list(entry.call, 0)
         most = (left - kept) // unit
         if most < endpoint.sizes[0]:
             if kept or any(queue.owner for queue in self._paid):
@@ -222,15 +235,15 @@ class ApiScheduler:
         """Money kept back for a queue's earlier turns."""
         count = sum(n for tier, n in enumerate(queue.waiting) if _stage(tier) < stage)
         for entry in self._head(queue, 1) if count else ():
-            endpoint = self._plugins.endpoint(entry.target.platform, entry.target.kind)
-            return count * (money.micro(endpoint.price) * endpoint.sizes[1] + self._sequel(entry.target, 1))
+            endpoint = self._plugins.endpoint(entry.target.ref)
+            return count * (money.micro(endpoint.price) * endpoint.sizes[1] + self._price_of_list(entry.call, 1))
         return 0
 
-    def _sequel(self, target: Target, bound: int) -> int:
+    def _price_of_list(self, target: ApiTarget, bound: int) -> int:
         """The price of the smallest (0) or largest (1) page that a lookup leads to."""
-        if not target.then:
+        if not isinstance(target, LookupTarget) or not target.then:
             return 0
-        endpoint = self._plugins.endpoint(target.platform, target.then)
+        endpoint = self._plugins.endpoint(target.wanted)
         return money.micro(endpoint.price) * endpoint.sizes[bound]
 
 

@@ -6,7 +6,19 @@ from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.crawl_log import unfetched_line
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Entry, Gap, Queue
-from socialcrawl.schema.target import WEB, Target, Tier
+from socialcrawl.schema.target import (
+    WEB,
+    ApiTarget,
+    AuditTarget,
+    CallTarget,
+    LookupTarget,
+    PageTarget,
+    RobotsTarget,
+    Target,
+    Tier,
+    WebTarget,
+    Window,
+)
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import urls
 
@@ -18,11 +30,16 @@ def score(reach: int, hops: str) -> int:
     return (reach << 16) - len(hops)
 
 
+def _joined(waiting: Window | None, new: Window | None) -> Window | None:
+    """A stream's fill that is still waiting is taken over by the next."""
+    return (min(new[0], waiting[0]), new[1]) if new and waiting and waiting[0] < waiting[1] else new
+
+
 class Frontier:
     def __init__(self, changes: Changes, plugins: Plugins) -> None:
         self.changes = changes
         self.plugins = plugins
-        self.promoted: list[Target] = []  # lists now reached by a shorter way than when they were harvested
+        self.promoted: list[CallTarget] = []  # lists now reached by a shorter way than when they were harvested
         self.deepened: list[Entry] = []  # captured pages whose links now lead further
         self.offers: list[tuple[Target, int]] = []
 
@@ -37,12 +54,13 @@ class Frontier:
         changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
         for target, votes in offers:
             entry = changes.get(ENTRIES, target.key)
-            if entry is not None and target.account and target.depth < entry.target.depth and entry.status:
+            nearer = entry and entry.status and target.trail.depth < entry.target.trail.depth
+            if nearer and isinstance(target, CallTarget) and target.account:
                 self.promoted.append(target)
             if entry is None:
                 entry = Entry(target, changes.harvest_id)
             elif entry.harvest != changes.harvest_id:
-                if target.once and entry.captured:
+                if isinstance(target, PageTarget) and target.once and entry.captured:
                     self._deepen(entry, target)
                     continue
                 entry = self.reopened(entry)
@@ -52,26 +70,27 @@ class Frontier:
                     changes.put(ENTRIES, entry)
                 self._deepen(entry, target)
                 continue
-            earlier = entry.target.window
-            if (
-                entry.queue and target.window and earlier and earlier[0] < earlier[1]
-            ):  # one fill takes over from another
-                target.window = min(target.window[0], earlier[0]), target.window[1]
+            if entry.queue and isinstance(target, ApiTarget) and isinstance(entry.target, ApiTarget):
+                target.window = _joined(entry.target.window, target.window)
             entry.votes += votes
             self.enqueue(entry, target)
 
     @staticmethod
     def _is_better(target: Target, entry: Entry) -> bool:
         old = entry.target
-        if target.platform != WEB:
-            refill = target.is_seed and target.window != old.window
-            return refill or target.reach > old.reach or (entry.status == Status.OUT_OF_SCOPE and target.is_seed)
-        if entry.queue or (entry.refused and not entry.withheld):
-            return score(target.reach, target.hops) > score(old.reach, old.hops)
-        return entry.refused and not target.judged
+        if isinstance(target, PageTarget) and isinstance(old, PageTarget):
+            if entry.queue or (entry.refused and not entry.unfollowed):
+                return score(target.reach, target.trail.hops) > score(old.reach, old.trail.hops)
+            return entry.refused and not target.judged
+        if target.trail.depth < old.trail.depth:
+            return True
+        refill = isinstance(target, ApiTarget) and isinstance(old, ApiTarget) and target.window != old.window
+        return target.is_seed and (refill or entry.status == Status.OUT_OF_SCOPE)
 
     def _deepen(self, entry: Entry, target: Target) -> None:
-        if entry.withheld and entry.captured and not entry.refused and target.reach > entry.target.reach:
+        old = entry.target
+        further = isinstance(target, PageTarget) and isinstance(old, PageTarget) and target.reach > old.reach
+        if further and entry.unfollowed and entry.captured and not entry.refused:
             entry.target = target
             self.changes.put(ENTRIES, entry)
             self.deepened.append(entry)
@@ -85,7 +104,7 @@ class Frontier:
             record=entry.record,
             captured=entry.captured,
             failures=entry.failures,
-            marks=None if entry.target.audit else entry.marks,
+            marks=None if isinstance(entry.target, AuditTarget) else entry.marks,
             handed=entry.handed,
         )
 
@@ -93,9 +112,9 @@ class Frontier:
         return self.changes.get(ENTRIES, target.key) or Entry(target, self.changes.harvest_id)
 
     def queue_name(self, target: Target) -> str:
-        if target.platform == WEB:
-            return urls.host(target.value)
-        return f"{target.platform} {self.plugins.platforms[target.platform].queue(target.kind, target.value)}"
+        if isinstance(target, WebTarget):
+            return urls.host(target.url)
+        return f"{target.platform} {self.plugins.platforms[target.platform].queue(target.ref.kind, target.ref.value)}"
 
     def queue(self, name: str, platform: str = WEB) -> Queue:
         """A queue, to be changed."""
@@ -115,16 +134,19 @@ class Frontier:
         self.changes.tally["queued"] += 1
 
     def _place(self, entry: Entry) -> tuple[int, int]:
-        target = entry.target
-        if target.platform == WEB:
+        """The entry's tier, and its rank within that."""
+        target, trail = entry.target, entry.target.trail
+        if isinstance(target, RobotsTarget):
+            return 0, 0
+        if isinstance(target, PageTarget):
             # A page's embeds and redirects go before the next page, so that it is captured as one moment.
-            return 0, 0 if target.origin else 1 + 2 * target.hops.count("L") + target.hops.endswith("L")
+            return 0, 1 + 2 * trail.hops.count("L") + trail.hops.endswith("L")
         page = target.paging.page if target.paging else 0
-        if target.depth:
-            return Tier.DISCOVERY, (min(target.depth, 0xFFF) << 20) + page
-        if page or not target.is_seed or target.kind == "followers":
+        if trail.depth:
+            return Tier.DISCOVERY, (min(trail.depth, 0xFFF) << 20) + page
+        if page or not target.is_seed or target.ref.kind == "followers":
             return Tier.BACKFILL, page
-        if target.then:
+        if isinstance(target, LookupTarget) and target.then:
             return Tier.LOOKUP, 0
         return (Tier.NEWEST, int(entry.marks.checked)) if entry.marks and entry.marks.checked else (Tier.UNSERVED, 0)
 
@@ -140,28 +162,29 @@ class Frontier:
         entry.harvest, entry.status, entry.note = self.changes.harvest_id, int(status), note
         if self.plugins.settings.heritrix.action and not entry.handed and is_for_heritrix(self.plugins, entry):
             entry.handed = True
-            self.changes.lines[HANDOVER].append(schedule_line(entry))
+            self.changes.lines[HANDOVER].append(schedule_line(entry.target))
 
     def leave(self, entry: Entry, gap: Gap, status: int = 0) -> None:
         """Leave a target undone, for the next harvest to take up."""
         entry.gaps = [*entry.gaps, gap]
-        entry.carry = not entry.target.audit
+        entry.carry = not isinstance(entry.target, AuditTarget)
         self._without_capture(entry, status or entry.status, gap.detail)
 
     def fail(self, entry: Entry, gap: Gap, status: int) -> None:
         entry.gaps = [*entry.gaps, gap]
         entry.failures += 1
-        entry.carry = entry.failures < MAX_FAILURES and not entry.target.audit
+        entry.carry = entry.failures < MAX_FAILURES and not isinstance(entry.target, AuditTarget)
         self._without_capture(entry, status, gap.detail)
 
     def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:
         entry.verdict = verdict
-        if entry.target.is_seed and entry.target.platform == WEB:
+        if entry.target.is_seed and isinstance(entry.target, PageTarget):
             entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
         self._without_capture(entry, status, verdict.evidence)
 
     def log_unfetched(self, entry: Entry, annotation: str) -> None:
-        self.changes.log(unfetched_line(entry.target, entry.status, annotation))
+        if isinstance(entry.target, WebTarget):
+            self.changes.log(unfetched_line(entry.target, entry.status, annotation))
 
     def _without_capture(self, entry: Entry, status: int, note: str) -> None:
         self.finish(entry, status, note)

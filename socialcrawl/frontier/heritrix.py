@@ -4,7 +4,7 @@ from socialcrawl.config.registry import Plugins
 from socialcrawl.schema.crawl_log import hop_path, token
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import Entry
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import PageTarget, Target
 from socialcrawl.util import urls
 
 
@@ -27,16 +27,15 @@ def is_platform_url(plugins: Plugins, url: str) -> bool:
 def is_for_heritrix(plugins: Plugins, entry: Entry) -> bool:
     """A discovered page that is in scope. Heritrix finds embeds itself, and tests no scope on these."""
     target = entry.target
-    if target.platform != WEB or target.origin or entry.queue or entry.refused or not entry.status:
+    if not isinstance(target, PageTarget) or entry.queue or entry.refused or not entry.status:
         return False
-    if not target.hops or target.hops.rstrip("R").endswith("E"):
+    if not target.trail.hops or target.trail.hops.rstrip("R").endswith("E"):
         return False
     # A redirect may lead out of scope, and Heritrix would follow it; the page at its end is listed by itself.
     if entry.leads_to or (target.judged and entry.verdict is None) or entry.status == Status.BLOCKED:
         return False
-    return plugins.rules.url(target.value, target.hops).accepted and not is_platform_url(plugins, target.value)
+    return plugins.rules.url(target.url, target.trail.hops).accepted and not is_platform_url(plugins, target.url)
 
 
-def schedule_line(entry: Entry) -> str:
-    target = entry.target
-    return f"F+ {target.value} {hop_path(target.hops)} {token(target.via)}".removesuffix(" -") + "\n"
+def schedule_line(target: Target) -> str:
+    return f"F+ {target.ref} {hop_path(target.trail.hops)} {token(target.trail.via)}".removesuffix(" -") + "\n"

@@ -7,7 +7,7 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
-from socialcrawl.schema.target import WEB, Job, Lease, Target
+from socialcrawl.schema.target import Job, Lease, RobotsTarget, Trail, WebTarget
 from socialcrawl.util import urls
 
 _LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
@@ -28,60 +28,62 @@ def lease_hosts(frontier: Frontier, worker: str, count: int) -> list[Lease]:
 
 
 def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
-    if waiting[0].target.origin and not queue.halted:
-        return [Job([waiting[0].target], waiting[0].target.value)]
+    first = waiting[0].target
+    if isinstance(first, RobotsTarget) and not queue.halted:
+        return [Job([first], first.url)]
     settings = frontier.plugins.settings
     quota = settings.limits.urls_per_host
     obeyed = robots.obeys(settings.politeness, queue.name)
     jobs: list[Job] = []
     for entry in waiting:
         target = entry.target
+        assert isinstance(target, WebTarget)
         if queue.halted:
             _postpone(frontier, entry, Gap("host", queue.halted), Status.QUOTA)
         elif quota and queue.fetched + len(jobs) >= quota:
             if not jobs:
                 _postpone(frontier, entry, Gap("limit", f"limits.urls_per_host = {quota} was reached"), Status.QUOTA)
         elif not obeyed:
-            jobs.append(Job([target], target.value))
+            jobs.append(Job([target], target.url))
         elif rules := _robots(frontier, target):
             if _passes(frontier, entry, rules):
-                jobs.append(Job([target], target.value, crawl_delay=robots.crawl_delay(rules.text)))
+                jobs.append(Job([target], target.url, crawl_delay=robots.crawl_delay(rules.text)))
         else:
             return jobs or _ask_for_robots(frontier, queue, target)
     return jobs
 
 
 def _postpone(frontier: Frontier, entry: Entry, gap: Gap, status: Status) -> None:
-    if entry.target.origin:  # a robots.txt that redirected to a host that is now off limits
+    if isinstance(entry.target, RobotsTarget):  # a robots.txt that redirected to a host that is now off limits
         unobtainable(frontier, entry, Status.NO_ROBOTS, gap.detail)
     else:
         frontier.leave(entry, gap, status)
         frontier.log_unfetched(entry, gap.cause)
 
 
-def _robots(frontier: Frontier, target: Target) -> Robots | None:
-    rules = frontier.changes.get(ROBOTS, urls.origin(target.value))
+def _robots(frontier: Frontier, target: WebTarget) -> Robots | None:
+    rules = frontier.changes.get(ROBOTS, urls.origin(target.url))
     return rules if rules and rules.harvest == frontier.changes.harvest_id and rules.expires > time.time() else None
 
 
-def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: Target) -> list[Job]:
-    origin = urls.origin(wanting.value)
-    target = Target(
-        WEB, "robots", f"{origin}/robots.txt", wanting.seed, wanting.hops + "P", wanting.value, origin=origin
+def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: WebTarget) -> list[Job]:
+    origin = urls.origin(wanting.url)
+    target = RobotsTarget(
+        f"{origin}/robots.txt", Trail(wanting.trail.seed, wanting.trail.hops + "P", wanting.url), origin=origin
     )
     entry = frontier.entry(target)
     if entry.queue:
         queue.not_before = time.time() + _LOOK_AGAIN
         return []
     frontier.enqueue(entry, target)
-    return [Job([target], target.value)]
+    return [Job([target], target.url)]
 
 
 def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     if rules.status:
         frontier.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
         frontier.log_unfetched(entry, rules.cause)
-    elif not robots.allows(rules.text, entry.target.value):
+    elif not robots.allows(rules.text, entry.target.ref.value):
         frontier.changes.tally["robots"] += 1
         frontier.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
         frontier.log_unfetched(entry, "")
@@ -90,6 +92,7 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
 
 def unobtainable(frontier: Frontier, entry: Entry, status: Status, cause: str) -> None:
     """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
+    assert isinstance(entry.target, RobotsTarget)
     changes = frontier.changes
     expires = time.time() + robots.FAILURE_LIFETIME
     changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause))

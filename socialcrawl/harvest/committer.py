@@ -19,6 +19,7 @@ from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.tables import FILES, QUEUES, WORKERS, WarcFile
+from socialcrawl.schema.tally import FAULTS
 from socialcrawl.schema.target import Job, Lease, Tier
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.archive import Archive
@@ -204,7 +205,7 @@ class Committer:
                 money.settle(intake.changes, job, 0)
             retire(intake.frontier, self.session.worker(intake.changes))
             for name, fault in self.session.plugins.rules.faults.items():
-                intake.changes.tally[f"fault the {name} rule failed: {fault}"] = 1
+                intake.changes.tally[FAULTS.name(f"the {name} rule failed: {fault}")] = 1
 
         self.session.retry_until_writable(lambda: self.archive.roll(everything=True))
         self.session.commit(hand_back)

@@ -17,7 +17,7 @@ from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.harvest.run import RunOptions, prepared
 from socialcrawl.schema.tables import HARVESTS, Harvest
-from socialcrawl.schema.target import WEB, Job, Target
+from socialcrawl.schema.target import Job, Target, WebTarget
 from socialcrawl.store import SQLITE, open_store
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import latest_harvest
@@ -42,9 +42,7 @@ def dry_run(options: RunOptions) -> Iterator[str]:
             for seed in batch:
                 discovery.seed(seed)
             for job in _first_calls(frontier, missing):
-                price = (
-                    0 if job.target.platform == WEB else plugins.endpoint(job.target.platform, job.target.kind).price
-                )
+                price = 0 if job.is_web else plugins.endpoint(job.target.ref).price
                 opening += (cost := job.size * money.micro(price))
                 yield f"GET {job.url}" + (f" (at most {money.dollars(cost)})" if cost else "")
         yield seeds.account()
@@ -58,19 +56,19 @@ def _first_calls(frontier: Frontier, missing: Counter[str]) -> Iterator[Job]:
     batches: dict[str, list[Target]] = defaultdict(list)
     jobs = []
     for target, _ in frontier.offers:
-        if target.platform == WEB:
-            yield Job([target], target.value)
+        if isinstance(target, WebTarget):
+            yield Job([target], target.url)
             continue
-        if variables := plugins.platforms[target.platform].missing_credentials(target.kind, target.value):
+        if variables := plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):
             missing[variables] += 1
-        endpoint, limit = plugins.endpoint(target.platform, target.kind), post_limit(plugins, target)
+        endpoint, limit = plugins.endpoint(target.ref), post_limit(plugins, target)
         if endpoint.batch > 1:
             batches[frontier.queue_name(target)].append(target)
         elif paging := pager(frontier, frontier.entry(target)).first(None):
             least, most = endpoint.sizes
             jobs.append(Job([replace(target, paging=paging)], "", max(least, min(most, limit[0] if limit else most))))
     for targets in batches.values():
-        size = plugins.endpoint(targets[0].platform, targets[0].kind).batch
+        size = plugins.endpoint(targets[0].ref).batch
         jobs += [Job(batch, "", len(batch)) for batch in batched(targets, size)]
     for job in jobs:
         job.url = plugins.platforms[job.target.platform].request(job.query)

@@ -12,7 +12,7 @@ from socialcrawl.frontier.robots import Pauses
 from socialcrawl.harvest.committer import Committer, Cycle, Done
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SPOOL_ABOVE, Status
-from socialcrawl.schema.target import WEB, Job, Lease
+from socialcrawl.schema.target import Job, Lease
 
 R = TypeVar("R")
 _MAX_BACKLOG = 48 << 20  # bytes of captures that wait for a commit; above it, web fetches wait too
@@ -87,7 +87,7 @@ class Feeder:
         self._wake.set()
 
     def _urgent(self) -> bool:
-        return self._backlog > _MAX_BACKLOG // 4 or any(item.capture.job.target.platform != WEB for item in self._done)
+        return self._backlog > _MAX_BACKLOG // 4 or any(not item.capture.job.is_web for item in self._done)
 
     async def _sleep(self, seconds: float) -> None:
         if not self._done:
@@ -103,7 +103,7 @@ class Feeder:
         self._lost |= cycle.lost
         for lease in cycle.leases:
             lease.jobs.reverse()
-            if lease.jobs[0].target.platform == WEB:
+            if lease.jobs[0].is_web:
                 self._due.append(lease)
             elif self._session.stopping.is_set():
                 self._unsent += lease.jobs
@@ -131,7 +131,7 @@ class Feeder:
     def finish(self, lease: Lease, capture: Capture) -> None:
         job, exchange = capture.job, capture.exchange
         pause = min(capture.wait, self._settings.politeness.max_wait)
-        if job.target.platform != WEB:
+        if not job.is_web:
             self._api_calls -= 1
         else:
             self._web_fetches -= 1

@@ -29,7 +29,7 @@ from socialcrawl.schema.tables import (
     Lock,
     Seed,
 )
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import WEB, ApiTarget, PageTarget
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
@@ -103,7 +103,7 @@ class Planner:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
         self._in_batches(seeds, self._update_seeds)
         removed = 0
-        gone = (seed for seed in self._store.scan(SEEDS) if seed.active and str(seed.ref) not in seeds)
+        gone = (seed for seed in self._store.scan(SEEDS) if seed.active and seed.ref not in seeds)
         for batch in batched((replace(seed, active=False) for seed in gone if complete), _BATCH):
             self._session.commit(partial(self._update_seeds, batch))
             removed += len(batch)
@@ -111,10 +111,10 @@ class Planner:
 
     def _update_seeds(self, seeds: Sequence[Seed], intake: Intake) -> None:
         changes = intake.changes
-        changes.fetch(SEEDS, [str(seed.ref) for seed in seeds])
+        changes.fetch(SEEDS, [seed.ref for seed in seeds])
         changed = []
         for seed in seeds:
-            old = changes.get(SEEDS, str(seed.ref))
+            old = changes.get(SEEDS, seed.ref)
             if old != seed:
                 changes.put(SEEDS, seed)
                 if old is None or replace(old, line=seed.line) != seed:
@@ -144,7 +144,7 @@ class Planner:
                 elif ref.kind != "stream":
                     intake.discovery.seed(seed)
                 elif listed := platforms[ref.platform].fill(ref):
-                    intake.discovery.seed(Seed(listed), str(ref))
+                    intake.discovery.seed(Seed(listed), ref)
 
         self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
 
@@ -158,18 +158,20 @@ class Planner:
         self._in_batches(self._store.scan(ENTRIES, "later", "carry"), work)
 
     def _again(self, entry: Entry, intake: Intake) -> None:
-        plugins, target = self._session.plugins, replace(entry.target, tries=0, waits=0)
-        seed = intake.changes.get(SEEDS, target.seed)
+        plugins, target = self._session.plugins, replace(entry.target, tries=0)
+        seed = intake.changes.get(SEEDS, target.trail.seed)
         known = target.platform == WEB or target.platform in plugins.platforms
-        if not known or target.window == _NO_TIME or (seed and not seed.active and target.is_seed):
+        only_resolves = isinstance(target, ApiTarget) and target.window == _NO_TIME
+        if not known or only_resolves or (seed and not seed.active and target.is_seed):
             entry.carry = False
             intake.changes.put(ENTRIES, entry)
             return
-        if target.platform == WEB:
-            target.once = False
-            intake.discovery.page(target, again=True)
+        if isinstance(target, PageTarget):
+            intake.discovery.page(replace(target, once=False), again=True)
             return
-        if plugins.endpoint(target.platform, target.kind).clock:
+        assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
+        target.waits = 0
+        if plugins.endpoint(target.ref).clock:
             target.paging = None  # the marks say where to go on, after the new posts
         fresh = intake.frontier.reopened(entry)
         fresh.votes = entry.votes

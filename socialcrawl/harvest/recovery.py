@@ -11,8 +11,9 @@ from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Body
+from socialcrawl.schema.keys import payload_key
 from socialcrawl.schema.tables import FILES, ORIGINALS, Location, WarcFile
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import PageTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
@@ -92,7 +93,7 @@ class Reviver:
     def revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
         """Also gives whether its payload could be read: a revisit's original may lie elsewhere."""
         session, exchange, job = self._session, stored.exchange, stored.provenance.job
-        key = f"{'web' if job.target.platform == WEB else 'api'} {stored.digest}"
+        key = payload_key(series_of_file(stored.place.file), stored.digest)
         readable = True
         if stored.revisit:
             original = session.store.get(ORIGINALS, key)
@@ -109,7 +110,7 @@ class Reviver:
             self._recent[key] = stored.place
         notes = list(exchange.notes)
         capture = extract(session.plugins, job, exchange)
-        if not readable and job.target.platform == WEB and not job.target.origin:
+        if not readable and isinstance(job.target, PageTarget):
             capture.links, readable = outlinks_in(stored.metadata), True
         capture.exchange.notes, capture.cost, capture.verdict = notes, stored.provenance.cost, stored.provenance.verdict
         describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)

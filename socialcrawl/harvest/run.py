@@ -126,8 +126,7 @@ def check_contact(contact: str) -> None:
 @contextmanager
 def session_on(collection: Collection, plugins: Plugins, options: RunOptions, command: str) -> Iterator[Session]:
     """Lock the collection, and open or resume its harvest."""
-    with collection.locked(command, shared=bool(options.store)):
-        store = collection.store(options.store)
+    with collection.store(options.store) as store, collection.locked(command, shared=bool(options.store)):
         harvest, resumed = open_harvest(store)
         for file in (log_file(harvest.id), journal_file(harvest.id)):
             (collection.root / file).parent.mkdir(exist_ok=True)

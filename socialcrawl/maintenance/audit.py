@@ -17,7 +17,7 @@ from socialcrawl.frontier import money
 from socialcrawl.harvest.session import Session
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import AUDITED, ENTRIES, NOTICES, POSTS, HeldPost
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.target import AuditTarget, Target, Trail
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
@@ -32,17 +32,17 @@ class Survey:
     collected: int = 0
     searchable: int = 0  # of those, the ones that a search or a stream of words found
     withheld: int = 0
-    sample: list[tuple[bytes, str, str]] = field(default_factory=list)  # a heap of lot, value and seed
-    searches: dict[Ref, tuple[float, float, str]] = field(default_factory=dict)  # first and last post, and the seed
+    sample: list[tuple[bytes, str, Ref]] = field(default_factory=list)  # a heap of lot, value and seed
+    searches: dict[Ref, tuple[float, float, Ref]] = field(default_factory=dict)  # first and last post, and the seed
     skipped: str = ""  # why the searches are not repeated
 
 
-def _searches(plugins: Plugins, held: HeldPost) -> Iterator[tuple[Ref, str]]:
+def _searches(plugins: Plugins, held: HeldPost) -> Iterator[tuple[Ref, Ref]]:
     platform = plugins.platforms[held.platform]
-    for name in held.lists:
-        ref = platform.fill(Ref(*name.split(" ", 2)))
+    for seed in held.lists:
+        ref = platform.fill(seed)
         if ref and platform.endpoints[ref.kind].clock and not platform.endpoints[ref.kind].of_account:
-            yield ref, name
+            yield ref, seed
 
 
 class Audit:
@@ -94,9 +94,9 @@ class Audit:
                 intake.frontier.offer(target)
 
         for name, survey in self.surveys.items():
-            targets = [Target(name, "post", value, seed, "I", audit=True) for _, value, seed in survey.sample]
+            targets = [AuditTarget(Ref(name, "post", value), Trail(seed, "I")) for _, value, seed in survey.sample]
             for ref, (first, last, seed) in {} if survey.skipped else survey.searches.items():
-                targets.append(Target(name, ref.kind, ref.value, seed, "II", audit=True, window=(first, last + 0.9999)))
+                targets.append(AuditTarget(ref, Trail(seed, "II"), window=(first, last + 0.9999)))
             for batch in batched(targets, 2000):
                 session.commit(partial(offer, batch))
 
@@ -105,12 +105,12 @@ class Audit:
         for batch in batched(store.scan(AUDITED, "harvest", harvest), 1000):
             held = {post.key: post for post in store.get_many(POSTS, [audited.post for audited in batch])}
             for audited in batch:
-                count, post = counts[audited.post.partition(" ")[0]], held.get(audited.post)
+                count, post = counts[audited.post.platform], held.get(audited.post)
                 searchable = post is not None and not post.context and any(_searches(self._plugins, post))
                 count.update({audited.state: 1, "found": audited.found, "overlap": audited.found and searchable})
                 count[f"searchable {audited.state}"] += searchable
         broken = {
-            entry.target.platform for entry in store.scan(ENTRIES, "gaps", harvest) if entry.target.kind != "post"
+            entry.target.platform for entry in store.scan(ENTRIES, "gaps", harvest) if entry.target.ref.kind != "post"
         }
         return [_finding(name, survey, counts[name], name in broken) for name, survey in sorted(self.surveys.items())]
 

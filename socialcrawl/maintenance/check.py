@@ -17,6 +17,7 @@ from socialcrawl.frontier.heritrix import is_for_heritrix
 from socialcrawl.harvest.run import RunOptions
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.changes import Changes
@@ -69,7 +70,7 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         collection = opened.collection
         seeds = [seed.ref.value for seed in opened.store.scan(SEEDS) if seed.active and seed.ref.platform == WEB]
         linked = (
-            entry.target.value
+            entry.target.ref.value
             for entry in opened.store.scan(ENTRIES)
             if entry.captured and is_for_heritrix(opened.plugins, entry)
         )
@@ -124,7 +125,7 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
             for url in wanted:
                 chain = redirect_chain(scratch.store, url)
                 if chain and chain[-1].status not in (0, Status.ROBOTS, Status.OUT_OF_SCOPE):
-                    final = chain[-1].target.value
+                    final = chain[-1].target.ref.value
                     moved = len(chain) > 1 and all(entry.status in (301, 308) for entry in chain[:-1])
                     probes[url] = Probe(
                         chain[-1].status, final, logged[final][9] if logged[final][2] != "0" else "-", moved
@@ -167,11 +168,11 @@ def _of_urls(history: list[Check], seeds: set[str]) -> dict[str, list[str]]:
 def _of_accounts(opened: OpenCollection) -> dict[str, list[str]]:
     """From what the harvests saw, since asking again would cost money."""
     store, gone, renamed, silent = opened.store, [], [], []
-    by_account: dict[str, list[str]] = defaultdict(list)
+    by_account: dict[AccountKey, list[str]] = defaultdict(list)
     for ref in (seed.ref for seed in store.scan(SEEDS) if seed.active and seed.ref.kind == "timeline"):
         entry = seed_entry(Changes(store, ""), ref)
         gone += [f"{ref}: {gap.detail}" for gap in (entry.gaps if entry else ()) if gap.cause == "unavailable"]
-        if held := bound_account(store, f"{ref.platform} account {ref.value} timeline"):
+        if held := bound_account(store, ref):
             by_account[held.key].append(str(ref))
             renamed += [f"{ref} is now @{held.account.handle}"] * (ref.value in map(str.lower, held.former))
             last = max((post.post.created_at for post in store.scan(POSTS, "author", held.key)), default="")

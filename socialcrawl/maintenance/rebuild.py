@@ -42,7 +42,7 @@ from socialcrawl.schema.tables import (
     View,
     WarcFile,
 )
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.target import CallTarget, RobotsTarget
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import times
@@ -192,9 +192,9 @@ def _apply(events: Sequence[dict[str, Any]], intake: Intake) -> None:
             case "stream":
                 changes.put(tables.STREAMS, msgspec.convert(event["state"], StreamState))
             case "gap":
-                target = msgspec.convert(event["target"], Target)
+                stream = msgspec.convert(event["target"], CallTarget).ref
                 add_gap(
-                    frontier, stream_entry(frontier, target.platform, target.value), msgspec.convert(event["gap"], Gap)
+                    frontier, stream_entry(frontier, stream.platform, stream.value), msgspec.convert(event["gap"], Gap)
                 )
 
 
@@ -205,7 +205,7 @@ def _carry_over(intake: Intake) -> bool:
     for queue in queues:
         for entry in changes.current(tables.ENTRIES, changes.store.first(tables.ENTRIES, "queue", queue.name, 1000)):
             intake.frontier.finish(entry, entry.status)
-            entry.carry = not entry.target.origin
+            entry.carry = not isinstance(entry.target, RobotsTarget)
     return bool(queues)
 
 

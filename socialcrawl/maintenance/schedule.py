@@ -58,7 +58,7 @@ def _environment_if_due(collection: Collection) -> dict[str, str] | None:
     if not settings.schedule.every:
         return None
     every = times.duration(settings.schedule.every)
-    with collection.locked("run-due"), open_collection(collection.root) as opened:
+    with open_collection(collection.root) as opened, collection.locked("run-due"):
         harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind != "audit"]
         last = max(harvests, key=lambda harvest: harvest.started, default=None)
         if last and last.finished and time.time() < last.started + every - min(_EARLY, every / 10):

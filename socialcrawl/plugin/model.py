@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Ref(Struct, frozen=True):
+class Ref(Struct, frozen=True, order=True, gc=False):
     """Something to harvest: an account's timeline, a search, a post, a web page."""
 
     platform: str
@@ -84,6 +84,7 @@ class Post(Struct, omit_defaults=True):
     locator: str = ""  # the value that asks for this post, if not its id
     aliases: list[str] = []  # other values that name it
     relay: str = ""  # its URL on the server that passed it on, if that is not its own server
+    repost_author: Mention | None = None  # of the original; needed only if that is not in the same reply
 
 
 class Page(Struct):
@@ -98,7 +99,7 @@ class Page(Struct):
     more: bool = False  # older posts remain, to be asked for by position rather than by cursor
     missing: dict[str, str] = {}  # a value asked for: why it is not there
     problems: list[str] = []  # entries that could not be read
-    deleted: list[str] = []  # of a stream: posts that it says are gone, by id or locator
+    deleted: list[str] = []  # posts that the platform says are gone, by id or locator
     withheld: int = 0  # of a stream: posts that it has held back since it connected
     capped: str = ""  # why the list ends early, if it is known to
     cost: float = 0  # USD

@@ -93,6 +93,13 @@ class Unavailable(Failure):
     """What was asked for is gone, suspended, protected or refused."""
 
 
+class NotFound(Unavailable):
+    """What was asked for does not exist. An audit takes a post for deleted only on this, or on `Page.deleted`."""
+
+    def __init__(self, message: str = "not found") -> None:
+        super().__init__(message)
+
+
 class TooOld(Failure):
     """A bound lies further back than the API reaches."""
 

@@ -8,7 +8,8 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import FOREVER
+from socialcrawl.collection.withdrawals import FOREVER, Subject, subjects_of
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.util import times
 from socialcrawl.views.cards import marker
 from socialcrawl.warc.names import series_of_file
@@ -17,10 +18,12 @@ from socialcrawl.warc.reader import read_captures, read_payload
 _MARKERS = re.compile(rb'data-of="([^"]+)"')
 
 
-def exposing(opened: OpenCollection, paths: Iterable[Path], subjects: set[str]) -> Iterator[tuple[str, str, str]]:
-    """Subject, URL, and the time before which that URL must be blocked. Subjects are `post KEY` or `account KEY`."""
-    by_marker = {marker(subject.partition(" ")[2]).encode(): subject for subject in subjects}
-    views: dict[str, set[str]] = {}  # by digest, for the aliases that follow
+def exposing(
+    opened: OpenCollection, paths: Iterable[Path], subjects: set[Subject]
+) -> Iterator[tuple[Subject, str, str]]:
+    """Subject, URL, and the time before which that URL must be blocked."""
+    by_marker = {marker(subject).encode(): subject for subject in subjects}
+    views: dict[str, set[Subject]] = {}  # by digest, for the aliases that follow
     for path in paths:
         if series_of_file(path.name) == "api":
             yield from _in_replies(opened, path, subjects)
@@ -28,26 +31,24 @@ def exposing(opened: OpenCollection, paths: Iterable[Path], subjects: set[str]) 
             yield from _in_views(path, by_marker, views)
 
 
-def _in_replies(opened: OpenCollection, path: Path, subjects: set[str]) -> Iterator[tuple[str, str, str]]:
+def _in_replies(opened: OpenCollection, path: Path, subjects: set[Subject]) -> Iterator[tuple[Subject, str, str]]:
     for stored in read_captures(path):
         exchange, job = stored.exchange, stored.provenance.job
         platform = job.target.platform
         if stored.revisit:
             exchange = read_payload(opened.collection.archive, opened.store, stored.place)
         capture = extract(opened.plugins, job, exchange) if platform in opened.plugins.platforms else None
-        held = set()
+        held: set[Subject] = set()
         for page in filter(None, (capture.page, *capture.pages)) if capture else ():
-            held |= {f"account {platform} {account.id}" for account in page.accounts}
+            held |= {AccountKey(platform, account.id) for account in page.accounts}
             for post in (*page.posts, *page.context):
-                held |= {
-                    f"account {platform} {post.author_id}",
-                    f"post {platform} {post.id}",
-                    f"post {platform} {post.repost_of}",
-                }
+                held.update(subjects_of(platform, post))
         yield from ((subject, exchange.url, FOREVER) for subject in held & subjects)
 
 
-def _in_views(path: Path, by_marker: dict[bytes, str], views: dict[str, set[str]]) -> Iterator[tuple[str, str, str]]:
+def _in_views(
+    path: Path, by_marker: dict[bytes, Subject], views: dict[str, set[Subject]]
+) -> Iterator[tuple[Subject, str, str]]:
     with path.open("rb") as file:
         for record in ArchiveIterator(file, no_record_parse=True):
             headers = record.rec_headers

@@ -8,12 +8,13 @@ from typing import Any
 
 from socialcrawl.collection.access import copy_rules, write_rules
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import FOREVER, Withdrawal, Withdrawals
+from socialcrawl.collection.withdrawals import FOREVER, PageKey, Subject, Withdrawal, Withdrawals, subject_name
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.exposure import exposing
 from socialcrawl.publish.merge import merge_records
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldPost
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import find_account, find_post, redirect_chain
 from socialcrawl.util import times, urls
@@ -33,27 +34,26 @@ def identify(opened: OpenCollection, text: str) -> Withdrawal | None:
     except ValueError as error:
         raise InputError(f"{text!r}: {error}") from None
     if ref.kind == "post" and (post := find_post(store, ref)):
-        found = Withdrawal(f"post {post.key}")
+        found = Withdrawal(post.key)
     elif ref.kind == "timeline" and (account := find_account(store, ref)):
-        found = Withdrawal(f"account {account.key}")
+        found = Withdrawal(account.key)
     elif (ref.platform == WEB or link) and (chain := redirect_chain(store, link or ref.value)) and chain[0].record:
-        return Withdrawal(
-            f"page {chain[0].target.value}",
-            urls=[entry.target.value for entry in chain if entry.target.platform == WEB],
-        )
+        pages = [entry.target.url for entry in chain if isinstance(entry.target, PageTarget)]
+        return Withdrawal(PageKey(pages[0]), pages)
     else:
         return None
     found.urls = _media(opened, found.subject)
     return found
 
 
-def posts_of(opened: OpenCollection, subject: str) -> list[HeldPost]:
-    kind, _, key = subject.partition(" ")
-    return list(opened.store.scan(POSTS, "author", key)) if kind == "account" else opened.store.get_many(POSTS, [key])
+def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
+    if isinstance(subject, AccountKey):
+        return list(opened.store.scan(POSTS, "author", subject))
+    return opened.store.get_many(POSTS, [subject]) if isinstance(subject, PostKey) else []
 
 
-def _media(opened: OpenCollection, subject: str) -> list[str]:
-    account = opened.store.get(ACCOUNTS, subject.removeprefix("account "))
+def _media(opened: OpenCollection, subject: Subject) -> list[str]:
+    account = opened.store.get(ACCOUNTS, subject) if isinstance(subject, AccountKey) else None
     own = (held.post for held in posts_of(opened, subject) if not held.post.repost_of)
     waiting = [*(media.url for post in own for media in post.media), account.account.avatar if account else ""]
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
@@ -71,15 +71,15 @@ def _parts_of(opened: OpenCollection, url: str, depth: int = 3) -> Iterator[str]
 
 
 def withdraw(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
-    opened.collection.record("withdraw", subject=found.subject, urls=found.urls, reason=reason)
-    yield f"Withdrew {found.subject}, with {len(found.urls):,} pages and media files."
+    opened.collection.record("withdraw", subject=subject_name(found.subject), urls=found.urls, reason=reason)
+    yield f"Withdrew {subject_name(found.subject)}, with {len(found.urls):,} pages and media files."
     yield from _take_effect(opened)
     yield from (f"Earlier export that may hold it: {name}" for name in _exports(opened, found.subject))
 
 
 def restore(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
-    opened.collection.record("restore", subject=found.subject, reason=reason)
-    yield f"Restored {found.subject}."
+    opened.collection.record("restore", subject=subject_name(found.subject), reason=reason)
+    yield f"Restored {subject_name(found.subject)}."
     yield from _take_effect(opened)
 
 
@@ -103,8 +103,8 @@ def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
         return []
     if changed := [*_affected(opened, state.unapplied)]:
         refresh_views(opened, changed, times.digits17(time.time()))
-    standing = {subject for subject in state.standing if not subject.startswith("page ")}
-    blocked: dict[str, dict[str, str]] = defaultdict(dict)
+    standing: set[Subject] = {subject for subject in state.standing if not isinstance(subject, PageKey)}
+    blocked: dict[Subject, dict[str, str]] = defaultdict(dict)
     # What was just withdrawn may be in any file; the rest only in those that a harvest has just added.
     everything = sorted(collection.archive.glob("*.warc.gz"))
     for subjects, paths in (
@@ -116,19 +116,19 @@ def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
     ):
         for subject, url, before in exposing(opened, paths, subjects) if subjects else ():
             blocked[subject][url] = max(before, blocked[subject].get(url, ""))
-    for subject in sorted(state.unapplied | blocked.keys()):
+    for subject in sorted(state.unapplied | blocked.keys(), key=subject_name):
         media = dict.fromkeys(_media(opened, subject) if subject in standing else (), FOREVER)
-        collection.record("applied", subject=subject, blocked=blocked[subject] | media)
+        collection.record("applied", subject=subject_name(subject), blocked=blocked[subject] | media)
     return publish_rules(opened)
 
 
-def _affected(opened: OpenCollection, subjects: set[str]) -> Iterator[HeldPost]:
+def _affected(opened: OpenCollection, subjects: set[Subject]) -> Iterator[HeldPost]:
     """Their own posts, and those that name them: a timeline's view lists whom its account talks to."""
     for subject in subjects:
         yield from posts_of(opened, subject)
-    if any(subject.startswith("account ") for subject in subjects):
+    if any(isinstance(subject, AccountKey) for subject in subjects):
         for held in opened.store.scan(POSTS):
-            if any(f"account {held.platform} {mention.id}" in subjects for mention in held.post.mentions):
+            if any(AccountKey(held.platform, mention.id) in subjects for mention in held.post.mentions):
                 yield held
 
 
@@ -147,7 +147,7 @@ def publish_rules(opened: OpenCollection) -> list[str]:
     return problems
 
 
-def _exports(opened: OpenCollection, subject: str) -> Iterator[str]:
+def _exports(opened: OpenCollection, subject: Subject) -> Iterator[str]:
     posts = posts_of(opened, subject)
     started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
     for event in opened.collection.events("export"):
@@ -160,5 +160,5 @@ def _exports(opened: OpenCollection, subject: str) -> Iterator[str]:
             held = any(selector.matches(post) and started[post.harvest][:16] <= event["time"] for post in posts)
         except InputError:  # its filter names a column that is no longer kept
             held = True
-        if held or (subject.startswith("page ") and event["format"] in _WITH_PAGES):
+        if held or (isinstance(subject, PageKey) and event["format"] in _WITH_PAGES):
             yield f"{event['output']} ({event['format']}, {event['time']})"

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from socialcrawl.catalog.hashtags import Hashtags, harvested_posts
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.heritrix import LogTotals, most_first
 from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.summary import SeedRow, Summary, summary_lines
+from socialcrawl.schema.tally import ACCEPTED, JUDGED, REJECTED
 from socialcrawl.util import times
 
 MAX_SEEDS = 1000
@@ -28,14 +30,14 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
     id, hashtags = summary.harvest.id, Hashtags()
     minutes: Counter[str] = Counter()
     languages: Counter[str] = Counter()
-    by_seed: Counter[str] = Counter()
+    by_seed: Counter[Ref] = Counter()
     for held in harvested_posts(opened.store, id):
         if held.harvest == id:
             hashtags.add(held)
             minutes[held.post.created_at[:16]] += 1
             languages[held.post.lang.partition(",")[0] or "none"] += 1
             by_seed[held.seed] += 1
-    summary.suggested = hashtags.suggestions(opened.store, opened.plugins, 25)
+    summary.suggested = [found for found, _ in hashtags.suggestions(opened.store, opened.plugins, 25)]
     summary.languages = dict(languages.most_common(12))
     summary.hosts = (
         {host: counts.urls for host, counts in most_first(totals.hosts)[:15] if counts.urls} if totals else {}
@@ -49,7 +51,7 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
         word = "waiting" if entry and entry.queue else "harvested" if outcome.crawled else "not harvested"
         rows = troubled if details or not outcome.crawled else sound
         if len(rows) < MAX_SEEDS:
-            rows.append(SeedRow(name, word, by_seed[name], details or outcome.redirect))
+            rows.append(SeedRow(name, word, by_seed[outcome.seed.ref], details or outcome.redirect))
         summary.seed_count += 1
     summary.seeds = [*troubled, *sound][:MAX_SEEDS]
 
@@ -85,10 +87,10 @@ def shaded(summary: Summary) -> list[tuple[float, float, str]]:
 def decisions(summary: Summary) -> list[tuple[str, str, int, int]]:
     """What was judged, the rule, and how many it accepted and rejected."""
     rows = []
-    for what in ("post", "account", "page", "url"):
-        accepted, rejected = (summary.tallied(f"{what} {verdict} ") for verdict in ("accepted", "rejected"))
+    for what, plural in JUDGED.items():
+        accepted, rejected = ACCEPTED[what].members(summary.tally), REJECTED[what].members(summary.tally)
         rows += [
-            ("URLs" if what == "url" else f"{what}s", rule, accepted.get(rule, 0), rejected.get(rule, 0))
+            (plural, rule, accepted.get(rule, 0), rejected.get(rule, 0))
             for rule in sorted({*accepted, *rejected} - {"default"})
         ]
     return rows

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.keys import call_key, lookup_key
 from socialcrawl.schema.tables import ENTRIES, SEEDS, Entry, Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
@@ -36,7 +37,7 @@ def entry_keys(ref: Ref) -> tuple[str, ...]:
     """Where a seed's entry may be: under its lookup if it names an account, or else under its own name."""
     if ref.platform == WEB:
         return (ref.value.partition("#")[0],)
-    return f"{ref.platform} account {ref.value} {ref.kind}", str(ref)
+    return lookup_key(ref), call_key(ref)
 
 
 def seed_entry(reader: Changes, ref: Ref) -> Entry | None:

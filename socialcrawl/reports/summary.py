@@ -9,7 +9,8 @@ from socialcrawl import __version__
 from socialcrawl.catalog.hashtags import Suggestion
 from socialcrawl.frontier.money import dollars
 from socialcrawl.schema.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.tally import FAULTS, JUDGED, REJECTED, RENAMED
+from socialcrawl.schema.target import WEB, LookupTarget
 from socialcrawl.store import Store
 from socialcrawl.util import times
 
@@ -95,9 +96,6 @@ class Summary(Struct):
     def exit_status(self) -> int:
         return 1 if not self.harvest.finished else 3 if self.gap_counts else 0
 
-    def tallied(self, prefix: str) -> dict[str, int]:
-        return {key.removeprefix(prefix): n for key, n in sorted(self.tally.items()) if key.startswith(prefix) and n}
-
 
 def named(subject: str, seed: str, gap: Gap, carried: bool = False) -> NamedGap:
     start, end = ("" if moment is None else times.iso(moment) for moment in (gap.start, gap.end))
@@ -108,18 +106,15 @@ def all_gaps(store: Store, id: str) -> Iterator[NamedGap]:
     harvest = store.get(HARVESTS, id)
     assert harvest is not None
     yield from (named(subject, "", gap) for subject, gap in harvest.gaps)
-    for key in tally(store, id):
-        if key.startswith("fault "):
-            yield NamedGap("scope", "", "plugin", key.removeprefix("fault "))
+    yield from (NamedGap("scope", "", "plugin", fault) for fault in FAULTS.members(tally(store, id)))
     for entry in store.scan(ENTRIES, "gaps", id):
         target = entry.target
-        own = (
-            target.platform != WEB
-            and target.is_seed
-            and target.seed.startswith(f"{target.platform} {target.then or target.kind} ")
-        )
+        seed = target.trail.seed
+        # A seed's timeline is called for by id, but the curator knows it by the seed's name.
+        kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
+        own = target.platform != WEB and target.is_seed and (seed.platform, seed.kind) == (target.platform, kind)
         for gap in entry.gaps:
-            yield named(target.seed if own else str(target.ref), target.seed, gap, entry.carry)
+            yield named(str(seed if own else target.ref), str(seed), gap, entry.carry)
 
 
 def tally(store: Store, id: str) -> Counter[str]:
@@ -154,9 +149,9 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     unsettled = f", of which {dollars(count['unsettled'])} for calls cut off" if count["unsettled"] else ""
     if total := harvest.spent_before + harvest.spent:
         yield f"  Spent at most {dollars(harvest.spent)}{unsettled}; {dollars(total)} in all harvests"
-    for what in ("post", "account", "page", "url"):
-        if rejected := summary.tallied(f"{what} rejected "):
-            yield f"  {what.title().replace('Url', 'URL')}s left out: " + ", ".join(
+    for what, plural in JUDGED.items():
+        if rejected := REJECTED[what].members(count):
+            yield f"  {plural[0].upper()}{plural[1:]} left out: " + ", ".join(
                 f"{n:,} by {rule}" for rule, n in rejected.items()
             )
     if count["robots"]:
@@ -165,7 +160,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield f"  {count['unavailable']:,} discovered accounts and posts are gone or closed"
     if count["deleted"]:
         yield f"  {count['deleted']:,} posts were found deleted"
-    for rename in summary.tallied("renamed "):
+    for rename in RENAMED.members(count):
         yield f"  Renamed: {rename}"
     if summary.suggested:
         yield "Suggested seeds, from hashtags that recur:"

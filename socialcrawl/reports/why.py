@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.keys import PostKey, call_key
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, Entry, HeldAccount, HeldPost, Location
-from socialcrawl.schema.target import WEB, Target
+from socialcrawl.schema.target import WEB, Trail
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
@@ -36,7 +37,7 @@ class Why:
         self._store = store
         self._reader = Changes(store, "")
         self._plugins = plugins
-        self._visited: set[str] = set()
+        self._visited: set[str | PostKey] = set()
 
     def explain(self, text: str) -> tuple[bool, list[str]]:
         """Whether the collection knows of it, and the lines to print."""
@@ -67,34 +68,34 @@ class Why:
                 yield from self._own_step(entry)
             yield from _stored(entry.record)
 
-    def _first_visit(self, key: str) -> bool:
+    def _first_visit(self, key: str | PostKey) -> bool:
         first = key not in self._visited and len(self._visited) < _MAX_STEPS
         self._visited.add(key)
         return first
 
-    def _seed(self, tag: str) -> Iterator[str]:
-        seed = self._reader.get(SEEDS, tag)
-        yield _step("seed", f"{tag} ({seed.file}:{seed.line}{'' if seed.active else ', inactive'})" if seed else tag)
+    def _seed(self, ref: Ref) -> Iterator[str]:
+        seed = self._reader.get(SEEDS, ref)
+        yield _step("seed", f"{ref} ({seed.file}:{seed.line}{'' if seed.active else ', inactive'})" if seed else ref)
 
-    def _way_to(self, target: Target) -> Iterator[str]:
-        via = self._reader.get(ENTRIES, target.via) if target.hops != "I" else None
-        post = self._reader.get(POSTS, target.post)
-        if via and self._first_visit(target.via):
+    def _way_to(self, trail: Trail) -> Iterator[str]:
+        via = self._reader.get(ENTRIES, trail.via) if trail.hops != "I" else None
+        post = self._reader.get(POSTS, trail.post) if trail.post else None
+        if via and self._first_visit(trail.via):
             yield from self._entry(via)
         elif post and self._first_visit(post.key):
             yield from self._post(post)
         else:
-            yield from self._seed(target.seed)
+            yield from self._seed(trail.seed)
 
     def _entry(self, entry: Entry) -> Iterator[str]:
         self._visited.add(entry.target.key)
-        yield from self._way_to(entry.target)
+        yield from self._way_to(entry.target.trail)
         yield from self._own_step(entry)
 
     def _own_step(self, entry: Entry) -> Iterator[str]:
         target = entry.target
         names = {"E": "embed", "R": "redirect", "M": "listed", "L": "link"}
-        name = names.get(target.hops[-1:], "page") if target.platform == WEB else "API"
+        name = names.get(target.trail.hops[-1:], "page") if target.platform == WEB else "API"
         outcome = "waiting" if entry.queue else " ".join(filter(None, (str(entry.status or ""), entry.note)))
         yield _step(name, f"{target.ref} [{entry.status if entry.refused else outcome}]")
         if entry.verdict and entry.verdict.rule != "default":
@@ -102,8 +103,8 @@ class Why:
 
     def _post(self, held: HeldPost) -> Iterator[str]:
         self._visited.add(held.key)
-        source = self._reader.get(ENTRIES, held.source)
-        yield from self._way_to(source.target) if source and held.hops != "I" else self._seed(held.seed)
+        source = self._reader.get(ENTRIES, call_key(held.source))
+        yield from self._way_to(source.target.trail) if source and held.hops != "I" else self._seed(held.seed)
         yield _step("API page", _brief(held.via))
         yield _step("post", held.post.url + (" (came along with another post)" if held.context else ""))
         if held.verdict and held.verdict.rule != "default":
@@ -113,7 +114,7 @@ class Why:
 
     def _account(self, held: HeldAccount) -> Iterator[str]:
         account = held.account
-        entry = self._reader.get(ENTRIES, f"{held.platform} timeline {account.locator or account.id}")
+        entry = self._reader.get(ENTRIES, call_key(Ref(held.platform, "timeline", account.locator or account.id)))
         posts = self._store.first(POSTS, "author", held.key, 1)
         if entry:
             yield from self._entry(entry)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.target import Trail, WebTarget
 from socialcrawl.util import times
 
 DUPLICATE = "duplicate:digest"
@@ -25,17 +25,17 @@ def hop_path(hops: str) -> str:
     return hops if len(hops) <= 50 else f"{len(hops) - 50}+{hops[-50:]}"
 
 
-def _line(target: Target, url: str, status: int, size: str, middle: str, notes: list[str]) -> str:
+def _line(trail: Trail, url: str, status: int, size: str, middle: str, notes: list[str]) -> str:
     now = time.time()
     annotations = ",".join(token(note.replace(",", "").replace(" ", "_")) for note in notes if note)
     return (
         f"{times.iso(now)[:-1]}.{int(now % 1 * 1000):03}Z {status:5d} {size:>10} {token(url)} "
-        f"{hop_path(target.hops) or '-'} {token(target.via)} {middle} {token(target.seed)} {annotations or '-'}\n"
+        f"{hop_path(trail.hops) or '-'} {token(trail.via)} {middle} {token(str(trail.seed))} {annotations or '-'}\n"
     )
 
 
-def unfetched_line(target: Target, status: int, annotation: str) -> str:
-    return _line(target, target.value, status, "-", "unknown #000 - -", [annotation])
+def unfetched_line(target: WebTarget, status: int, annotation: str) -> str:
+    return _line(target.trail, target.url, status, "-", "unknown #000 - -", [annotation])
 
 
 def capture_line(capture: Capture) -> str:
@@ -51,4 +51,6 @@ def capture_line(capture: Capture) -> str:
     mime = exchange.headers.get("content-type", "").partition(";")[0].strip()[:200] or "unknown"
     timing = f"{times.digits17(exchange.started)}+{int(exchange.duration * 1000)}"
     middle = f"{token(mime)} #001 {timing} {exchange.body.digest if capture.record else '-'}"
-    return _line(target, exchange.url, status, str(exchange.body.size) if exchange.status > 0 else "-", middle, notes)
+    return _line(
+        target.trail, exchange.url, status, str(exchange.body.size) if exchange.status > 0 else "-", middle, notes
+    )

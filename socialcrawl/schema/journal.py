@@ -9,9 +9,11 @@ from typing import Any
 
 import msgspec
 
+from socialcrawl.schema import upgrade
 from socialcrawl.util import times
+from socialcrawl.util.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def operator() -> str:
@@ -34,4 +36,6 @@ def read_journal(path: Path) -> Iterator[dict[str, Any]]:
                 event = msgspec.json.decode(line)
             except ValueError:  # torn by a crash, and so never acted on
                 continue
-            yield event
+            if event["v"] > FORMAT:
+                raise InputError(f"{path} was written by a newer socialcrawl; upgrade to read it")
+            yield upgrade.event(event) if event["v"] == 1 else event

@@ -5,18 +5,22 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from socialcrawl.schema.keys import AccountKey, PostKey
+
+K = TypeVar("K")
 T = TypeVar("T")
+Group = str | PostKey | AccountKey
 
 
-class Table(Generic[T]):
+class Table(Generic[K, T]):
     """Each of `groups` is an index: it names the group that a document is in, or None for none."""
 
     def __init__(
         self,
         name: str,
         kind: type[T],
-        key: Callable[[T], str],
-        groups: Mapping[str, Callable[[T], str | None]] = {},
+        key: Callable[[T], K],
+        groups: Mapping[str, Callable[[T], Group | None]] = {},
         order: Callable[[T], float] = lambda _: 0,
     ) -> None:
         self.name = name

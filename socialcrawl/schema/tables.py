@@ -7,9 +7,10 @@ from msgspec import Struct, field
 
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.table import Table
-from socialcrawl.schema.target import WEB, Target, Tier
+from socialcrawl.schema.target import WEB, ApiTarget, Target, Tier, Trail
 
 
 class Location(Struct, frozen=True, array_like=True, gc=False):
@@ -40,7 +41,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     leads_to: str = ""  # the key of the entry that a redirect or a lookup led to
     record: Location | None = None
     captured: bool = False  # by this or an earlier harvest
-    withheld: bool = False  # a better way here would have led further
+    unfollowed: bool = False  # it has links that a better way here would follow
     verdict: Verdict | None = None
     gaps: list[Gap] = []
     carry: bool = False  # the next harvest takes it up
@@ -51,6 +52,12 @@ class Entry(Struct, omit_defaults=True, gc=False):
     @property
     def order(self) -> int:
         return (self.tier << 50) + (self.rank << 16) - min(self.votes, 0xFFFF)
+
+    @property
+    def call(self) -> ApiTarget:
+        """The target of an entry that is not for the web."""
+        assert isinstance(self.target, ApiTarget)
+        return self.target
 
     @property
     def refused(self) -> bool:
@@ -89,7 +96,7 @@ class Robots(Struct, omit_defaults=True):
 class Original(Struct, array_like=True, gc=False):
     """The first capture of a payload, which revisit records name."""
 
-    key: str  # the stream and the digest
+    key: str  # see payload_key
     url: str
     date: str
     record_id: str
@@ -102,48 +109,58 @@ class HeldPost(Struct, omit_defaults=True):
     record: Location
     harvest: str  # that first captured it
     changed: str  # the harvest that last changed it
-    seed: str
+    seed: Ref
     hops: str
     via: str  # the API page
-    source: str  # the key of that page's entry
+    source: Ref  # what that page was asked for
     depth: int = 0
     context: bool = False  # only ever came along with another post
     verdict: Verdict | None = None
-    lists: list[str] = []  # the searches and other lists that held it
+    lists: list[Ref] = []  # the searches and other lists that held it
     deleted: str = ""  # when it was found to be
 
     @property
-    def key(self) -> str:
-        return f"{self.platform} {self.post.id}"
+    def key(self) -> PostKey:
+        return PostKey(self.platform, self.post.id)
 
     @property
-    def author_key(self) -> str:
-        return f"{self.platform} {self.post.author_id}"
+    def author_key(self) -> AccountKey:
+        return AccountKey(self.platform, self.post.author_id)
+
+    @property
+    def trail(self) -> Trail:
+        """The way to what the post leads to, before the last hop."""
+        return Trail(self.seed, self.hops, self.via, self.key, self.depth)
 
     @property
     def accepted(self) -> bool:
         return self.verdict is None or self.verdict.accepted
 
 
+def _shown_inside(held: HeldPost) -> PostKey | None:
+    id = held.post.repost_of or held.post.quote_of
+    return PostKey(held.platform, id) if id else None
+
+
 class HeldAccount(Struct, omit_defaults=True):
     platform: str
     account: Account
-    seed: str = ""  # set if it is an account seed
+    seed: Ref | None = None  # set if it is an account seed
     former: list[str] = []  # handles
     texts: list[str] = []  # a sample, for the rules
     labels: dict[str, int] = {}
     verdict: Verdict | None = None
 
     @property
-    def key(self) -> str:
-        return f"{self.platform} {self.account.id}"
+    def key(self) -> AccountKey:
+        return AccountKey(self.platform, self.account.id)
 
 
 class PostAlias(Struct, array_like=True, gc=False):
     """Another name for a post."""
 
-    name: str
-    key: str
+    name: PostKey
+    key: PostKey
 
 
 class Seed(Struct, omit_defaults=True):
@@ -204,6 +221,11 @@ class UrlAlias(Struct, array_like=True):
     harvest: str
 
 
+def alias_group(ref: Ref) -> str:
+    """Platforms ignore case in most names."""
+    return str(ref).lower()
+
+
 class View(Struct, omit_defaults=True):
     url: str
     signature: str = ""  # of what it shows; the same one spares rendering it
@@ -218,7 +240,7 @@ class Listed(Struct, array_like=True):
     """A post's place in a list's views."""
 
     listing: str
-    post: str
+    post: PostKey
     time: float
     stamp: str
     talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
@@ -242,7 +264,7 @@ class Notice(Struct, array_like=True):
 
 class Audited(Struct, array_like=True):
     harvest: str
-    post: str
+    post: PostKey
     state: str = ""  # available, deleted or closed, if it was asked for
     found: bool = False  # by search
 
@@ -261,7 +283,7 @@ class PendingLines(Struct, array_like=True):
     text: str
 
 
-ENTRIES = Table(
+ENTRIES: Table[str, Entry] = Table(
     "entries",
     Entry,
     attrgetter("target.key"),
@@ -274,75 +296,81 @@ ENTRIES = Table(
     },
     attrgetter("order"),
 )
-QUEUES = Table(
+QUEUES: Table[str, Queue] = Table(
     "queues",
     Queue,
     attrgetter("name"),
     {"state": attrgetter("state"), "owner": lambda queue: queue.owner or None},
     attrgetter("not_before"),
 )
-ROBOTS = Table("robots", Robots, attrgetter("origin"))
-ORIGINALS = Table("originals", Original, attrgetter("key"))
-POSTS = Table(
+ROBOTS: Table[str, Robots] = Table("robots", Robots, attrgetter("origin"))
+ORIGINALS: Table[str, Original] = Table("originals", Original, attrgetter("key"))
+POSTS: Table[PostKey, HeldPost] = Table(
     "posts",
     HeldPost,
     attrgetter("key"),
     {
         "author": attrgetter("author_key"),
         "changed": attrgetter("changed"),
-        "parent": lambda held: f"{held.platform} {held.post.reply_to}" if held.post.reply_to else None,
-        "quotes": lambda held: f"{held.platform} {id}" if (id := held.post.repost_of or held.post.quote_of) else None,
+        "parent": lambda held: PostKey(held.platform, held.post.reply_to) if held.post.reply_to else None,
+        "quotes": _shown_inside,
     },
 )
-ACCOUNTS = Table(
+ACCOUNTS: Table[AccountKey, HeldAccount] = Table(
     "accounts",
     HeldAccount,
     attrgetter("key"),
     {
-        "handle": lambda held: f"{held.platform} {held.account.handle.lower()}",
+        "handle": lambda held: AccountKey(held.platform, held.account.handle.lower()),
         "renamed": lambda held: held.platform if held.former else None,
     },
 )
-POST_ALIASES = Table("aliases", PostAlias, attrgetter("name"), {"post": attrgetter("key")})
-SEEDS = Table("seeds", Seed, lambda seed: str(seed.ref))
-HARVESTS = Table(
+POST_ALIASES: Table[PostKey, PostAlias] = Table("aliases", PostAlias, attrgetter("name"), {"post": attrgetter("key")})
+SEEDS: Table[Ref, Seed] = Table("seeds", Seed, attrgetter("ref"))
+HARVESTS: Table[str, Harvest] = Table(
     "harvests",
     Harvest,
     attrgetter("id"),
     {"state": lambda harvest: "closed" if harvest.finished else "open"},
     lambda harvest: -harvest.started,
 )
-RESERVATIONS = Table("reservations", Reservation, attrgetter("ticket"))
-WORKERS = Table(
+RESERVATIONS: Table[str, Reservation] = Table("reservations", Reservation, attrgetter("ticket"))
+WORKERS: Table[str, Worker] = Table(
     "workers",
     Worker,
     attrgetter("id"),
     {"harvest": attrgetter("harvest"), "live": lambda worker: "yes" if worker.live else None},
 )
-FILES = Table(
+FILES: Table[str, WarcFile] = Table(
     "files",
     WarcFile,
     attrgetter("name"),
     {"harvest": attrgetter("harvest"), "state": lambda file: None if file.sha256 else "open"},
 )
-LINES = Table("lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"))
-URL_ALIASES = Table(
+LINES: Table[str, PendingLines] = Table(
+    "lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time")
+)
+URL_ALIASES: Table[str, UrlAlias] = Table(
     "spellings",
     UrlAlias,
     attrgetter("url"),
-    {"ref": lambda spelling: str(spelling.ref).lower(), "harvest": attrgetter("harvest")},
+    {"ref": lambda alias: alias_group(alias.ref), "harvest": attrgetter("harvest")},
 )
-VIEWS = Table(
+VIEWS: Table[str, View] = Table(
     "views", View, lambda view: view.url.lower(), {"kind": lambda view: view.kind or None}, lambda view: -view.count
 )
-LISTED = Table("listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")})
-STREAMS = Table("streams", StreamState, attrgetter("key"))
-NOTICES = Table("notices", Notice, attrgetter("connection"), {"harvest": attrgetter("harvest")})
-AUDITED = Table("audited", Audited, lambda row: f"{row.harvest} {row.post}", {"harvest": attrgetter("harvest")})
-LOCKS = Table("locks", Lock, attrgetter("name"))
+LISTED: Table[str, Listed] = Table(
+    "listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")}
+)
+STREAMS: Table[str, StreamState] = Table("streams", StreamState, attrgetter("key"))
+NOTICES: Table[str, Notice] = Table("notices", Notice, attrgetter("connection"), {"harvest": attrgetter("harvest")})
+AUDITED: Table[AuditKey, Audited] = Table(
+    "audited", Audited, lambda row: AuditKey(row.harvest, row.post), {"harvest": attrgetter("harvest")}
+)
+LOCKS: Table[str, Lock] = Table("locks", Lock, attrgetter("name"))
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
-TABLES: list[Table[Any]] = [
+TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
     URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
 ]  # fmt: skip

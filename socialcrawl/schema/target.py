@@ -1,18 +1,21 @@
 """A target is one thing to fetch. It is plain data, and is written into the WARC with its capture."""
 
 from enum import IntEnum
+from typing import ClassVar, cast
 
 from msgspec import Struct
 
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.platform import Query
+from socialcrawl.schema.keys import PostKey, call_key, lookup_key
 
 WEB = "web"
 _TRUSTED = 1 << 30
+Window = tuple[float, float]  # since and until
 
 
 class Tier(IntEnum):
-    """The turns that API calls take when money or a limit is short."""
+    """The order of API calls when money or a limit is short."""
 
     UNSERVED = 0  # newest posts of a seed that has had none yet
     LOOKUP = 1
@@ -36,55 +39,140 @@ class Paging(Struct, omit_defaults=True):
     cursors: list[int] = []  # checksums of the latest, to notice a circle
 
 
-class Target(Struct, omit_defaults=True, gc=False):
-    platform: str
-    kind: str
-    value: str
-    seed: str
-    hops: str = ""
+class Trail(Struct, frozen=True, array_like=True, gc=False):
+    """The way from a seed to a target."""
+
+    seed: Ref
+    hops: str = ""  # Heritrix's hop path; I is a step through an API
     via: str = ""
-    post: str = ""  # the key of the post that led here
+    post: PostKey | None = None  # the post that led here
     depth: int = 0  # account hops from the seed
+
+    def step(self, hop: str, via: str | None = None) -> "Trail":
+        return Trail(self.seed, self.hops + hop, self.via if via is None else via, self.post, self.depth)
+
+    def deeper(self) -> "Trail":
+        return Trail(self.seed, self.hops, self.via, self.post, self.depth + 1)
+
+    @property
+    def redirects(self) -> int:
+        """How many came last, in a row."""
+        return len(self.hops) - len(self.hops.rstrip("R"))
+
+
+class _WebTarget(Struct, omit_defaults=True, gc=False):
+    platform: ClassVar[str] = WEB
+
+    url: str
+    trail: Trail
     tries: int = 0
-    waits: int = 0  # rate limits met in a row
-    # For the web:
-    left: int = 0  # link hops that may still be followed
-    judged: bool = False  # the page rules decide whether it is stored
-    once: bool = False  # skipped if an earlier harvest captured it
-    origin: str = ""  # whose robots.txt this is
-    # For APIs:
-    account: str = ""  # whose list this is
-    then: str = ""  # the kind to queue once this lookup has found the account
-    link: str = ""  # the URL that it stands in for
-    window: tuple[float, float] | None = None  # in place of the harvest's --since and --until
-    audit: bool = False
-    listed: bool = False  # a seed by way of a list, so its opt-out still counts
-    languages: tuple[str, ...] = ()  # that the platform is asked to keep to
-    paging: Paging | None = None
-
-    @property
-    def key(self) -> str:
-        if self.platform == WEB:
-            return f"robots {self.origin}" if self.origin else self.value
-        return f"{'audit ' * self.audit}{self.platform} {self.kind} {self.value}{self.then and ' ' + self.then}"
-
-    @property
-    def ref(self) -> Ref:
-        return Ref(self.platform, self.kind, self.value)
-
-    @property
-    def reach(self) -> int:
-        """Higher for a way to the same thing from which more is followed."""
-        if self.platform == WEB:
-            return self.left if self.judged else self.left + _TRUSTED
-        return -self.depth
 
     @property
     def is_seed(self) -> bool:
         """A seed itself, or where a seed redirects."""
-        if self.platform == WEB:
-            return not self.post and not self.hops.strip("R")
-        return self.hops == "I"
+        return not self.trail.post and not self.trail.hops.strip("R")
+
+
+class PageTarget(_WebTarget, tag="page"):
+    """A web page, or something that one embeds."""
+
+    left: int = 0  # link hops that may still be followed
+    judged: bool = False  # the page rules decide whether it is stored
+    once: bool = False  # skipped if an earlier harvest captured it
+
+    @property
+    def key(self) -> str:
+        return self.url
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(WEB, "page", self.url)
+
+    @property
+    def reach(self) -> int:
+        """Higher for a way to the same page from which more is followed."""
+        return self.left if self.judged else self.left + _TRUSTED
+
+
+class RobotsTarget(_WebTarget, tag="robots"):
+    origin: str = ""  # whose robots.txt it is; a redirect may have taken `url` elsewhere
+
+    @property
+    def key(self) -> str:
+        return f"robots {self.origin}"
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(WEB, "robots", self.url)
+
+
+class _ApiTarget(Struct, omit_defaults=True, gc=False):
+    ref: Ref
+    trail: Trail
+    tries: int = 0
+    waits: int = 0  # rate limits met in a row
+    window: Window | None = None  # in place of the harvest's --since and --until
+    paging: Paging | None = None
+
+    @property
+    def platform(self) -> str:
+        return self.ref.platform
+
+    @property
+    def is_seed(self) -> bool:
+        return self.trail.hops == "I"
+
+
+class StandIn(Struct, frozen=True, array_like=True, gc=False):
+    """The web page that an API call is made in place of. It is crawled if the platform disowns it."""
+
+    url: str
+    judged: bool = False
+
+
+class CallTarget(_ApiTarget, tag="call"):
+    """A list or a post, asked of a platform's API."""
+
+    account: str = ""  # the id of the account whose list it is
+    languages: tuple[str, ...] = ()  # that the platform is asked to keep to
+    stands_for: StandIn | None = None
+
+    @property
+    def key(self) -> str:
+        return call_key(self.ref)
+
+
+class LookupTarget(_ApiTarget, tag="lookup"):
+    """An account that must be found before its list can be asked for. `ref.kind` is `account`."""
+
+    then: str = ""  # the kind of that list; empty if the lookup only tests whether a link is the platform's
+    listed: bool = False  # a seed by way of a list, so its opt-out still counts
+    stands_for: StandIn | None = None
+
+    @classmethod
+    def before(cls, wanted: Ref, trail: Trail) -> "LookupTarget":
+        return cls(Ref(wanted.platform, "account", wanted.value), trail, then=wanted.kind)
+
+    @property
+    def wanted(self) -> Ref:
+        return Ref(self.platform, self.then or self.ref.kind, self.ref.value)
+
+    @property
+    def key(self) -> str:
+        return lookup_key(self.wanted) if self.then else call_key(self.ref)
+
+
+class AuditTarget(_ApiTarget, tag="audit"):
+    """A call that only checks what is held. It adds no posts and leads nowhere."""
+
+    @property
+    def key(self) -> str:
+        return f"audit {self.ref}"
+
+
+WebTarget = PageTarget | RobotsTarget
+ApiTarget = CallTarget | LookupTarget | AuditTarget
+Target = WebTarget | ApiTarget
 
 
 class Job(Struct, omit_defaults=True):
@@ -107,19 +195,27 @@ class Job(Struct, omit_defaults=True):
         return self.targets[0]
 
     @property
+    def is_web(self) -> bool:
+        return self.targets[0].platform == WEB
+
+    @property
+    def calls(self) -> list[ApiTarget]:
+        """The targets of a job that is not for the web."""
+        return cast(list[ApiTarget], self.targets)
+
+    @property
     def query(self) -> Query:
-        paging = self.target.paging or Paging()
-        values = tuple(target.value for target in self.targets)
-        after = None if paging.blind else paging.after
+        first = self.calls[0]
+        paging = first.paging or Paging()
         return Query(
-            self.target.kind,
-            values,
+            first.ref.kind,
+            tuple(target.ref.value for target in self.calls),
             self.size,
-            after,
+            None if paging.blind else paging.after,
             paging.before,
             paging.cursor,
-            self.target.languages,
-            self.target.audit,
+            first.languages if isinstance(first, CallTarget) else (),
+            isinstance(first, AuditTarget),
         )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from socialcrawl.config.registry import Plugins
+from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import Gap, Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
@@ -97,8 +98,8 @@ class SeedList:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def __contains__(self, key: str) -> bool:
-        return hash(key) in self._lines
+    def __contains__(self, ref: Ref) -> bool:
+        return hash(str(ref)) in self._lines
 
     def __iter__(self) -> Iterator[Seed]:
         self._spool.seek(0)

@@ -1,22 +1,45 @@
 """The frontier and the catalog, behind one narrow interface."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
+from socialcrawl.schema.tables import TABLES
 from socialcrawl.store.base import Store, StoreUnavailable
+from socialcrawl.store.migrations import CURRENT, FORMAT
+from socialcrawl.store.sqlite import SqliteStore
 from socialcrawl.util.errors import InputError
 
 SQLITE = "store.sqlite"
 __all__ = ["SQLITE", "Store", "StoreUnavailable", "open_store"]
 
 
-def open_store(state: Path, url: str | None = None, name: str = "socialcrawl") -> Store:
-    from socialcrawl.schema.tables import TABLES
-    from socialcrawl.store.sqlite import SqliteStore
+def open_store(
+    state: Path,
+    url: str | None = None,
+    name: str = "socialcrawl",
+    migrating: Callable[[Store], AbstractContextManager[object]] = nullcontext,
+) -> Store:
+    """A store of an earlier format is migrated inside `migrating`, which must keep that release's writers out."""
+    with ExitStack() as on_error:
+        store = on_error.enter_context(_connect(state, url, name))
+        version = store.version()
+        if version.format > FORMAT:
+            raise InputError(
+                f"{'--store' if url else state / SQLITE} was written by a newer socialcrawl; upgrade to open it"
+            )
+        if version != CURRENT:
+            with migrating(store) if version.format else nullcontext():
+                store.migrate()
+        on_error.pop_all()
+    return store
 
-    if url:
-        try:
-            from socialcrawl.store.mongo import MongoStore
-        except ImportError:
-            raise InputError("--store needs pymongo: install the extra `mongodb`") from None
-        return MongoStore(url, name, TABLES)
-    return SqliteStore(state / SQLITE, TABLES)
+
+def _connect(state: Path, url: str | None, name: str) -> Store:
+    if not url:
+        return SqliteStore(state / SQLITE, TABLES)
+    try:
+        from socialcrawl.store.mongo import MongoStore
+    except ImportError:
+        raise InputError("--store needs pymongo: install the extra `mongodb`") from None
+    return MongoStore(url, name, TABLES)

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Self, TypeVar
 
-from socialcrawl.schema.table import Table
+import msgspec
+
+from socialcrawl.schema.table import Group, K, T, Table
+from socialcrawl.store.migrations import CURRENT, MIGRATIONS, Version
 from socialcrawl.util.errors import SocialcrawlError
 
-FORMAT = 1
-T = TypeVar("T")
+_MIGRATION_BATCH = 2000
 R = TypeVar("R")
 
 
@@ -24,34 +26,76 @@ class Store(ABC):
         """Run `work` as one durable commit. It may be run more than once."""
 
     @abstractmethod
-    def get_many(self, table: Table[T], keys: Collection[str]) -> list[T]: ...
+    def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]: ...
 
     @abstractmethod
-    def put(self, table: Table[T], documents: Iterable[T]) -> None: ...
+    def put(self, table: Table[K, T], documents: Iterable[T]) -> None: ...
 
     @abstractmethod
-    def delete(self, table: Table[T], keys: Collection[str]) -> None: ...
+    def delete(self, table: Table[K, T], keys: Collection[K]) -> None: ...
 
     @abstractmethod
-    def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
+    def first(self, table: Table[K, T], index: str, group: Group, limit: int, until: float | None = None) -> list[T]:
         """The start of a group, in order, leaving out documents whose order is above `until`."""
 
     @abstractmethod
-    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
+    def among(self, table: Table[K, T], index: str, groups: Collection[Group]) -> list[T]:
         """All of many small groups, in no order."""
 
     @abstractmethod
-    def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
+    def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
         """The size of a group, counted no further than `limit`."""
 
     @abstractmethod
-    def scan(self, table: Table[T], index: str = "", group: str = "") -> Iterator[T]:
+    def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         """A whole group in order, or the whole table. The table may be written to meanwhile."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def get(self, table: Table[T], key: str) -> T | None:
+    @abstractmethod
+    def version(self) -> Version: ...
+
+    @abstractmethod
+    def _set_version(self, version: Version) -> None: ...
+
+    @abstractmethod
+    def _create_tables(self) -> None:
+        """Make the tables and indexes that are not there."""
+
+    @abstractmethod
+    def _raw_documents(self, table: str, after: str, limit: int) -> list[tuple[str, bytes | str]]:
+        """Keys and JSON, in the order of the keys."""
+
+    @abstractmethod
+    def _replace_raw(self, table: str, documents: list[tuple[str, bytes]]) -> None: ...
+
+    def migrate(self) -> None:
+        """Each commit rewrites a batch and notes how far it came, so a kill at any point is mended by running again."""
+        self._create_tables()
+        while self.transact(self._migrate_batch):
+            pass
+
+    def _migrate_batch(self) -> bool:
+        """Gives whether there is more to do."""
+        version = self.version()
+        if version == CURRENT:
+            return False
+        if not version.format:
+            following = CURRENT
+        elif not version.table:
+            following = Version(version.format + 1, next(iter(MIGRATIONS[version.format + 1]), ""))
+        elif rows := self._raw_documents(version.table, version.after, _MIGRATION_BATCH):
+            rewrite, json = MIGRATIONS[version.format][version.table], msgspec.json
+            self._replace_raw(version.table, [(key, json.encode(rewrite(json.decode(old)))) for key, old in rows])
+            following = Version(version.format, version.table, rows[-1][0])
+        else:
+            tables = [*MIGRATIONS[version.format], ""]
+            following = Version(version.format, tables[tables.index(version.table) + 1])
+        self._set_version(following)
+        return True
+
+    def get(self, table: Table[K, T], key: K) -> T | None:
         found = self.get_many(table, [key])
         return found[0] if found else None
 

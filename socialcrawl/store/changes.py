@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from socialcrawl.schema.journal import event_line
-from socialcrawl.schema.table import Table
+from socialcrawl.schema.table import K, T, Table
 from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, PendingLines
-from socialcrawl.store.base import Store, T
+from socialcrawl.store.base import Store
 
 
 def log_file(harvest: str) -> str:
@@ -26,10 +26,10 @@ class Changes:
         self.harvest_id = harvest
         self.tally: Counter[str] = Counter()
         self.lines: dict[str, list[str]] = defaultdict(list)
-        self._known: dict[Table[Any], dict[str, Any]] = defaultdict(dict)
-        self._changed: dict[Table[Any], dict[str, Any]] = defaultdict(dict)
+        self._known: dict[Table[Any, Any], dict[Any, Any]] = defaultdict(dict)
+        self._changed: dict[Table[Any, Any], dict[Any, Any]] = defaultdict(dict)
 
-    def fetch(self, table: Table[T], keys: Iterable[str]) -> None:
+    def fetch(self, table: Table[K, T], keys: Iterable[K]) -> None:
         """Read ahead, in one call."""
         known = self._known[table]
         if wanted := {key: None for key in keys if key not in known}:
@@ -37,18 +37,18 @@ class Changes:
             known.update(wanted)
             known.update((table.key(document), document) for document in found)
 
-    def get(self, table: Table[T], key: str) -> T | None:
-        known: dict[str, T | None] = self._known[table]
+    def get(self, table: Table[K, T], key: K) -> T | None:
+        known: dict[K, T | None] = self._known[table]
         if key not in known:
             self.fetch(table, [key])
         return known[key]
 
-    def current(self, table: Table[T], documents: Iterable[T]) -> list[T]:
+    def current(self, table: Table[K, T], documents: Iterable[T]) -> list[T]:
         """Documents read straight from the store, as this commit has left them so far."""
         known = self._known[table]
         return [known.setdefault(table.key(document), document) for document in documents]
 
-    def put(self, table: Table[T], document: T) -> None:
+    def put(self, table: Table[K, T], document: T) -> None:
         key = table.key(document)
         self._known[table][key] = self._changed[table][key] = document
 

@@ -1,19 +1,26 @@
 """Finds documents from the way a person names them."""
 
+import time
+
+from socialcrawl.config.settings import Workers
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.keys import AccountKey, PostKey, lookup_key
 from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
     HARVESTS,
     POST_ALIASES,
     POSTS,
+    WORKERS,
     Entry,
     Harvest,
     HeldAccount,
     HeldPost,
 )
+from socialcrawl.schema.target import CallTarget
 from socialcrawl.store.base import Store
 from socialcrawl.store.changes import Changes
+from socialcrawl.util.errors import BusyError
 
 
 def latest_harvest(store: Store) -> Harvest | None:
@@ -29,15 +36,17 @@ def redirect_chain(store: Store, url: str) -> list[Entry]:
     return list(chain.values())
 
 
-def bound_account(store: Store | Changes, lookup_key: str) -> HeldAccount | None:
+def bound_account(store: Store | Changes, wanted: Ref) -> HeldAccount | None:
     """Once a seed's handle is resolved it stays with that account, whoever takes the name later."""
-    lookup = store.get(ENTRIES, lookup_key)
+    lookup = store.get(ENTRIES, lookup_key(wanted))
     found = store.get(ENTRIES, lookup.leads_to) if lookup and lookup.target.is_seed else None
-    return store.get(ACCOUNTS, f"{found.target.platform} {found.target.account}") if found else None
+    if found and isinstance(found.target, CallTarget):
+        return store.get(ACCOUNTS, AccountKey(wanted.platform, found.target.account))
+    return None
 
 
-def post_by_name(store: Store | Changes, name: str) -> HeldPost | None:
-    """`name` is `PLATFORM ID` or `PLATFORM LOCATOR`."""
+def post_by_name(store: Store | Changes, name: PostKey) -> HeldPost | None:
+    """By its id, or by one of its aliases."""
     if held := store.get(POSTS, name):
         return held
     alias = store.get(POST_ALIASES, name)
@@ -45,16 +54,31 @@ def post_by_name(store: Store | Changes, name: str) -> HeldPost | None:
 
 
 def find_post(store: Store, ref: Ref) -> HeldPost | None:
-    return post_by_name(store, f"{ref.platform} {ref.value}")
+    return post_by_name(store, PostKey(ref.platform, ref.value))
 
 
 def find_account(store: Store, ref: Ref) -> HeldAccount | None:
     """By id, by the handle that a seed was resolved from, by present handle, or by a former one."""
-    name = f"{ref.platform} {ref.value.removeprefix('id:')}"
-    if held := bound_account(store, f"{ref.platform} account {ref.value} timeline"):
+    name = ref.value.removeprefix("id:")
+    if held := bound_account(store, Ref(ref.platform, "timeline", ref.value)):
         return held
-    found = store.first(ACCOUNTS, "handle", name.lower(), 1) or store.get_many(ACCOUNTS, [name])
+    found = store.first(ACCOUNTS, "handle", AccountKey(ref.platform, name.lower()), 1)
+    found = found or store.get_many(ACCOUNTS, [AccountKey(ref.platform, name)])
     if found:
         return found[0]
     renamed = store.scan(ACCOUNTS, "renamed", ref.platform)
     return next((held for held in renamed if ref.value.lower() in map(str.lower, held.former)), None)
+
+
+def refuse_live_workers(store: Store) -> None:
+    """Workers on other machines hold no lock here. One that lives renews its heartbeat ten times in a lease."""
+    harvest = latest_harvest(store)
+    lease = harvest.settings.get("workers.lease_seconds", Workers().lease_seconds) if harvest else 0
+
+    def heartbeats() -> dict[str, float]:
+        return {w.id: w.beat for w in store.first(WORKERS, "live", "yes", 1000) if time.time() - w.beat < lease}
+
+    if before := heartbeats():
+        time.sleep(max(0, max(before.values()) + lease / 5 - time.time()))
+        if live := [id for id, beat in heartbeats().items() if beat != before.get(id)]:
+            raise BusyError(f"the store must be upgraded, but {live[0]} still works on it: stop all workers first")

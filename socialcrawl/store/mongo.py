@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
-from pymongo import MongoClient, ReplaceOne, WriteConcern, errors
+from pymongo import MongoClient, ReplaceOne, UpdateOne, WriteConcern, errors
 from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
-from socialcrawl.schema.table import Table
-from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T
+from socialcrawl.schema.table import Group, K, T, Table
+from socialcrawl.store.base import R, Store, StoreUnavailable
+from socialcrawl.store.migrations import Version
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import InputError
 
@@ -33,34 +34,54 @@ def host_of(key: str) -> str:
 class MongoStore(Store):
     shared = True
 
-    def __init__(self, url: str, name: str, tables: Sequence[Table[Any]]) -> None:
+    def __init__(self, url: str, name: str, tables: Sequence[Table[Any, Any]]) -> None:
         """`name` is the database's, unless the URL gives one."""
         try:
             self._client: MongoClient[dict[str, Any]] = MongoClient(url, serverSelectionTimeoutMS=3000)
         except (errors.PyMongoError, ValueError):  # the message could repeat a password
             raise InputError("--store: not a MongoDB URL, such as mongodb://host:27017/name") from None
         self._db = self._client.get_default_database(name)
+        self._tables = tables
         self._session: ClientSession | None = None
         with self._reaching():
             hello = self._client.admin.command("hello")
             if "setName" not in hello and hello.get("msg") != "isdbgrid":
                 raise InputError("--store: transactions need a replica set; start mongod with --replSet")
-            about = self._db.about.find_one({"_id": "format"})
-            if about and about["version"] > FORMAT:
-                raise InputError("--store: the database was written by a newer socialcrawl; upgrade to open it")
-            if not about:
-                self._create(tables)
 
-    def _create(self, tables: Sequence[Table[Any]]) -> None:
-        for table in tables:
-            with suppress(errors.CollectionInvalid):
-                self._db.create_collection(table.name)
-            for index in table.groups:
-                self._db[table.name].create_index(
-                    [(index, 1), *_ORDER], partialFilterExpression={index: {"$exists": True}}
-                )
-        with suppress(errors.DuplicateKeyError):
-            self._db.about.insert_one({"_id": "format", "version": FORMAT})
+    def version(self) -> Version:
+        with self._reaching():
+            about = self._db.about.find_one({"_id": "format"}, session=self._session) or {}
+        return Version(about.get("version", 0), about.get("table", ""), about.get("after", ""))
+
+    def _set_version(self, version: Version) -> None:
+        """Machines that migrate together all write this document, so only one of them commits each batch."""
+        about = {"version": version.format, "table": version.table, "after": version.after}
+        with self._reaching():
+            self._db.about.replace_one({"_id": "format"}, about, upsert=True, session=self._session)
+
+    def _raw_documents(self, table: str, after: str, limit: int) -> list[tuple[str, bytes | str]]:
+        with self._reaching():
+            rows = self._db[table].find({"_id": {"$gt": after}}, limit=limit, sort=_ORDER[1:], session=self._session)
+            return [(row["_id"], row["doc"]) for row in rows]
+
+    def _replace_raw(self, table: str, documents: list[tuple[str, bytes]]) -> None:
+        updates = [
+            UpdateOne({"host": host_of(key), "_id": key}, {"$set": {"doc": document.decode()}})
+            for key, document in documents
+        ]
+        with self._reaching():
+            self._db[table].bulk_write(updates, session=self._session)
+
+    def _create_tables(self) -> None:
+        with self._reaching():
+            for name in ("about", *(table.name for table in self._tables)):
+                with suppress(errors.CollectionInvalid):
+                    self._db.create_collection(name)
+            for table in self._tables:
+                for index in table.groups:
+                    self._db[table.name].create_index(
+                        [(index, 1), *_ORDER], partialFilterExpression={index: {"$exists": True}}
+                    )
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -95,14 +116,16 @@ class MongoStore(Store):
             finally:
                 self._session = None
 
-    def _find(self, table: Table[T], query: dict[str, Any], limit: int = 0, order: Any = None) -> list[dict[str, Any]]:
+    def _find(
+        self, table: Table[K, T], query: dict[str, Any], limit: int = 0, order: Any = None
+    ) -> list[dict[str, Any]]:
         with self._reaching():
             return list(
                 self._db[table.name].find(query, {"doc": 1, "ord": 1}, limit=limit, sort=order, session=self._session)
             )
 
     @staticmethod
-    def _decoded(table: Table[T], rows: list[dict[str, Any]]) -> list[T]:
+    def _decoded(table: Table[K, T], rows: list[dict[str, Any]]) -> list[T]:
         return table.decode(f"[{','.join(row['doc'] for row in rows)}]")
 
     @staticmethod
@@ -110,21 +133,23 @@ class MongoStore(Store):
         return {"host": {"$in": list(set(map(host_of, keys)))}, "_id": {"$in": keys}}
 
     @staticmethod
-    def _by_group(index: str, group: str) -> dict[str, Any]:
-        return {index: group} | ({"host": {"$in": [group, ""]}} if index == "queue" else {})
+    def _by_group(index: str, group: Group) -> dict[str, Any]:
+        return {index: str(group)} | ({"host": {"$in": [group, ""]}} if index == "queue" else {})
 
-    def get_many(self, table: Table[T], keys: Collection[str]) -> list[T]:
+    def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
         return [
             found
-            for batch in batched(keys, _ROWS)
+            for batch in batched(map(str, keys), _ROWS)
             for found in self._decoded(table, self._find(table, self._by_keys(batch)))
         ]
 
-    def put(self, table: Table[T], documents: Iterable[T]) -> None:
+    def put(self, table: Table[K, T], documents: Iterable[T]) -> None:
         def replacement(document: T) -> ReplaceOne[dict[str, Any]]:
-            key = table.key(document)
+            key = str(table.key(document))
             name = {"host": host_of(key), "_id": key}
-            groups = {index: group for index, find in table.groups.items() if (group := find(document)) is not None}
+            groups = {
+                index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None
+            }
             return ReplaceOne(
                 name, name | groups | {"ord": table.order(document), "doc": _encode(document).decode()}, upsert=True
             )
@@ -133,24 +158,24 @@ class MongoStore(Store):
             with self._reaching():
                 self._db[table.name].bulk_write(batch, session=self._session)
 
-    def delete(self, table: Table[T], keys: Collection[str]) -> None:
-        for batch in batched(keys, _ROWS):
+    def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
+        for batch in batched(map(str, keys), _ROWS):
             with self._reaching():
                 self._db[table.name].delete_many(self._by_keys(batch), session=self._session)
 
-    def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
+    def first(self, table: Table[K, T], index: str, group: Group, limit: int, until: float | None = None) -> list[T]:
         query = self._by_group(index, group) | ({} if until is None else {"ord": {"$lte": until}})
         return self._decoded(table, self._find(table, query, limit, _ORDER))
 
-    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
-        found = (self._find(table, {index: {"$in": batch}}) for batch in batched(groups, _ROWS))
+    def among(self, table: Table[K, T], index: str, groups: Collection[Group]) -> list[T]:
+        found = (self._find(table, {index: {"$in": batch}}) for batch in batched(map(str, groups), _ROWS))
         return [document for rows in found for document in self._decoded(table, rows)]
 
-    def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
+    def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
         with self._reaching():
             return self._db[table.name].count_documents(self._by_group(index, group), self._session, limit=limit)
 
-    def scan(self, table: Table[T], index: str = "", group: str = "") -> Iterator[T]:
+    def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         within = self._by_group(index, group) if index else {}
         order = _ORDER if index else _ORDER[1:]
         rows = self._find(table, within, _ROWS, order)

@@ -7,19 +7,21 @@ from typing import Any
 
 import msgspec
 
-from socialcrawl.schema.table import Table
-from socialcrawl.store.base import FORMAT, R, Store, StoreUnavailable, T
+from socialcrawl.schema.table import Group, K, T, Table
+from socialcrawl.store.base import R, Store, StoreUnavailable
+from socialcrawl.store.migrations import Version
 from socialcrawl.util.batches import batched
-from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.errors import SocialcrawlError
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 _ROWS = 256
 _encode = msgspec.json.Encoder().encode
 
 
-def _listed(values: Collection[str]) -> tuple[str, list[str]]:
+def _listed(keys: Iterable[object]) -> tuple[str, list[str]]:
     """A table with these in its column `value`, and its parameters."""
-    text = _encode(list(values)).decode()
+    values = list(map(str, keys))
+    text = _encode(values).decode()
     if "\\u0000" not in text:
         return "json_each(?)", [text]
     # SQLite's JSON functions cut text at a NUL.
@@ -31,22 +33,41 @@ def _listed(values: Collection[str]) -> tuple[str, list[str]]:
 class SqliteStore(Store):
     """Statements handle many rows in one step: each step has to win the GIL back from the thread that fetches."""
 
-    def __init__(self, path: Path, tables: Sequence[Table[Any]]) -> None:
+    def __init__(self, path: Path, tables: Sequence[Table[Any, Any]]) -> None:
         path.parent.mkdir(exist_ok=True)
+        self._tables = tables
         self._db = sqlite3.connect(
             path, timeout=2, isolation_level=None, check_same_thread=False, cached_statements=512
         )
         self._db.text_factory = bytes
-        version = self._run("PRAGMA user_version")[0][0]
-        if version > FORMAT:
-            raise InputError(f"{path} was written by a newer socialcrawl; upgrade to open it")
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "cache_size=-65536", "wal_autocheckpoint=16384"):
             self._run(f"PRAGMA {pragma}")
-        if not version:
-            self.transact(lambda: self._create(tables))
 
-    def _create(self, tables: Sequence[Table[Any]]) -> None:
-        for table in tables:
+    def version(self) -> Version:
+        number = self._run("PRAGMA user_version")[0][0]
+        if not self._run("SELECT 1 FROM sqlite_master WHERE name = 'migration'"):
+            return Version(number)
+        progress = self._run("SELECT name, after FROM migration")
+        return Version(number, *(text.decode() for row in progress for text in row))
+
+    def _set_version(self, version: Version) -> None:
+        self._run(f"PRAGMA user_version={version.format}")
+        self._run("DELETE FROM migration")
+        self._run("INSERT INTO migration VALUES (?, ?)", [version.table, version.after])
+
+    def _raw_documents(self, table: str, after: str, limit: int) -> list[tuple[str, bytes | str]]:
+        rows = self._run(f"SELECT key, doc FROM {table} WHERE key > ? ORDER BY key LIMIT ?", [after, limit])
+        return [(key.decode(), document) for key, document in rows]
+
+    def _replace_raw(self, table: str, documents: list[tuple[str, bytes]]) -> None:
+        for key, document in documents:
+            self._run(f"UPDATE {table} SET doc = CAST(? AS TEXT) WHERE key = ?", [document, key])
+
+    def _create_tables(self) -> None:
+        self.transact(self._create)
+
+    def _create(self) -> None:
+        for table in self._tables:
             columns = "".join(f', "{index}" TEXT' for index in table.groups)
             self._run(
                 f"CREATE TABLE IF NOT EXISTS {table.name}"
@@ -57,7 +78,7 @@ class SqliteStore(Store):
                     f'CREATE INDEX IF NOT EXISTS {table.name}_{index} ON {table.name} ("{index}", ord)'
                     f' WHERE "{index}" IS NOT NULL'
                 )
-        self._run(f"PRAGMA user_version={FORMAT}")
+        self._run("CREATE TABLE IF NOT EXISTS migration (name TEXT NOT NULL, after TEXT NOT NULL)")
 
     def _run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
@@ -85,51 +106,65 @@ class SqliteStore(Store):
                 self._db.execute("ROLLBACK")
         return result
 
-    def _documents(self, table: Table[T], query: str, values: Sequence[Any]) -> list[T]:
+    def _documents(self, table: Table[K, T], query: str, values: Sequence[Any]) -> list[T]:
         joined = self._run(f"SELECT group_concat(doc) FROM ({query})", values)[0][0]
         return table.decode(b"[" + joined + b"]") if joined else []
 
-    def get_many(self, table: Table[T], keys: Collection[str]) -> list[T]:
-        return self.among(table, "key", keys)
+    def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
+        return self._having(table, "key", keys)
 
-    def put(self, table: Table[T], documents: Iterable[T]) -> None:
+    def put(self, table: Table[K, T], documents: Iterable[T]) -> None:
         columns = ["ord", *(f'"{index}"' for index in table.groups), "doc"]
         row = f"({'?,' * len(columns)} CAST(? AS TEXT))"
         update = ", ".join(f"{column} = excluded.{column}" for column in columns)
-        fields = [table.key, table.order, *table.groups.values(), _encode]
+        groups = list(table.groups.values())
+
+        def cells(batch: list[T]) -> list[Any]:
+            values: list[Any] = []
+            for document in batch:
+                values += (str(table.key(document)), table.order(document))
+                for find in groups:
+                    group = find(document)
+                    values.append(None if group is None else str(group))
+                values.append(_encode(document))
+            return values
+
         for batch in batched(documents, _ROWS):
             self._run(
                 f"INSERT INTO {table.name} (key, {', '.join(columns)}) VALUES {','.join([row] * len(batch))}"
                 f" ON CONFLICT (key) DO UPDATE SET {update}",
-                [field(document) for document in batch for field in fields],
+                cells(batch),
             )
 
-    def delete(self, table: Table[T], keys: Collection[str]) -> None:
+    def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
         wanted, values = _listed(keys)
         self._run(f"DELETE FROM {table.name} WHERE key IN (SELECT value FROM {wanted})", values)
 
-    def first(self, table: Table[T], index: str, group: str, limit: int, until: float | None = None) -> list[T]:
+    def first(self, table: Table[K, T], index: str, group: Group, limit: int, until: float | None = None) -> list[T]:
         query = f'SELECT doc FROM {table.name} WHERE "{index}" = ? AND ord <= ? ORDER BY ord, id LIMIT ?'
-        return self._documents(table, query, [group, float("inf") if until is None else until, limit])
+        return self._documents(table, query, [str(group), float("inf") if until is None else until, limit])
 
-    def among(self, table: Table[T], index: str, groups: Collection[str]) -> list[T]:
-        wanted, values = _listed(groups)
-        query = f'SELECT doc FROM {wanted} AS wanted CROSS JOIN {table.name} AS t ON t."{index}" = wanted.value'
-        return self._documents(table, query, values) if groups else []
+    def among(self, table: Table[K, T], index: str, groups: Collection[Group]) -> list[T]:
+        return self._having(table, index, groups)
 
-    def count(self, table: Table[T], index: str, group: str, limit: int) -> int:
+    def _having(self, table: Table[K, T], column: str, keys: Collection[object]) -> list[T]:
+        wanted, values = _listed(keys)
+        query = f'SELECT doc FROM {wanted} AS wanted CROSS JOIN {table.name} AS t ON t."{column}" = wanted.value'
+        return self._documents(table, query, values) if keys else []
+
+    def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
         query = f'SELECT count(*) FROM (SELECT 1 FROM {table.name} WHERE "{index}" = ? LIMIT ?)'
-        return int(self._run(query, [group, limit])[0][0])
+        return int(self._run(query, [str(group), limit])[0][0])
 
-    def scan(self, table: Table[T], index: str = "", group: str = "") -> Iterator[T]:
+    def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         select = f"SELECT ord, id, doc FROM {table.name} WHERE"
         order, last = float("-inf"), 0
         while True:
             if index:
                 within = f'{select} "{index}" = ? AND'
                 rows = self._run(
-                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {_ROWS}", [group, order, last]
-                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {_ROWS}", [group, order])
+                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {_ROWS}", [str(group), order, last]
+                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {_ROWS}", [str(group), order])
             else:
                 rows = self._run(f"{select} id > ? ORDER BY id LIMIT {_ROWS}", [last])
             if not rows:

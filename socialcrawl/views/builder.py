@@ -7,6 +7,7 @@ from typing import Any
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import (
     ENTRIES,
     LISTED,
@@ -18,6 +19,7 @@ from socialcrawl.schema.tables import (
     Listed,
     UrlAlias,
     View,
+    alias_group,
 )
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import find_account, find_post
@@ -37,12 +39,12 @@ def _posts(count: int) -> str:
     return f"{count:,} post{'s' * (count != 1)}"
 
 
-def _names(held: HeldPost) -> set[str]:
-    return {f"{held.platform} {name}" for name in (held.post.id, held.post.locator) if name}
+def _names(held: HeldPost) -> set[PostKey]:
+    return {PostKey(held.platform, name) for name in (held.post.id, held.post.locator) if name}
 
 
-def _refs(held: HeldPost) -> list[str]:
-    return [f"{held.platform} post {name}" for name in (held.post.id, held.post.locator, *held.post.aliases) if name]
+def _refs(held: HeldPost) -> list[Ref]:
+    return [Ref(held.platform, "post", name) for name in (held.post.id, held.post.locator, *held.post.aliases) if name]
 
 
 class ViewBuilder:
@@ -53,8 +55,8 @@ class ViewBuilder:
         self._cards = Cards(opened)
         self._writer = ViewWriter(opened, harvest)
         self._dirty: dict[str, Listing] = {}
-        self._unanswered: set[str] = set()  # these two spare a query for each post of a batch
-        self._unspelled: set[str] = set()
+        self._unanswered: set[PostKey] = set()  # these two spare a query for each post of a batch
+        self._without_alias: set[str] = set()
         self._listed: set[int] = set()
         self._done: set[int] = set()  # hashes of the posts whose view is made
 
@@ -65,8 +67,8 @@ class ViewBuilder:
                 self._take(batch)
             for listing in self._dirty.values():
                 self._list(listing)
-            for spelling in self._store.scan(URL_ALIASES, "harvest", self._harvest):
-                self._spelling(spelling)
+            for alias in self._store.scan(URL_ALIASES, "harvest", self._harvest):
+                self._new_alias(alias)
             self._writer.commit()
             self._front()
             self._writer.close()
@@ -102,10 +104,10 @@ class ViewBuilder:
         self._store.transact(partial(self._relist, rows, gone))
         self._writer.expect(map(post_url, batch))
         names = {name for held in batch for name in _names(held)}
-        answered = {f"{reply.platform} {reply.post.reply_to}" for reply in self._store.among(POSTS, "parent", names)}
+        answered = {PostKey(reply.platform, reply.post.reply_to) for reply in self._store.among(POSTS, "parent", names)}
         self._unanswered = names - answered
-        refs = {name.lower() for held in batch for name in _refs(held)}
-        self._unspelled = refs - {str(found.ref).lower() for found in self._store.among(URL_ALIASES, "ref", refs)}
+        refs = {alias_group(ref) for held in batch for ref in _refs(held)}
+        self._without_alias = refs - {alias_group(found.ref) for found in self._store.among(URL_ALIASES, "ref", refs)}
         for held in batch:
             for member in (held, *self._above(held), *self._replies(held, 1000)):
                 if hash(member.key) not in self._done:
@@ -164,12 +166,12 @@ class ViewBuilder:
             more=lists.replies_url(held) if len(below) > MAX_BELOW else "",
         )
 
-    def _aliases(self, platform: str, url: str, names: Iterable[str], relayed: bool = False) -> list[str]:
+    def _aliases(self, platform: str, url: str, refs: Iterable[Ref], relayed: bool = False) -> list[str]:
         seen = [
-            spelling.url
-            for name in names
-            if name.lower() not in self._unspelled
-            for spelling in self._store.first(URL_ALIASES, "ref", name.lower(), 100)
+            alias.url
+            for group in map(alias_group, refs)
+            if group not in self._without_alias
+            for alias in self._store.first(URL_ALIASES, "ref", group, 100)
         ]
         usual = self._opened.plugins.platforms[platform].other_urls(url)
         return [] if relayed else [*usual, *filter(self._is_free, seen)]
@@ -183,13 +185,13 @@ class ViewBuilder:
         if listing.kind == "replies" and not self._writer.get(listing.url) and not self._is_long_thread(rows):
             return
         known = self._cards.account(listing.account) if listing.account else None
-        withdrawn = self._opened.withdrawals.accounts
-        hidden = listing.account in withdrawn
+        withdrawals, account = self._opened.withdrawals, listing.account
+        hidden = account and account in withdrawals
         about = "\n".join(filter(None, (known.account.description, known.account.location))) if known and rows else ""
         talks = [
             (handle, url, count)
             for (handle, url, id), count in lists.talks_with(rows)
-            if f"{listing.account.partition(' ')[0]} {id}" not in withdrawn
+            if account and AccountKey(account.platform, id) not in withdrawals
         ]
         title = "Not shown" if hidden else listing.title
         for page in lists.pages_of(listing.url, rows):
@@ -237,13 +239,13 @@ class ViewBuilder:
         if ref is None or listing.kind == "replies":
             return []
         known = self._cards.account(listing.account) if listing.account else None
-        others = [f"{ref.platform} timeline {known.account.id}"] if known else []
+        others = [Ref(ref.platform, "timeline", known.account.id)] if known else []
         relayed = bool(known and page_url(known.account.url) != url)
-        return self._aliases(ref.platform, url, [str(ref), *others], relayed)
+        return self._aliases(ref.platform, url, [ref, *others], relayed)
 
-    def _spelling(self, spelling: UrlAlias) -> None:
+    def _new_alias(self, alias: UrlAlias) -> None:
         """A new spelling of something whose view has not changed."""
-        ref = spelling.ref
+        ref = alias.ref
         if ref.kind == "post":
             held = find_post(self._store, ref)
             url = post_url(held) if held and not held.post.relay else ""
@@ -251,8 +253,8 @@ class ViewBuilder:
             url = "" if known.account.relay else page_url(known.account.url)
         else:
             url = self._cards.list_url(ref) if ref.kind != "timeline" else ""
-        if url and (view := self._writer.get(url)) and self._is_free(spelling.url):
-            self._writer.alias(view, [spelling.url])
+        if url and (view := self._writer.get(url)) and self._is_free(alias.url):
+            self._writer.alias(view, [alias.url])
 
     def _front(self) -> None:
         def entries(kind: str) -> list[tuple[str, str, str]]:

@@ -12,7 +12,9 @@ from html import escape
 from markupsafe import Markup
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import Subject, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Ref
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
@@ -39,9 +41,9 @@ class Card:
     inner: "Card | None" = None
 
 
-def marker(key: str) -> str:
+def marker(key: Subject) -> str:
     """Lets a withdrawal find the views that show a post or an account."""
-    return hashlib.sha1(key.encode()).hexdigest()[:12]
+    return hashlib.sha1(str(key).encode()).hexdigest()[:12]
 
 
 def page_url(url: str) -> str:
@@ -67,14 +69,14 @@ class Cards:
         self._made.execute("CREATE TABLE cards (key PRIMARY KEY, html, file, offset)")
         self.list_url = lru_cache(5000)(self._list_url)
 
-    def _account(self, key: str) -> HeldAccount | None:
+    def _account(self, key: AccountKey) -> HeldAccount | None:
         return self._opened.store.get(ACCOUNTS, key)
 
-    def _named(self, name: str) -> HeldPost | None:
+    def _named(self, name: PostKey) -> HeldPost | None:
         return post_by_name(self._opened.store, name)
 
     def related(self, held: HeldPost, id: str) -> HeldPost | None:
-        return self.named(f"{held.platform} {id}") if id else None
+        return self.named(PostKey(held.platform, id)) if id else None
 
     def author_url(self, held: HeldPost) -> str:
         post = held.post
@@ -83,7 +85,7 @@ class Cards:
         return self.mention_url(held, Mention(post.author, post.author_id))
 
     def mention_url(self, held: HeldPost, mention: Mention) -> str:
-        known = self.account(f"{held.platform} {mention.id}")
+        known = self.account(AccountKey(held.platform, mention.id))
         if known and known.account.url:
             return page_url(known.account.relay or known.account.url)
         return page_url(self._platforms[held.platform].mention_url(mention, held.post))
@@ -102,23 +104,25 @@ class Cards:
         return self._hashtags[key]
 
     def html(self, held: HeldPost | None) -> Markup:
-        made = held and self._made.execute("SELECT html FROM cards WHERE key = ?", [held.key]).fetchone()
+        made = held and self._made.execute("SELECT html FROM cards WHERE key = ?", [str(held.key)]).fetchone()
         if made:
             return Markup(made[0])
         html = self._macro(self.card(held))
         if held:
             self._made.execute(
-                "INSERT INTO cards VALUES (?, ?, ?, ?)", [held.key, str(html), held.record.file, held.record.offset]
+                "INSERT INTO cards VALUES (?, ?, ?, ?)",
+                [str(held.key), str(html), held.record.file, held.record.offset],
             )
         return html
 
-    def many(self, keys: Sequence[str]) -> tuple[Markup, list[Location]]:
+    def many(self, keys: Sequence[PostKey]) -> tuple[Markup, list[Location]]:
         """The HTML of these posts, and their raw records."""
+        names = list(map(str, keys))
         query = f"SELECT key, html, file, offset FROM cards WHERE key IN ({','.join('?' * len(keys))})"
-        made = {key: (html, Location(file, offset)) for key, html, file, offset in self._made.execute(query, keys)}
-        rest = self._opened.store.get_many(POSTS, [key for key in keys if key not in made])
-        made |= {held.key: (self.html(held), held.record) for held in rest}
-        return Markup("".join(made[key][0] for key in keys)), list(dict.fromkeys(made[key][1] for key in keys))
+        made = {key: (html, Location(file, offset)) for key, html, file, offset in self._made.execute(query, names)}
+        rest = self._opened.store.get_many(POSTS, [key for key in keys if str(key) not in made])
+        made |= {str(held.key): (self.html(held), held.record) for held in rest}
+        return Markup("".join(made[name][0] for name in names)), list(dict.fromkeys(made[name][1] for name in names))
 
     def close(self) -> None:
         self._made.close()
@@ -133,10 +137,7 @@ class Cards:
             "", "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
         )
         card.lang = post.lang.partition(",")[0]
-        keys = [held.key, held.author_key]
-        if post.repost_of:  # it carries the original's text
-            keys += [f"{held.platform} {id}" for id in (post.repost_of, *(m.id for m in post.mentions[:1]))]
-        card.of = " ".join(map(marker, keys))
+        card.of = " ".join(map(marker, subjects_of(held.platform, post)))
         if author:
             card.name, card.avatar = author.account.name, page_url(author.account.avatar)
         remarks = ["reposted"] * bool(post.repost_of) + ["a reply"] * bool(post.reply_to)

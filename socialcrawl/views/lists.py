@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from socialcrawl.plugin.model import Mention, Ref
+from socialcrawl.plugin.model import Mention
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost, Listed
 from socialcrawl.util import times
 from socialcrawl.views.cards import Cards, post_url
@@ -18,7 +19,7 @@ class Listing:
     url: str
     kind: str  # account, list, replies
     title: str
-    account: str = ""  # its key
+    account: AccountKey | None = None
     seed: bool = False
 
 
@@ -26,11 +27,10 @@ def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
     """Every list that shows this post. The first is its author's."""
     post, platform = held.post, held.platform
     yield account_listing(cards, held, Mention(post.author, post.author_id), cards.author_url(held))
-    for name in held.lists:
-        ref = Ref(*name.split(" ", 2))
+    for ref in held.lists:
         if ref.kind not in ("post", "thread", "stream"):
             yield Listing(
-                cards.list_url(ref), "list", f"{_isolated(ref.value)} on {platform.title()}", seed=name == held.seed
+                cards.list_url(ref), "list", f"{_isolated(ref.value)} on {platform.title()}", seed=ref == held.seed
             )
     if not held.context and not post.repost_of:
         for tag in post.tags:
@@ -40,7 +40,7 @@ def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
 
 
 def account_listing(cards: Cards, held: HeldPost, mention: Mention, url: str) -> Listing:
-    key = f"{held.platform} {mention.id}"
+    key = AccountKey(held.platform, mention.id)
     known = cards.account(key)
     name = f"{_isolated(known.account.name)} (@{known.account.handle})" if known else f"@{mention.handle or mention.id}"
     return Listing(url, "account", f"{name} on {held.platform.title()}", key, bool(known and known.seed))
@@ -83,7 +83,7 @@ class ListPage:
     first: bool
 
     def signature(self, *more: object) -> str:
-        shown = [(row.post, row.stamp) for row in self.rows], self.newer, self.older, more
+        shown = [(str(row.post), row.stamp) for row in self.rows], self.newer, self.older, more
         return hashlib.sha1(repr(shown).encode()).hexdigest()
 
 

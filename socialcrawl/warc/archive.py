@@ -10,8 +10,9 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.client import user_agent
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.keys import payload_key
 from socialcrawl.schema.tables import FILES, ORIGINALS, Location, Original, WarcFile
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.target import PageTarget, RobotsTarget
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.warc import records
@@ -24,15 +25,15 @@ MAX_CAPTURES = 200_000  # a file's index is sorted in memory
 
 
 def series_of(capture: Capture) -> str:
-    return "web" if capture.job.target.platform == WEB else "api"
+    return "web" if capture.job.is_web else "api"
 
 
-def payload_key(capture: Capture) -> str | None:
-    """The key that a payload is deduplicated by. Series are apart, since a merge may index only one of them."""
+def _dedupe_key(capture: Capture) -> str | None:
+    """None for a payload that is always stored whole, and is never an original."""
     exchange = capture.exchange
     if capture.job.stream or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
-    return f"{series_of(capture)} {exchange.body.digest}"
+    return payload_key(series_of(capture), exchange.body.digest)
 
 
 def describe(capture: Capture, id: str, date: str, place: Location, length: int, revisit: bool) -> None:
@@ -42,7 +43,7 @@ def describe(capture: Capture, id: str, date: str, place: Location, length: int,
     capture.record, capture.revisit = place, revisit
     status = None if capture.job.stream else exchange.status
     capture.index_line = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
-    if not revisit and (key := payload_key(capture)):
+    if not revisit and (key := _dedupe_key(capture)):
         capture.original = Original(key, exchange.url, date, id, place)
 
 
@@ -84,19 +85,19 @@ class Archive:
     def look_up(self, captures: Sequence[Capture], external: ExternalOriginals | None) -> None:
         """Begin a batch: learn which of these payloads are already committed."""
         self._commit += 1
-        keys = {key for capture in captures if capture.storable and (key := payload_key(capture))}
+        keys = {key for capture in captures if capture.storable and (key := _dedupe_key(capture))}
         self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
         if external:
             # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
-            pages = (c for c in captures if c.storable and series_of(c) == "web" and not c.job.target.origin)
-            new = {key: c.exchange.url for c in pages if (key := payload_key(c)) and key not in self._originals}
+            pages = (c for c in captures if c.storable and isinstance(c.job.target, PageTarget))
+            new = {key: c.exchange for c in pages if (key := _dedupe_key(c)) and key not in self._originals}
             self._originals |= {original.key: original for original in external.originals(new)}
 
     def write(self, capture: Capture) -> bool:
         """Gives whether the file is now full, and so must be committed and rolled before more is written."""
         file = self.file(series_of(capture))
-        original = self._originals.get(payload_key(capture) or "")
-        if original and not original.record and capture.job.target.origin:
+        original = self._originals.get(_dedupe_key(capture) or "")
+        if original and not original.record and isinstance(capture.job.target, RobotsTarget):
             original = None
         id, date = records.record_id(), times.iso(capture.exchange.started)
         place = Location(file.name, file.length)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.tables import Original
 from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
@@ -18,18 +19,18 @@ class ExternalOriginals:
         self._say = say
         self._failed = 0.0
 
-    def originals(self, wanted: Mapping[str, str]) -> list[Original]:
-        """`wanted` maps a payload's key to its URL."""
+    def originals(self, wanted: Mapping[str, Exchange]) -> list[Original]:
+        """`wanted` maps a payload's key to the exchange that brought it."""
         if not self._external.servers:
             return list(filter(None, map(self._original, wanted, wanted.values())))
         with ThreadPoolExecutor(8) as pool:
             return list(filter(None, pool.map(self._original, wanted, wanted.values())))
 
-    def _original(self, key: str, url: str) -> Original | None:
+    def _original(self, key: str, exchange: Exchange) -> Original | None:
         if time.time() - self._failed < _REST:
             return None
         try:
-            found = self._external.original(url, key.partition(" ")[2])
+            found = self._external.original(exchange.url, exchange.body.digest)
         except (SocialcrawlError, OSError) as error:
             self._failed = time.time()
             self._say(f"{error}. Payloads are stored whole meanwhile.")

@@ -11,7 +11,9 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.plugin.model import Link
+from socialcrawl.schema import upgrade
 from socialcrawl.schema.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
+from socialcrawl.schema.keys import payload_key
 from socialcrawl.schema.tables import ORIGINALS, Location
 from socialcrawl.store import Store
 from socialcrawl.util import times
@@ -68,6 +70,13 @@ def _exchange(record: Any, spool: Path | None) -> Exchange:
     return exchange
 
 
+def _provenance(path: Path, line: bytes) -> Provenance:
+    fields = msgspec.json.decode(line)
+    if fields["format"] > FORMAT:
+        raise SocialcrawlError(f"{path} was written by a newer socialcrawl; upgrade to read it")
+    return msgspec.convert(upgrade.provenance(fields) if fields["format"] == 1 else fields, Provenance)
+
+
 def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iterator[StoredCapture]:
     """Each capture that has its metadata record."""
     with path.open("rb") as file:
@@ -80,9 +89,7 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 length = records.get_record_length()
             elif record.rec_type == "metadata" and _PROVENANCE in (block := record.raw_stream.read()):
                 line = block.partition(_PROVENANCE)[2].partition(b"\r\n")[0]
-                provenance = msgspec.json.decode(line, type=Provenance)
-                if provenance.format > FORMAT:
-                    raise SocialcrawlError(f"{path} was written by a newer socialcrawl; upgrade to read it")
+                provenance = _provenance(path, line)
                 exchange.started, exchange.notes = provenance.started, provenance.notes
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
@@ -112,7 +119,9 @@ def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
         record = next(records)
         exchange = _exchange(record, None)
     if record.rec_type == "revisit":
-        original = store.get(ORIGINALS, f"{series_of_file(place.file)} {record.rec_headers['WARC-Payload-Digest']}")
+        original = store.get(
+            ORIGINALS, payload_key(series_of_file(place.file), record.rec_headers["WARC-Payload-Digest"])
+        )
         if original is None or original.record is None:
             raise FileNotFoundError(f"the original of the revisit in {place.file} at offset {place.offset}")
         exchange.body = read_exchange(archive, original.record).body

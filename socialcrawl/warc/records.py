@@ -17,7 +17,7 @@ from socialcrawl.schema.tables import Original
 from socialcrawl.schema.target import Job
 from socialcrawl.util import times
 
-FORMAT = 1
+FORMAT = 2
 PROVENANCE = "socialcrawl"  # the field of a metadata record that holds a Provenance
 NOFOLLOW = "[nofollow]"  # ends the context of an outlink
 FIELDS = "application/warc-fields"
@@ -104,16 +104,16 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
 
 def companions(capture: Capture, id: str, date: str, harvest: str, commit: int) -> Iterator[bytes]:
     """The request and the metadata record. The metadata comes last: it marks the capture as whole."""
-    exchange, target = capture.exchange, capture.job.target
+    exchange, trail = capture.exchange, capture.job.target.trail
     tie = f"WARC-Concurrent-To: {id}\r\n"
     redacted = exchange.redacted and f"Socialcrawl-Redacted: {', '.join(exchange.redacted)}\r\n"
     header = fields("request", record_id(), date, exchange.url) + tie + (redacted or "")
     yield from record(header, "application/http; msgtype=request", exchange.request)
 
-    lines = [f"hopsFromSeed: {hop_path(target.hops)}"] if target.hops else ["seed: "]
-    if target.via:
-        lines.insert(0, f"via: {token(target.via)}")
-    lines += [f"sourceTag: {token(target.seed)}", f"fetchTimeMs: {int(exchange.duration * 1000)}"]
+    lines = [f"hopsFromSeed: {hop_path(trail.hops)}"] if trail.hops else ["seed: "]
+    if trail.via:
+        lines.insert(0, f"via: {token(trail.via)}")
+    lines += [f"sourceTag: {token(str(trail.seed))}", f"fetchTimeMs: {int(exchange.duration * 1000)}"]
     if exchange.redacted:
         lines.append(f"redacted: {', '.join(exchange.redacted)}")
     provenance = Provenance(

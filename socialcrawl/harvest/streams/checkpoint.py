@@ -4,11 +4,13 @@ import time
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.stream import add_gap, stream_entry
+from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.platform import Platform
 from socialcrawl.plugin.stream import Stream
 from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.keys import call_key
 from socialcrawl.schema.tables import ENTRIES, STREAMS, Gap, Seed, StreamState
-from socialcrawl.schema.target import Target
+from socialcrawl.schema.target import CallTarget, Target, Trail
 from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
@@ -18,14 +20,14 @@ class StreamCheckpoint:
     def __init__(self, platform: Platform, stream: Stream) -> None:
         self.platform = platform
         self._stream = stream
-        self.key = f"{platform.name} stream {stream.name}"
+        self.key = call_key(Ref(platform.name, "stream", stream.name))
         self.state = StreamState(self.key)
         self.listening = False
         self._began = time.time()
 
     def target(self, number: int) -> Target:
         ref = self._stream.seeds[number].ref
-        return Target(ref.platform, ref.kind, ref.value, str(ref), "I")
+        return CallTarget(ref, Trail(ref, "I"))
 
     def load(self, intake: Intake) -> None:
         self.state = intake.changes.get(STREAMS, self.key) or StreamState(self.key)
@@ -47,7 +49,7 @@ class StreamCheckpoint:
             fills = [self.platform.fill(seed.ref) for seed in self._stream.seeds]
             for seed, fill in zip(self._stream.seeds, fills, strict=True):
                 if fill and not self.platform.missing_credentials(fill.kind, fill.value):
-                    intake.discovery.seed(Seed(fill), str(seed.ref), (state.heard - _OVERLAP, end + _OVERLAP))
+                    intake.discovery.seed(Seed(fill), seed.ref, (state.heard - _OVERLAP, end + _OVERLAP))
             how = (
                 "asked for again by search or timeline, which lack what was deleted"
                 if all(fills)

@@ -9,8 +9,10 @@ from socialcrawl.catalog.intake import Intake
 from socialcrawl.fetch.client import Client
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.follower import StreamFollower
+from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.platform import Platform
 from socialcrawl.plugin.stream import Stream, StreamSeed
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, Gap
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import bound_account
@@ -25,12 +27,11 @@ def _plan(session: Session) -> list[tuple[Platform, Stream]]:
     gaps = []
     for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and seed.ref.platform != WEB):
         platform = session.plugins.platforms[ref.platform]
-        account = bound_account(session.store, f"{ref.platform} account {ref.value} timeline")
+        account = bound_account(session.store, Ref(ref.platform, "timeline", ref.value))
         if ref.kind != "timeline" or account:  # a failed lookup has made its own gap
-            hidden = account and account.key in session.opened.withdrawals.accounts
-            seeds[platform.name] += (
-                [] if hidden else [StreamSeed(ref, account.account.id if account and ref.kind == "timeline" else "")]
-            )
+            id = account.account.id if account and ref.kind == "timeline" else ""
+            if AccountKey(ref.platform, id) not in session.opened.withdrawals:
+                seeds[platform.name].append(StreamSeed(ref, id))
     planned = []
     for name, own in seeds.items():
         platform = session.plugins.platforms[name]

@@ -13,6 +13,7 @@ from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.plugin.stream import Stream
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POST_ALIASES, POSTS
 from socialcrawl.schema.target import Job
 from socialcrawl.store import Store
@@ -77,13 +78,15 @@ class Segment:
 
     def capture(self, store: Store, plugins: Plugins) -> Capture | None:
         platform = self._checkpoint.platform
-        asked = {f"{platform.name} {name}" for _, _, name in self._messages if name}
+        asked = {PostKey(platform.name, name) for _, _, name in self._messages if name}
         held = {
             *(post.key for post in store.get_many(POSTS, asked)),
             *(alias.name for alias in store.get_many(POST_ALIASES, asked)),
         }
         kept = [
-            (message, seed) for message, seed, name in self._messages if not name or f"{platform.name} {name}" in held
+            (message, seed)
+            for message, seed, name in self._messages
+            if not name or PostKey(platform.name, name) in held
         ]
         if not kept:
             return None

@@ -1,0 +1,44 @@
+"""The keys of posts, accounts and entries. The store files a document under `str(key)`, which is never read back."""
+
+from msgspec import Struct
+
+from socialcrawl.plugin.model import Ref
+
+
+class _OnPlatform(Struct, frozen=True, array_like=True, order=True, gc=False):
+    platform: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.platform} {self.id}"
+
+
+class PostKey(_OnPlatform, frozen=True):
+    """Among the post aliases, `id` may also be a locator or another name of the post."""
+
+
+class AccountKey(_OnPlatform, frozen=True):
+    pass
+
+
+class AuditKey(Struct, frozen=True):
+    harvest: str
+    post: PostKey
+
+    def __str__(self) -> str:
+        return f"{self.harvest} {self.post}"
+
+
+def call_key(ref: Ref) -> str:
+    """The key of the entry that calls for `ref`. That of a web page is its URL."""
+    return str(ref)
+
+
+def lookup_key(ref: Ref) -> str:
+    """The key of the entry that looks up the account whose timeline or followers `ref` names."""
+    return f"{ref.platform} account {ref.value} {ref.kind}"
+
+
+def payload_key(series: str, digest: str) -> str:
+    """Each series of WARCs has originals of its own, since a merge may index only one of them."""
+    return f"{series} {digest}"
