@@ -6,15 +6,10 @@ from urllib.parse import quote
 
 from ada_url import join_url, normalize_url
 
+from socialcrawl.util.index_key import index_key as index_key
+
 MAX_URL = 8192
 _SITE_RELATIVE = ("/", "http://", "https://")
-_OCTET = r"(?:1?[1-9]?\d|2[0-4]\d)"
-# URLs that canonicalising can only turn round and put in lower case.
-_PLAIN = re.compile(
-    rf"https?://(?:www\.)?(?!www)((?:[a-z0-9-]{{1,63}}\.)+[a-z]{{2,63}}|(?<=/)(?:{_OCTET}\.){{3}}{_OCTET})"
-    r"(:[1-9]\d{3})?((?:/[\w@~-][\w@~.:,-]*)*)/?",
-    re.ASCII,
-)
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -88,15 +83,3 @@ def surt_prefix(text: str) -> str | None:
     prefix = scope_surt(url)
     # With no path at all the prefix stays open, and so covers subdomains.
     return prefix[: prefix.rindex("/") + 1] if "/" in text.split("://")[-1] else prefix.removesuffix(")/")
-
-
-def index_key(url: str) -> str:
-    """The key that pywb looks a URL up by."""
-    if plain := _PLAIN.fullmatch(url):
-        return f"{','.join(plain[1].split('.')[::-1])}{plain[2] or ''}){plain[3].lower() or '/'}"
-    from surt import surt  # slow to import and to call
-
-    try:
-        return str(surt(url)).replace(" ", "%20")
-    except (ValueError, AttributeError):
-        return url.replace(" ", "%20")
