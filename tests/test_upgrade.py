@@ -1,0 +1,194 @@
+"""A collection that the first release left in mid-harvest, in today's hands. Only commands touch it."""
+
+import csv
+import io
+import json
+import zipfile
+
+import format_1 as made
+import pytest
+from harness import hits, snapshot
+
+WITHDRAWN_IMAGE = "https://media.sandbox.example/withdrawn.svg"
+EVERYTHING = ("--include-deleted", "--include-context")
+
+
+@pytest.fixture
+def story(user, world):
+    made.unpack(user.folder)
+    return made.Story.until_the_kill(world)
+
+
+def expected(user, name):
+    return [json.loads(line) for line in (user.folder / f"expected/{name}.jsonl").read_text().splitlines()]
+
+
+def by_id(posts, without=()):
+    found = {
+        (post["platform"], post["id"]): {key: value for key, value in post.items() if key not in without}
+        for post in posts
+    }
+    assert len(found) == len(posts)
+    return found
+
+
+def names(posts):
+    return {post["text"].split()[0] for post in posts}
+
+
+def crawl(user, *options):
+    """With the remembered seeds and settings. One seed always fails, hence the status."""
+    user.sandbox.hits.clear()
+    return user.run("crawl", "-o", user.collection, *user.offline, *options, expect=3)
+
+
+def assert_resumes(user, *store):
+    [interrupted] = {path.name for path in user.collection.glob("harvests/*") if not (path / "harvest.json").exists()}
+    written = {path.with_suffix(""): path.read_bytes() for path in user.collection.glob("archive/*.open")}
+    crawl(user, *store)
+    assert user.harvest.name == interrupted and (user.harvest / "harvest.json").exists()
+    assert len(written) == 2 and all(path.read_bytes() == data for path, data in written.items())
+
+    posts, before = user.posts(*store), by_id(expected(user, "before"))
+    place = ("warc_file", "warc_offset")  # new WARCs have new names
+    assert by_id(posts, place) == by_id(expected(user, "resumed"), place)
+    assert {id: post for id, post in by_id(posts).items() if id in before} == before
+
+    # The two captures that were written but not committed are taken from the WARCs.
+    [recovered] = (post for post in posts if post["text"].startswith("later-uncommitted"))
+    assert user.collection / "archive" / recovered["warc_file"] in written
+    asked = {hit.url for hit in user.sandbox.hits}
+    assert not {made.SITE, made.MOVED, made.PRIVATE, made.ARTICLE} & asked
+    assert not hits(user.sandbox, f"/users/{recovered['author_id']}/tweets")
+    assert {made.NEW_SITE + "robots.txt", made.NEW_SITE, made.LATER_ARTICLE} <= asked
+    user.check_warcs()
+
+
+def assert_fetches_only_what_is_new(user, story, *store):
+    before, page = by_id(user.posts(*store)), story.newest()
+    crawl(user, *store)
+    after = by_id(user.posts(*store))
+    assert {id: after[id] for id in before} == before
+    assert names(after[id] for id in after.keys() - before.keys()) == {"newest-x", "newest-bluesky", "newest-mastodon"}
+    asked = {hit.url for hit in user.sandbox.hits}
+    assert {page, made.SITE} <= asked and not {made.ARTICLE, made.LATER_ARTICLE, made.PRIVATE} & asked
+    assert not hits(user.sandbox, "media.sandbox.example") and not hits(user.sandbox, f"/users/{story.bo.id}/")
+    for timeline in (f"/users/{story.anna.id}/tweets", f"/accounts/{story.dorte.id}/statuses"):
+        calls = hits(user.sandbox, timeline)
+        assert calls and all("since_id=" in call.url for call in calls)
+
+
+def test_it_opens(user, story):
+    status = user.run("status", user.collection).out
+    assert "interrupted" in status and "frida@other.example" in status
+    for url, words in {
+        made.ARTICLE: ["seeds.csv:", "its author is a seed", "[200]"],
+        made.MOVED: ["[301]", made.SITE + "moved"],
+        made.PRIVATE: ["robots.txt forbids"],
+        made.BROKEN: ["503"],
+        made.NEW_SITE: ["waiting"],
+        made.GERMAN: ["rejected by rule language"],
+        story.x_url("x-swedish"): ["x search #dkpol", "rejected by rule language"],
+        made.WITHDRAWN_ACCOUNT: ["withdrawn"],
+    }.items():
+        answer = user.why(url)
+        assert all(word in answer for word in words), answer
+    user.run("verify", user.collection, user.folder / "library")
+
+
+def test_it_exports_what_it_did(user, story):
+    before = expected(user, "before")
+    assert user.posts() == before and user.posts(*EVERYTHING) == expected(user, "before-all")
+    assert user.posts("--where", "party=Red") == [post for post in before if post["party"] == "Red"] != []
+
+    def export(format):
+        user.run("export", user.collection, "--format", format, "-o", f"out.{format}")
+        return (user.folder / f"out.{format}").read_bytes()
+
+    assert [row["url"] for row in csv.DictReader(io.StringIO(export("csv").decode("utf-8-sig")))] == [
+        post["url"] for post in before
+    ]
+    assert export("ids").decode().split() == [post["id"] for post in before]
+    for format, held in {
+        "xlsx": "stream-missed",
+        "twarc": "x-quote",
+        "graphml": "eva",
+        "hosts": "avis.example",
+        "heritrix": made.ARTICLE,
+        "heritrix-seeds": made.ARTICLE,
+        "cdx": made.ARTICLE,
+        "wacz": made.ARTICLE,
+    }.items():
+        data = export(format)
+        if data.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(data)) as package:
+                data = b"".join(map(package.read, package.namelist()))
+        assert held.encode() in data and b"withdrawn-" not in data and WITHDRAWN_IMAGE.encode() not in data, format
+    assert "disconnected" in (user.folder / "out.csv.statement.json").read_text()  # the stream's gap
+
+
+def test_it_continues(user, story):
+    import bagit
+
+    assert_resumes(user)
+    assert_fetches_only_what_is_new(user, story)
+    user.run("verify", user.collection)
+    user.run("export", user.collection, "--format", "bag", "-o", "bag")  # refused while a WARC is open
+    bagit.Bag(str(user.folder / "bag")).validate()
+
+
+def test_withdrawals_hold_until_they_are_restored(user, story):
+    [rules] = user.collection.glob("acl/*")
+    before = set(rules.read_text().splitlines())
+    crawl(user)
+    assert not any(name.startswith("withdrawn") for name in names(user.posts(*EVERYTHING)))
+    assert not hits(user.sandbox, f"/users/{story.bo.id}/") and before <= set(rules.read_text().splitlines())
+    user.run("restore", user.collection, story.x_url("withdrawn-post"))
+    assert [name for name in user.texts() if name.startswith("withdrawn")] == ["withdrawn-post"]
+    # It reaches the target only by way of the merge's record.
+    in_library = (user.folder / "library/acl" / rules.name).read_text()
+    assert WITHDRAWN_IMAGE not in in_library and made.WITHDRAWN_ACCOUNT in in_library
+
+
+def test_the_merge_is_on_record(user, story):
+    library = user.folder / "library"
+    index, before = library / "indexes/index.cdxj", snapshot(library)
+    user.run("merge", user.collection, library)
+    assert snapshot(library) == before
+    crawl(user)
+    user.run("merge", user.collection, library)
+    lines = index.read_bytes().splitlines()
+    assert set(before["indexes/index.cdxj"].splitlines()) < set(lines) and lines == sorted(set(lines))
+    assert made.NEW_SITE in index.read_text()
+    user.run("verify", library)
+    user.run("merge", user.collection, library, "--undo")
+    assert index.read_bytes() == before["indexes/index.cdxj"]
+    user.run("merge", user.collection, library, "--undo")  # the old release's merge
+    assert snapshot(library) == {}
+
+
+def test_it_rebuilds_after_it_is_resumed(user, story):
+    crawl(user)
+    before = by_id(user.posts(*EVERYTHING))
+    user.run("rebuild", user.collection)
+    assert by_id(user.posts(*EVERYTHING)) == before
+    assert_fetches_only_what_is_new(user, story)
+
+
+def test_it_rebuilds_with_no_store(user, story):
+    for path in user.collection.glob("state/store.sqlite*"):
+        path.unlink()
+    user.run("rebuild", user.collection)
+    recovered = [post for post in expected(user, "resumed") if post["text"].startswith("later-uncommitted")]
+    assert by_id(user.posts(*EVERYTHING)) == by_id(expected(user, "before-all") + recovered)
+    user.run("verify", user.collection)
+
+
+@pytest.mark.slow
+def test_it_continues_on_mongodb(user, story, mongo_url):
+    made.move_to_mongo(user.collection, mongo_url)
+    store = ("--store", mongo_url)
+    assert by_id(user.posts(*store, *EVERYTHING)) == by_id(expected(user, "before-all"))
+    assert_resumes(user, *store)
+    assert_fetches_only_what_is_new(user, story, *store)
+    assert not (user.collection / "state/store.sqlite").exists()
