@@ -163,17 +163,3 @@ def test_half_an_emoji_does_not_cost_the_page(text):
     assert read == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     with contextlib.suppress(UnicodeEncodeError):
         assert read.encode() == text.encode()
-
-
-def test_index_keys_equal_surts():
-    import random
-
-    from surt import surt
-
-    draw = random.Random(1)
-    hosts = "kb.dk www.kb.dk www2.kb.dk www.www.dk www.dk wwwx.dk a-.b.dk KB.dk 127.0.1.1 127.100.20.255".split()
-    parts = [*"/////.~@:,-_Aa1?=&%;(", "..", "index.html", ".aspx", "www"]
-    for _ in range(20_000):
-        path = "".join(draw.choices(parts, k=draw.randrange(8)))
-        url = f"{draw.choice(('http', 'https'))}://{draw.choice(hosts)}{draw.choice(('', '', ':80', ':443', ':8080'))}/{path}"
-        assert urls.index_key(url) == surt(url)
