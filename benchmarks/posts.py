@@ -21,11 +21,10 @@ from common import (
     status_kb,
     timed,
 )
+from socialcrawl_extractors.x.sandbox import TOKEN, post_url
 
 from socialcrawl.sandbox import Sandbox
 from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS
-from socialcrawl.sandbox.x import TOKEN
-from socialcrawl.sandbox.x_objects import post_url
 
 # twarc has no way to choose the address that it dials.
 TWARC = """import socket, sys

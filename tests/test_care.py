@@ -6,11 +6,11 @@ import time
 
 import pytest
 from harness import browser, get, hits, pywb, screenshot, snapshot
+from socialcrawl_extractors.x.sandbox import post_url
 from test_streams import listen, say
 
 from socialcrawl.sandbox import DAY, Resource
 from socialcrawl.sandbox.country import SEEDS, Country
-from socialcrawl.sandbox.x_objects import post_url
 from socialcrawl.util.times import seconds
 
 FORMS = ("jsonl", "graphml", "hosts", "heritrix", "cdx", "twarc")

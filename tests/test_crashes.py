@@ -12,11 +12,11 @@ from functools import partial
 import pytest
 from aiohttp import web
 from harness import hits, snapshot, until
+from socialcrawl_extractors.x.sandbox import post_id
 from test_stores import big_country, outcome, undisturbed
 from test_streams import listen, say
 
 from socialcrawl.collection.opened import open_collection
-from socialcrawl.sandbox.x_objects import post_id
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ENTRIES, POSTS
 

@@ -2,8 +2,9 @@
 
 import pytest
 from harness import ROOT, hits
-
-from socialcrawl.sandbox import bluesky, mastodon, x_objects
+from socialcrawl_extractors.bluesky import sandbox as bluesky
+from socialcrawl_extractors.mastodon import sandbox as mastodon
+from socialcrawl_extractors.x import sandbox as x_objects
 
 URL_ALIASES = {"x": "{}", "bluesky": "{}.bsky.social", "mastodon": "{}@a.example"}
 

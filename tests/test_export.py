@@ -12,11 +12,11 @@ import bagit
 import openpyxl
 import pytest
 from harness import tool
+from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.export import Selection, posts
 from socialcrawl.sandbox import DAY
 from socialcrawl.sandbox.country import SEEDS, Country
-from socialcrawl.sandbox.x_objects import post_id
 from socialcrawl.util.times import iso
 
 NASTY = '=cmd|"/c calc"!A1\nline two <b>&\x07'

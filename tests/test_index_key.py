@@ -13,7 +13,8 @@ from contextlib import suppress
 import pytest
 from surt import surt
 
-from socialcrawl.util.urls import MAX_URL, clean, index_key
+from socialcrawl.util.index_key import index_key
+from socialcrawl.util.urls import MAX_URL, clean
 
 KEYS = int(os.environ.get("KEYS", "10000"))
 ID24, ID32 = "abcdefghijklmnopqrstuvwX", "0123456789abcdef0123456789ABCDEF"

@@ -7,10 +7,13 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp import web
 from harness import hits
+from socialcrawl_extractors.bluesky import sandbox as bluesky
+from socialcrawl_extractors.mastodon import sandbox as mastodon
+from socialcrawl_extractors.x import sandbox as x
 
 from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin import Query, Reply, Unavailable
-from socialcrawl.sandbox import DAY, bluesky, mastodon, x
+from socialcrawl.sandbox import DAY
 
 
 def test_bluesky_embeds_without_credentials(user, world):

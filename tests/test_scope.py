@@ -10,12 +10,12 @@ from harness import hits
 from hypothesis import given
 from hypothesis import strategies as st
 from socialcrawl_extractors.rules.gazetteer import locate
+from socialcrawl_extractors.x.sandbox import post_url
 
 from socialcrawl.cli.demo import score
 from socialcrawl.config.registry import Plugins
 from socialcrawl.plugin import Account, Author, Post
 from socialcrawl.sandbox.country import SEEDS, Country
-from socialcrawl.sandbox.x_objects import post_url
 from socialcrawl.util.errors import InputError
 
 DA = "Byrådet har i aften besluttet at udvide havnen, men ingen ved endnu, hvad det kommer til at koste."

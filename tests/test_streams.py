@@ -6,9 +6,9 @@ import time
 
 import pytest
 from harness import hits, until
+from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.config.registry import Plugins
-from socialcrawl.sandbox.x_objects import post_id
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
 CASES = {

@@ -5,9 +5,8 @@ import re
 
 from aiohttp import web
 from harness import browser, free_port, get, listening, pywb, screenshot, tool, until
-
-from socialcrawl.sandbox import mastodon
-from socialcrawl.sandbox.x_objects import post_id, post_url
+from socialcrawl_extractors.mastodon import sandbox as mastodon
+from socialcrawl_extractors.x.sandbox import post_id, post_url
 
 MARKUP = '<script>document.title="hacked"</script><img src=x onerror=alert(1)> =cmd|calc'
 

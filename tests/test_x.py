@@ -8,9 +8,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from aiohttp import web
 from harness import hits
+from socialcrawl_extractors.x.sandbox import post_id, post_url
 
 from socialcrawl.sandbox import DAY
-from socialcrawl.sandbox.x_objects import post_id, post_url
 
 
 def params(hit):

@@ -14,10 +14,14 @@ from typing import Self
 
 import trustme
 from aiohttp import web
+from socialcrawl_extractors.bluesky import sandbox as bluesky
+from socialcrawl_extractors.flickr import sandbox as flickr
+from socialcrawl_extractors.mastodon import sandbox as mastodon
+from socialcrawl_extractors.tumblr import sandbox as tumblr
+from socialcrawl_extractors.x import sandbox as x
 
-from socialcrawl.sandbox import bluesky, flickr, mastodon, tumblr, x
-from socialcrawl.sandbox.api import Api
-from socialcrawl.sandbox.streams import Wire
+from socialcrawl.sandbox.part import Api
+from socialcrawl.sandbox.wire import Wire
 from socialcrawl.sandbox.world import World
 
 Answer = Callable[[], Awaitable[web.StreamResponse]]
@@ -40,11 +44,11 @@ class Sandbox:
 
     def __init__(self, world: World | None = None) -> None:
         self.world = world or World()
-        self.x = x.XApi(self.world)
-        self.bluesky = bluesky.BlueskyApi(self.world)
-        self.mastodon = mastodon.MastodonApi(self.world)
-        self.tumblr = tumblr.TumblrApi(self.world)
-        self.flickr = flickr.FlickrApi(self.world)
+        self.x = x.XSandbox(self.world)
+        self.bluesky = bluesky.BlueskySandbox(self.world)
+        self.mastodon = mastodon.MastodonSandbox(self.world)
+        self.tumblr = tumblr.TumblrSandbox(self.world)
+        self.flickr = flickr.FlickrSandbox(self.world)
         self.apis: list[Api] = [self.x, self.bluesky, self.mastodon, self.tumblr, self.flickr]
         self.wire = Wire(self.world, self.x)
         self.hits: list[Hit] = []

@@ -5,7 +5,7 @@ from html import escape
 
 from aiohttp import web
 
-from socialcrawl.sandbox.api import Api, Json, Refusal, reply
+from socialcrawl.sandbox.part import Api, Json, Refusal, reply
 from socialcrawl.sandbox.world import Message, Person
 
 KEY = "sandbox-tumblr-api-key"
@@ -42,7 +42,7 @@ def post(message: Message, npf: bool) -> Json:
     }
 
 
-class TumblrApi(Api):
+class TumblrSandbox(Api):
     platform = "tumblr"
     calls, seconds, retry_after = 1000, 3600, True
     legacy = False  # answer in the old format whatever is asked

@@ -5,7 +5,7 @@ from html import escape
 
 from aiohttp import web
 
-from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply, stamp
+from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply, stamp
 from socialcrawl.sandbox.world import Message, Person, World
 
 TOKEN = "sandbox-mastodon-token"
@@ -76,7 +76,7 @@ def status(message: Message, server: str) -> Json:
     }
 
 
-class MastodonApi(Api):
+class MastodonSandbox(Api):
     platform = "mastodon"
     seconds = 300
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from html import escape
 
-from socialcrawl.sandbox.api import Json, stamp
+from socialcrawl.sandbox.part import Json, stamp
 from socialcrawl.sandbox.world import Message, Person, World
 
 _RENAMED = {

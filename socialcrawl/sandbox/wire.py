@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from aiohttp import web
+from socialcrawl_extractors.bluesky.sandbox import api as bluesky
+from socialcrawl_extractors.mastodon.sandbox import api as mastodon
+from socialcrawl_extractors.x.sandbox import api as x
+from socialcrawl_extractors.x.sandbox.objects import Renderer
 
-from socialcrawl.sandbox import bluesky, mastodon, x
-from socialcrawl.sandbox.api import Json, Refusal, reply, stamp
+from socialcrawl.sandbox.part import Json, Refusal, reply, stamp
 from socialcrawl.sandbox.world import Message, World
-from socialcrawl.sandbox.x_objects import Renderer
 
 POSTS = "app.bsky.feed.post"
 
@@ -26,7 +28,7 @@ class Event:
 
 
 class Wire:
-    def __init__(self, world: World, x_api: x.XApi) -> None:
+    def __init__(self, world: World, x_api: x.XSandbox) -> None:
         self.events: list[Event] = []
         self.rules: list[Json] = []  # X's
         self.listeners = 0

@@ -5,7 +5,7 @@ from html import escape
 
 from aiohttp import web
 
-from socialcrawl.sandbox.api import Api, Json, Refusal, reply
+from socialcrawl.sandbox.part import Api, Json, Refusal, reply
 from socialcrawl.sandbox.world import Message, Person
 
 KEY = "sandbox-flickr-api-key"
@@ -44,7 +44,7 @@ def _profile(person: Person) -> Json:
     }
 
 
-class FlickrApi(Api):
+class FlickrSandbox(Api):
     platform = "flickr"
     calls, seconds, retry_after = 3600, 3600, True
 

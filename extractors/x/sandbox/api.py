@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply
+from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply
 from socialcrawl.sandbox.world import DAY, Message, Person, World
-from socialcrawl.sandbox.x_objects import Renderer, post_id, user
 from socialcrawl.util.times import seconds
+
+from .objects import Renderer, post_id, user
 
 TOKEN = "sandbox-x-bearer-token"
 _PROBLEMS = "https://api.x.com/2/problems/"
@@ -57,7 +58,7 @@ def matches(message: Message, query: str) -> bool:
     return any(all(map(holds, part.split())) for part in re.sub("[()]", " ", query).split(" OR "))
 
 
-class XApi(Api):
+class XSandbox(Api):
     platform = "x"
     calls = 10_000
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from socialcrawl.sandbox.api import Api, Json, Refusal, Window, reply, stamp
+from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply, stamp
 from socialcrawl.sandbox.world import Message, Person, World
 from socialcrawl.util.times import seconds
 
@@ -115,7 +115,7 @@ def _thread(message: Message, depth: int, height: int) -> Json:
     return node
 
 
-class BlueskyApi(Api):
+class BlueskySandbox(Api):
     platform = "bluesky"
     calls, seconds = 3000, 300
 

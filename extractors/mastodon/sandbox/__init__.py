@@ -1,0 +1,5 @@
+"""Mastodon's part of the sandbox."""
+
+from .api import TOKEN, MastodonSandbox, post_url, status, status_id
+
+__all__ = ["TOKEN", "MastodonSandbox", "post_url", "status", "status_id"]
