@@ -26,7 +26,7 @@ def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(us
     user.crawl(SEEDS + "@nobody", "--lang", "da", budget__usd=0.9, expect=3)
     user.crawl(SEEDS, "--lang", "da,fo", "--country", "DK,FO", budget__usd=25)
     run = listen(user, "x stream klima\n@borgmester_bo", "0.4s", discover__hops=1)
-    say(user, country.x[0], "live")
+    say(user, country.named("Borgmester Bo")[0], "live")
     run.wait()
     world.messages[0].deleted = True
     user.run("audit", user.collection, "--all", *user.offline)

@@ -98,15 +98,15 @@ def test_a_cursor_that_is_too_old_is_a_gap_filled_by_search(user, world, sandbox
 
 def test_only_our_own_rules_are_touched(user, world, sandbox):
     theirs = {"id": "1", "value": "fodbold", "tag": "another project"}
-    sandbox.wire.rules = [theirs]
+    sandbox.x.rules = [theirs]
     anna, bo = world.person("x", "anna"), world.person("x", "bo")
     run = listen(user, "x search klima\n@bo", "0.5s")
-    assert [rule["value"] for rule in sandbox.wire.rules] == ["fodbold", "klima", f"from:{bo.id}"]
+    assert [rule["value"] for rule in sandbox.x.rules] == ["fodbold", "klima", f"from:{bo.id}"]
     for person, text in ((anna, "fodbold"), (bo, "hej"), (anna, "klima")):
         sandbox.wire.publish("create", world.post(person, text, ago=0))
     run.wait()
     assert {row["text"]: row["seed"] for row in user.posts()} == {"hej": "x timeline bo", "klima": "x search klima"}
-    assert sandbox.wire.rules == [theirs] and user.summary()["spent_usd"] >= sandbox.x.billed
+    assert sandbox.x.rules == [theirs] and user.summary()["spent_usd"] >= sandbox.x.billed
 
 
 def test_the_budget_holds(user, world, sandbox):

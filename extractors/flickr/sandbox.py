@@ -1,12 +1,19 @@
-"""Flickr's REST API, with its errors under HTTP 200 and its cap of 4,000 hits."""
+"""Flickr's part of the sandbox: the REST API, with its errors under HTTP 200 and its cap of 4,000 hits."""
 
 from collections.abc import Mapping
 from html import escape
 
 from aiohttp import web
 
-from socialcrawl.sandbox.part import Api, Json, Refusal, reply
-from socialcrawl.sandbox.world import Message, Person
+from socialcrawl.sandbox import (
+    DemoShare,
+    Json,
+    Message,
+    Part,
+    Person,
+    Refusal,
+    reply,
+)
 
 KEY = "sandbox-flickr-api-key"
 
@@ -44,12 +51,17 @@ def _profile(person: Person) -> Json:
     }
 
 
-class FlickrSandbox(Api):
-    platform = "flickr"
+class FlickrSandbox(Part):
+    name = "flickr"
+    hosts = ("api.flickr.com",)
+    environment = {"FLICKR_API_KEY": KEY}
+    demo = DemoShare(seeds=("https://www.flickr.com/photos/havnefoto/",), album=True)
+    order = 50
     calls, seconds, retry_after = 3600, 3600, True
 
-    def serves(self, host: str) -> bool:
-        return host == "api.flickr.com"
+    @staticmethod
+    def person_id(serial: int) -> str:
+        return f"{serial}@N07"
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         if request.query.get("api_key") != KEY:

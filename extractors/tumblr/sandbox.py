@@ -1,12 +1,19 @@
-"""Tumblr's API v2."""
+"""Tumblr's part of the sandbox: API v2."""
 
 from collections.abc import Mapping
 from html import escape
 
 from aiohttp import web
 
-from socialcrawl.sandbox.part import Api, Json, Refusal, reply
-from socialcrawl.sandbox.world import Message, Person
+from socialcrawl.sandbox import (
+    DemoShare,
+    Json,
+    Message,
+    Part,
+    Person,
+    Refusal,
+    reply,
+)
 
 KEY = "sandbox-tumblr-api-key"
 
@@ -42,13 +49,14 @@ def post(message: Message, npf: bool) -> Json:
     }
 
 
-class TumblrSandbox(Api):
-    platform = "tumblr"
+class TumblrSandbox(Part):
+    name = "tumblr"
+    hosts = ("api.tumblr.com",)
+    environment = {"TUMBLR_API_KEY": KEY}
+    demo = DemoShare(seeds=("https://havnefoto.tumblr.com/",), album=True)
+    order = 40
     calls, seconds, retry_after = 1000, 3600, True
     legacy = False  # answer in the old format whatever is asked
-
-    def serves(self, host: str) -> bool:
-        return host == "api.tumblr.com"
 
     def too_many(self) -> Json:
         return _error(429, "Limit Exceeded")

@@ -2,16 +2,16 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from socialcrawl.collection.opened import open_collection
+from socialcrawl.export import posts
 from socialcrawl.sandbox import Sandbox, World
-from socialcrawl.sandbox.country import SEEDS, Country
-from socialcrawl.schema.tables import POSTS
+from socialcrawl.sandbox.country import SEEDS, SHARES, Country
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.terminal import show
 from socialcrawl.util.times import iso
@@ -22,12 +22,10 @@ SEED_FILE = "demo-seeds.txt"
 def score(world: World, folder: Path) -> tuple[float, float, int]:
     """Recall and precision of the collection's in-scope posts, and how many the nation has."""
     truth = {(m.author.platform, m.author.handle, iso(m.time)) for m in world.messages if m.national and m.visible}
-    with open_collection(folder) as opened:
-        kept = {
-            (held.platform, held.post.author, held.post.created_at)
-            for held in opened.store.scan(POSTS)
-            if held.accepted and not held.context
-        }
+    with tempfile.TemporaryDirectory() as scratch:
+        # An export is put on record, and the demo's collection should record only the commands shown.
+        copy = shutil.copytree(folder, Path(scratch) / folder.resolve().name)
+        kept = {(row["platform"], row["author"], row["created_at"]) for row in posts(copy)}
     return len(kept & truth) / len(truth), len(kept & truth) / len(kept), len(truth)
 
 
@@ -35,10 +33,9 @@ class Terminal:
     """Shows a command, and runs it with every host mapped to the sandbox."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        # No real credentials or store may reach the demo.
-        self._environment = {
-            name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"
-        } | sandbox.environment
+        # The user's own credentials, store and Scrapy project must not reach the demo.
+        inherited = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
+        self._environment = inherited | sandbox.environment | {"SCRAPY_SETTINGS_MODULE": "socialcrawl.engine.project"}
         self._offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
 
     def start(self, *arguments: object) -> "subprocess.Popen[bytes]":
@@ -66,7 +63,8 @@ def run_demo(folder: Path) -> None:
         country, terminal, world = Country(sandbox.world), Terminal(sandbox), sandbox.world
         show("The demo harvests a made-up country on loopback. Nothing leaves this machine, and no money is spent.")
         settings = ["--contact", "https://example.org/crawl", "--lang", "da,fo", "--country", "DK,FO"]
-        for setting in ("politeness.max_delay=0", "mastodon.server=social.example", "schedule.every=1d"):
+        of_platforms = [setting for share in SHARES.values() for setting in share.settings]
+        for setting in ("politeness.max_delay=0", *of_platforms, "schedule.every=1d"):
             settings += ["--set", setting]
         terminal.run("crawl", folder / SEED_FILE, "-o", folder, *settings)
         recall, precision, count = score(world, folder)
@@ -78,19 +76,20 @@ def run_demo(folder: Path) -> None:
         )
 
         stream = terminal.start("stream", "-o", folder, "--for", "3s")
-        while sandbox.wire.listeners < 3 and stream.poll() is None:
+        while sandbox.wire.listeners < sum(share.streams for share in SHARES.values()) and stream.poll() is None:
             time.sleep(0.02)
         _chatter(country, sandbox)
         terminal.finish(stream)
 
-        for message in country.world.posts("x", country.x[1])[:3]:
+        regretful, shy = country.named("Havnefoged")[0], f"@{country.named('Cykel Carl')[0].handle}"
+        for message in world.posts(regretful.platform, regretful)[:3]:
             message.deleted = True
         terminal.run("audit", folder, "--sample", 100)
         world.redirect("https://avisen.example/artikel/1", "https://avisen.example/artikel/2")
         terminal.run("check", folder)
-        terminal.run("withdraw", folder, "@cykel_carl", "--reason", "asked to be left out")
+        terminal.run("withdraw", folder, shy, "--reason", "asked to be left out")
         terminal.run("export", folder, "--format", "csv", "-o", folder / "posts.csv")
-        terminal.run("restore", folder, "@cykel_carl")
+        terminal.run("restore", folder, shy)
         terminal.run("rebuild", folder)
         terminal.run("verify", folder)
         terminal.run("merge", folder, library, "--dry-run")
@@ -102,11 +101,12 @@ def run_demo(folder: Path) -> None:
 
 
 def _chatter(country: Country, sandbox: Sandbox) -> None:
-    """Live posts, a limit notice, a broken connection, and a post that falls into the break."""
-    speakers = [person for person in country.world.people if person.name == "Havnefoged"]
+    """Live posts, the platforms' notices, a broken connection, and a post that falls into the break."""
     for last in (False, True):
-        for person in speakers:
+        for person in country.named("Havnefoged"):
             sandbox.wire.publish("create", country.world.post(person, country.sentence("da"), 0, tags=["havnen"]))
         if not last:
-            sandbox.wire.publish("raw", platform="x", raw='{"limit": {"track": 4}}')
+            for platform, share in SHARES.items():
+                for notice in share.notices:
+                    sandbox.wire.publish("raw", platform=platform, raw=notice)
             sandbox.wire.publish("drop")

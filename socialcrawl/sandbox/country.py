@@ -1,8 +1,10 @@
 """The demo's population: a small Danish-speaking country, its neighbours, and their sites."""
 
 import random
+from collections.abc import Callable
 
 from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS, SHORT
+from socialcrawl.sandbox.registry import find_parts
 from socialcrawl.sandbox.world import DAY, Message, Person, World
 
 # Handle, languages written, location, and whether the account belongs to the nation.
@@ -27,18 +29,14 @@ _WRONG_LABELS = {"da": ["no", "und", "en"], "nb": ["da"]}
 _STYLE = """@import "type.css";
 body { max-width: 40rem; margin: 2rem auto; padding: 0 1rem; } img { max-width: 100%; height: auto; }"""
 
-SEEDS = """\
-# The demo's seeds. Every account and site is made up.
-https://twitter.com/search/%23havnen
-@borgmester_bo
-https://twitter.com/#!/klima_karen
-@borgmesterbo.bsky.social
-bluesky search #havnen
-https://social.example/tags/havnen
-https://havnefoto.tumblr.com/
-https://www.flickr.com/photos/havnefoto/
-avisen.example
-"""
+SHARES = {name: part.demo for name, part in find_parts().items()}
+SEEDS = "\n".join(
+    [
+        "# The demo's seeds. Every account and site is made up.",
+        *(seed for share in SHARES.values() for seed in share.seeds),
+        "avisen.example\n",
+    ]
+)
 
 
 class Country:
@@ -47,10 +45,15 @@ class Country:
         self._random = random.Random(1)
         self._languages: dict[Person, list[str]] = {}
         self._articles = self._build_sites()
-        self.x = self._populate("x", "{}")
-        self._populate("bluesky", "{}.bsky.social")
-        self._populate("mastodon", "{}@social.example")
-        self._album()
+        for platform, share in SHARES.items():
+            if share.handle:
+                self._populate(platform, share.handle, share.locations)
+            if share.album:
+                self._album(platform)
+
+    def named(self, name: str) -> list[Person]:
+        """Someone's accounts, in the order of the platforms."""
+        return [person for person in self.world.people if person.name == name]
 
     def sentence(self, language: str) -> str:
         return f"{self._random.choice(OPENINGS[language])} {self._random.choice(ENDINGS[language])}"
@@ -79,13 +82,12 @@ class Country:
             f'<img src="{picture}" alt="">{text}<a href="/">{root[8:]}</a></html>',
         )
 
-    def _populate(self, platform: str, spelling: str) -> list[Person]:
+    def _populate(self, platform: str, spell: Callable[[str], str], locations: bool) -> None:
         people = []
         for handle, languages, location, national in _PEOPLE:
-            name = handle if platform == "x" else handle.replace("_", "")
-            place = location if platform == "x" else ""  # only X's profiles have one
+            place = location if locations else ""
             national = national and bool(place or languages != ["en"])
-            person = self.world.person(platform, spelling.format(name), location=place, national=national)
+            person = self.world.person(platform, spell(handle), location=place, national=national)
             person.name = handle.replace("_", " ").title()
             self._languages[person] = languages
             people.append(person)
@@ -94,14 +96,12 @@ class Country:
             for number, person in enumerate(people):
                 ago = 6 * DAY - (turn * len(people) + number) * 3300 - self._random.random() * 600
                 earlier.append(self.chatter(person, people, earlier, ago, turn))
-        return people
 
-    def _album(self) -> None:
-        for platform in ("tumblr", "flickr"):
-            person = self.world.person(platform, "havnefoto")
-            for number in range(4):
-                photo = f"https://media.sandbox.example/{platform}/{number}.svg"
-                self.world.post(person, self.sentence("da"), number * DAY + 500, images=[photo], point=(8.45, 55.47))
+    def _album(self, platform: str) -> None:
+        person = self.world.person(platform, "havnefoto")
+        for number in range(4):
+            photo = f"https://media.sandbox.example/{platform}/{number}.svg"
+            self.world.post(person, self.sentence("da"), number * DAY + 500, images=[photo], point=(8.45, 55.47))
 
     def chatter(self, person: Person, people: list[Person], earlier: list[Message], ago: float, turn: int) -> Message:
         chance, languages = self._random.random, self._languages[person]

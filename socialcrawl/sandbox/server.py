@@ -5,22 +5,18 @@ import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from email.utils import formatdate
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import trustme
 from aiohttp import web
-from socialcrawl_extractors.bluesky import sandbox as bluesky
-from socialcrawl_extractors.flickr import sandbox as flickr
-from socialcrawl_extractors.mastodon import sandbox as mastodon
-from socialcrawl_extractors.tumblr import sandbox as tumblr
-from socialcrawl_extractors.x import sandbox as x
 
-from socialcrawl.sandbox.part import Api
+from socialcrawl.sandbox.part import Part
+from socialcrawl.sandbox.registry import find_parts, why_missing
 from socialcrawl.sandbox.wire import Wire
 from socialcrawl.sandbox.world import World
 
@@ -34,23 +30,21 @@ class Hit:
     url: str
     headers: dict[str, str]
     status: int = 0
+    method: str = "GET"
 
 
 class Sandbox:
     """Use it in a `with`. Give a crawl `connect_to` and `environment`; `hits` is the servers' log.
 
     `intercept`, if set, is given each request and a function that makes the usual answer.
+    `parts` are added to the installed ones. Each part is an attribute, under its name.
     """
 
-    def __init__(self, world: World | None = None) -> None:
+    def __init__(self, world: World | None = None, parts: Iterable[type[Part]] = ()) -> None:
         self.world = world or World()
-        self.x = x.XSandbox(self.world)
-        self.bluesky = bluesky.BlueskySandbox(self.world)
-        self.mastodon = mastodon.MastodonSandbox(self.world)
-        self.tumblr = tumblr.TumblrSandbox(self.world)
-        self.flickr = flickr.FlickrSandbox(self.world)
-        self.apis: list[Api] = [self.x, self.bluesky, self.mastodon, self.tumblr, self.flickr]
-        self.wire = Wire(self.world, self.x)
+        self.world.parts = find_parts([*self.world.parts.values(), *parts])
+        self.wire = Wire()
+        self.parts = {name: part(self.world, self.wire) for name, part in self.world.parts.items()}
         self.hits: list[Hit] = []
         self.intercept: Intercept | None = None
         self._authority = trustme.CA()
@@ -61,21 +55,19 @@ class Sandbox:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("parts", ()):
+            raise AttributeError(why_missing(name))
+        return self.parts[name]
+
     @property
     def connect_to(self) -> list[str]:
         return [f":443:127.0.0.1:{self.tls_port}", f"::127.0.0.1:{self.port}"]
 
     @property
     def environment(self) -> dict[str, str]:
-        return {
-            "SSL_CERT_FILE": str(self.ca_file),
-            "X_BEARER_TOKEN": x.TOKEN,
-            "BLUESKY_HANDLE": bluesky.HANDLE,
-            "BLUESKY_APP_PASSWORD": bluesky.PASSWORD,
-            "MASTODON_TOKEN": mastodon.TOKEN,
-            "TUMBLR_API_KEY": tumblr.KEY,
-            "FLICKR_API_KEY": flickr.KEY,
-        }
+        credentials = {name: value for part in self.parts.values() for name, value in part.environment.items()}
+        return {"SSL_CERT_FILE": str(self.ca_file)} | credentials
 
     def _tls_context(self, name: str) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -98,18 +90,17 @@ class Sandbox:
         self.port, self.tls_port = (address[1] for address in self._runner.addresses)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        hit = Hit(time.time(), f"{request.scheme}://{request.host}{request.raw_path}", dict(request.headers))
+        url = f"{request.scheme}://{request.host}{request.raw_path}"
+        hit = Hit(time.time(), url, dict(request.headers), method=request.method)
         self.hits.append(hit)
 
         async def answer() -> web.StreamResponse:
             if resource := self.world.resources.get(hit.url):
                 headers = {"Content-Type": resource.content_type, **resource.headers}
                 return web.Response(body=resource.body, status=resource.status, headers=headers)
-            if (streamed := await self.wire.handle(request)) is not None:
-                return streamed
-            for api in self.apis:
-                if api.serves(request.host):
-                    return await api.handle(request)
+            for part in self.parts.values():
+                if part.serves(request.host):
+                    return await part.handle(request)
             return web.Response(status=404, text="Not found")
 
         response = await (self.intercept(request, answer) if self.intercept else answer())

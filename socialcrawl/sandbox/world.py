@@ -2,7 +2,11 @@
 
 import itertools
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from socialcrawl.sandbox.part import Part
+from socialcrawl.sandbox.registry import find_parts
 
 DAY = 24 * 3600
 
@@ -78,7 +82,10 @@ class Resource:
 
 
 class World:
-    def __init__(self) -> None:
+    """`parts` are added to the installed ones. Each gives the accounts of its platform their ids."""
+
+    def __init__(self, parts: Iterable[type[Part]] = ()) -> None:
+        self.parts = find_parts(parts)
         self.people: list[Person] = []
         self.messages: list[Message] = []
         self.resources: dict[str, Resource] = {}
@@ -92,9 +99,8 @@ class World:
         return time.time() + self.clock_offset
 
     def person(self, platform: str, handle: str, **details: object) -> Person:
-        serial = next(self._serials)
-        ids = {"bluesky": f"did:plc:{serial:a>24}".translate(str.maketrans("0189", "wxyz")), "flickr": f"{serial}@N07"}
-        person = Person(platform, handle, ids.get(platform, str(7000 + serial)), **details)  # type: ignore[arg-type]
+        id = self.parts.get(platform, Part).person_id(next(self._serials))
+        person = Person(platform, handle, id, **details)  # type: ignore[arg-type]
         person.name = person.name or handle.partition("@")[0].partition(".")[0].title()
         self.people.append(person)
         self._by_author[person] = []
@@ -148,6 +154,8 @@ class World:
         return self.page(url, svg, "image/svg+xml")
 
     def shorten(self, url: str) -> str:
+        """A short link to `url`, on the host of the first part that has a shortener."""
         if url not in self._short:
-            self._short[url] = self.redirect(f"https://t.co/Ab{len(self._short):x}Z", url)
+            host = next((part.shortener for part in self.parts.values() if part.shortener), "short.example")
+            self._short[url] = self.redirect(f"https://{host}/Ab{len(self._short):x}Z", url)
         return self._short[url]

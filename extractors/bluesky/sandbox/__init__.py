@@ -1,5 +1,6 @@
 """Bluesky's part of the sandbox."""
 
-from .api import HANDLE, PASSWORD, BlueskySandbox, uri
+from .api import HANDLE, PASSWORD, BlueskySandbox
+from .objects import uri
 
 __all__ = ["HANDLE", "PASSWORD", "BlueskySandbox", "uri"]

@@ -2,132 +2,73 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TypeVar
 
 from aiohttp import web
 
-from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply, stamp
-from socialcrawl.sandbox.world import Message, Person, World
-from socialcrawl.util.times import seconds
+from socialcrawl.plugin import seconds
+from socialcrawl.sandbox import (
+    DemoShare,
+    Handler,
+    Json,
+    Part,
+    Person,
+    Refusal,
+    Window,
+    Wire,
+    World,
+    reply,
+    stamp,
+)
+
+from .jetstream import deliver
+from .objects import CID, feed_item, profile, thread, view
 
 T = TypeVar("T")
 HANDLE, PASSWORD = "archive.bsky.social", "sand-boxa-pppa-ssword"
-CID = "bafyreie5737gdxlw5i64vzichcalba3z2v5n6icifvx5xytvske7mr3hpm"
-EMBED, FEED = "app.bsky.embed.", "app.bsky.feed.defs#"
 
 
 def refusal(error: str, message: str, status: int = 400) -> Refusal:
     return Refusal(status, {"error": error, "message": message})
 
 
-def uri(message: Message) -> str:
-    return f"at://{message.author.id}/app.bsky.feed.post/3k{message.serial}"
+def _is_jetstream(host: str) -> bool:
+    return host.startswith("jetstream")
 
 
-def profile(person: Person) -> Json:
-    label = {"src": person.id, "uri": f"at://{person.id}", "val": "!no-unauthenticated", "cts": stamp(0)}
-    basics = {"did": person.id, "handle": person.handle, "displayName": person.name, "avatar": person.avatar}
-    return basics | {"labels": [label] * person.opted_out}
-
-
-def record(message: Message) -> Json:
-    text, facets = message.text, []
-    words = [(f"@{person.handle}", "mention", {"did": person.id}) for person in message.mentions]
-    words += [(f"#{tag}", "tag", {"tag": tag}) for tag in message.tags]
-    words += [(url.partition("//")[2][:20] + "...", "link", {"uri": url}) for url in message.links]
-    for word, kind, details in words:
-        text += f" {word}"
-        span = {"byteStart": len(text.encode()) - len(word.encode()), "byteEnd": len(text.encode())}
-        facets.append({"index": span, "features": [{"$type": f"app.bsky.richtext.facet#{kind}", **details}]})
-    made: Json = {"$type": "app.bsky.feed.post", "text": text, "createdAt": stamp(message.time), "facets": facets}
-    if message.label != "und":
-        made["langs"] = [message.label]
-    if message.reply_to:
-        made["reply"] = {
-            "root": {"uri": uri(message.root), "cid": CID},
-            "parent": {"uri": uri(message.reply_to), "cid": CID},
-        }
-    return made
-
-
-def _embed(message: Message) -> Json | None:
-    media: Json | None = None
-    if len(message.images) > 4:
-        shape = {"$type": f"{EMBED}gallery#viewImage", "alt": "", "aspectRatio": {"width": 16, "height": 9}}
-        media = {
-            "$type": f"{EMBED}gallery#view",
-            "items": [shape | {"fullsize": url, "thumbnail": url} for url in message.images],
-        }
-    elif message.images:
-        media = {
-            "$type": f"{EMBED}images#view",
-            "images": [{"fullsize": url, "thumb": url, "alt": ""} for url in message.images],
-        }
-    elif message.video:
-        media = {"$type": f"{EMBED}video#view", "cid": CID, "playlist": message.video}
-    elif message.links:
-        media = {
-            "$type": f"{EMBED}external#view",
-            "external": {"uri": message.links[0], "title": "", "description": ""},
-        }
-    if not (quoted := message.quote_of):
-        return media
-    inner = {"$type": f"{EMBED}record#viewNotFound", "uri": uri(quoted), "notFound": True}
-    if quoted.visible:
-        inner = _basics(quoted) | {
-            "$type": f"{EMBED}record#viewRecord",
-            "value": record(quoted),
-            "embeds": [*filter(None, [_embed(quoted)])],
-        }
-    quote = {"$type": f"{EMBED}record#view", "record": inner}
-    return {"$type": f"{EMBED}recordWithMedia#view", "record": quote, "media": media} if media else quote
-
-
-def _basics(message: Message) -> Json:
-    return {"uri": uri(message), "cid": CID, "author": profile(message.author), "indexedAt": stamp(message.time)}
-
-
-def view(message: Message) -> Json:
-    embed = _embed(message)
-    return (
-        _basics(message)
-        | {"record": record(message), "replyCount": len(message.replies)}
-        | ({"embed": embed} if embed else {})
+class BlueskySandbox(Part):
+    name = "bluesky"
+    hosts = ("public.api.bsky.app", "bsky.social")
+    environment = {"BLUESKY_HANDLE": HANDLE, "BLUESKY_APP_PASSWORD": PASSWORD}
+    demo = DemoShare(
+        seeds=("@borgmesterbo.bsky.social", "bluesky search #havnen"),
+        handle=lambda name: f"{name.replace('_', '')}.bsky.social",
+        streams=1,
     )
-
-
-def _feed_item(message: Message) -> Json:
-    if not message.repost_of:
-        return {"post": view(message)}
-    reason = {"$type": f"{FEED}reasonRepost", "by": profile(message.author), "indexedAt": stamp(message.time)}
-    return {"post": view(message.repost_of), "reason": reason}
-
-
-def _thread(message: Message, depth: int, height: int) -> Json:
-    if not message.visible:
-        return {"$type": f"{FEED}notFoundPost", "uri": uri(message), "notFound": True}
-    node: Json = {"$type": f"{FEED}threadViewPost", "post": view(message)}
-    if height and message.reply_to:
-        node["parent"] = _thread(message.reply_to, 0, height - 1)
-    if depth:
-        node["replies"] = [_thread(answer, depth - 1, 0) for answer in message.replies]
-    return node
-
-
-class BlueskySandbox(Api):
-    platform = "bluesky"
+    order = 20
     calls, seconds = 3000, 300
 
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, wire: Wire) -> None:
+        super().__init__(world, wire)
         self.groups: dict[str, list[Person]] = {}  # lists, feeds and starter packs, by record key
         self.access = self.refresh = ""
         self.sessions = 0
         self.search_reach = 10_000  # hits that a search's cursor gets to
 
+    @staticmethod
+    def person_id(serial: int) -> str:
+        return f"did:plc:{serial:a>24}".translate(str.maketrans("0189", "wxyz"))
+
     def serves(self, host: str) -> bool:
-        return host in ("public.api.bsky.app", "bsky.social")
+        return host in self.hosts or _is_jetstream(host)
+
+    def stream(self, request: web.Request) -> Handler | None:
+        return partial(deliver, self.wire) if _is_jetstream(request.host) else None
+
+    def secrets(self) -> Iterable[str]:
+        return filter(None, (PASSWORD, self.access, self.refresh))
 
     def limit_headers(self, window: Window) -> dict[str, str]:
         return {f"ratelimit-{name}": str(value) for name, value in vars(window).items()}
@@ -196,7 +137,7 @@ class BlueskySandbox(Api):
                     if stamp(m.time) < query.get("cursor", "9")
                 ]
                 page = older[: self._limit(query)]
-                return {"feed": [*map(_feed_item, page)]} | ({"cursor": stamp(page[-1].time)} if page else {})
+                return {"feed": [*map(feed_item, page)]} | ({"cursor": stamp(page[-1].time)} if page else {})
             case "searchPosts":
                 since, until = seconds(query.get("since", "1970-01-02")), seconds(query.get("until", "2999-01-01"))
                 found = [m for m in self.world.search("bluesky", query["q"]) if since <= seconds(stamp(m.time)) < until]
@@ -207,7 +148,7 @@ class BlueskySandbox(Api):
                 if message is None or not message.visible:
                     raise refusal("NotFound", "Post not found")
                 return {
-                    "thread": _thread(message, min(int(query.get("depth", 6)), 10), int(query.get("parentHeight", 80)))
+                    "thread": thread(message, min(int(query.get("depth", 6)), 10), int(query.get("parentHeight", 80)))
                 }
         return self._group(method, query)
 
@@ -229,4 +170,4 @@ class BlueskySandbox(Api):
             people, more = self._slice(query, self.groups[key])
             return {"list": listing | about, "items": [{"uri": address, "subject": profile(p)} for p in people], **more}
         page, more = self._slice(query, [m for person in self.groups[key] for m in self.world.posts("bluesky", person)])
-        return {"feed": [*map(_feed_item, page)], **more}
+        return {"feed": [*map(feed_item, page)], **more}

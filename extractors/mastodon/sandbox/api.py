@@ -1,87 +1,29 @@
 """Mastodon servers: one for each host that a made-up account lives on. They all know each other's posts."""
 
-import zlib
-from html import escape
-
 from aiohttp import web
 
-from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply, stamp
-from socialcrawl.sandbox.world import Message, Person, World
+from socialcrawl.sandbox import DemoShare, Handler, Message, Part, Person, Refusal, Window, Wire, World, reply, stamp
+
+from .objects import account, home, status, status_id
+from .stream import deliver
 
 TOKEN = "sandbox-mastodon-token"
 
 
-def home(person: Person) -> str:
-    return person.handle.partition("@")[2]
-
-
-def status_id(message: Message, server: str) -> int:
-    """Each server has its own id for a post."""
-    return (int(message.time * 1000) << 16) + (message.serial + zlib.crc32(server.encode())) % 65536
-
-
-def post_url(message: Message) -> str:
-    return f"{_profile_url(message.author)}/{status_id(message, home(message.author))}"
-
-
-def _profile_url(person: Person) -> str:
-    return f"https://{home(person)}/@{person.handle.partition('@')[0]}"
-
-
-def account(person: Person, server: str) -> Json:
-    name, local = person.handle.partition("@")[0], home(person) == server
-    return {
-        "id": person.id if local else f"9{person.id}",
-        "username": name,
-        "acct": name if local else person.handle,
-        "url": _profile_url(person),
-        "display_name": person.name,
-        "note": f"<p>{escape(person.description)}</p>",
-        "avatar": person.avatar,
-        "fields": [],
-    } | ({"noindex": person.opted_out} if local else {})
-
-
-def status(message: Message, server: str) -> Json:
-    words = [escape(message.text)]
-    words += [
-        f'<a href="{_profile_url(p)}" class="u-url mention">@<span>{p.handle.partition("@")[0]}</span></a>'
-        for p in message.mentions
-    ]
-    words += [
-        f'<a href="https://{server}/tags/{tag}" class="mention hashtag" rel="tag">#<span>{tag}</span></a>'
-        for tag in message.tags
-    ]
-    words += [
-        f'<a href="{escape(url)}"><span class="invisible">{url[:8]}</span><span>{escape(url[8:])}</span></a>'
-        for url in message.links
-    ]
-    media = [("image", url) for url in message.images] + [("video", message.video)] * bool(message.video)
-    return {
-        "id": str(status_id(message, server)),
-        "uri": "/statuses/".join(post_url(message).replace("/@", "/users/").rsplit("/", 1)),
-        "url": post_url(message),
-        "created_at": stamp(message.time),
-        "account": account(message.author, server),
-        "content": f"<p>{' '.join(words)}</p>",
-        "visibility": message.visibility,
-        "language": None if message.label == "und" else message.label,
-        "in_reply_to_id": message.reply_to and str(status_id(message.reply_to, server)),
-        "replies_count": len(message.replies),
-        "mentions": [account(person, server) for person in message.mentions],
-        "tags": [{"name": tag, "url": f"https://{server}/tags/{tag}"} for tag in message.tags],
-        "media_attachments": [{"id": "1", "type": kind, "url": url} for kind, url in media],
-        "reblog": message.repost_of and status(message.repost_of, server),
-        "quote": message.quote_of and {"state": "accepted", "quoted_status": status(message.quote_of, server)},
-    }
-
-
-class MastodonSandbox(Api):
-    platform = "mastodon"
+class MastodonSandbox(Part):
+    name = "mastodon"
+    environment = {"MASTODON_TOKEN": TOKEN}
+    demo = DemoShare(
+        seeds=("https://social.example/tags/havnen",),
+        settings=("mastodon.server=social.example",),
+        handle=lambda name: f"{name.replace('_', '')}@social.example",
+        streams=1,
+    )
+    order = 30
     seconds = 300
 
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, wire: Wire) -> None:
+        super().__init__(world, wire)
         self.closed: set[str] = set()  # servers whose timelines need a login
 
     def serves(self, host: str) -> bool:
@@ -94,9 +36,17 @@ class MastodonSandbox(Api):
             "X-RateLimit-Reset": stamp(window.reset),
         }
 
+    def stream(self, request: web.Request) -> Handler | None:
+        return self._stream if "/v1/streaming/" in request.path else None
+
+    async def _stream(self, request: web.Request) -> web.StreamResponse:
+        if not _signed_in(request):
+            raise Refusal(401, {"error": "Missing access token"})
+        return await deliver(self.wire, request)
+
     async def answer(self, request: web.Request) -> web.StreamResponse:
         server, query = request.host, request.query
-        signed_in = request.headers.get("Authorization") == f"Bearer {TOKEN}"
+        signed_in = _signed_in(request)
         path = request.path.strip("/").split("/")
         if not signed_in and ("Authorization" in request.headers or (server in self.closed and "timelines" in path)):
             raise Refusal(
@@ -166,6 +116,10 @@ class MastodonSandbox(Api):
         page = self._select(request, messages)
         link = _next(request, status_id(page[-1], request.host)) if page else None
         return reply([status(message, request.host) for message in page], headers=link)
+
+
+def _signed_in(request: web.Request) -> bool:
+    return request.headers.get("Authorization") == f"Bearer {TOKEN}"
 
 
 def _next(request: web.Request, cursor: int) -> dict[str, str]:

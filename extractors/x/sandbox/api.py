@@ -3,14 +3,29 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
+from functools import partial
 
 from aiohttp import web
 
-from socialcrawl.sandbox.part import Api, Json, Refusal, Window, reply
-from socialcrawl.sandbox.world import DAY, Message, Person, World
-from socialcrawl.util.times import seconds
+from socialcrawl.plugin import seconds
+from socialcrawl.sandbox import (
+    DAY,
+    DemoShare,
+    Handler,
+    Json,
+    Message,
+    Part,
+    Person,
+    Refusal,
+    Window,
+    Wire,
+    World,
+    reply,
+)
 
 from .objects import Renderer, post_id, user
+from .query import matches
+from .stream import change_rules, deliver
 
 TOKEN = "sandbox-x-bearer-token"
 _PROBLEMS = "https://api.x.com/2/problems/"
@@ -43,35 +58,29 @@ def absent(value: str, resource: str, state: str) -> Json:
     }
 
 
-def matches(message: Message, query: str) -> bool:
-    """Terms side by side must all hold; OR separates alternatives."""
-
-    def holds(term: str) -> bool:
-        operator, _, value = term.partition(":")
-        facts = {
-            "from": lambda: message.author.id if value.isdigit() else message.author.handle.lower(),
-            "conversation_id": lambda: str(post_id(message.root)),
-            "lang": lambda: message.label,
-        }
-        return facts[operator]() == value.lower() if operator in facts else message.matches(term.strip('"'))
-
-    return any(all(map(holds, part.split())) for part in re.sub("[()]", " ", query).split(" OR "))
-
-
-class XSandbox(Api):
-    platform = "x"
+class XSandbox(Part):
+    name = "x"
+    hosts = ("api.x.com", "api.twitter.com")
+    environment = {"X_BEARER_TOKEN": TOKEN}
+    shortener = "t.co"
+    demo = DemoShare(
+        seeds=("https://twitter.com/search/%23havnen", "@borgmester_bo", "https://twitter.com/#!/klima_karen"),
+        handle=lambda name: name,
+        locations=True,
+        streams=1,
+        notices=('{"limit": {"track": 4}}',),
+    )
+    order = 10
     calls = 10_000
 
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, wire: Wire) -> None:
+        super().__init__(world, wire)
         self.billed = 0.0  # USD, counting the objects in `includes`
         self.credit = float("inf")
         self.capped = False
         self._results: dict[str, list[Message]] = {}
         self.classic_names = True  # whether they are still accepted
-
-    def serves(self, host: str) -> bool:
-        return host in ("api.x.com", "api.twitter.com")
+        self.rules: list[Json] = []  # of the filtered stream
 
     def bucket(self, request: web.Request) -> str:
         return re.sub(r"\d{2,}", "", request.path)
@@ -96,6 +105,14 @@ class XSandbox(Api):
             raise Refusal(429, {"title": "UsageCapExceeded", "period": "Monthly", "type": _PROBLEMS + "usage-capped"})
         if "tweet.fields" in request.query and not self.classic_names:
             raise invalid("tweet.fields", "", "The query parameter [tweet.fields] is not one of the known ones")
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        if request.path.endswith("/stream/rules"):
+            return await change_rules(self, request)
+        return await super().handle(request)
+
+    def stream(self, request: web.Request) -> Handler | None:
+        return partial(deliver, self) if request.path.endswith("/stream") else None
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         self.admit(request)

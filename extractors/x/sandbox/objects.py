@@ -3,8 +3,13 @@
 from collections.abc import Mapping
 from html import escape
 
-from socialcrawl.sandbox.part import Json, stamp
-from socialcrawl.sandbox.world import Message, Person, World
+from socialcrawl.sandbox import (
+    Json,
+    Message,
+    Person,
+    World,
+    stamp,
+)
 
 _RENAMED = {
     "note_tweet": "note_post",
