@@ -1,8 +1,7 @@
 import os
-import runpy
 import subprocess
-import tempfile
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,28 +9,28 @@ from harness import Archivist, free_port, listening, tool, until
 from hypothesis import settings
 
 from socialcrawl.sandbox import Sandbox
+from socialcrawl.testing import fail_on_violations, loopback_guard
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
 
-GUARD = Path(__file__).parent / "guard"
-_scratch = tempfile.TemporaryDirectory()
-VIOLATIONS = Path(_scratch.name) / "violations"
 for name in list(os.environ):
-    if name.lower().endswith("_proxy") or name.startswith(("X_", "BLUESKY_", "MASTODON_", "TUMBLR_", "FLICKR_")):
+    if name.startswith(("X_", "BLUESKY_", "MASTODON_", "TUMBLR_", "FLICKR_")):
         del os.environ[name]
-os.environ.pop("SOCIALCRAWL_STORE", None)
-os.environ |= {"LOOPBACK_VIOLATIONS": str(VIOLATIONS), "PYTHONPATH": str(GUARD)}
-runpy.run_path(str(GUARD / "sitecustomize.py"))
+for name in ("SOCIALCRAWL_STORE", "SCRAPY_SETTINGS_MODULE", "PYTHONPATH"):
+    os.environ.pop(name, None)
+_session = ExitStack()
+VIOLATIONS = _session.enter_context(loopback_guard())  # from here on, so that imports and session fixtures have it too
+
+
+def pytest_unconfigure():
+    _session.close()
 
 
 @pytest.fixture(autouse=True)
 def loopback_only():
     yield VIOLATIONS
-    if VIOLATIONS.exists():
-        hosts = VIOLATIONS.read_text().split()
-        VIOLATIONS.unlink()
-        pytest.fail(f"tried to reach {hosts}")
+    fail_on_violations(VIOLATIONS)
 
 
 @pytest.fixture
@@ -47,9 +46,8 @@ def world(sandbox):
 
 @pytest.fixture
 def user(sandbox, tmp_path):
-    archivist = Archivist(tmp_path, sandbox)
-    yield archivist
-    archivist.stop_all()
+    with Archivist(tmp_path, sandbox) as archivist:
+        yield archivist
 
 
 @pytest.fixture(scope="session")

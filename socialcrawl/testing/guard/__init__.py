@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH, so that every Python that a test starts has the loopback guard."""
