@@ -12,7 +12,13 @@ from socialcrawl.testing.loopback import with_guard
 
 # Forking from a process that has done the imports saves most of a second a run.
 # None of these may look for entry points as it is imported: a run can have plugins of its own.
-_PRELOAD = ["socialcrawl.cli.main", "socialcrawl.engine.process", "scrapy.core.scraper", "socialcrawl.testing"]
+_PRELOAD = [
+    "socialcrawl.cli.main",
+    "socialcrawl.engine.process",
+    "scrapy.core.scraper",
+    "tomlkit",
+    "socialcrawl.testing",
+]
 _NOT_INHERITED = ("SCRAPY_SETTINGS_MODULE", "SOCIALCRAWL_STORE")
 _CRASH_SIGNS = ("Traceback", "Unexpected error")
 
