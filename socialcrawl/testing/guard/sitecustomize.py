@@ -33,18 +33,31 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def guard_uvloop() -> None:
-    """It connects from C, where no audit event is raised."""
+    """It looks names up and connects from C, where no audit event is raised."""
     try:
         import uvloop
     except ImportError:
         return
-    connect = uvloop.Loop.create_connection
+    loop_class: Any = uvloop.Loop
+    connect, look_up, connect_socket = loop_class.create_connection, loop_class.getaddrinfo, loop_class.sock_connect
 
-    def guarded(loop: Any, factory: Any, host: Any = None, *arguments: Any, **options: Any) -> Any:
+    def create_connection(loop: Any, factory: Any, host: Any = None, *arguments: Any, **options: Any) -> Any:
         check(host)
         return connect(loop, factory, host, *arguments, **options)
 
-    uvloop.Loop.create_connection = guarded  # type: ignore[method-assign,assignment]
+    def getaddrinfo(loop: Any, host: Any, *arguments: Any, **options: Any) -> Any:
+        check(host)
+        return look_up(loop, host, *arguments, **options)
+
+    def sock_connect(loop: Any, sock: Any, address: Any) -> Any:
+        audit("socket.connect", (sock, address))
+        return connect_socket(loop, sock, address)
+
+    loop_class.create_connection, loop_class.getaddrinfo, loop_class.sock_connect = (
+        create_connection,
+        getaddrinfo,
+        sock_connect,
+    )
 
 
 def install() -> None:
