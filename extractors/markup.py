@@ -51,7 +51,8 @@ def read_markup(source: str) -> Markup:
 def _parts(source: str) -> Iterator[str]:
     pieces = source.split("</")
     for start in range(0, len(pieces), _END_TAGS):
-        yield "</" * bool(start) + "</".join(pieces[start : start + _END_TAGS])
+        part = "</".join(pieces[start : start + _END_TAGS])
+        yield "</" + part if start else part
 
 
 def _mended(source: str) -> str:

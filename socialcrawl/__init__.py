@@ -1,3 +1,3 @@
 """Harvests social media, and the pages it links to, into WARC."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -11,7 +11,7 @@ from harness import get, hits, pywb
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.web.html import Html
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin import Query, Reply
 from socialcrawl.sandbox import Resource
 from socialcrawl.util import urls
@@ -114,7 +114,7 @@ def test_requests_fit_the_openapi_spec(corpus, names):
         if kind in ("stream", "sample"):
             continue
         for value, size in (("12", endpoint.sizes[0]), ("id:12" if kind == "account" else "13", endpoint.sizes[1])):
-            url = urlsplit(x.request(Query(kind, (value,), size, 1_700_000_000, 1_800_000_000, "0123456789ABCDEF")))
+            url = urlsplit(x.request(Query(kind, (value,), size, 1_700_000_000, 1_800_000_000, "0123456789ABCDEF")).url)
             known = parameters(re.sub(r"/users/\d+", "/users/{id}", url.path))
             if names == "classic" and "tweet.fields" in url.query:  # the spec keeps these names only for streams
                 stream = parameters("/2/tweets/search/stream")

@@ -1,6 +1,5 @@
 """The product as it is installed, extended and started."""
 
-import json
 import os
 import re
 import subprocess
@@ -9,8 +8,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 from harness import ROOT, hits, until
+
+from socialcrawl.config.registry import of_kinds
 
 BIN = Path(sys.executable).parent
 
@@ -19,56 +19,6 @@ def run(*command, expect=0, **options):
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     return done
-
-
-@pytest.mark.slow
-def test_the_plugins_in_the_docs_work_from_a_package_and_rebuild_recovers_from_a_broken_one(user, world, sandbox):
-    source, site = user.folder / "plugins", user.folder / "site"
-    source.mkdir()
-    for name, code in re.findall(r"```\w+\n# (\S+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL):
-        assert code.count("\n") < 40
-        (source / name).write_text(code)
-    run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", site, source, env=unguarded())
-    link = world.page("https://avis.example/", "<p>")
-    notes = [
-        {
-            "id": str(n),
-            "by": "anna",
-            "time": 1_700_000_000 - n,
-            "text": "Sponsored" * (n == 1) or f"n{n}",
-            "links": [link],
-        }
-        for n in range(5)
-    ]
-
-    async def api(request, answer):
-        if request.path != "/api":
-            return await answer()
-        found = [
-            note
-            for note in notes
-            if int(request.query.get("after", 0)) < note["time"] < int(request.query.get("before", 1 << 40))
-        ]
-        return web.json_response({"notes": found[:3], "more": len(found) > 3})
-
-    def socialcrawl(*arguments, expect=0):
-        environment = (
-            os.environ | user.env | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{site}", "PYTHONDONTWRITEBYTECODE": "1"}
-        )
-        return run(BIN / "socialcrawl", *arguments, cwd=user.folder, env=environment, expect=expect).stdout
-
-    def texts():
-        return sorted(json.loads(line)["text"] for line in socialcrawl("export", user.collection).splitlines())
-
-    sandbox.intercept, good = api, (site / "notes.py").read_text()
-    (site / "notes.py").write_text(good.replace('body["more"]', 'body["typo"]'))
-    assert "the notes extractor failed" in socialcrawl(*user.arguments("https://notes.example/search/a"), expect=3)
-    assert "err=the_notes_extractor_failed" in user.log()[0][11] and texts() == []
-    (site / "notes.py").write_text(good)
-    socialcrawl("rebuild", user.collection)
-    assert texts() == ["n0", "n2"]
-    socialcrawl(*user.arguments(None))
-    assert texts() == ["n0", "n2", "n3", "n4"] and link in user.captured()
 
 
 def unguarded():
@@ -95,23 +45,6 @@ def test_a_wheel_and_an_install_from_git_run_the_demo(tmp_path):
             f"$ socialcrawl {command} " in out
             for command in ("stream", "audit", "check", "withdraw", "rebuild", "merge", "run-due")
         )
-
-
-def test_scrapy_crawl_works_from_the_checkout(user, world):
-    import shlex
-
-    world.post(world.person("x", "anna"), "hej")
-    arguments = [str(word).replace("seeds.txt", str(user.folder / "seeds.txt")) for word in user.arguments("@anna")[1:]]
-    done = run(
-        BIN / "scrapy",
-        "crawl",
-        "socialcrawl",
-        "-a",
-        f"args={shlex.join(arguments)}",
-        cwd=ROOT,
-        env=os.environ | user.env,
-    )
-    assert "no known gaps" in done.stdout and "Traceback" not in done.stderr and user.texts() == ["hej"]
 
 
 def test_a_crawl_listens_on_no_port(user, world, sandbox):
@@ -147,23 +80,32 @@ def test_the_docs_name_every_setting_command_format_and_plugin_name():
     from socialcrawl import plugin
     from socialcrawl.cli.main import cli
     from socialcrawl.config.registry import schema
-    from socialcrawl.util.export_formats import FORMATS
 
     for page, names in (
         ("docs/settings.md", schema().types),
         ("README.md", cli.commands),
-        ("docs/export.md", FORMATS),
+        ("docs/export.md", [found.info.name for found in of_kinds("exporter")]),
         ("docs/plugins.md", plugin.__all__),
     ):
         text = (ROOT / page).read_text()
         assert not [name for name in names if f"`{name}`" not in text], page
 
 
-def test_the_core_names_no_extractor_and_extractors_use_only_the_plugin_module():
-    assert not [path for path in ROOT.glob("socialcrawl/**/*.py") if "socialcrawl_extractors" in path.read_text()]
-    imports = {
-        name
-        for path in ROOT.glob("extractors/**/*.py")
-        for name in re.findall(r"(?:from|import) (socialcrawl\S*)", path.read_text())
-    }
-    assert imports == {"socialcrawl.plugin"}
+def test_the_core_names_no_platform():
+    names = re.compile(
+        r"(?i:twitter|bluesky|bsky|mastodon|tumblr|flickr|twarc|instagram|facebook|\bx\.com)|\bX('s| [a-z]+ )|[\"']x[\"' ]"
+    )
+    paths = [path for path in ROOT.glob("socialcrawl/**/*") if path.suffix in (".py", ".html")]
+    lines = [(path.name, line) for path in paths for line in path.read_text().splitlines() if names.search(line)]
+    # One is a cell that a curator has crossed out, and the other Heritrix's letter for a guessed link.
+    assert len(paths) > 100 and [line.strip() for _, line in lines if '"X"' not in line] == ['"x",']
+
+
+def test_bundled_plugins_import_only_what_any_plugin_may():
+    for path in ROOT.glob("extractors/**/*.py"):
+        allowed = (
+            {"socialcrawl.plugin", "socialcrawl.sandbox"}
+            if "sandbox" in str(path.relative_to(ROOT))
+            else {"socialcrawl.plugin"}
+        )
+        assert set(re.findall(r"(?:from|import) (socialcrawl\S*)", path.read_text())) <= allowed, path

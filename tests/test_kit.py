@@ -100,12 +100,13 @@ def test_a_key_passes_only_if_it_stays_out_of_the_url(package, in_url):
         edit(package / "notes.py", '"n": query.size', '"n": query.size, "token": self.env["NOTES_KEY"]')
     outcomes, out = run_pytest(package, "-k", "no_secret")
     assert list(outcomes.values()) == ["FAILED" if in_url else "PASSED"], out
-    assert ("AssertionError: the collection or the command's output holds a secret" in out) == in_url
+    assert ("the URL holds a secret" in out) == in_url
 
 
 def test_a_platform_without_timelines_is_checked_on_its_search(tmp_path):
     package = install(tmp_path / "site", ENTRY_POINTS + "[socialcrawl.sandbox]\nnotes = notes_sandbox:NotesSandbox\n")
     append(package / "notes.py", '\n    del endpoints["timeline"], endpoints["account"]\n')
+    edit(package / "notes.py", '"timeline", handle', '"search", handle')
     edit(package / "test_notes.py", "/api/timeline", "/api/search")
     edit(package / "test_notes.py", "    part = NotesSandbox\n", "")
     outcomes, out = run_pytest(package, "-k", "paged or gone")

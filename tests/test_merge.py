@@ -19,7 +19,8 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.publish import targets
 from socialcrawl.util.errors import InputError
-from socialcrawl.warc.cdx import lines_starting, read_index
+from socialcrawl.util.files import lines_starting
+from socialcrawl.warc.cdx import read_index
 from socialcrawl.warc.scan import Damage, scan
 
 PAGE = "https://avis.example/a"

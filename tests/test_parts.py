@@ -6,8 +6,12 @@ import socket
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from socialcrawl_extractors.web.css import Css
+from socialcrawl_extractors.web.feeds import Feeds
+from socialcrawl_extractors.web.html import Html
+from socialcrawl_extractors.web.playlists import Playlists
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.fetch.routes import is_public
 from socialcrawl.frontier.robots import Pauses
 from socialcrawl.plugin import Reply
@@ -17,9 +21,13 @@ from socialcrawl.schema.marks import Marks
 from socialcrawl.util import urls
 
 
-def test_the_suite_fails_on_a_lookup_outside_loopback(loopback_only):
-    with pytest.raises(OSError, match="may not reach"):
-        socket.getaddrinfo("host.invalid", 80)
+@pytest.mark.parametrize("through_uvloop", [False, True])
+def test_the_suite_fails_on_a_lookup_outside_loopback(loopback_only, through_uvloop):
+    import uvloop
+
+    with contextlib.closing(uvloop.new_event_loop()) as loop, pytest.raises(OSError, match="may not reach"):
+        # With this flag no name server is asked, even if the guard is broken.
+        (loop if through_uvloop else socket).getaddrinfo("host.invalid", 80, flags=socket.AI_NUMERICHOST)
     assert loopback_only.read_text() == "host.invalid\n"
     loopback_only.unlink()
 
@@ -149,7 +157,7 @@ MARKUP = st.lists(
 @given(MARKUP, st.sampled_from(["text/html", "text/css", "text/xml", "text/html; charset=nonsense", ""]))
 def test_web_extractors_survive_any_markup(body, content_type):
     reply = Reply("http://a.dk/", 200, {"content-type": content_type}, body)
-    for extractor in Plugins({}).extractors:
+    for extractor in (Html(), Css(), Feeds(), Playlists()):
         if extractor.matches(reply):
             assert all(isinstance(link.url, str) and link.hop in "LERM" for link in extractor.links(reply))
             assert all(isinstance(part, str) for part in extractor.prose(reply))

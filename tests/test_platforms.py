@@ -11,7 +11,7 @@ from socialcrawl_extractors.bluesky import sandbox as bluesky
 from socialcrawl_extractors.mastodon import sandbox as mastodon
 from socialcrawl_extractors.x import sandbox as x
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin import Query, Reply, Unavailable
 from socialcrawl.sandbox import DAY
 

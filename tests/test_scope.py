@@ -13,7 +13,7 @@ from socialcrawl_extractors.rules.gazetteer import locate
 from socialcrawl_extractors.x.sandbox import post_url
 
 from socialcrawl.cli.demo import score
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin import Account, Author, Post
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.util.errors import InputError

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.util.errors import InputError
@@ -212,7 +212,7 @@ def test_any_line_is_a_seed_that_can_be_asked_for_or_has_a_cause(text):
             platform = plugins.platforms[ref.platform]
             url = platform.request(
                 Query("account" if platform.endpoints[ref.kind].of_account else ref.kind, (ref.value,))
-            )
+            ).url
             assert url.isascii() and " " not in url and urls.clean(url) and " " not in platform.web_url(ref)
 
 

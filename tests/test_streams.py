@@ -8,7 +8,7 @@ import pytest
 from harness import hits, until
 from socialcrawl_extractors.x.sandbox import post_id
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
 CASES = {

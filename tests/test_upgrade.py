@@ -4,10 +4,12 @@ import csv
 import io
 import json
 import zipfile
+from functools import partial
 
 import format_1 as made
 import pytest
 from harness import hits, snapshot
+from outside import install_plugin
 
 WITHDRAWN_IMAGE = "https://media.sandbox.example/withdrawn.svg"
 EVERYTHING = ("--include-deleted", "--include-context")
@@ -192,3 +194,67 @@ def test_it_continues_on_mongodb(user, story, mongo_url):
     assert_resumes(user, *store)
     assert_fetches_only_what_is_new(user, story, *store)
     assert not (user.collection / "state/store.sqlite").exists()
+
+
+def die_in_commit(number):
+    """SIGKILL inside the n-th commit of a migration, whose batches are made small."""
+    import os
+
+    from socialcrawl.store import base
+
+    base._MIGRATION_BATCH, migrate_batch, commits = 7, base.Store._migrate_batch, iter(range(1000))
+
+    def fatal(store):
+        more = migrate_batch(store)
+        if next(commits) == number:
+            os.killpg(0, 9)
+        return more
+
+    base.Store._migrate_batch = fatal
+
+
+def kill_migrations(user, *store):
+    """Each run commits one batch, and is killed in the next."""
+    kills = 0
+    while user.start("status", user.collection, *store, prepare=partial(die_in_commit, 1)).wait().status == -9:
+        kills += 1
+    return kills
+
+
+def test_a_migration_that_is_killed_at_every_commit_ends_the_same(user, story):
+    assert kill_migrations(user) > 15
+    assert by_id(user.posts()) == by_id(expected(user, "before"))
+    assert_resumes(user)
+
+
+@pytest.mark.slow
+def test_a_migration_on_mongodb_that_is_killed_at_every_commit_ends_the_same(user, story, mongo_url):
+    import pymongo
+
+    made.move_to_mongo(user.collection, mongo_url)
+    with pymongo.MongoClient(mongo_url) as client:
+        kills = 0
+        while (
+            user.start("status", user.collection, "--store", mongo_url, prepare=partial(die_in_commit, 1)).wait().status
+        ):
+            kills += 1
+            client.admin.command("killAllSessions", [])  # or its locks would be held until the server gave up on it
+    assert kills > 15
+    assert_resumes(user, "--store", mongo_url)
+
+
+def test_a_store_is_not_migrated_under_a_running_harvest(user, story):
+    import fcntl
+
+    with (user.collection / "state/lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "is busy" in user.run("status", user.collection, expect=1).err
+    assert "Upgrading the store" in user.run("status", user.collection).err
+
+
+def test_an_old_collection_does_not_take_up_a_rule_that_it_never_used(user, story):
+    install_plugin(
+        user, "rule", "none", "class Plugin(Rule):\n    name = 'none'\n    def post(self, *_): return reject('no')"
+    )
+    assert_resumes(user)
+    assert "none" not in (user.collection / "records/plugins.json").read_text()

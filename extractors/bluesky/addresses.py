@@ -81,4 +81,5 @@ def web_url(ref: Ref) -> str:
         return f"https://bsky.app/profile/{owner}/{ {'list': 'lists', 'thread': 'post'}.get(ref.kind, ref.kind) }/{key}"
     if ref.kind not in ("timeline", "followers"):
         return ""
-    return f"https://bsky.app/profile/{ref.value}{'/followers' * (ref.kind == 'followers')}"
+    profile = f"https://bsky.app/profile/{ref.value}"
+    return f"{profile}/followers" if ref.kind == "followers" else profile

@@ -12,6 +12,7 @@ from socialcrawl.plugin import (
     Page,
     Platform,
     Query,
+    Quota,
     Ref,
     Reply,
     Stopped,
@@ -40,6 +41,7 @@ class Flickr(Platform):
     credentials = (KEY,)
     hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
+    quotas = (Quota(3600, 3600),)
     endpoints = {
         "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),
         "search": Endpoint((2, 500), clock=Clock()),

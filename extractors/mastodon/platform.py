@@ -43,6 +43,7 @@ class Mastodon(Platform):
     name = addresses.NAME
     also_called = ("fediverse",)
     credentials = (TOKEN,)
+    unknowable = ("Posts that a Mastodon server never received from other servers.",)
     has_opt_out = domain_handles = federated = True
     endpoints = {
         "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),

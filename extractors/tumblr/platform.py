@@ -12,6 +12,7 @@ from socialcrawl.plugin import (
     Page,
     Platform,
     Query,
+    Quota,
     Ref,
     Reply,
     Stopped,
@@ -41,6 +42,7 @@ class Tumblr(Platform):
     credentials = (KEY,)
     hosts = ("tumblr.com",)
     quick_hosts = ("media.tumblr.com", "t.umblr.com", "href.li", "tmblr.co")
+    quotas = (Quota(300, 60), Quota(1000, 3600), Quota(5000, 24 * 3600))
     endpoints = {
         "timeline": Endpoint((2, 20), clock=Clock(), of_account=True),
         "hashtag": Endpoint((2, 20), clock=Clock()),
@@ -84,7 +86,8 @@ class Tumblr(Platform):
         return Ref(self.name, kind, blog)
 
     def web_url(self, ref: Ref) -> str:
-        return f"https://www.tumblr.com/{'tagged/' * (ref.kind == 'hashtag')}{quote(ref.value)}"
+        root = "https://www.tumblr.com/tagged/" if ref.kind == "hashtag" else "https://www.tumblr.com/"
+        return root + quote(ref.value)
 
     def queue(self, kind: str, value: str) -> str:
         return "api"

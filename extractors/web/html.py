@@ -8,6 +8,7 @@ import frostwork
 from socialcrawl.plugin import Extractor, Link, Reply, resolve
 
 from .css import css_urls
+from .plain_sites import PROFILES
 
 _TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml")
 _EMBED_RELS = ("stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest")
@@ -63,6 +64,7 @@ def _select(reply: Reply, queries: dict[str, str]) -> dict[str, list[str]]:
 
 class Html(Extractor):
     name = "html"
+    profile_urls = PROFILES
 
     def matches(self, reply: Reply) -> bool:
         return reply.media_type in _TYPES or (not reply.media_type and bool(_LOOKS_LIKE_HTML.match(reply.body[:512])))

@@ -1,6 +1,6 @@
 """Which call answers which target, and what X's errors mean."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import quote
@@ -44,7 +44,6 @@ from .replies import (
     read_posts,
 )
 from .streams import API, SAMPLE, XStream, read_message
-from .twarc import cut_down
 
 BEARER = "X_BEARER_TOKEN"
 OAUTH1 = ("X_API_KEY", "X_API_SECRET", "X_ACCESS_TOKEN", "X_ACCESS_TOKEN_SECRET")
@@ -85,7 +84,8 @@ class X(Platform):
     name = addresses.NAME
     also_called = ("twitter", "x/twitter", "twitter/x")
     credentials = (BEARER, *OAUTH1)
-    has_twarc_form = True
+    takes_bare_handles = True
+    unknowable = ("X's ordinary search reaches back only 7 days.",)
     hosts = ("x.com", "twitter.com")
     quick_hosts = ("t.co", "twimg.com")
     endpoints = {
@@ -125,9 +125,6 @@ class X(Platform):
 
     def other_urls(self, url: str) -> Iterable[str]:
         return [url.replace("https://x.com/", "https://twitter.com/", 1)]
-
-    def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[Json]:
-        return filter(None, [cut_down(reply.json(), own, along, reply.url, reply.date)])
 
     def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
         def check(reply: Reply) -> None:

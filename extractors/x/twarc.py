@@ -1,11 +1,16 @@
-"""A reply cut down to some of its posts, in the form that twarc writes."""
+"""twarc's JSON Lines, a page of API v2 a line: read from its files, and written from a collection."""
 
 from collections.abc import Set
-from typing import Any
+from contextlib import suppress
+from itertools import groupby
+from typing import IO, Any
 
-from socialcrawl.plugin import iso
+import msgspec
 
-from .replies import Json
+from socialcrawl.plugin import Export, Exporter, Importer, Page, iso, read_json
+
+from .addresses import NAME
+from .replies import Json, read_posts
 
 _CLASSIC = {
     "note_post": "note_tweet",
@@ -27,7 +32,8 @@ def cut_down(body: Json, own: Set[str], along: Set[str], url: str, moment: float
     entries = {
         entry["id"]: entry for entry in reversed(every) if isinstance(entry, dict) and isinstance(entry.get("id"), str)
     }
-    if "tweet.fields" not in url:
+    origin = body.get("__twarc") or {"url": url, "version": "2", "retrieved_at": iso(moment).replace("Z", "+00:00")}
+    if "tweet.fields" not in origin["url"]:
         entries = {
             id: {key: value for key, value in _classic(entry).items() if key != "username"}
             for id, entry in entries.items()
@@ -48,5 +54,49 @@ def cut_down(body: Json, own: Set[str], along: Set[str], url: str, moment: float
     return {
         "data": posts,
         "includes": {name: items for name, items in (kept | {"tweets": others}).items() if items},
-        "__twarc": {"url": url, "version": "2", "retrieved_at": iso(moment).replace("Z", "+00:00")},
+        "__twarc": origin,
     }
+
+
+class TwarcExporter(Exporter):
+    """The API's own pages, cut down to the selected posts."""
+
+    name = "twarc"
+
+    def write(self, export: Export, out: IO[bytes]) -> None:
+        for (platform, _), group in groupby(export.posts(), lambda exported: (exported.platform, exported.record)):
+            posts = list(group)
+            if platform != NAME:
+                export.leave_out(len(posts), "of platforms that twarc does not read")
+                continue
+            own = {exported.post.id for exported in posts}
+            referenced = (id for e in posts for id in (e.post.reply_to, e.post.quote_of, e.post.repost_of) if id)
+            along = export.shown(NAME, referenced)
+            for reply in export.replies(posts[0]):
+                with suppress(LookupError, TypeError, ValueError, AttributeError):  # counted below
+                    if page := cut_down(reply.json(), own, along, reply.url, reply.date):
+                        out.write(msgspec.json.encode(page) + b"\n")
+                        own -= {entry["id"] for entry in page["data"]}
+            export.leave_out(len(own), "in malformed replies")
+
+
+class TwarcImporter(Importer):
+    name = "twarc"
+    platform = NAME
+
+    def recognises(self, name: str, start: bytes) -> bool:
+        return start.lstrip().startswith(b"{") and b'"data"' in start and b'"__twarc"' in start
+
+    def read(self, entry: bytes) -> Page:
+        body = read_json(entry)
+        if not isinstance(body, dict) or not body.keys() & {"data", "meta", "errors"}:
+            raise ValueError("not a page of API v2; flattened and v1.1 lines are not read")
+        data = body.get("data") or []
+        if any(isinstance(item, dict) and "text" not in item for item in (data if isinstance(data, list) else [data])):
+            raise ValueError("a page of users or counts, not of posts")
+        page = read_posts(body)
+        # A collector who followed a protected account got its posts.
+        protected = {account.id for account in page.accounts if account.protected}
+        for post in (*page.posts, *page.context):
+            post.public = post.author_id not in protected
+        return page

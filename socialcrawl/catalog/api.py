@@ -5,14 +5,18 @@ from msgspec.structs import replace
 from socialcrawl.catalog.audit import take_audit
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
+from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.plugin.model import Mention, Page
+from socialcrawl.plugin.model import Account, Mention, Page
 from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
 from socialcrawl.plugin.reply import http_date
-from socialcrawl.schema.capture import Capture
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.capture import UNEDITED, Capture
+from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import ACCOUNTS, Entry, Gap
+from socialcrawl.schema.tables import ACCOUNTS, Entry, Gap, HeldAccount
+from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import WEB, ApiTarget, AuditTarget, CallTarget, LookupTarget, PageTarget, Paging
 from socialcrawl.util import urls
 
@@ -27,6 +31,10 @@ class ApiIntake:
     def take(self, capture: Capture) -> None:
         page, targets = capture.page, capture.job.calls
         self._changes.tally["calls"] += capture.exchange.sent
+        if capture.refusal:
+            for target in targets:
+                self._refused(self._frontier.entry(target), capture.refusal)
+            return
         in_scope = True
         if isinstance(targets[0], AuditTarget):
             take_audit(self._changes, self._catalog, capture)
@@ -45,7 +53,7 @@ class ApiIntake:
             elif target.ref.value in page.missing:
                 self._unavailable(entry, page.missing[target.ref.value])
             elif isinstance(latest, LookupTarget) and not page.cursor:
-                self._looked_up(entry, latest, page, alone=len(targets) == 1)
+                self._looked_up(entry, latest, capture, page)
                 continue
             else:
                 self._turn_page(entry, target, capture, page, in_scope)
@@ -58,12 +66,17 @@ class ApiIntake:
         if target.stands_for and depth > plugins.settings.discover.hops:
             return True  # asked only to learn whether the link is the platform's
         catalog.add_accounts(target.platform, page.accounts)
+        for refusal in (capture.edits or UNEDITED).dropped_accounts.values():
+            self._changes.tally[decision("account", refusal)] += 1
+        if isinstance(target, CallTarget) and target.is_seed and target.ref.kind == "timeline" and not target.account:
+            self._find_seed_account(target, page)
         fresh = catalog.add_posts(capture.job.calls, page, capture)
         verdict = None
         first = not (target.paging and target.paging.page)
         if (
             isinstance(target, CallTarget)
             and target.ref.kind == "timeline"
+            and target.account
             and depth
             and first
             and plugins.rules.judges_accounts
@@ -77,6 +90,17 @@ class ApiIntake:
         self._follow_listed(target, page, capture.exchange.url)
         return verdict is None or verdict.accepted
 
+    def _find_seed_account(self, target: CallTarget, page: Page) -> None:
+        """A platform with no lookup asks for a timeline by the seed's own words, so its posts say whose it is."""
+        name = target.ref.value.removeprefix("@").lower()
+        for post in page.posts:
+            if name in (post.author.lower(), post.author_id.lower()):
+                held = self._changes.get(ACCOUNTS, AccountKey(target.platform, post.author_id))
+                self._discovery.mark_as_seed(
+                    held or HeldAccount(target.platform, Account(post.author_id, post.author)), target
+                )
+                return
+
     def _follow_listed(self, target: ApiTarget, page: Page, url: str) -> None:
         trail = target.trail
         if not isinstance(target, LookupTarget):
@@ -89,14 +113,27 @@ class ApiIntake:
             elif link := urls.clean(ref.value):
                 self._discovery.url(PageTarget("", trail.step("E", url), once=True), link)
 
-    def _looked_up(self, entry: Entry, target: LookupTarget, page: Page, alone: bool) -> None:
-        for id in page.members:
+    def _looked_up(self, entry: Entry, target: LookupTarget, capture: Capture, page: Page) -> None:
+        alone = len(capture.job.targets) == 1
+        dropped = (capture.edits or UNEDITED).dropped_accounts
+        for id in page.members or [account.id for account in page.accounts]:
+            if id in dropped:
+                continue
             held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
             if held and (alone or target.ref.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
                 self._frontier.finish(entry, entry.status)
                 return
-        self._unavailable(entry, "the reply leaves it out")
+        if dropped:
+            self._refused(entry, next(iter(dropped.values())))
+        else:
+            self._unavailable(entry, "the reply leaves it out")
+
+    def _refused(self, entry: Entry, verdict: Verdict) -> None:
+        if entry.target.is_seed:
+            entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
+        self._changes.tally[decision("url", verdict)] += 1
+        self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)
 
     def _unavailable(self, entry: Entry, reason: str) -> None:
         """A seed that is gone is a gap. Among discoveries it is everyday, and is only counted."""
@@ -171,7 +208,17 @@ class ApiIntake:
             else:
                 self._unavailable(entry, str(failure))
         else:
-            frontier.fail(entry, paging.gap("plugin" if capture.fault else "failed", str(failure), step), entry.status)
+            frontier.fail(
+                entry,
+                paging.gap(
+                    "plugin"
+                    if capture.fault or capture.exchange.status == Status.FAULT or isinstance(failure, PluginFault)
+                    else "failed",
+                    str(failure),
+                    step,
+                ),
+                entry.status,
+            )
 
 
 def _server_time(capture: Capture) -> float:

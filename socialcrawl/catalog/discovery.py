@@ -1,11 +1,11 @@
 """Turns seeds, links and accounts into targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.frontier import Frontier, score
 from socialcrawl.plugin.model import Mention, Post, Ref
 from socialcrawl.plugin.rule import Verdict
@@ -31,6 +31,7 @@ class Discovery:
         self._changes = frontier.changes
         self._plugins = frontier.plugins
         self._settings = frontier.plugins.settings
+        self.dropped: Mapping[str, Verdict] = {}  # links of the capture at hand that a Scrapy component dropped
         self._committed = seen
         self.seen: dict[str, int] = {}  # joins the caller's once the commit holds
 
@@ -109,8 +110,11 @@ class Discovery:
             return
         held = self._changes.get(ACCOUNTS, key) if mention.id else None
         timeline = Ref(name, "timeline", mention.id or mention.handle.lower())
-        if held and held.account.locator:
+        if held and held.account.locator and platform.endpoints["timeline"].of_account:
             self._offer_list(_list_of(held, "timeline", trail), self._objection(held, named=False), 1)
+        elif not platform.endpoints["timeline"].of_account:  # such a timeline is asked for as a seed names it
+            timeline = replace(timeline, value=mention.handle or mention.id)
+            self._frontier.offer(CallTarget(timeline, trail, account=mention.id), 1)
         elif mention.id and not platform.has_opt_out:
             self._frontier.offer(CallTarget(timeline, trail, account=mention.id), 1)
         else:
@@ -119,6 +123,8 @@ class Discovery:
     def post(self, held: HeldPost) -> None:
         """Queue what an in-scope post leads to, and the same for a post that it quotes or reposts."""
         if self.withdrawals.hides(held):
+            return
+        if held.platform not in self._plugins.platforms:
             return
         post, trail = held.post, held.trail
         call = trail.step("I")
@@ -165,7 +171,8 @@ class Discovery:
         merit = score(way.reach, way.trail.hops)
         if merit <= self._committed.get(url, _UNSEEN) or merit <= self.seen.get(url, _UNSEEN):
             return
-        self.seen[url] = merit
+        if url not in self.dropped:  # another page's link to it may yet be kept
+            self.seen[url] = merit
         target = replace(way, url=url)
         ref = self._platform_ref(target)
         if ref is None:
@@ -187,7 +194,9 @@ class Discovery:
             self._frontier.offer(target)
 
     def _in_scope(self, target: PageTarget) -> bool:
-        verdict = url_verdict(self._plugins, self.withdrawals, target.url, target.trail.hops)
+        verdict = self.dropped.get(target.url) or url_verdict(
+            self._plugins, self.withdrawals, target.url, target.trail.hops
+        )
         if not verdict.accepted:
             self._refuse(target, verdict, "url")
         return verdict.accepted
@@ -195,6 +204,8 @@ class Discovery:
     def _refuse(self, target: Target, verdict: Verdict, what: tally.Judged) -> None:
         entry = self._changes.get(ENTRIES, target.key)
         if entry and entry.harvest == self._changes.harvest_id:
+            return
+        if entry and entry.captured and target.key in self.dropped:  # what an earlier harvest captured stays
             return
         entry = self._frontier.reopened(entry) if entry else self._frontier.entry(target)
         entry.target = target
@@ -232,7 +243,10 @@ class Discovery:
         """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""
         trail = page.trail.step("I").deeper()
         of_account = self._plugins.endpoint(ref).of_account
-        call = LookupTarget.before(replace(ref, kind="timeline"), trail) if of_account else CallTarget(ref, trail)
+        timeline = (
+            replace(ref, kind="timeline") if "timeline" in self._plugins.platforms[ref.platform].endpoints else ref
+        )
+        call = LookupTarget.before(timeline, trail) if of_account else CallTarget(ref, trail)
         call.stands_for = StandIn(page.url, page.judged)
         entry = self._frontier.entry(page)
         if not entry.queue:
@@ -263,4 +277,4 @@ def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str)
 
 def _list_of(held: HeldAccount, kind: str, trail: Trail, window: Window | None = None) -> CallTarget:
     account = held.account
-    return CallTarget(Ref(held.platform, kind, account.locator), trail, window=window, account=account.id)
+    return CallTarget(Ref(held.platform, kind, account.locator or account.id), trail, window=window, account=account.id)

@@ -2,17 +2,19 @@
 
 from itertools import islice, repeat
 
-import msgspec
-
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.page_check import checked_link, checked_page
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.plugin.model import Account, Link, Mention, Page, Post
-from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary, read_each
+from socialcrawl.plugin.extractor import Extractor
+from socialcrawl.plugin.importer import Importer
+from socialcrawl.plugin.model import Account, Link, Mention, Page
+from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange, Status
-from socialcrawl.schema.target import Job, PageTarget, RobotsTarget
-from socialcrawl.util import times, urls
+from socialcrawl.schema.target import Job, PageTarget
+from socialcrawl.util import urls
 
 MAX_OUTLINKS = 6000
 MAX_LISTED = 100_000  # in a feed or sitemap
@@ -24,10 +26,12 @@ def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | N
     capture = Capture(job, exchange, failure)
     if job.is_web:
         _read_web(plugins, capture)
-    elif job.stream:
-        _read_segment(plugins, capture)
+    elif job.is_segment:
+        return segment_capture(job, exchange, _read_segment(plugins, job, exchange))
     else:
         _read_api(plugins, capture)
+    if job.role != "own":  # only a job that holds a lease can be tried again
+        return capture
     network = plugins.settings.network
     if isinstance(capture.failure, RateLimited):
         capture.retry = job.calls[0].waits < MAX_WAITS
@@ -48,8 +52,6 @@ def _read_web(plugins: Plugins, capture: Capture) -> None:
     reply = exchange.reply()
     if exchange.status in (429, 503):
         capture.wait = reply.retry_after or 0
-    if isinstance(target, RobotsTarget) or (isinstance(target, PageTarget) and target.judged):
-        capture.reply = reply
     if 300 <= exchange.status < 400 and "location" in reply.headers:
         location = reply.headers["location"].encode("latin-1").decode(errors="replace")
         if url := urls.resolve(reply.url, location):
@@ -60,18 +62,21 @@ def _read_web(plugins: Plugins, capture: Capture) -> None:
 
 def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
     found: dict[str, Link] = {}
-    base = reply.url
+
+    def collect(extractor: Extractor) -> None:
+        if not extractor.matches(reply):
+            return
+        for given in islice(extractor.links(reply), 2 * MAX_LISTED):
+            link = checked_link(given, reply.url)
+            # A URL that is both linked and embedded must come along as an embed.
+            if link and (link.url not in found or found[link.url].hop == "L"):
+                found[link.url] = link
+
     for extractor in plugins.extractors:
         try:
-            if not extractor.matches(reply):
-                continue
-            for link in islice(extractor.links(reply), 2 * MAX_LISTED):
-                url = urls.resolve(base, link.url)
-                # A URL that is both linked and embedded must come along as an embed.
-                if url and (url not in found or found[url].hop == "L"):
-                    found[url] = link if url == link.url else Link(url, link.hop, link.context, link.nofollow)
-        except Exception as error:
-            capture.fault = f"the {extractor.name} extractor failed: {error!r}"
+            extractor.call("links", collect)
+        except PluginFault as fault:
+            capture.fault = str(fault)
     capture.links = list(found.values())
     if len(found) > MAX_OUTLINKS:
         listed = [link for link in capture.links if link.hop == "M"][:MAX_LISTED]
@@ -101,20 +106,17 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
         capture.failure = (Temporary if passing else Failure)(problem(exchange))
         return
     reply = exchange.reply()
-    resume_at = None
+    resume_at = platform.resume_at(reply)
     try:
-        resume_at = platform.resume_at(reply)
-        capture.page = completed(_well_formed(platform.parse(job.query, reply)))
+        capture.page = completed(platform.parse(job.query, reply))
         capture.cost = money.micro(capture.page.cost)
         capture.links = outlinks(capture.page)
+    except PluginFault as fault:
+        capture.failure, capture.fault = fault, str(fault)
     except Failure as failure:
         capture.failure = failure
         if not isinstance(failure, Temporary):
             capture.cost = 0
-    except Exception as error:
-        capture.page = None
-        capture.fault = f"the {platform.name} extractor failed: {error!r}"
-        capture.failure = Failure(capture.fault)
     # The wait is measured on the server's clock, since ours may be wrong.
     wait = None if resume_at is None else resume_at - reply.date + 1
     if capture.failure and reply.retry_after is not None:
@@ -130,24 +132,36 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     capture.wait = min(max(wait or 0, pause), politeness.max_wait)
 
 
-def _read_segment(plugins: Plugins, capture: Capture) -> None:
-    job, body = capture.job, capture.exchange.body
+def _read_segment(plugins: Plugins, job: Job, exchange: Exchange) -> list[list[Page]]:
     platform = plugins.platforms[job.target.platform]
     read: list[list[Page]] = [[] for _ in job.targets]
-    for message, sender in zip(body.start(body.size).split(b"\n")[:-1], job.senders or repeat(0), strict=False):
+    for message, sender in zip(exchange.messages(), job.senders or repeat(0), strict=False):
         try:
-            read[sender].append(_well_formed(platform.read_message(job.url, message)))
-        except Exception as error:
-            read[sender].append(Page(problems=[repr(error)]))
-    capture.pages = [completed(_joined(pages)) for pages in read]
+            page = (
+                read_entry(plugins, job.importer, message) if job.importer else platform.read_message(job.url, message)
+            )
+        except (PluginFault, ValueError) as error:
+            page = Page(problems=[str(error)])
+        read[sender].append(page)
+    return read
+
+
+def segment_capture(job: Job, exchange: Exchange, read: list[list[Page]]) -> Capture:
+    """`read` has, for each of the job's targets, the pages of its messages."""
+    capture = Capture(job, exchange, pages=[completed(_joined(pages)) for pages in read])
     capture.cost = money.micro(sum(page.cost for page in capture.pages)) + job.surplus
     capture.links = [link for page in capture.pages for link in outlinks(page)]
+    return capture
 
 
-def _well_formed(page: Page) -> Page:
-    """Raises if a cursor, or anything else but an entry, has the wrong type. No mark may rest on such a page."""
-    msgspec.convert(msgspec.structs.asdict(page) | {"posts": [], "context": [], "accounts": []}, Page)
-    return page
+def read_entry(plugins: Plugins, importer: str, entry: bytes) -> Page:
+    """One entry of an imported file. Raises ValueError or PluginFault."""
+
+    def read(plugin: Importer) -> Page:
+        page = checked_page(plugin.read(entry), plugins.platforms[plugin.platform].own_ref)
+        return Page(page.posts, page.context, page.accounts, problems=page.problems)
+
+    return plugins.importer(importer).call("read", read, (ValueError,))
 
 
 def _joined(pages: list[Page]) -> Page:
@@ -166,16 +180,8 @@ def _joined(pages: list[Page]) -> Page:
 
 
 def completed(page: Page) -> Page:
-    """Drop entries of the wrong shape, and give reposts the content of their originals."""
-    page.posts = _sound(page.posts, Post, page.problems)
-    page.context = _sound(page.context, Post, page.problems)
-    page.accounts = _sound(page.accounts, Account, page.problems)
+    """Give reposts the content of their originals."""
     originals = {post.id: post for post in (*page.posts, *page.context) if post.public}
-    for post in (*page.posts, *page.context):
-        try:
-            times.seconds(post.created_at)
-        except ValueError:  # views and reports must be able to read every date that is stored
-            post.created_at = ""
     for post in page.posts:
         if original := originals.get(post.repost_of):
             post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of
@@ -185,17 +191,6 @@ def completed(page: Page) -> Page:
             author = [post.repost_author]
             post.mentions = [*author, *(mention for mention in original.mentions if mention not in author)]
     return page
-
-
-def _sound(items: list[Post] | list[Account], kind: type, problems: list[str]) -> list:  # type: ignore[type-arg]
-    """A null where text belongs would be stored without complaint, and then never be read back."""
-
-    def checked(item: Post | Account) -> object:
-        if not item.id or not (item.id + getattr(item, "author_id", "")).isprintable():
-            raise ValueError(f"unusable id {item.id!r}")
-        return msgspec.json.decode(msgspec.json.encode(item), type=kind)
-
-    return read_each(items, checked, problems)
 
 
 def outlinks(page: Page) -> list[Link]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import PostKey

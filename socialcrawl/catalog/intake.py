@@ -9,10 +9,10 @@ from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.stream import take_segment
 from socialcrawl.catalog.web import follow_links, take_web
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.crawl_log import capture_line
 from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES, Entry
 from socialcrawl.store.changes import Changes
@@ -34,7 +34,7 @@ class Intake:
 
     def expect(self, captures: Sequence[Capture]) -> None:
         """Read ahead."""
-        targets = [target for capture in captures for target in capture.job.targets]
+        targets = [target for capture in captures if not capture.job.importer for target in capture.job.targets]
         self.changes.fetch(ENTRIES, [target.key for target in targets])
         self.changes.fetch(QUEUES, [self.frontier.queue_name(target) for target in targets])
 
@@ -43,19 +43,24 @@ class Intake:
         changes = self.changes
         money.settle(changes, capture.job, capture.cost)
         if capture.record:
-            changes.lines[capture.record.file].append(capture.index_line)
+            changes.lines[capture.record.file].append(capture.index_lines)
         if capture.original:
             changes.put(ORIGINALS, capture.original)
 
     def take(self, capture: Capture) -> None:
         self.account_for(capture)
-        if capture.job.is_web:
+        job = capture.job
+        self.discovery.dropped = (capture.edits or UNEDITED).dropped_links
+        if job.role == "aside":
+            self.changes.tally["calls"] += not job.is_web and capture.exchange.sent
+        elif job.is_web:
             take_web(self.frontier, self.discovery, capture)
-        elif capture.job.stream:
+        elif job.is_segment:
             take_segment(self.frontier, self.catalog, capture)
         else:
             self._api.take(capture)
-        if capture.record or not capture.retry:
+        self.discovery.dropped = {}
+        if (capture.record or not capture.retry) and not job.importer:
             self.changes.log(capture_line(capture))
 
     def admit(self) -> None:

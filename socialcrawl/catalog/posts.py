@@ -9,7 +9,7 @@ from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
-from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, HeldAccount, HeldPost, PostAlias
 from socialcrawl.schema.tally import RENAMED, decision
@@ -32,11 +32,13 @@ class Catalog:
         self._discovery = discovery
         self._authors: dict[AccountKey, Author] = {}
 
-    def add_accounts(self, platform: str, accounts: Sequence[Account]) -> None:
+    def add_accounts(self, platform: str, accounts: Sequence[Account], imported: bool = False) -> None:
         changes = self._changes
         changes.fetch(ACCOUNTS, [AccountKey(platform, account.id) for account in accounts])
         for account in accounts:
             held = changes.get(ACCOUNTS, AccountKey(platform, account.id))
+            if held is not None and imported:  # a file may be old, and anyone can edit it
+                continue
             if held is not None:  # a profile that comes along with a post is often a short form
                 kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
                 account = replace(account, **kept)
@@ -91,11 +93,18 @@ class Catalog:
         new = HeldPost(
             target.platform, post, record, now, now, trail.seed, trail.hops, capture.exchange.url, source, trail.depth
         )
-        new.context = context
+        new.context, new.imported = context, bool(capture.job.importer)
+        new.dropped = (capture.edits or UNEDITED).dropped_posts.get(post.id)
+        old = changes.get(POSTS, new.key)
+        if old and new.imported and not (old.imported and old.context and not context):
+            return None
+        if old and old.imported and not new.imported and (old.context or not context):
+            old = None  # what the platform itself says takes its place
         for name in filter(None, (post.locator, *post.aliases)):
             changes.put(POST_ALIASES, PostAlias(PostKey(target.platform, name), new.key))
-        old = changes.get(POSTS, new.key)
-        listed = not context and (source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed))
+        listed = not (context or new.imported) and (
+            source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed)
+        )
         lists = old.lists if old else []
         new.lists = [*lists, source] if listed and source not in lists else lists
         if old is None:
@@ -114,13 +123,14 @@ class Catalog:
             second_hand = post.relay and post.relay != old.post.relay
             keep = second_hand or (context and not old.context) or (same and old.post.relay == post.relay)
             nearer = not context and (old.context or new.depth < old.depth)
-            if keep and not nearer and new.lists is lists:
+            dropped = new.dropped or (old.dropped if context and not old.context else None)
+            if keep and not nearer and new.lists is lists and dropped == old.dropped:
                 return None
             if not nearer:
                 new = replace(old, post=post, record=record, changed=now, lists=new.lists)
             if keep and not (old.context and nearer and not second_hand):
                 new.post, new.record = old.post, old.record
-            new.deleted, new.verdict = old.deleted, old.verdict
+            new.deleted, new.verdict, new.dropped = old.deleted, old.verdict, dropped
             if old.context and not context:
                 new.verdict = None
             else:
@@ -170,6 +180,7 @@ class Catalog:
             and held.seed.kind == "post"
         ):
             verdict = ASKED_FOR
+        verdict = held.dropped or verdict
         if verdict != old:
             held.verdict = verdict
             if old is None or old.accepted != verdict.accepted:
@@ -222,7 +233,7 @@ class Catalog:
 
     def consider(self, held: HeldPost) -> None:
         """Judge a post, and follow it if it is in scope."""
-        if self.judge(held) and not held.context:
+        if self.judge(held) and not held.context and not held.imported:
             verdict = self._author(held.author_key).verdict
             if not (held.depth and verdict and not verdict.accepted):
                 self._discovery.post(held)

@@ -1,4 +1,4 @@
-"""Takes in a stream's segment: its posts, deletions and notices of what the platform withheld."""
+"""Takes in a segment of a stream or an import: its posts, deletions and notices of what the platform withheld."""
 
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
@@ -33,7 +33,7 @@ def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
     platform, notice = job.target.platform, 0
     for target, page in zip(job.calls, capture.pages, strict=True):
-        catalog.add_accounts(platform, page.accounts)
+        catalog.add_accounts(platform, page.accounts, imported=bool(job.importer))
         fresh = catalog.add_posts([target], page, capture)
         changes.edit_harvest().posts += len(fresh)
         for held in fresh:
@@ -42,7 +42,7 @@ def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None
             catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
         notice = max(notice, page.withheld)
     problems = [problem for page in capture.pages for problem in page.problems]
-    if not (notice or problems):
+    if job.importer or not (notice or problems):  # an import reports its problems by file and line
         return
     entry = stream_entry(frontier, platform, job.stream)
     if problems and len(entry.gaps) < MAX_GAPS:

@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.extract import problem
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.guard import checked
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
 from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
 from socialcrawl.plugin.rule import WebPage
 from socialcrawl.schema.capture import Capture
@@ -18,20 +20,25 @@ from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
+_CAUSES: dict[int, str] = {Status.BLOCKED: "private", Status.FAULT: "plugin"}
 MAX_REDIRECTS = 20  # as in browsers
 
 
 def judge_page(plugins: Plugins, capture: Capture) -> None:
     """Decide whether a linked page is stored. Redirects and errors always are."""
-    reply, target = capture.reply, capture.job.target
-    if reply is None or not (isinstance(target, PageTarget) and target.judged) or reply.status >= 300:
+    target = capture.job.target
+    if not (isinstance(target, PageTarget) and target.judged and 0 < capture.exchange.status < 300):
         return
     if any(link.hop == "R" for link in capture.links):  # shorteners also redirect from within a page
         return
+    reply, nothing = capture.exchange.reply(), ("", "")
+
+    def read(extractor: Extractor) -> tuple[str, str]:
+        return checked(extractor.prose(reply), tuple[str, str]) if extractor.matches(reply) else nothing
 
     def prose() -> tuple[str, str]:
-        readers = (extractor.prose(reply) for extractor in plugins.extractors if extractor.matches(reply))
-        return next((found for found in readers if found[0]), ("", ""))
+        readers = (extractor.call_or(nothing, "prose", read, subject=reply.url) for extractor in plugins.extractors)
+        return next((found for found in readers if found[0]), nothing)
 
     capture.verdict = plugins.rules.page(WebPage(reply, prose))
 
@@ -45,7 +52,10 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     queue.fetched += is_page and not capture.retry
     if capture.wait > frontier.plugins.settings.politeness.max_wait:
         queue.halted = f"{queue.name} asked for a wait of {capture.wait:,.0f} s, which is above politeness.max_wait"
-    if capture.retry:
+    if capture.refusal and isinstance(target, PageTarget):
+        frontier.changes.tally[decision("url", capture.refusal)] += 1
+        frontier.refuse(entry, capture.refusal, Status.OUT_OF_SCOPE)
+    elif capture.retry:
         if entry.queue:
             frontier.enqueue(entry, replace(entry.target, tries=target.tries + 1))
     elif isinstance(target, RobotsTarget):
@@ -70,7 +80,7 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
     if status <= 0 or status >= 500 or capture.failure:
-        frontier.fail(entry, Gap("private" if status == Status.BLOCKED else "failed", problem(exchange)), status)
+        frontier.fail(entry, Gap(_CAUSES.get(status, "failed"), problem(exchange)), status)
         return
     if exchange.truncated:
         entry.gaps.append(Gap("truncated", problem(exchange)))
@@ -129,15 +139,14 @@ def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture
             {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED}.get(Status(status)) if status < 0 else None
         )
         cause = problem(exchange) if status < 0 else f"robots.txt: {problem(exchange)}"
-        hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause)
+        hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause, capture.refusal)
         return
     for link in capture.links:
         url = link.url.partition("#")[0]
         if redirects < robots.MAX_REDIRECTS and frontier.plugins.rules.url(url, "").accepted:
             frontier.enqueue(entry, replace(target, url=url, trail=target.trail.step("R", target.url), tries=0))
             return
-    body = capture.reply.body[: robots.MAX_BYTES] if capture.reply and status < 300 else b""
-    text = body.decode("utf-8-sig", "replace")
+    text = robots.text_of(exchange.reply())
     frontier.changes.put(
         ROBOTS, Robots(target.origin, frontier.changes.harvest_id, time.time() + robots.LIFETIME, text)
     )

@@ -41,6 +41,10 @@ _harvesting = options.together(
     ),
     click.option("--heritrix-action", metavar="DIR", help="Hand discovered URLs to a running Heritrix."),
     click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable."),
+    click.option(
+        "--with-plugin", "with_plugins", multiple=True, metavar="NAME", help="Add a plugin to the collection."
+    ),
+    click.option("--without-plugin", "without_plugins", multiple=True, metavar="NAME", help="Take one out of it."),
     click.option("--note", default="", help="Recorded with this run's changes to seeds and settings."),
     click.option("--workers", type=click.IntRange(1, 256), help="Processes. The default suits the machine."),
     options.store,
@@ -116,6 +120,22 @@ def stream(workers: int | None, length: str | None, **params: Any) -> None:
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--for") from None
     summary = process.crawl(request, workers)
+    print_summary(summary)
+    sys.exit(summary.exit_status)
+
+
+@click.command("import", short_help="Bring in files that other tools wrote.")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("-o", "--output", "collection", required=True, type=click.Path(path_type=Path), help="The collection.")
+@click.option("--importer", metavar="NAME", help="If the file is not recognised. `socialcrawl plugins` lists them.")
+@click.option("--note", default="", help="Recorded with the import.")
+@options.store
+def import_files(files: tuple[Path, ...], importer: str | None, **params: Any) -> None:
+    """Import the posts in FILES into a collection. No network is used, and nothing that is held is replaced."""
+    from socialcrawl.harvest.run import RunOptions
+    from socialcrawl.maintenance import importing
+
+    summary = importing.import_files(files, RunOptions(**params), importer)
     print_summary(summary)
     sys.exit(summary.exit_status)
 

@@ -8,7 +8,6 @@ import click
 
 from socialcrawl.cli import options
 from socialcrawl.util.errors import InputError
-from socialcrawl.util.export_formats import FORMATS
 from socialcrawl.util.terminal import say, show
 
 _PATH = click.Path(path_type=Path)
@@ -16,7 +15,13 @@ _PATH = click.Path(path_type=Path)
 
 @click.command(short_help="Write the posts, URLs or WARCs in another format.")
 @options.collection
-@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="jsonl", show_default=True)
+@click.option(
+    "--format",
+    "form",
+    default="jsonl",
+    show_default=True,
+    help="Such as csv, xlsx, wacz or bag. `socialcrawl plugins` lists all.",
+)
 @click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
 @click.option("--seed", "seeds", multiple=True, help="Only what this seed led to. Repeatable, as are the next three.")
 @click.option("--platform", "platforms", multiple=True, help="Only this platform.")
@@ -31,11 +36,12 @@ def export(
 ) -> None:
     """Export COLLECTION. Access formats hold only in-scope posts; a bag holds everything."""
     from socialcrawl.export import Selection, export
+    from socialcrawl.export.formats import exporter_for
 
     output = None if str(output) == "-" else output
     if not all("=" in condition for condition in where):
         raise InputError("--where takes COLUMN=VALUE")
-    if output is None and form in ("xlsx", "wacz") and sys.stdout.isatty():
+    if output is None and exporter_for(form).binary and sys.stdout.isatty():
         raise InputError(f"{form} is not text: name a file with -o")
     if form == "heritrix" and output and output.suffix == ".seeds":
         form = "heritrix-seeds"
@@ -77,7 +83,8 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
         for warning in plan.warnings:
             say(f"Warning: {warning}")
         for name in sorted({*plan.copy, *plan.index}):
-            show(f"{' and '.join(['copy'] * (name in plan.copy) + ['index'] * (name in plan.index))}: {name}")
+            steps = [step for step, names in (("copy", plan.copy), ("index", plan.index)) if name in names]
+            show(f"{' and '.join(steps)}: {name}")
         if not dry_run:
             merging.apply(plan)
     if plan.copy or plan.index:

@@ -21,10 +21,13 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
     import msgspec
 
     from socialcrawl.cli.crawl import settings_from
-    from socialcrawl.config.registry import Plugins
+    from socialcrawl.config.plugins import Plugins
     from socialcrawl.seeds.seedlist import SeedList
 
-    with closing(SeedList(files, Plugins(settings_from(params)), say)) as found:
+    plugins = Plugins(settings_from(params))
+    with closing(SeedList(files, plugins, say)) as found:
+        for fault in plugins.faults.passed_over:
+            say(f"Warning: {fault}")
         if strict and found.problems:
             raise InputError(f"{found.problems} bad lines, and --strict is set")
         for seed in found:

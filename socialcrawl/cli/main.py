@@ -7,13 +7,14 @@ import sys
 import click
 
 from socialcrawl import __version__
-from socialcrawl.cli import care, crawl, deliver, inspect
-from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.terminal import say
+from socialcrawl.cli import care, crawl, deliver, inspect, options, plugins
+from socialcrawl.cli.failures import exit_status_of
+from socialcrawl.util.diagnostics import start_logging
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="socialcrawl")
+@options.verbose
 def cli() -> None:
     """Harvest social media, and the pages it links to, into WARC.
 
@@ -21,21 +22,15 @@ def cli() -> None:
     """
 
 
-for module in (care, crawl, deliver, inspect):
+for module in (care, crawl, deliver, inspect, plugins):
     for command in vars(module).values():
         if isinstance(command, click.Command):
-            cli.add_command(command)
+            has_own = any("-v" in param.opts for param in command.params)
+            cli.add_command(command if has_own else options.verbose(command))
 
 
 def main() -> None:
     gc.set_threshold(20_000)  # imports and batches make many objects and few cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the language detector's sums are too small to share out
-    try:
-        cli(prog_name="socialcrawl")
-    except SocialcrawlError as error:
-        say(f"Error: {error}")
-        sys.exit(error.exit_status)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # it may be standard output that failed
-        say(f"Error: {error}")
-        sys.exit(1)
+    start_logging()
+    sys.exit(exit_status_of(lambda: cli(prog_name="socialcrawl")))

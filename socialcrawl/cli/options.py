@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from socialcrawl.util import times
+from socialcrawl.util.diagnostics import be_verbose
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,8 +46,18 @@ window = together(
     click.option("--until", type=Moment(), help="Only posts before this time."),
 )
 seed_reading = together(
-    click.option("--platform", help="The platform of bare handles. X unless set."),
+    click.option("--platform", help="The platform of bare handles. `socialcrawl plugins` shows the default."),
     click.option("--column", "columns", metavar="NAMES", help="The columns that hold seeds, if they are not found."),
     click.option("--metadata", metavar="NAMES", help="Columns to keep with each seed. All others stay out."),
     click.option("--strict", is_flag=True, help="Refuse a seed list that has any bad line."),
+)
+
+
+def _verbose(_context: click.Context, _param: click.Parameter, given: bool) -> None:
+    if given:
+        be_verbose()
+
+
+verbose = click.option(
+    "-v", "--verbose", is_flag=True, expose_value=False, callback=_verbose, help="Log each step, with tracebacks."
 )

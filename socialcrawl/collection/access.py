@@ -1,14 +1,14 @@
 """pywb's access rules for what has been withdrawn. We keep a file of our own beside the library's."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.withdrawals import FOREVER
 from socialcrawl.util import urls
-from socialcrawl.util.files import replacing
+from socialcrawl.util.files import lines_starting, replacing
 
 _EXACT = "###"
 
@@ -20,7 +20,7 @@ def rules_file(collection: Collection, folder: Path | None = None) -> Path:
 def write_rules(collection: Collection, blocked: Mapping[str, str]) -> None:
     """`blocked` gives for each URL the time before which its captures are excluded, or FOREVER."""
     rules: dict[str, tuple[str, str]] = {}
-    for url, before in blocked.items():
+    for url, before in (*blocked.items(), *_added_records(collection, blocked)):
         key = urls.index_key(url)
         rules[key] = max(rules.get(key, ("", "")), (before, url))
     if not rules:
@@ -34,6 +34,16 @@ def write_rules(collection: Collection, blocked: Mapping[str, str]) -> None:
     )
     with replacing(rules_file(collection)) as out:
         out.writelines(sorted((line.encode() for line in lines), reverse=True))
+
+
+def _added_records(collection: Collection, blocked: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """What processors wrote beside a blocked capture is blocked with it."""
+    for path in collection.indexes.glob("*.cdxj") if blocked else ():
+        with suppress(FileNotFoundError), path.open("rb") as index:  # a running harvest may fold it into another
+            for line in lines_starting(index, b"urn:"):
+                urn = json.loads(line.split(b" ", 2)[2])["url"]
+                if before := blocked.get(urn.split(":", 2)[2]):
+                    yield urn, before
 
 
 def copy_rules(collection: Collection, folder: Path) -> None:

@@ -8,13 +8,13 @@ import socket
 import time
 import tomllib
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from socialcrawl.schema.journal import event_line, operator, read_journal
-from socialcrawl.store import Store, open_store
+from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.lookup import refuse_live_workers
 from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
@@ -34,6 +34,8 @@ class Collection:
         self.harvests = self.root / "harvests"
         self.records = self.root / "records"
         self.state = self.root / "state"
+        self.plugins_file = self.records / "plugins.json"
+        self.diagnostic_log = self.root / "logs" / "diagnostic.log"
         # pywb takes only such names, and they are safe in a WARC header.
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.root.name).strip("-") or "collection"
         self._about = self.records / "collection.json"
@@ -75,7 +77,7 @@ class Collection:
     @contextmanager
     def setting_up(self) -> Iterator[None]:
         """Commands that share a store may start in one folder at the same moment."""
-        self.state.mkdir(exist_ok=True)
+        self.state.mkdir(parents=True, exist_ok=True)
         with (self.state / "setup.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
@@ -106,7 +108,7 @@ class Collection:
 
     def owns(self, path: Path) -> bool:
         path = path.resolve()
-        folders = (self.archive, self.indexes, self.harvests, self.records, self.state)
+        folders = (self.archive, self.indexes, self.harvests, self.records, self.state, self.diagnostic_log.parent)
         return path == self.settings_file or any(folder in path.parents for folder in folders)
 
     def record(self, event: str, **details: Any) -> None:
@@ -115,7 +117,8 @@ class Collection:
             fcntl.flock(out, fcntl.LOCK_EX)
             size = out.seek(0, os.SEEK_END)
             torn = size and os.pread(out.fileno(), 1, size - 1) != b"\n"
-            out.write(b"\n" * bool(torn) + event_line(event, operator=operator(), **details).encode())
+            line = event_line(event, operator=operator(), **details).encode()
+            out.write(b"\n" + line if torn else line)
             os.fsync(out.fileno())
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
@@ -124,6 +127,14 @@ class Collection:
     def store(self, url: str | None = None) -> Store:
         """It is migrated if an earlier release wrote it. That needs the collection's lock, so open it before locking."""
         return open_store(self.state, url, f"socialcrawl-{self.name}"[:63], self._migrating)
+
+    @contextmanager
+    def store_if_any(self, url: str | None) -> Iterator[Store | None]:
+        if url or (self.state / SQLITE).exists():
+            with self.store(url) as store:
+                yield store
+        else:
+            yield None
 
     @contextmanager
     def _migrating(self, store: Store) -> Iterator[None]:
@@ -137,8 +148,8 @@ class Collection:
                 say(f"Upgrading the store of {self.root} to format {CURRENT.format}")
                 yield
 
-    def settings(self) -> dict[str, Any]:
-        """The remembered settings, by dotted key."""
+    def settings(self, without: Container[str] = ()) -> dict[str, Any]:
+        """The remembered settings, by dotted key. The sections `without` are not read."""
         from socialcrawl.config import registry
         from socialcrawl.config.settings import flatten
 
@@ -146,7 +157,7 @@ class Collection:
             return {}
         try:
             text = self.settings_file.read_text("utf-8-sig")
-            values = dict(flatten(tomllib.loads(text)))
+            values = dict(flatten({name: part for name, part in tomllib.loads(text).items() if name not in without}))
         except ValueError as error:
             raise InputError(f"{self.settings_file}: {error}") from None
         if values.pop("format", FORMAT) != FORMAT:
@@ -177,6 +188,9 @@ class Collection:
                 table[name] = value
         with replacing(self.settings_file) as out:
             out.write(tomlkit.dumps(document).encode())
+
+    def forget_section(self, name: str) -> None:
+        self.remember({name: None})
 
     @contextmanager
     def locked(self, command: str, shared: bool = False) -> Iterator[None]:

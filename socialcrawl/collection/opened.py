@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.plugin_set import plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
-
-if TYPE_CHECKING:
-    from socialcrawl.config.registry import Plugins
+from socialcrawl.util.terminal import say
 
 
 @dataclass
@@ -30,10 +31,8 @@ class OpenCollection:
         return harvest.settings if harvest else {}
 
     @cached_property
-    def plugins(self) -> "Plugins":
-        from socialcrawl.config.registry import Plugins
-
-        return Plugins.known(self.collection.localised(self.settings))
+    def plugins(self) -> Plugins:
+        return Plugins.known(self.collection.localised(self.settings), plugins_of(self.collection, self.store))
 
     @cached_property
     def withdrawals(self) -> Withdrawals:
@@ -46,7 +45,11 @@ class OpenCollection:
 @contextmanager
 def open_collection(root: Path | str, store_url: str | None = None) -> Iterator[OpenCollection]:
     collection = Collection.existing(root)
+    log_to(collection.diagnostic_log)
     if not store_url and not (collection.state / SQLITE).exists():
         raise InputError(f"{root} has no store: pass the --store it was harvested with, or run `socialcrawl rebuild`")
     with collection.store(store_url) as store:
-        yield OpenCollection(collection, store)
+        opened = OpenCollection(collection, store)
+        yield opened
+        for fault in opened.plugins.faults.passed_over if "plugins" in vars(opened) else ():
+            say(f"Warning: {fault}")

@@ -1,1 +1,1 @@
-"""The Scrapy components."""
+"""The Scrapy components. docs/scrapy.md says how to add your own."""

@@ -1,31 +1,94 @@
-"""Wires socialcrawl into Scrapy."""
+"""Wires socialcrawl into Scrapy. Everything but the scheduler and the downloader can be overridden."""
 
+import logging
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+from scrapy.logformatter import LogFormatter
 from scrapy.settings import BaseSettings
 
-from socialcrawl.engine import components
+from socialcrawl.engine.downloader import Downloader
+from socialcrawl.engine.handler import WireDownloadHandler
+from socialcrawl.engine.items import register_adapter
+from socialcrawl.engine.middleware import ExtractorMiddleware, OutcomeMiddleware
+from socialcrawl.engine.pipeline import ArchivePipeline
+from socialcrawl.engine.scheduler import Scheduler
+from socialcrawl.engine.scrapy_settings import is_customised
+from socialcrawl.engine.spider import spider_of
+
+OUTERMOST, INNERMOST = -1, 2000  # Scrapy's custom is 0 to 1000, so the operator's components stand between
+# The frontier does the work of Scrapy's other default components: retries, redirects, robots.txt, depth and scope.
+_KEPT_DEFAULTS = {
+    "DOWNLOADER_MIDDLEWARES_BASE": (
+        "DownloadTimeoutMiddleware",
+        "DefaultHeadersMiddleware",
+        "UserAgentMiddleware",
+        "DownloaderStats",
+        "HttpCacheMiddleware",
+    ),
+    "SPIDER_MIDDLEWARES_BASE": (),
+    "EXTENSIONS_BASE": (
+        "CoreStats",
+        "LogCount",
+        "MemoryUsage",
+        "CloseSpider",
+        "FeedExporter",
+        "LogStats",
+        "AutoThrottle",
+    ),
+}
+_DEFAULTS = {
+    "CONCURRENT_REQUESTS": 0,  # network.connections limits them
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 1000,
+    "CONCURRENT_ITEMS": 1,
+    "DOWNLOAD_DELAY": 0,
+    "DOWNLOAD_TIMEOUT": 0,
+    "DEFAULT_REQUEST_HEADERS": {},
+    "USER_AGENT": None,
+    "WARN_ON_GENERATOR_RETURN_VALUE": False,
+    # Both open a port on which Python can be run.
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+    "STATS_DUMP": False,
+}
+
+
+class QuietLogFormatter(LogFormatter):
+    """crawl.log has the fetches, the summary has the drops, and faults are logged where they get their outcome."""
+
+    def crawled(self, *_: Any, **__: Any) -> Any:
+        return None
+
+    scraped = dropped = crawled
+
+    def item_error(self, *_: Any, **__: Any) -> Any:
+        return {"level": logging.DEBUG, "msg": "An item pipeline failed", "args": {}}
 
 
 class Addon:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
     @classmethod
-    def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
-        settings.update({"TWISTED_REACTOR_ENABLED": False, "ASYNCIO_EVENT_LOOP": "uvloop.Loop"}, priority="addon")
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        settings.update(
-            {
-                "SCHEDULER": components.Scheduler,
-                "DOWNLOADER": components.Downloader,
-                "LOG_FORMATTER": components.Silent,
-                "CONCURRENT_ITEMS": 1,
-                "WARN_ON_GENERATOR_RETURN_VALUE": False,
-                # Both open a port on which Python can be run.
-                "TELNETCONSOLE_ENABLED": False,
-                "REMOTE_CONTROL_ENABLED": False,
-                "STATS_DUMP": False,
-            },
-            priority="addon",
+        customised = spider_of(self._crawler).customised = is_customised(settings)
+        settings.update(_DEFAULTS | {"LOG_FORMATTER": QuietLogFormatter}, priority="addon")
+        settings.update({"SCHEDULER": Scheduler, "DOWNLOADER": Downloader}, priority="cmdline")
+        for name, kept in _KEPT_DEFAULTS.items():
+            for path in list(settings[name]):
+                if not customised or path.rpartition(".")[2] not in kept:
+                    del settings[name][path]
+        if customised:
+            register_adapter()
+        else:
+            settings["DOWNLOAD_HANDLERS_BASE"].clear()
+        # Scrapy later sets defaults of its own for these at project priority, and those have no address guard.
+        handlers = dict.fromkeys(("http", "https"), WireDownloadHandler) | settings.getdict("DOWNLOAD_HANDLERS")
+        settings["DOWNLOAD_HANDLERS"].update(handlers, priority="cmdline")
+        settings["SPIDER_MIDDLEWARES"].update(
+            {OutcomeMiddleware: OUTERMOST, ExtractorMiddleware: INNERMOST}, priority="addon"
         )
-        for defaults in ("EXTENSIONS_BASE", "SPIDER_MIDDLEWARES_BASE"):
-            settings[defaults].clear()
-        settings["SPIDER_MIDDLEWARES"][components.ExtractorMiddleware] = 500
-        settings["ITEM_PIPELINES"][components.ArchivePipeline] = 500
+        settings["ITEM_PIPELINES"].set(ArchivePipeline, INNERMOST, priority="addon")

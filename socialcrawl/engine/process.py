@@ -14,8 +14,9 @@ import uvloop
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
-from socialcrawl.engine import project
-from socialcrawl.engine.spider import HarvestSpider
+from socialcrawl.config.guard import FAULTS_OF_PLUGINS
+from socialcrawl.engine.scrapy_settings import is_customised, load_settings, own_components
+from socialcrawl.engine.spider import HarvestSpider, spider_of, startup_error
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Cycle
 from socialcrawl.harvest.progress import Progress
@@ -29,35 +30,47 @@ _MAX_DEFAULT_WORKERS = 4
 
 def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
     """A whole harvest, or as much of it as there is time for before a signal stops it."""
+    settings = settings_for(options)
     with run.started(options) as session:
-        return work_through(session, options, workers)
+        return work_through(session, options, settings, workers)
 
 
-def work_through(session: Session, options: run.RunOptions, workers: int | None) -> Summary:
+def settings_for(options: run.RunOptions) -> Settings:
+    """Also notes the operator's components in `options`."""
+    settings = load_settings()
+    options.components = own_components(settings)
+    return settings
+
+
+def work_through(session: Session, options: run.RunOptions, settings: Settings, workers: int | None) -> Summary:
     with _stopped_by_signals(session):
-        if workers is None:
+        if workers is None and is_customised(settings):
+            workers = 1  # Scrapy's components expect to see the whole crawl, and to be alone with their files
+        elif workers is None:
             hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
             workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
-        with _helpers(session, options, workers), closing(Progress(options.say)) as progress:
-            drained = work(session, options, progress.update, workers)
+        with _helpers(session, options, settings, workers), closing(Progress(options.say)) as progress:
+            drained = work(session, options, settings, progress.update, workers)
     # Closing can be cut off at any point and done again, so a signal need not wait for it.
     return run.finished(session, options, drained)
 
 
-def work(session: Session, options: run.RunOptions, report: Callable[[Cycle], None], workers: int) -> bool:
+def work(
+    session: Session, options: run.RunOptions, settings: Settings, report: Callable[[Cycle], None], workers: int
+) -> bool:
     """Gives whether the frontier ran dry."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
     gc.freeze()
     sys.setswitchinterval(0.001)
-    settings = Settings()
-    settings.setmodule(project)
 
     async def main() -> HarvestSpider:
         crawler = Crawler(HarvestSpider, settings)
-        await crawler.crawl_async(session, options, report, workers)
-        assert isinstance(crawler.spider, HarvestSpider)
-        return crawler.spider
+        try:
+            await crawler.crawl_async(session, options, report, workers)
+        except FAULTS_OF_PLUGINS as error:
+            raise startup_error(session, error) from None
+        return spider_of(crawler)
 
     spider = uvloop.run(main())
     if spider.error:
@@ -78,14 +91,17 @@ def _stopped_by_signals(session: Session) -> Iterator[None]:
 
 
 @contextmanager
-def _helpers(session: Session, options: run.RunOptions, workers: int) -> Iterator[None]:
+def _helpers(session: Session, options: run.RunOptions, settings: Settings, workers: int) -> Iterator[None]:
     if workers == 1:
         yield
         return
     # Forking spares each worker the imports. A connection to the store must not cross a fork.
     session.store.close()
     context = multiprocessing.get_context("fork")
-    helpers = [context.Process(target=_help, args=(session, options, workers, os.getpid())) for _ in range(workers - 1)]
+    helpers = [
+        context.Process(target=_help, args=(session, options, settings, workers, os.getpid()))
+        for _ in range(workers - 1)
+    ]
     for helper in helpers:
         helper.start()
     session.opened.store = session.collection.store(options.store)
@@ -99,7 +115,7 @@ def _helpers(session: Session, options: run.RunOptions, workers: int) -> Iterato
             helper.kill()
 
 
-def _help(parent: Session, options: run.RunOptions, workers: int, parent_id: int) -> None:
+def _help(parent: Session, options: run.RunOptions, settings: Settings, workers: int, parent_id: int) -> None:
     parent.presence.disown()
     with parent.collection.store(options.store) as store:
         session = Session(parent.collection, store, parent.plugins, parent.harvest, options.say)
@@ -109,4 +125,4 @@ def _help(parent: Session, options: run.RunOptions, workers: int, parent_id: int
                 session.stopping.set()
 
         with closing(session), _stopped_by_signals(session):
-            work(session, replace(options, stream_for=0), watch_parent, workers)
+            work(session, replace(options, stream_for=0), settings, watch_parent, workers)

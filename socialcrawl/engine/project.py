@@ -1,7 +1,8 @@
-"""The Scrapy project, for `scrapy crawl socialcrawl` and scrapyd."""
+"""The Scrapy project. A settings module of your own starts with `from socialcrawl.engine.project import *`."""
 
 BOT_NAME = "socialcrawl"
 SPIDER_MODULES = ["socialcrawl.cli.spider"]
-ADDONS = {"socialcrawl.engine.addon.Addon": 0}
+COMMANDS_MODULE = "socialcrawl.cli.scrapy_commands"
 TWISTED_REACTOR_ENABLED = False
+ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 LOG_LEVEL = "WARNING"

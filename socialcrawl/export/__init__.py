@@ -2,6 +2,5 @@
 
 from socialcrawl.export.formats import export, posts
 from socialcrawl.export.selection import Selection
-from socialcrawl.util.export_formats import FORMATS
 
-__all__ = ["FORMATS", "Selection", "export", "posts"]
+__all__ = ["Selection", "export", "posts"]

@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 
 from socialcrawl import __version__
 from socialcrawl.export.captures import indexed, without_originals
-from socialcrawl.export.selection import COMPLETE, Selector
+from socialcrawl.export.selection import COMPLETE, CatalogExporter, Selector
 from socialcrawl.export.wacz import refuse_without_originals
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.tables import HARVESTS
@@ -25,8 +25,6 @@ def write_bag(selector: Selector, path: Path) -> None:
     collection, selection = selector.opened.collection, selector.selection
     if selection.narrows_posts or selection.harvests:
         raise InputError("a bag is the complete preservation copy and takes no filters; export WACZ for a part")
-    if path.exists() or collection.root in path.resolve().parents:
-        raise InputError(f"{path}: a bag needs a new folder, outside the collection")
     with collection.locked("export"), tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft:
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
@@ -102,3 +100,9 @@ def _dublin_core(selector: Selector) -> str:
         + "".join(f"  <dc:{term}>{escape(value)}</dc:{term}>\n" for term, value in terms)
         + "</oai_dc:dc>\n"
     )
+
+
+class Bag(CatalogExporter):
+    name = "bag"
+    writes_folder = True
+    writer = write_bag

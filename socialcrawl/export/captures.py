@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from socialcrawl.collection.access import Blocked
-from socialcrawl.export.selection import Selector
+from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
@@ -36,7 +36,8 @@ class Reach:
             wanted = not selector.seeds or seed.ref in selector.seeds
             if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):
                 self._add(url := seed.link or seed.ref.value)
-                self.seeds += [url] * (seed.ref.platform == WEB and url in self.urls)
+                if seed.ref.platform == WEB and url in self.urls:
+                    self.seeds.append(url)
 
     def _add(self, start: str) -> None:
         opened, waiting = self._selector.opened, [start]
@@ -96,3 +97,8 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
         elif wanted is None or capture.url in wanted:
             selector.counts["captures"] += 1
             out.write(form.line(capture))
+
+
+class Cdx(CatalogExporter):
+    name = "cdx"
+    writer = write_cdx

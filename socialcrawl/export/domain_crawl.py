@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import IO, Any
 
 from socialcrawl.export.rows import write_csv_rows
-from socialcrawl.export.selection import Selector
+from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
 from socialcrawl.schema.tables import ENTRIES, Entry
 from socialcrawl.store.lookup import redirect_chain
@@ -74,3 +74,18 @@ def write_hosts(selector: Selector, out: IO[bytes]) -> None:
                 yield list(row[:-1])
 
         write_csv_rows(table(), out)
+
+
+class Hosts(CatalogExporter):
+    name = "hosts"
+    writer = write_hosts
+
+
+class HeritrixSchedule(CatalogExporter):
+    name = "heritrix"
+    writer = write_schedule
+
+
+class HeritrixSeeds(CatalogExporter):
+    name = "heritrix-seeds"
+    writer = write_seeds

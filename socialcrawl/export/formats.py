@@ -1,19 +1,28 @@
 """Writes an export, with its statement, and logs it in records/."""
 
 import json
-import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from socialcrawl.collection.opened import open_collection
-from socialcrawl.export import rows
-from socialcrawl.export.selection import Selection, Selector
-from socialcrawl.util.errors import InputError
-from socialcrawl.util.export_formats import FORMATS
+from socialcrawl.config import registry
+from socialcrawl.config.guard import Faults, Guarded, constructed
+from socialcrawl.export.selection import Selection
+from socialcrawl.export.source import ExportSource
+from socialcrawl.plugin.exporter import Exporter
+from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
 
-__all__ = ["FORMATS", "export", "posts"]
+_NOT_ITS_FAULT = (SocialcrawlError, OSError)
+
+
+def exporter_for(format: str) -> type[Exporter]:
+    plugin = registry.named("exporter", format)
+    if plugin is None:
+        names = (plugin.info.name for plugin in registry.of_kinds("exporter"))
+        raise InputError(f"unknown format {format}; choose from {', '.join(names)}")
+    return cast(type[Exporter], plugin.load())
 
 
 def export(
@@ -24,26 +33,28 @@ def export(
     store: str | None = None,
 ) -> dict[str, Any]:
     """Gives the statement of filters, gaps and omissions. For a path it is also written to PATH.statement.json."""
-    if format not in FORMATS:
-        raise InputError(f"unknown format {format}; choose from {', '.join(FORMATS)}")
-    write = pkgutil.resolve_name(f"socialcrawl.export.{FORMATS[format]}")
+    cls, faults = exporter_for(format), Faults()
+    exporter: Guarded[Exporter] = Guarded(constructed(cls, "exporter", faults), format, "exporter", faults)
     path = Path(output) if isinstance(output, Path | str) else None
     with open_collection(collection, store) as opened:
-        selector = Selector(opened, selection or Selection())
-        if format == "bag":
-            if path is None:
-                raise InputError("a bag is a folder: name it with -o")
-            write(selector, path)
+        selector = ExportSource(opened, selection or Selection())
+
+        def write(out: IO[bytes]) -> None:
+            exporter.call("write", lambda plugin: plugin.write(selector, out), _NOT_ITS_FAULT)
+
+        if cls.writes_folder:
+            if path is None or path.exists() or opened.collection.root in path.resolve().parents:
+                raise InputError(f"a {format} is a folder: name a new one, outside the collection, with -o")
+            folder = path
+            exporter.call("write_folder", lambda plugin: plugin.write_folder(selector, folder), _NOT_ITS_FAULT)
         elif path is None:
-            write(selector, output)
+            write(cast(IO[bytes], output))
         elif path.is_dir() or opened.collection.owns(path):
             raise InputError(f"{path} is a folder or part of the collection; name a new file")
-        elif path.exists() and not path.is_file():  # a pipe or a device
-            with path.open("wb") as out:
-                write(selector, out)
         else:
-            with replacing(path) as out:
-                write(selector, out)
+            is_device = path.exists() and not path.is_file()  # or a pipe
+            with path.open("wb") if is_device else replacing(path) as out:
+                write(out)
         statement = selector.statement(format)
         opened.collection.record("export", output=str(path.resolve()) if path else "-", **statement)
     if path and path.is_file():
@@ -56,8 +67,8 @@ def posts(
 ) -> Iterator[dict[str, Any]]:
     """The rows of the jsonl format, one at a time."""
     with open_collection(collection, store) as opened:
-        selector = Selector(opened, selection or Selection())
+        selector = ExportSource(opened, selection or Selection())
         try:
-            yield from rows.dicts(selector)
+            yield from selector.rows()
         finally:
             opened.collection.record("export", output="Python", **selector.statement("jsonl"))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
-from socialcrawl.export.selection import Selector
+from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.store.lookup import post_by_name
@@ -73,3 +73,8 @@ def write_graphml(selector: Selector, out: IO[bytes]) -> None:
         )
         out.writelines(_NOT_XML.sub("", line).encode() for line in edges)
         out.write(b"</graph>\n</graphml>\n")
+
+
+class Graphml(CatalogExporter):
+    name = "graphml"
+    writer = write_graphml

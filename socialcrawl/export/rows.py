@@ -7,7 +7,8 @@ from typing import IO, Any
 
 import msgspec
 
-from socialcrawl.export.selection import Selector
+from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POST_ALIASES
 from socialcrawl.util.batches import batched
@@ -62,14 +63,6 @@ def _flat(selector: Selector) -> Iterator[list[Any]]:
         yield row
 
 
-def write_jsonl(selector: Selector, out: IO[bytes]) -> None:
-    out.writelines(map(msgspec.json.Encoder().encode_lines, batched(dicts(selector), 500)))
-
-
-def write_ids(selector: Selector, out: IO[bytes]) -> None:
-    out.writelines(f"{held.post.id}\n".encode() for held in selector.posts())
-
-
 def write_csv_rows(rows: Iterator[list[Any]], out: IO[bytes]) -> None:
     """Text is quoted, and text that a spreadsheet would run gets an apostrophe in front."""
     for batch in batched(rows, 500):
@@ -106,3 +99,28 @@ def write_xlsx(selector: Selector, out: IO[bytes]) -> None:
                         sheet.write_string(line, column, cell + " " if cell.startswith("<r>") else cell)
                 elif cell is not None:
                     sheet.write_number(line, column, cell)
+
+
+class Jsonl(Exporter):
+    name = "jsonl"
+
+    def write(self, export: Export, out: IO[bytes]) -> None:
+        out.writelines(map(msgspec.json.Encoder().encode_lines, batched(export.rows(), 500)))
+
+
+class Ids(Exporter):
+    name = "ids"
+
+    def write(self, export: Export, out: IO[bytes]) -> None:
+        out.writelines(f"{exported.post.id}\n".encode() for exported in export.posts())
+
+
+class Csv(CatalogExporter):
+    name = "csv"
+    writer = write_csv
+
+
+class Xlsx(CatalogExporter):
+    name = "xlsx"
+    binary = True
+    writer = write_xlsx

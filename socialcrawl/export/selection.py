@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import IO, Any, ClassVar
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
@@ -152,3 +154,16 @@ class Selector:
             "known_gaps": {id: counts for id, counts in gaps.items() if counts},
             "note": COMPLETE if format == "bag" else _ACCESS,
         }
+
+
+class CatalogExporter(Exporter):
+    """A format that needs more of the collection than `Export` offers."""
+
+    writer: ClassVar[Callable[[Selector, Any], None]]
+
+    def write(self, export: Export, out: IO[bytes] | Path) -> None:
+        assert isinstance(export, Selector)
+        type(self).writer(export, out)
+
+    def write_folder(self, export: Export, folder: Path) -> None:
+        self.write(export, folder)

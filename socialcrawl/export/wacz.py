@@ -14,7 +14,7 @@ from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach, indexed, without_originals
-from socialcrawl.export.selection import Selector
+from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.keys import PostKey
@@ -163,3 +163,9 @@ def _zip(selector: Selector, package: Collection, seeds: list[str], out: IO[byte
         archive.writestr("datapackage.json", manifest)
         digest = {"path": "datapackage.json", "hash": f"sha256:{hashlib.sha256(manifest).hexdigest()}"}
         archive.writestr("datapackage-digest.json", json.dumps(digest))
+
+
+class Wacz(CatalogExporter):
+    name = "wacz"
+    binary = True
+    writer = write_wacz

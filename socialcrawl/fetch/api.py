@@ -1,63 +1,62 @@
-"""Makes a platform's call: logs in if needed, signs it, and keeps its secrets out of the exchange."""
+"""Signs a platform's call, after a login if it needs one, and keeps out of the exchange what must not be archived."""
 
 import gzip
-import time
-from collections.abc import Iterable
-from urllib.parse import quote, unquote
+import re
 
-from socialcrawl.fetch.client import Client
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.guarded_platform import GuardedPlatform
+from socialcrawl.fetch.client import DIRECT, Client, Way
 from socialcrawl.fetch.wire import reframed
-from socialcrawl.plugin.platform import Auth, Failure, Platform, Query, Temporary
+from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.platform import Auth, Query, Temporary
+from socialcrawl.plugin.reply import MAX_DECODED
 from socialcrawl.schema.exchange import Body, Exchange, Status, parse_head
+from socialcrawl.util.diagnostics import blanked
 
-_SHORTEST_SECRET = 8  # blanking anything shorter would damage innocent text
-
-
-async def call(client: Client, platform: Platform, query: Query, url: str) -> tuple[Exchange, Failure | None]:
-    try:
-        await log_in(client, platform, query)
-        auth = platform.authorize(query, url)
-    except Failure as failure:
-        failure.args = (blanked(str(failure).encode(), platform.secrets()).decode(),)
-        return Exchange(url, time.time(), cause=str(failure)), failure
-    except Exception as error:  # its message may hold a secret
-        cause = f"the {platform.name} extractor failed to sign the call: {type(error).__name__}"
-        return Exchange(url, time.time(), status=Status.FAULT, cause=cause), None
-    exchange = await client.fetch(url, auth)
-    blank_echoes(exchange, list(platform.secrets()))
-    return exchange, None
+_ENCODING = re.compile(rb"(?im)(?<=^content-encoding: )[^\r\n]+")
 
 
-async def log_in(client: Client, platform: Platform, query: Query) -> None:
+async def credentials_for(client: Client, platform: GuardedPlatform, query: Query, url: str, way: Way = DIRECT) -> Auth:
+    """Raises a Failure."""
     for _ in range(2):  # a refresh, and a full login if that fails
         login = platform.login(query)
         if login is None:
-            return
-        exchange = await client.fetch(login.url, Auth(login.headers), body=login.body)
+            break
+        exchange = await client.fetch(Call(login.url, login.body), Auth(login.headers), way)
         if exchange.status <= 0:
             raise Temporary(f"login: {exchange.cause}")
         platform.logged_in(exchange.reply())
+    return platform.authorize(query, url)
 
 
-def blanked(data: bytes, secrets: Iterable[str]) -> bytes:
-    for secret in secrets:
-        if len(secret) >= _SHORTEST_SECRET:
-            for spelling in {secret, quote(secret, safe=""), unquote(secret), secret.replace("/", r"\/")}:
-                data = data.replace(spelling.encode(), b"*" * len(spelling.encode()))
-    return data
-
-
-def blank_echoes(exchange: Exchange, secrets: list[str]) -> None:
-    """Error messages and paging links sometimes repeat the key."""
-    if not exchange.head or not any(secrets):
+def redact(exchange: Exchange, platform: GuardedPlatform) -> None:
+    """Let the platform redact the body, and blank its secrets: error messages and paging links may repeat them."""
+    secrets = platform.secrets()
+    if (request := blanked(exchange.request, secrets)) != exchange.request:
+        exchange.request = request
+        exchange.redacted.append("secret-in-request")
+    if not exchange.head or not (secrets or platform.redacts):
         return
     reply = exchange.reply()
-    head, body = blanked(exchange.head, secrets), blanked(reply.body, secrets)
-    if head == exchange.head and body == reply.body:
+    try:
+        if platform.redacts and exchange.body.size > MAX_DECODED:
+            raise PluginFault(
+                f"the reply is above {MAX_DECODED >> 20} MB, which is more than {platform.name} can redact"
+            )
+        allowed = platform.redact(reply)
+    except PluginFault as fault:  # what it would have taken out is unknown, so none of it is kept
+        exchange.status, exchange.cause = Status.FAULT, f"{fault}; the reply was not archived"
+        exchange.head, exchange.headers, exchange.body, exchange.cached_reply = b"", {}, Body(), None
         return
+    head, body = blanked(exchange.head, secrets), blanked(allowed, secrets)
+    if allowed != reply.body:
+        exchange.redacted.append(f"reply-by-{platform.name}")
+    if head != exchange.head or body != allowed:
+        exchange.redacted.append("secret-in-reply")
     if body != reply.body:
-        compressed = reply.body is not reply.payload
-        exchange.body = Body(gzip.compress(body) if compressed else body)
-        head = reframed(head, exchange.body.size) if compressed else head
-    exchange.head, exchange.headers = head, parse_head(head)[1]
-    exchange.redacted.append("secret-in-reply")
+        size, encoded = exchange.body.size, reply.body is not reply.payload
+        exchange.body = Body(gzip.compress(body) if encoded else body)
+        head = _ENCODING.sub(b"gzip", head) if encoded else head
+        head = reframed(head, exchange.body.size) if exchange.body.size != size else head
+    if exchange.redacted:
+        exchange.head, exchange.headers, exchange.cached_reply = head, parse_head(head)[1], None

@@ -1,17 +1,20 @@
 """Sends one request and keeps the exchange. Redirects and retries are the frontier's work."""
 
 import asyncio
+import logging
 import ssl
 import time
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from socialcrawl import __version__
 from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.routes import Route, Router
 from socialcrawl.fetch.wire import BodyReader, Connection, read_body, read_head
+from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.platform import Auth
 from socialcrawl.schema.exchange import Body, Exchange, FetchError, Status, parse_head
 from socialcrawl.util import urls
@@ -20,6 +23,28 @@ PRODUCT = "socialcrawl"
 REDACTED = "REDACTED"
 _KEEP_IDLE = 2.0  # seconds; servers drop idle connections from about five
 _MAX_IDLE = 256
+
+
+log = logging.getLogger(__name__)
+
+
+class Way(NamedTuple):
+    """What one request has in place of the crawl's own settings."""
+
+    proxy: str = ""
+    seconds: float = 0  # that the whole fetch may take
+
+
+DIRECT = Way()
+
+
+def with_params(url: str, params: Mapping[str, str]) -> str:
+    return url + ("&" if "?" in url else "?") + urlencode(params) if params else url
+
+
+def without_params(url: str, params: Mapping[str, str]) -> str:
+    added = urlencode(params)
+    return url.replace(f"&{added}", "").replace(f"?{added}&", "?").replace(f"?{added}", "") if params else url
 
 
 def user_agent(contact: str) -> str:
@@ -47,37 +72,41 @@ class Client:
         self._spool = spool
         self._idle: dict[str, tuple[Connection, Route, asyncio.TimerHandle]] = {}
 
-    async def fetch(
-        self, url: str, auth: Auth | None = None, headers: Mapping[str, str] = {}, body: bytes | None = None
-    ) -> Exchange:
+    async def fetch(self, call: Call, auth: Auth | None = None, way: Way = DIRECT) -> Exchange:
         """An API call passes `auth`, if only an empty one: it verifies TLS and is never sent twice."""
-        exchange = Exchange(url, time.time(), body=Body(spool=self._spool))
+        exchange = Exchange(call.url, time.time(), body=Body(spool=self._spool))
         try:
-            connection, route, reader = await self.open(exchange, auth, headers, body)
+            connection, route, reader = await self.open(exchange, call, auth, way)
             try:
                 await read_body(reader, exchange, self._limits)
             except BaseException:
                 connection.transport.abort()
                 raise
-            self._park(exchange, connection, route)
+            if way.proxy:
+                connection.transport.abort()  # the next request may be meant for another proxy, or none
+            else:
+                self._park(exchange, connection, route)
         except FetchError as error:
             exchange.status, exchange.cause = error.status, str(error)
         exchange.duration = time.time() - exchange.started
+        log.debug("%s %s: %s %s", call.verb, call.url, exchange.status, exchange.cause)
         return exchange
 
     async def open(
-        self, exchange: Exchange, auth: Auth | None, headers: Mapping[str, str], body: bytes | None = None
+        self, exchange: Exchange, call: Call, auth: Auth | None, way: Way = DIRECT
     ) -> tuple[Connection, Route, BodyReader]:
         """Send the request and read the reply's headers. Raises FetchError."""
         origin = urls.origin(exchange.url)
-        parked = self._unpark(origin, verified=auth is not None)
-        connection, route = parked or await self.connect(origin, verify=auth is not None)
-        self._start_clock(connection)
+        # A request that changes something must not be sent twice, which a connection that is reused may need.
+        reusable = not way.proxy and (auth is not None or call.verb in ("GET", "HEAD"))
+        parked = self._unpark(origin, verified=auth is not None) if reusable else None
+        connection, route = parked or await self.connect(origin, auth is not None, way.proxy)
+        self._start_clock(connection, way.seconds)
         exchange.ip = "" if route.proxied else connection.ip
         try:
-            connection.transport.write(self._request(exchange, route, auth or Auth(), headers, body))
+            connection.transport.write(self._request(exchange, route, call, auth or Auth()))
             exchange.sent = True
-            reader = await read_head(connection, exchange)
+            reader = await read_head(connection, exchange, bodiless=call.verb == "HEAD")
         except BaseException as error:
             connection.transport.abort()
             if isinstance(error, TimeoutError):
@@ -87,31 +116,33 @@ class Client:
             if connection.buffer:
                 raise FetchError(Status.DROPPED, "the connection closed within the headers") from None
             if parked and auth is None:  # the server closed it as we reused it
-                return await self.open(exchange, auth, headers, body)
+                return await self.open(exchange, call, auth, way)
             raise FetchError(Status.EMPTY, "the connection closed without a reply") from None
-        if connection.unverified:
-            exchange.notes.append("badCertificate")
+        exchange.bad_certificate = connection.unverified
         return connection, route, reader
 
-    def _request(
-        self, exchange: Exchange, route: Route, auth: Auth, headers: Mapping[str, str], body: bytes | None
-    ) -> bytes:
+    def _request(self, exchange: Exchange, route: Route, call: Call, auth: Auth) -> bytes:
         """The bytes to send. The exchange gets them too, with the secrets blanked."""
         url = exchange.url
         origin = urls.origin(url)
-        plain = {"Host": origin.partition("://")[2], **self._headers, **headers}
+        plain, body = {"Host": origin.partition("://")[2], **self._headers}, call.body
         if body is not None:
-            plain["Content-Length"] = str(len(body))
+            plain["Content-Type"] = "application/json"
+        if call.headers or auth.headers:
+            given = {"content-length", "transfer-encoding", *map(str.lower, auth.headers)}
+            own = {name: value for name, value in call.headers.items() if name.lower() not in given}
+            given.update(map(str.lower, own))
+            plain = {name: value for name, value in plain.items() if name.lower() not in given} | own
+        if body is not None or call.verb in ("POST", "PUT", "PATCH"):
+            plain["Content-Length"] = str(len(body or b""))
         secret = dict(auth.headers)
         via_proxy = route.proxied and url.startswith("http:")
         if via_proxy and route.proxy_authorization:
             secret["Proxy-Authorization"] = route.proxy_authorization
 
         def render(params: Mapping[str, str], secret: Mapping[str, str]) -> bytes:
-            path = url if via_proxy else url[len(origin) :]
-            if params:
-                path += ("&" if "?" in path else "?") + urlencode(params)
-            lines = [f"{'GET' if body is None else 'POST'} {path} HTTP/1.1"]
+            path = with_params(url if via_proxy else url[len(origin) :], params)
+            lines = [f"{call.verb} {path} HTTP/1.1"]
             lines += [f"{name}: {value}" for name, value in (plain | dict(secret)).items()]
             if not "".join(lines).isprintable():
                 raise FetchError(Status.UNUSABLE, "a header or credential holds a control character")
@@ -121,11 +152,11 @@ class Client:
         exchange.request = render(dict.fromkeys(auth.params, REDACTED), dict.fromkeys(secret, REDACTED))
         return render(auth.params, secret) if exchange.redacted else exchange.request
 
-    async def connect(self, origin: str, verify: bool) -> tuple[Connection, Route]:
+    async def connect(self, origin: str, verify: bool, proxy: str = "") -> tuple[Connection, Route]:
         scheme, _, authority = origin.partition("://")
         host = urls.host(origin + "/")
         port = int(authority[len(host) + 1 :] or (443 if scheme == "https" else 80))
-        route = await self._router.route(scheme, host.strip("[]"), port)
+        route = await self._router.route(scheme, host.strip("[]"), port, proxy)
         if scheme == "http":
             return await self._dial(route), route
         try:
@@ -175,9 +206,9 @@ class Client:
         if status != 200:
             raise FetchError(Status.CONNECT, f"the proxy answered {status}")
 
-    def _start_clock(self, connection: Connection) -> None:
+    def _start_clock(self, connection: Connection, seconds: float = 0) -> None:
         connection.timeout = self._limits.timeout
-        connection.deadline = asyncio.get_running_loop().time() + self._limits.max_seconds
+        connection.deadline = asyncio.get_running_loop().time() + (seconds or self._limits.max_seconds)
 
     def _park(self, exchange: Exchange, connection: Connection, route: Route) -> None:
         origin = urls.origin(exchange.url)

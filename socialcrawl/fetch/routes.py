@@ -54,20 +54,22 @@ class Router:
         self._proxies = urllib.request.getproxies_environment()
         self._resolvers = ThreadPoolExecutor(64, "dns")
 
-    async def route(self, scheme: str, host: str, port: int) -> Route:
+    async def route(self, scheme: str, host: str, port: int, proxy: str = "") -> Route:
         """The addresses to dial. They are the ones that were checked, so a name cannot change its answer between."""
         chosen = False
         for from_host, from_port, to_host, to_port in self._rules:
             if from_host in ("", host) and from_port in ("", str(port)):
                 host, port, chosen = to_host or host, int(to_port or port), bool(to_host)
                 break
-        if chosen:
+        if chosen and not proxy:
             return Route(await self._resolve(host), port)
-        proxy = self._proxies.get(scheme) or self._proxies.get("all")
-        if not proxy or urllib.request.proxy_bypass_environment(f"{host}:{port}", self._proxies):  # type: ignore[attr-defined]
+        if not proxy and not urllib.request.proxy_bypass_environment(f"{host}:{port}", self._proxies):  # type: ignore[attr-defined]
+            proxy = self._proxies.get(scheme) or self._proxies.get("all", "")
+        if not proxy:
             return Route(await self._permitted(host), port)
         try:
-            await self._permitted(host)
+            if not chosen:
+                await self._permitted(host)
         except FetchError as error:
             # Behind a proxy, public names often resolve only there. A name without a dot is never public.
             if error.status != Status.DNS or not ("." in host or self._allow_private):

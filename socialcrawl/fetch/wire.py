@@ -91,12 +91,12 @@ class Connection(asyncio.Protocol):
 class BodyReader:
     """Hands out a reply's body piece by piece, without its framing."""
 
-    def __init__(self, connection: Connection, status: int, headers: dict[str, str]) -> None:
+    def __init__(self, connection: Connection, status: int, headers: dict[str, str], bodiless: bool) -> None:
         self._connection = connection
         self.chunked = "chunked" in headers.get("transfer-encoding", "").lower()
         length = headers.get("content-length", "").partition(",")[0].strip()
         self._left: int | None = None  # of the body or the chunk; None runs to the close
-        if status in (101, 204, 304):
+        if bodiless or status in (101, 204, 304):
             self.chunked, self._left = False, 0
         elif self.chunked:
             self._left = 0
@@ -137,13 +137,13 @@ class BodyReader:
         return self._left > 0
 
 
-async def read_head(connection: Connection, exchange: Exchange) -> BodyReader:
+async def read_head(connection: Connection, exchange: Exchange, bodiless: bool) -> BodyReader:
     for _ in range(20):
         head = (await connection.head()).lstrip()
         status, headers = parse_head(head)
         if status >= 200 or status == 101:
             exchange.head, exchange.status, exchange.headers = head, status, headers
-            return BodyReader(connection, status, headers)
+            return BodyReader(connection, status, headers, bodiless)
     raise FetchError(Status.DROPPED, "only interim replies")
 
 

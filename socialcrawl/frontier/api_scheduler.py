@@ -4,14 +4,17 @@ import time
 
 from msgspec.structs import replace
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.frontier.paging import Pager
+from socialcrawl.frontier.quotas import Quotas
 from socialcrawl.plugin.platform import Endpoint
 from socialcrawl.schema.marks import Marks
-from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Entry, Queue
+from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Entry, Gap, Queue
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, Lease, LookupTarget, Tier
+from socialcrawl.util import times
 
 SAMPLE = 10  # posts that a discovered account is judged by
 _CLEAR = 500  # entries settled in one commit when none of them can be called
@@ -68,11 +71,7 @@ class ApiScheduler:
         self._now = time.time()
         self.settled = False  # some entry left its queue without a call
         self.queues = self._changes.current(QUEUES, self._changes.store.first(QUEUES, "state", "api", 1 << 20))
-        paid = {
-            name
-            for name, platform in self._plugins.platforms.items()
-            if any(endpoint.price for endpoint in platform.endpoints.values())
-        }
+        paid = {name for name, platform in self._plugins.platforms.items() if platform.charges}
         self._paid = [queue for queue in self.queues if queue.platform in paid]
 
     def lease(self, count: int) -> list[Lease]:
@@ -130,6 +129,11 @@ class ApiScheduler:
     def _call(self, queue: Queue, entry: Entry) -> Job | None:
         """The entry's next call, or None if it must wait. Raises _Settled if it left the queue instead."""
         target = entry.call
+        if not self._plugins.can_ask(target.ref):
+            self._frontier.leave(
+                entry, Gap("plugin", f"no plugin of the collection asks for {target.platform} {target.ref.kind}")
+            )
+            raise _Settled
         platform = self._plugins.platforms[target.platform]
         endpoint = platform.endpoints[target.ref.kind]
         if isinstance(target, AuditTarget):
@@ -142,6 +146,15 @@ class ApiScheduler:
         if paging is None:
             self._frontier.finish(entry, 0, "already covered")
             raise _Settled
+        quotas = Quotas(self._changes, platform, target.ref.kind, queue.name)
+        if used_up := quotas.used_up():
+            until, quota = used_up
+            if until - self._now > self._plugins.settings.politeness.max_wait:
+                raise self._leave(
+                    entry, "quota", f"{platform.name} allows {quota}; there is room again at {times.iso(until)}"
+                )
+            self._frontier.queue(queue.name).not_before = until
+            return None
         target = replace(target, paging=paging)
         size = self._affordable(entry, endpoint, self._wanted(target, endpoint))
         if not size:
@@ -154,9 +167,11 @@ class ApiScheduler:
         else:
             job = Job([target], "", size)
         try:
-            job.url = platform.request(job.query)
-        except Exception as error:
-            raise self._leave(entry, "plugin", f"the {platform.name} extractor failed: {error!r}") from None
+            job.call = platform.request(job.query)
+        except PluginFault as fault:
+            raise self._leave(entry, "plugin", str(fault)) from None
+        job.url = job.call.url
+        quotas.take()
         if endpoint.price:
             money.reserve(self._changes, job, size * money.micro(endpoint.price))
         if self._is_new_account(entry):
@@ -235,6 +250,8 @@ class ApiScheduler:
         """Money kept back for a queue's earlier turns."""
         count = sum(n for tier, n in enumerate(queue.waiting) if _stage(tier) < stage)
         for entry in self._head(queue, 1) if count else ():
+            if not self._plugins.can_ask(entry.target.ref):
+                break
             endpoint = self._plugins.endpoint(entry.target.ref)
             return count * (money.micro(endpoint.price) * endpoint.sizes[1] + self._price_of_list(entry.call, 1))
         return 0

@@ -1,6 +1,6 @@
 """What is seen, what waits in which queue, and what became of the rest."""
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.crawl_log import unfetched_line
@@ -114,7 +114,11 @@ class Frontier:
     def queue_name(self, target: Target) -> str:
         if isinstance(target, WebTarget):
             return urls.host(target.url)
-        return f"{target.platform} {self.plugins.platforms[target.platform].queue(target.ref.kind, target.ref.value)}"
+        ref = target.ref
+        bucket = (
+            self.plugins.platforms[ref.platform].queue(ref.kind, ref.value) if self.plugins.can_ask(ref) else ref.kind
+        )
+        return f"{ref.platform} {bucket}"
 
     def queue(self, name: str, platform: str = WEB) -> Queue:
         """A queue, to be changed."""

@@ -1,6 +1,6 @@
 """Which URLs a domain crawl is given, in Heritrix's journal format."""
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.schema.crawl_log import hop_path, token
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import Entry

@@ -7,6 +7,7 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
+from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import Job, Lease, RobotsTarget, Trail, WebTarget
 from socialcrawl.util import urls
 
@@ -63,7 +64,7 @@ def _postpone(frontier: Frontier, entry: Entry, gap: Gap, status: Status) -> Non
 
 def _robots(frontier: Frontier, target: WebTarget) -> Robots | None:
     rules = frontier.changes.get(ROBOTS, urls.origin(target.url))
-    return rules if rules and rules.harvest == frontier.changes.harvest_id and rules.expires > time.time() else None
+    return rules if robots.is_fresh(rules, frontier.changes.harvest_id) else None
 
 
 def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: WebTarget) -> list[Job]:
@@ -80,7 +81,11 @@ def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: WebTarget) -> lis
 
 
 def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
-    if rules.status:
+    if rules.refusal:
+        frontier.changes.tally[decision("url", rules.refusal)] += 1
+        frontier.refuse(entry, rules.refusal, Status.OUT_OF_SCOPE)
+        frontier.log_unfetched(entry, f"rule:{rules.refusal.rule}")
+    elif rules.status:
         frontier.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
         frontier.log_unfetched(entry, rules.cause)
     elif not robots.allows(rules.text, entry.target.ref.value):
@@ -90,10 +95,12 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     return bool(entry.queue)
 
 
-def unobtainable(frontier: Frontier, entry: Entry, status: Status, cause: str) -> None:
+def unobtainable(frontier: Frontier, entry: Entry, status: Status, cause: str, refusal: Verdict | None = None) -> None:
     """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
     assert isinstance(entry.target, RobotsTarget)
     changes = frontier.changes
+    if refusal:
+        refusal = Verdict(False, f"{refusal.evidence} for robots.txt", refusal.rule)
     expires = time.time() + robots.FAILURE_LIFETIME
-    changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause))
+    changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause, refusal))
     frontier.finish(entry, status, cause)

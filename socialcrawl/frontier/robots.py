@@ -1,12 +1,15 @@
 """robots.txt by RFC 9309, and the pause between fetches from one host."""
 
+import time
 from functools import lru_cache
 
 from protego import Protego
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Politeness
 from socialcrawl.fetch.client import PRODUCT
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.tables import Robots
 from socialcrawl.util import urls
 
 MAX_BYTES = 512 << 10
@@ -20,6 +23,15 @@ SHORTENERS = ("bit.ly", "buff.ly", "dlvr.it", "fb.me", "goo.gl", "ift.tt", "is.g
 @lru_cache(maxsize=1024)
 def _rules(text: str) -> Protego:
     return Protego.parse(text)
+
+
+def is_fresh(rules: Robots | None, harvest: str) -> bool:
+    return rules is not None and rules.harvest == harvest and rules.expires > time.time()
+
+
+def text_of(reply: Reply) -> str:
+    """A robots.txt that is not there forbids nothing."""
+    return reply.body[:MAX_BYTES].decode("utf-8-sig", "replace") if reply.status < 300 else ""
 
 
 def allows(text: str, url: str) -> bool:

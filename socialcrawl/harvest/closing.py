@@ -47,6 +47,7 @@ def close_harvest(session: Session) -> Summary:
         ViewBuilder(session.opened, id).build(store.scan(POSTS, "changed", id))
     for problem in enforce(session.opened, [file.name for file in store.scan(FILES, "harvest", id)]):
         session.say(problem)
+    session.commit(lambda _: None)  # notes what plugins did wrong while the views were made
     summary = summarise(store, id, finished=time.time())
     folder = collection.harvests / id
     add_overview(summary, session.opened, heritrix.write_reports(collection.name, folder, store, summary))

@@ -10,17 +10,18 @@ from pathlib import Path
 from socialcrawl.catalog.hashtags import queue_hashtags
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.web import judge_page
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import ApiScheduler
 from socialcrawl.frontier.hosts import lease_hosts
 from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.presence import free, retire
+from socialcrawl.harvest.processing import run_processors
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.tables import FILES, QUEUES, WORKERS, WarcFile
-from socialcrawl.schema.tally import FAULTS
-from socialcrawl.schema.target import Job, Lease, Tier
+from socialcrawl.schema.target import Job, Lease, PageTarget, Tier
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.external_originals import ExternalOriginals
@@ -37,6 +38,7 @@ class Done:
     lease: Lease
     not_before: float
     last: bool  # the lease ends with it
+    weight: int  # bytes
 
 
 @dataclass
@@ -68,13 +70,13 @@ class Committer:
         self._handed = time.time()
         self._recorded: list[WarcFile] = []
 
-    def cycle(self, done: Sequence[Done], leasing: bool) -> Cycle:
+    def cycle(self, done: Sequence[Done], requested: Sequence[PageTarget], leasing: bool) -> Cycle:
         session = self.session
         done = done[: self.write([item.capture for item in done])]
         files = session.retry_until_writable(self.archive.sync)
         if dead := self._dead():
             recover(session)
-        cycle = session.commit(partial(self._commit, done, files, dead, leasing))
+        cycle = session.commit(partial(self._commit, done, requested, files, dead, leasing))
         session.in_doubt, self._recorded = False, files
         for worker in dead:
             session.presence.forget(worker)
@@ -90,7 +92,7 @@ class Committer:
         return cycle
 
     def take_now(self, capture: Capture) -> None:
-        """Write and commit a stream's segment, which has no lease."""
+        """Write and commit a segment, which has no lease."""
         session = self.session
         self.write([capture])
         files = session.retry_until_writable(self.archive.sync)
@@ -107,11 +109,14 @@ class Committer:
         """Gives how many were dealt with before a file filled up."""
         session = self.session
         for capture in captures:
-            if capture.verdict is None:
-                judge_page(session.plugins, capture)
-        session.retry_until_writable(lambda: self.archive.look_up(captures, self._external))
+            if capture.added is None:
+                _prepare(session.plugins, capture)
+        everything = [each for capture in captures for each in capture.with_others()]
+        session.retry_until_writable(lambda: self.archive.look_up(everything, self._external))
         for count, capture in enumerate(captures, 1):
-            if capture.storable and session.retry_until_writable(partial(self.archive.write, capture)):
+            storable = (each for each in capture.with_others() if each.storable)
+            filled = [session.retry_until_writable(partial(self.archive.write, each)) for each in storable]
+            if any(filled):
                 return count
         return len(captures)
 
@@ -120,7 +125,13 @@ class Committer:
         return [worker.id for worker in workers if self.session.presence.has_died(worker.id)]
 
     def _commit(
-        self, done: Sequence[Done], files: list[WarcFile], dead: list[str], leasing: bool, intake: Intake
+        self,
+        done: Sequence[Done],
+        requested: Sequence[PageTarget],
+        files: list[WarcFile],
+        dead: list[str],
+        leasing: bool,
+        intake: Intake,
     ) -> Cycle:
         changes, me = intake.changes, self.session.presence.id
         cycle = Cycle(taken=len(done))
@@ -129,14 +140,18 @@ class Committer:
             lease = item.lease
             queue = changes.get(QUEUES, lease.queue)
             if queue is None or (queue.owner, queue.epoch) != (me, lease.epoch):
-                intake.account_for(item.capture)
+                for capture in item.capture.with_others():
+                    intake.account_for(capture)
                 cycle.lost.add((lease.queue, lease.epoch))
                 continue
             queue = intake.frontier.queue(lease.queue)
             queue.not_before = item.not_before
             if item.last:
                 queue.owner = ""
-            intake.take(item.capture)
+            for capture in item.capture.with_others():
+                intake.take(capture)
+        for target in requested:
+            intake.discovery.url(target, target.url)
         for file in files:
             if file not in self._recorded:
                 changes.put(FILES, file)
@@ -204,11 +219,23 @@ class Committer:
             for job in unsent:
                 money.settle(intake.changes, job, 0)
             retire(intake.frontier, self.session.worker(intake.changes))
-            for name, fault in self.session.plugins.rules.faults.items():
-                intake.changes.tally[FAULTS.name(f"the {name} rule failed: {fault}")] = 1
 
         self.session.retry_until_writable(lambda: self.archive.roll(everything=True))
         self.session.commit(hand_back)
+
+
+def _prepare(plugins: Plugins, capture: Capture) -> None:
+    """Let the page rules and the processors see it. What came with a rejected page goes with that."""
+    if not capture.refusal:
+        judge_page(plugins, capture)
+    if capture.verdict and not capture.verdict.accepted:
+        capture.others = []
+    for other in capture.others:
+        _prepare(plugins, other)
+    capture.added = []
+    if capture.storable and plugins.processors:
+        run_processors(plugins, capture)
+    capture.exchange.cached_reply = None
 
 
 def _active_hosts(changes: Changes, workers: int) -> int:

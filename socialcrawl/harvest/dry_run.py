@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
@@ -44,7 +44,9 @@ def dry_run(options: RunOptions) -> Iterator[str]:
             for job in _first_calls(frontier, missing):
                 price = 0 if job.is_web else plugins.endpoint(job.target.ref).price
                 opening += (cost := job.size * money.micro(price))
-                yield f"GET {job.url}" + (f" (at most {money.dollars(cost)})" if cost else "")
+                yield f"{job.call.verb if job.call else 'GET'} {job.url}" + (
+                    f" (at most {money.dollars(cost)})" if cost else ""
+                )
         yield seeds.account()
         for variables, count in missing.items():
             yield f"Missing credentials for {count:,} seeds: set {variables}"
@@ -71,7 +73,8 @@ def _first_calls(frontier: Frontier, missing: Counter[str]) -> Iterator[Job]:
         size = plugins.endpoint(targets[0].ref).batch
         jobs += [Job(batch, "", len(batch)) for batch in batched(targets, size)]
     for job in jobs:
-        job.url = plugins.platforms[job.target.platform].request(job.query)
+        job.call = plugins.platforms[job.target.platform].request(job.query)
+        job.url = job.call.url
         yield job
 
 

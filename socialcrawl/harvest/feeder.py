@@ -12,7 +12,7 @@ from socialcrawl.frontier.robots import Pauses
 from socialcrawl.harvest.committer import Committer, Cycle, Done
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SPOOL_ABOVE, Status
-from socialcrawl.schema.target import Job, Lease
+from socialcrawl.schema.target import Job, Lease, PageTarget
 
 R = TypeVar("R")
 _MAX_BACKLOG = 48 << 20  # bytes of captures that wait for a commit; above it, web fetches wait too
@@ -22,8 +22,8 @@ _GRACE = 2.5  # seconds that a stop waits for paid calls
 
 
 def _weight(capture: Capture) -> int:
-    held = len(capture.reply.body) if capture.reply else 0
-    return _CAPTURE_WEIGHT + held + min(capture.exchange.body.size, SPOOL_ABOVE)
+    """About the memory that it holds until it is committed."""
+    return sum(_CAPTURE_WEIGHT + min(each.exchange.body.size, SPOOL_ABOVE) for each in capture.with_others())
 
 
 class Feeder:
@@ -42,6 +42,7 @@ class Feeder:
         self._done: list[Done] = []
         self._lost: set[tuple[str, int]] = set()
         self._unsent: list[Job] = []
+        self._requested: list[PageTarget] = []
         self._backlog = self._web_fetches = self._api_calls = 0
         self._wake = asyncio.Event()
         self.accounts_resolved = asyncio.Event()
@@ -52,7 +53,7 @@ class Feeder:
         try:
             while not (self._session.stopping.is_set() or self._error):
                 cycle = await self._cycle(leasing=True)
-                if cycle.drained:
+                if cycle.drained and not self._requested:
                     return True
                 poll = 0.25 if cycle.workers == 1 else 0.03 if not self._web_fetches else 0.1
                 await self._sleep(min(cycle.wake - time.time(), poll))
@@ -72,7 +73,7 @@ class Feeder:
             if self._error:
                 self._session.stopping.set()
                 raise self._error
-            while self._done:
+            while self._done or self._requested:
                 await self._cycle(leasing=False)
             await self.on_store_thread(lambda: self.committer.leave(self._unsent))
         finally:
@@ -81,6 +82,14 @@ class Feeder:
 
     def on_store_thread(self, work: Callable[[], R]) -> "asyncio.Future[R]":
         return self._loop.run_in_executor(self._thread, work)
+
+    def request(self, target: PageTarget) -> None:
+        """Queue a page that a Scrapy component asked for."""
+        self._requested.append(target)
+        self._wake.set()
+
+    def never_sent(self, job: Job) -> None:
+        self._unsent.append(job)
 
     def abort(self, error: BaseException) -> None:
         self._error = error
@@ -96,10 +105,10 @@ class Feeder:
                 await asyncio.wait_for(self._wake.wait(), max(seconds, 0.001))
 
     async def _cycle(self, leasing: bool) -> Cycle:
-        done = list(self._done)
-        cycle = await self.on_store_thread(lambda: self.committer.cycle(done, leasing))
+        done, requested, self._requested = list(self._done), self._requested, []
+        cycle = await self.on_store_thread(lambda: self.committer.cycle(done, requested, leasing))
         del self._done[: cycle.taken]
-        self._backlog -= sum(_weight(item.capture) for item in done[: cycle.taken])
+        self._backlog -= sum(item.weight for item in done[: cycle.taken])
         self._lost |= cycle.lost
         for lease in cycle.leases:
             lease.jobs.reverse()
@@ -135,13 +144,15 @@ class Feeder:
             self._api_calls -= 1
         else:
             self._web_fetches -= 1
-            if exchange.status not in (Status.DNS, Status.BLOCKED):
+            if exchange.status not in (Status.DNS, Status.BLOCKED, Status.OUT_OF_SCOPE) or capture.others:
                 pause = max(pause, job.crawl_delay, self._pauses.after(lease.queue, exchange.duration))
         halted = capture.wait > self._settings.politeness.max_wait
         last = not lease.jobs or capture.retry or bool(capture.wait)
-        not_before = exchange.started + exchange.duration + (0 if halted else pause)
-        self._done.append(Done(capture, lease, not_before, last))
-        self._backlog += _weight(capture)
+        not_before = max(each.exchange.ended for each in capture.with_others()) + (0 if halted else pause)
+        for each in capture.with_others():
+            each.exchange.cached_reply = None
+        self._done.append(Done(capture, lease, not_before, last, _weight(capture)))
+        self._backlog += self._done[-1].weight
         self._wake.set()
         if last or not pause:
             self._start_due(None if last else lease)

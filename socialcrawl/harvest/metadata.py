@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from socialcrawl import __version__
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.exchange import CHUNK, Body
@@ -31,6 +33,7 @@ def write_metadata_warc(session: Session, finished: float) -> None:
     folder = collection.harvests / id
     parts: dict[str, Iterable[bytes]] = {
         "setup/socialcrawl.toml": _chunks(collection.settings_file),
+        "setup/plugins.json": [msgspec.json.encode(session.plugins.used)],
         "setup/seeds.txt": (f"{seed.ref}\n".encode() for seed in store.scan(SEEDS) if seed.active),
         "logs/crawl.log": _chunks(collection.root / log_file(id)),
         "logs/journal.jsonl": _chunks(collection.root / journal_file(id)),

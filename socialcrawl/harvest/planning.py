@@ -1,19 +1,15 @@
 """Opens or resumes a harvest, and queues its seeds and what earlier harvests left."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.config.registry import Plugins, installed, schema
 from socialcrawl.harvest.session import Session
-from socialcrawl.plugin.rule import Rule
 from socialcrawl.schema.journal import operator
 from socialcrawl.schema.tables import (
     ACCOUNTS,
@@ -55,24 +51,12 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
         harvest = Harvest(times.digits14(now), now)
         if last:
             harvest.settings, harvest.scope = last.settings, last.scope
+            harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent
         store.put(HARVESTS, [harvest])
         return harvest, False
 
     return store.transact(work)
-
-
-def scope_digest(plugins: Plugins) -> str:
-    """Changes whenever a verdict, or what is followed from a post, might."""
-    rules = sorted(plugin.name for plugin in installed() if issubclass(plugin, Rule))
-    sections = ("scope", "discover", *rules)
-    values = {key: plugins.values[key] for key in sorted(schema().types) if key in plugins.values}
-    relevant = {
-        key: value
-        for key, value in values.items()
-        if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
-    }
-    return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]
 
 
 class Planner:
@@ -85,8 +69,15 @@ class Planner:
         for batch in batched(items, _BATCH):
             self._session.commit(partial(step, batch))
 
-    def record_start(self, kind: str, gaps: list[tuple[str, Gap]], since: float | None, until: float | None) -> None:
-        def work(intake: Intake) -> None:
+    def record_start(
+        self,
+        kind: str,
+        gaps: list[tuple[str, Gap]],
+        components: Sequence[str] | None,
+        since: float | None = None,
+        until: float | None = None,
+    ) -> None:
+        def work(intake: Intake) -> list[str]:
             changes, values = intake.changes, self._session.plugins.values
             harvest = changes.edit_harvest()
             for key in sorted({*harvest.settings, *values}):
@@ -95,9 +86,14 @@ class Planner:
             harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, gaps, {}, ""
             harvest.since, harvest.until = since or harvest.since, until or harvest.until
             harvest.kind, harvest.streaming = kind, kind == "stream"
+            now = harvest.components if components is None else list(components)  # an import does not use Scrapy
+            gone = [name for name in harvest.components if name not in now]
+            harvest.plugins, harvest.components = list(self._session.plugins.used), now
             changes.journal("start", version=__version__, harvest=harvest, **self._who)
+            return gone
 
-        self._session.commit(work)
+        if gone := self._session.commit(work):
+            self._session.say(f"The last run had Scrapy components that this one lacks: {', '.join(gone)}")
 
     def record_seeds(self, seeds: SeedList, complete: bool) -> int:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
@@ -136,7 +132,7 @@ class Planner:
                 ref = seed.ref
                 if ref.platform == WEB:
                     intake.discovery.seed(seed)
-                elif ref.platform not in platforms:
+                elif not self._session.plugins.can_ask(ref):
                     continue
                 elif harvest.streaming:
                     if ref.kind == "timeline":  # an empty window resolves the account, and asks for no posts
@@ -160,7 +156,7 @@ class Planner:
     def _again(self, entry: Entry, intake: Intake) -> None:
         plugins, target = self._session.plugins, replace(entry.target, tries=0)
         seed = intake.changes.get(SEEDS, target.trail.seed)
-        known = target.platform == WEB or target.platform in plugins.platforms
+        known = target.platform == WEB or plugins.can_ask(target.ref)
         only_resolves = isinstance(target, ApiTarget) and target.window == _NO_TIME
         if not known or only_resolves or (seed and not seed.active and target.is_seed):
             entry.carry = False
@@ -181,7 +177,7 @@ class Planner:
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""
         session = self._session
-        digest = scope_digest(session.plugins)
+        digest = session.plugins.scope_digest
         old = session.commit(lambda intake: intake.changes.harvest.scope)
         if old == digest:
             return False
@@ -193,7 +189,7 @@ class Planner:
         def refusals(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
                 # Accounts come back by way of the posts that mention them.
-                if entry.target.platform == WEB:
+                if isinstance(entry.target, PageTarget):
                     self._again(entry, intake)
                 else:
                     entry.harvest = ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from socialcrawl.catalog.edits import apply_edits
 from socialcrawl.catalog.extract import extract
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.harvest.presence import try_lock
@@ -71,7 +72,7 @@ def cut_torn_tail(path: Path) -> None:
 def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Intake) -> None:
     for capture, readable in captures:
         entry = intake.frontier.entry(capture.job.target)
-        if readable and (entry.queue or capture.job.stream):
+        if readable and (entry.queue or capture.job.is_segment or capture.job.role != "own"):
             intake.take(capture)
         else:
             intake.account_for(capture)
@@ -109,9 +110,14 @@ class Reviver:
                 del self._recent[next(iter(self._recent))]
             self._recent[key] = stored.place
         notes = list(exchange.notes)
-        capture = extract(session.plugins, job, exchange)
+        if job.is_web or session.plugins.can_read(job.target.ref, job.is_segment):
+            capture = extract(session.plugins, job, exchange)
+        else:  # its plugin has been removed; the bytes are kept all the same
+            capture, readable = Capture(job, exchange), False
         if not readable and isinstance(job.target, PageTarget):
             capture.links, readable = outlinks_in(stored.metadata), True
         capture.exchange.notes, capture.cost, capture.verdict = notes, stored.provenance.cost, stored.provenance.verdict
         describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)
+        capture.index_lines += stored.added
+        apply_edits(capture, stored.provenance.edits)
         return capture, readable

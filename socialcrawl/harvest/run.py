@@ -2,14 +2,17 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.config.registry import Plugins
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.plugin_set import changed_set, configured, plugins_of, record_plugins, sections_left, unused
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.config.registry import PluginInfo
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.harvest.closing import claim_closing, close_harvest
 from socialcrawl.harvest.planning import Planner, open_harvest
@@ -19,8 +22,10 @@ from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.schema.tables import WORKERS, Gap
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
+from socialcrawl.store.base import Store
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import urls
+from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.util.terminal import say
@@ -41,6 +46,9 @@ class RunOptions:
     since: float | None = None
     until: float | None = None
     stream_for: float = 0  # seconds; 0 is a crawl
+    with_plugins: Sequence[str] = ()
+    without_plugins: Sequence[str] = ()
+    components: Sequence[str] = ()  # the operator's own, from Scrapy's settings
     strict: bool = False
     note: str = ""
     say: Callable[[str], None] = say
@@ -66,12 +74,14 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         options.settings["warc.dedupe_against"] = [
             name if is_server(name) else str(Path(name).absolute()) for name in sources
         ]
-    values = {key: value for key, value in (collection.settings() | options.settings).items() if value is not None}
+    before = _plugins_before(collection, options)
+    used = changed_set(before, options.with_plugins, options.without_plugins)
+    plugins = configured(collection, used, options.settings, sections_left(before, used))
+    values = plugins.values
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
-    values = collection.localised(values)
     files = options.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
-    with closing(SeedList(files, Plugins(values), options.say)) as seeds:
+    with closing(SeedList(files, plugins, options.say)) as seeds:
         if options.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
         seeds.complete = len(files) == len(values["seeds.files"])
@@ -82,14 +92,38 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         elif not seeds:
             raise InputError("the files hold scope prefixes but no seed")
         added = {"scope.include": seeds.include, "scope.exclude": seeds.exclude}
-        plugins = Plugins(
+        plugins = plugins.with_values(
             values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}
         )
-        plugins.rules  # noqa: B018 - a rule that cannot be set up must say so now
+        plugins.set_up_all()
         ExternalIndex(plugins.settings.warc.dedupe_against)
         if (action := plugins.settings.heritrix.action) and not Path(action).is_dir():
             raise InputError(f"--heritrix-action {action}: no such folder")
         yield collection, plugins, seeds
+
+
+def plugins_as_harvested(opened: OpenCollection, changes: Mapping[str, Any]) -> Plugins:
+    """For a run that reads no seed files: the remembered settings, and the prefixes that those files last gave."""
+    prefixes = {key: value for key, value in opened.settings.items() if key in ("scope.include", "scope.exclude")}
+    return configured(opened.collection, plugins_of(opened.collection, opened.store), prefixes | dict(changes))
+
+
+def _plugins_before(collection: Collection, options: RunOptions) -> list[PluginInfo]:
+    if collection.settings_file.exists():
+        log_to(collection.diagnostic_log)
+    with collection.store_if_any(options.store) as store:
+        return plugins_of(collection, store)
+
+
+def note_plugins(collection: Collection, store: Store, plugins: Plugins, say: Callable[[str], None]) -> None:
+    """Record the set and its versions, and say what is new or left out."""
+    for change in record_plugins(collection, plugins_of(collection, store), plugins.used):
+        say(change)
+    for plugin in unused(plugins.used):
+        if plugin.problem:
+            say(f"Not using {plugin.info}, which does not load: {plugin.problem}")
+        else:
+            say(f"Not using {plugin.info}; --with-plugin {plugin.info.name} adds it to this collection")
 
 
 def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list[str]) -> None:
@@ -105,13 +139,14 @@ def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list
     ]
 
 
-def _remember(collection: Collection, options: RunOptions, plugins: Plugins, seeds: SeedList) -> None:
+def _remember(collection: Collection, store: Store, options: RunOptions, plugins: Plugins, seeds: SeedList) -> None:
     if polygon := plugins.values.get("scope.polygon"):  # copying the folder must move all that it needs
         copy = collection.records / "areas" / f"{sha256_of(Path(polygon))[:16]}.geojson"
         with replacing(copy) as out:
             out.write(Path(polygon).read_bytes())
         options.settings["scope.polygon"] = plugins.values["scope.polygon"] = str(copy.relative_to(collection.root))
     collection.remember(options.settings)
+    note_plugins(collection, store, plugins, options.say)
     with replacing(collection.records / _PREFIXES) as out:
         out.write(json.dumps({"format": 1, "include": seeds.include, "exclude": seeds.exclude}).encode())
 
@@ -146,12 +181,15 @@ def started(options: RunOptions) -> Iterator[Session]:
         with prepared(options) as (collection, plugins, seeds):
             check_contact(plugins.settings.contact)
             collection.create()
+            log_to(collection.diagnostic_log)
             session = stack.enter_context(session_on(collection, plugins, options, kind))
             with collection.setting_up():
-                _remember(collection, options, plugins, seeds)
+                _remember(collection, session.store, options, plugins, seeds)
+            if options.components:
+                options.say(f"With Scrapy components of your own: {', '.join(options.components)}")
             options.say(seeds.account())
             planner = Planner(session, options.note)
-            planner.record_start(kind, seeds.gaps, options.since, options.until)
+            planner.record_start(kind, seeds.gaps, options.components, options.since, options.until)
             recover(session)
             if removed := planner.record_seeds(seeds, seeds.complete):
                 options.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")

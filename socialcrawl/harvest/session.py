@@ -10,9 +10,10 @@ from typing import TypeVar
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.harvest.presence import Presence
 from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
+from socialcrawl.schema.tally import FAULTS
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
 from socialcrawl.util.errors import SocialcrawlError
@@ -43,6 +44,7 @@ class Session:
         self.stopping = threading.Event()
         self.in_doubt = False  # a commit failed in a way that may have left it standing
         self._seen: dict[str, int] = {}
+        self._faults_noted: set[str] = set()
 
     @property
     def store(self) -> Store:
@@ -65,6 +67,8 @@ class Session:
             )
             result = work(intake)
             intake.admit()
+            for fault in set(self.plugins.faults.passed_over) - self._faults_noted:
+                intake.changes.tally[FAULTS.name(fault)] = 1
             if intake.changes.tally:
                 worker = self.worker(intake.changes)
                 total = Counter(worker.tally)
@@ -78,6 +82,7 @@ class Session:
         intake, result = self.retry_until_writable(lambda: self.store.transact(attempt))
         if len(self._seen) > _MAX_SEEN:
             self._seen.clear()
+        self._faults_noted.update(FAULTS.members(intake.changes.tally))
         self._seen |= intake.discovery.seen
         for file in (log_file(self.harvest), journal_file(self.harvest)):
             # Machines that share a store would each have a part, under the name of the whole.

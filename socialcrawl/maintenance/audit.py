@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.harvest.session import Session
 from socialcrawl.plugin.model import Ref
@@ -68,7 +68,8 @@ class Audit:
                 first, last, _ = survey.searches.get(ref, (moment, moment, seed))
                 survey.searches[ref] = min(first, moment), max(last, moment), seed
         for notice in opened.store.scan(NOTICES):
-            self.surveys[notice.platform].withheld += notice.withheld
+            if plugins.can_ask(Ref(notice.platform, "post", "")):
+                self.surveys[notice.platform].withheld += notice.withheld
         self.price = self._fit_budget()
 
     def _fit_budget(self) -> int:
@@ -170,7 +171,8 @@ class Finding(Struct):
             for name, value in rows.items()
             if value is not None
         )
-        yield from [f"  {self.note}"] * bool(self.note)
+        if self.note:
+            yield f"  {self.note}"
 
 
 def _finding(name: str, survey: Survey, count: Counter[str], broken: bool) -> Finding:

@@ -1,7 +1,6 @@
 """Runs an audit as a harvest of its own, so that its replies are archived and its calls are paid from a budget."""
 
 from socialcrawl.collection.opened import open_collection
-from socialcrawl.config.registry import Plugins
 from socialcrawl.engine import process
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.frontier.money import dollars
@@ -9,7 +8,7 @@ from socialcrawl.harvest import run
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.maintenance.audit import Audit
-from socialcrawl.reports.summary import UNKNOWABLE, gap_lines
+from socialcrawl.reports.summary import gap_lines, unknowable
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import SocialcrawlError
@@ -20,14 +19,12 @@ from socialcrawl.util.terminal import show
 def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int:
     """Gives the exit status."""
     parse_connect_to(options.connect_to)
+    settings = process.settings_for(options)
     with open_collection(options.collection, options.store) as opened:
         collection, last = opened.collection, latest_harvest(opened.store)
         if last is None or (not last.finished and last.kind != "audit"):
             raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
-        # What an earlier audit was given for itself alone must not linger.
-        prefixes = {key: value for key, value in opened.settings.items() if key in ("scope.include", "scope.exclude")}
-        values = collection.settings() | prefixes | options.settings | {"discover.hashtags": None}
-        plugins = Plugins(collection.localised({key: value for key, value in values.items() if value is not None}))
+        plugins = run.plugins_as_harvested(opened, options.settings | {"discover.hashtags": None})
         # An interrupted audit draws the same sample again.
         audit = Audit(opened, plugins, sample, lot=opened.store.first(HARVESTS, "state", "closed", 1)[0].id)
     asked = sum(len(survey.sample) for survey in audit.surveys.values())
@@ -37,10 +34,10 @@ def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int
     if dry_run:
         return 0
     with run.session_on(collection, plugins, options, "audit") as session:
-        Planner(session).record_start("audit", [], None, None)
+        Planner(session).record_start("audit", [], options.components)
         recover(session)
         audit.queue(session)
-        summary = process.work_through(session, options, 1)
+        summary = process.work_through(session, options, settings, 1)
         if not summary.harvest.finished:
             show("The audit was interrupted. Run the same command to resume.")
             return 1
@@ -53,6 +50,6 @@ def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int
     show(
         f"Ranges are 95% confidence intervals. Spent at most {dollars(summary.harvest.spent)}. What no audit can show:"
     )
-    for line in UNKNOWABLE:
+    for line in unknowable(plugins, audit.surveys):
         show(f"  {line}")
     return summary.exit_status

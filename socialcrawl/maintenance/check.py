@@ -11,7 +11,9 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
+from socialcrawl.collection.plugin_set import write_plugins
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
 from socialcrawl.harvest.run import RunOptions
@@ -104,6 +106,7 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
     current = opened.settings | opened.collection.settings()
     kept = {key: value for key, value in current.items() if key.startswith(("contact", "politeness.", "network."))}
     kept |= {key: value for key, value in opened.settings.items() if key.startswith("scope.exclude")}
+    kept |= {key: value for key, value in current.items() if key in opened.plugins.option_names}
     kept |= {
         "web.embed_hops": 0,
         "discover.hops": 0,
@@ -113,9 +116,9 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
     }
     with tempfile.TemporaryDirectory(dir=opened.collection.state) as folder:
         (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
-        summary = process.crawl(
-            RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None), 1
-        )
+        options = RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None)
+        write_plugins(Collection(options.collection), opened.plugins.used)
+        summary = process.crawl(options, 1)
         if not summary.harvest.finished:
             raise KeyboardInterrupt
         with open_collection(Path(folder) / "check") as scratch:
@@ -150,8 +153,9 @@ def _of_urls(history: list[Check], seeds: set[str]) -> dict[str, list[str]]:
         elif not probe.reachable:
             failing.append(f"{url}: {probe.status}")
         if probe.reachable:
-            moved += [f"{url} is now {probe.final}"] * probe.moved
-            by_final[probe.final] += [url] * (url in seeds)
+            if probe.moved:
+                moved.append(f"{url} is now {probe.final}")
+            by_final[probe.final] += [url] if url in seeds else []
             by_digest[probe.digest].add(probe.final)
     return {
         "Down for 3 days or more": down,
@@ -174,7 +178,8 @@ def _of_accounts(opened: OpenCollection) -> dict[str, list[str]]:
         gone += [f"{ref}: {gap.detail}" for gap in (entry.gaps if entry else ()) if gap.cause == "unavailable"]
         if held := bound_account(store, ref):
             by_account[held.key].append(str(ref))
-            renamed += [f"{ref} is now @{held.account.handle}"] * (ref.value in map(str.lower, held.former))
+            if ref.value in map(str.lower, held.former):
+                renamed.append(f"{ref} is now @{held.account.handle}")
             last = max((post.post.created_at for post in store.scan(POSTS, "author", held.key)), default="")
             if entry and entry.marks and last < times.iso(entry.marks.checked - SILENT_DAYS * DAY):
                 silent.append(f"{ref}: {'last post ' + last[:10] if last else 'no posts'}")

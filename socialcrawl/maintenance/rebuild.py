@@ -21,8 +21,11 @@ from socialcrawl.catalog.stream import add_gap, stream_entry
 from socialcrawl.collection.access import write_rules
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.plugin_set import plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config import registry
+from socialcrawl.config.plugins import Plugins, require
+from socialcrawl.config.registry import PluginInfo
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import Reviver, cut_torn_tail
 from socialcrawl.harvest.session import Session
@@ -47,6 +50,7 @@ from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
+from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.views.refresh import refresh_views
@@ -59,6 +63,9 @@ from socialcrawl.warc.writer import OPEN
 
 def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
     """Gives the number of posts. The old store is set aside only once the new one is whole."""
+    log_to(collection.diagnostic_log)
+    used = plugins_of(collection, None)
+    require(used)
     with collection.locked("rebuild"), tempfile.TemporaryDirectory(dir=collection.state) as draft:
         for path in collection.archive.glob(f"*{OPEN}"):
             cut_torn_tail(path)
@@ -74,7 +81,7 @@ def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
         with open_store(Path(draft)) as store:
             for id in sorted(path.stem for path in collection.records.glob("journal/*.jsonl")):
                 say(f"Reading harvest {id}")
-                _Replay(collection, store, id, say).run(files[id])
+                _Replay(collection, store, id, used, say).run(files[id])
             everything = sorted((file for group in files.values() for file in group), key=lambda file: file.name)
             _restore_indexes(collection, store, everything)
             refresh_views(OpenCollection(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
@@ -90,11 +97,14 @@ def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
 class _Replay:
     """One harvest."""
 
-    def __init__(self, collection: Collection, store: Store, id: str, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, collection: Collection, store: Store, id: str, used: list[PluginInfo], say: Callable[[str], None]
+    ) -> None:
+        self._used = used
         self._collection = collection
         self._store = store
         self._id = id
-        self._session = Session(collection, store, Plugins({}), id, say, replaying=True)
+        self._session = Session(collection, store, Plugins({}, used=used), id, say, replaying=True)
         self._reviver = Reviver(self._session)
         self._spent = 0
 
@@ -118,8 +128,17 @@ class _Replay:
                     commits = (list(same) for _, same in groupby(run, lambda stored: stored.provenance.commit))
                     for batch in batched(commits, 10):
                         self._spent += sum(stored.provenance.cost for commit in batch for stored in commit)
-                        self._session.commit(partial(_take, [[*map(self._reviver.revive, commit)] for commit in batch]))
+                        self._session.commit(partial(_take, [[*map(self._revive, commit)] for commit in batch]))
             self._finish()
+
+    def _revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
+        job = stored.provenance.job
+        if not job.is_web and not self._session.plugins.can_read(job.target.ref, job.is_segment):
+            raise SocialcrawlError(
+                f"{stored.place.file} holds replies of {job.target.platform} {job.target.ref.kind}, whose posts a rebuild would lose:"
+                " install that plugin first. The store is as it was."
+            )
+        return self._reviver.revive(stored)
 
     def _events(self, kind: str, events: Iterator[dict[str, Any]]) -> None:
         session = self._session
@@ -128,13 +147,20 @@ class _Replay:
             harvest = msgspec.convert(start["harvest"], Harvest)
             # What was withdrawn later did not steer this harvest.
             session.opened.withdrawals = Withdrawals(self._collection, as_of=start["at"])
-            session.opened.plugins = Plugins.known(self._collection.localised(harvest.settings))
+            session.opened.plugins = Plugins.known(
+                self._collection.localised(harvest.settings), self._plugins_for(harvest)
+            )
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":
             Planner(session).queue_work()
         else:
             for batch in batched(events, 500):
                 session.commit(partial(_apply, batch))
+
+    def _plugins_for(self, harvest: Harvest) -> list[PluginInfo]:
+        """Those that it ran with. One that has since been removed and uninstalled is missed only if it read replies."""
+        kept = [info for info in harvest.plugins if info.kind in registry.KEPT_KINDS]
+        return [info for info in kept if (plugin := registry.find(info)) and not plugin.problem] or self._used
 
     def _finish(self) -> None:
         store, record = self._store, self._collection.harvest_record(self._id)

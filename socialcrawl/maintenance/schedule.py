@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
-from socialcrawl.config.registry import Plugins
+from socialcrawl.collection.plugin_set import configured, plugins_of
 from socialcrawl.schema.tables import HARVESTS, SEEDS
 from socialcrawl.util import times
 from socialcrawl.util.errors import BusyError, SocialcrawlError
@@ -53,20 +53,21 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
 
 
 def _environment_if_due(collection: Collection) -> dict[str, str] | None:
-    plugins = Plugins(collection.localised(collection.settings()))
+    with collection.store_if_any(None) as store:
+        plugins = configured(collection, plugins_of(collection, store))
     settings = plugins.settings
     if not settings.schedule.every:
         return None
     every = times.duration(settings.schedule.every)
     with open_collection(collection.root) as opened, collection.locked("run-due"):
-        harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind != "audit"]
+        harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
         last = max(harvests, key=lambda harvest: harvest.started, default=None)
         if last and last.finished and time.time() < last.started + every - min(_EARLY, every / 10):
             return None
         seeded = {seed.ref.platform for seed in opened.store.scan(SEEDS) if seed.active}
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
     for platform in plugins.platforms.values() if settings.budget.total_usd is None else ():
-        if any(endpoint.price for endpoint in platform.endpoints.values()):
+        if platform.charges:
             if platform.name in seeded:
                 raise SocialcrawlError(
                     f"{platform.name} charges: set budget.total_usd in {collection.settings_file} before it is scheduled"

@@ -1,6 +1,10 @@
 """Everything a plugin may import. See docs/plugins.md."""
 
+from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.exporter import Export, ExportedPost, Exporter
 from socialcrawl.plugin.extractor import Extractor
+from socialcrawl.plugin.fetcher import FetchClient, Fetcher
+from socialcrawl.plugin.importer import Importer
 from socialcrawl.plugin.model import Account, Link, Media, Mention, Page, Post, PostLink, Ref
 from socialcrawl.plugin.platform import (
     Auth,
@@ -13,6 +17,7 @@ from socialcrawl.plugin.platform import (
     Platform,
     Query,
     QueueStopped,
+    Quota,
     RateLimited,
     Stopped,
     Temporary,
@@ -23,62 +28,21 @@ from socialcrawl.plugin.platform import (
     read_each,
     with_query,
 )
+from socialcrawl.plugin.processor import Fetched, Processor, Record
 from socialcrawl.plugin.reply import Reply, inflate, read_json
 from socialcrawl.plugin.rule import Author, Rule, Verdict, WebPage, accept, reject
 from socialcrawl.plugin.scope import Prefixes, Scope
-from socialcrawl.plugin.stream import Call, Sifted, Stream, StreamSeed
+from socialcrawl.plugin.stream import Sifted, Stream, StreamSeed
 from socialcrawl.util.languages import language_code
 from socialcrawl.util.times import iso, seconds
 from socialcrawl.util.urls import host as host_of
 from socialcrawl.util.urls import resolve
 
 __all__ = [
-    "Account",
-    "Auth",
-    "Author",
-    "Call",
-    "Clock",
-    "Endpoint",
-    "Extractor",
-    "Failure",
-    "Link",
-    "Login",
-    "Media",
-    "Mention",
-    "NotFound",
-    "NotThisPlatform",
-    "Page",
-    "Platform",
-    "Post",
-    "PostLink",
-    "Prefixes",
-    "Query",
-    "QueueStopped",
-    "RateLimited",
-    "Ref",
-    "Reply",
-    "Rule",
-    "Scope",
-    "Sifted",
-    "Stopped",
-    "Stream",
-    "StreamSeed",
-    "Temporary",
-    "TooOld",
-    "Unavailable",
-    "Verdict",
-    "WebPage",
-    "accept",
-    "check_status",
-    "host_of",
-    "inflate",
-    "iso",
-    "json_or_none",
-    "language_code",
-    "read_each",
-    "read_json",
-    "reject",
-    "resolve",
-    "seconds",
-    "with_query",
+    "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Export", "ExportedPost", "Exporter", "Extractor",
+    "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Link", "Login", "Media", "Mention", "NotFound",
+    "NotThisPlatform", "Page", "Platform", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
+    "Quota", "RateLimited", "Record", "Ref", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream", "StreamSeed",
+    "Temporary", "TooOld", "Unavailable", "Verdict", "WebPage", "accept", "check_status", "host_of", "inflate",
+    "iso", "json_or_none", "language_code", "read_each", "read_json", "reject", "resolve", "seconds", "with_query",
 ]  # fmt: skip

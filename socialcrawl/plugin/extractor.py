@@ -1,7 +1,7 @@
 """The contract of an extractor for web documents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from socialcrawl.plugin.model import Link
@@ -10,6 +10,8 @@ from socialcrawl.plugin.reply import Reply
 
 class Extractor(ABC):
     name: ClassVar[str]
+    # Social sites that are only crawled as pages, each with where a bare handle leads: {"site": "https://site/{}"}
+    profile_urls: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def matches(self, reply: Reply) -> bool:

@@ -1,12 +1,13 @@
 """The contract of a platform's extractor. It does no I/O: it names calls and reads replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
+from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.plugin.stream import Stream, StreamSeed
@@ -43,6 +44,18 @@ class Endpoint(Struct, frozen=True):
     seed: bool = True  # may stand in a seed file
     filters: bool = False  # the API can keep to Query.languages
     pause: float = 0  # seconds between calls
+    units: int = 1  # that one call takes from each Quota
+
+
+class Quota(Struct, frozen=True):
+    """At most `units` in any span of `seconds`. A federated platform has each quota once for each queue."""
+
+    units: int
+    seconds: float
+    kinds: tuple[str, ...] = ()  # the calls that count; all, unless given
+
+    def __str__(self) -> str:
+        return f"{self.units:,} in {self.seconds:,g} s" + (f" for {', '.join(self.kinds)}" if self.kinds else "")
 
 
 class Query(Struct, frozen=True):
@@ -117,7 +130,10 @@ class QueueStopped(Stopped):
 
 
 class Platform(ABC):
-    """Kinds that the core knows by name: account (a lookup), timeline, followers, post, thread, search, hashtag."""
+    """Kinds that the core knows by name: account (a lookup), timeline, followers, post, thread, search, hashtag.
+
+    A kind with `of_account` needs `account`: its page lists the account's id in `members`.
+    """
 
     name: ClassVar[str]
     also_called: ClassVar[tuple[str, ...]] = ()  # in seed files, in lower case
@@ -128,7 +144,9 @@ class Platform(ABC):
     has_opt_out: ClassVar[bool] = False  # if so, a discovered account's profile is read before its posts
     domain_handles: ClassVar[bool] = False  # handles end in a domain name, which says where they belong
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
-    has_twarc_form: ClassVar[bool] = False
+    takes_bare_handles: ClassVar[bool] = False  # @name is its own where `seeds.platform` is not set
+    quotas: ClassVar[tuple[Quota, ...]] = ()
+    unknowable: ClassVar[tuple[str, ...]] = ()  # what a harvest of it may lack without knowing; shown in reports
     Options: ClassVar[type[Struct] | None] = None  # its section of socialcrawl.toml
 
     def __init__(self, options: Any, env: Mapping[str, str]) -> None:
@@ -140,8 +158,8 @@ class Platform(ABC):
         """What a URL, an `@` name or a bare word stands for. Raises ValueError if it is ours but unusable."""
 
     @abstractmethod
-    def request(self, query: Query) -> str:
-        """The URL to GET, without secrets."""
+    def request(self, query: Query) -> str | Call:
+        """The URL to GET, or the call to make. Neither may hold a secret."""
 
     @abstractmethod
     def parse(self, query: Query, reply: Reply) -> Page:
@@ -169,9 +187,9 @@ class Platform(ABC):
         """Other spellings under which readers will look for the view at `url`."""
         return ()
 
-    def twarc_pages(self, reply: Reply, own: Set[str], along: Set[str]) -> Iterable[dict[str, Any]]:
-        """The reply as twarc would have saved it, with only these posts. Needs `has_twarc_form`."""
-        return ()
+    def redact(self, reply: Reply) -> bytes:
+        """The body as it may be archived and parsed. Also given each message of a stream, as a reply of its own."""
+        return reply.body
 
     def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
         """The connections that serve these seeds, or those of them that can be streamed."""

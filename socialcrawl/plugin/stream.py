@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 
 from msgspec import Struct
 
+from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.reply import Reply
 
@@ -22,13 +23,6 @@ class Sifted(Struct, gc=False):
     post: str = ""  # the name of the post that it carries
     deletes: str = ""  # the name of a post; the message is kept only if that post is held
     paid: bool = False
-
-
-class Call(Struct, frozen=True):
-    """A call that sets a stream up or takes it down. A body makes it a POST of JSON."""
-
-    url: str
-    body: bytes | None = None
 
 
 class Stream(ABC):

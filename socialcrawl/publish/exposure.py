@@ -37,9 +37,14 @@ def _in_replies(opened: OpenCollection, path: Path, subjects: set[Subject]) -> I
         platform = job.target.platform
         if stored.revisit:
             exchange = read_payload(opened.collection.archive, opened.store, stored.place)
-        capture = extract(opened.plugins, job, exchange) if platform in opened.plugins.platforms else None
+        capture = (
+            extract(opened.plugins, job, exchange) if opened.plugins.can_read(job.target.ref, job.is_segment) else None
+        )
+        if capture is None or capture.fault:  # whom it shows cannot be told
+            yield from ((subject, exchange.url, FOREVER) for subject in subjects)
+            continue
         held: set[Subject] = set()
-        for page in filter(None, (capture.page, *capture.pages)) if capture else ():
+        for page in filter(None, (capture.page, *capture.pages)):
             held |= {AccountKey(platform, account.id) for account in page.accounts}
             for post in (*page.posts, *page.context):
                 held.update(subjects_of(platform, post))

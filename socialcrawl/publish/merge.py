@@ -131,7 +131,7 @@ class Merge:
                             f"{file} at offset {offset}: the original of this revisit would not be in the target"
                         )
         if problems:
-            more = [f"and {len(problems) - 20:,} more"] * (len(problems) > 20)
+            more = [f"and {len(problems) - 20:,} more"] if len(problems) > 20 else []
             raise SocialcrawlError("\n".join(["nothing was merged:", *problems[:20], *more]))
         return findings.invalid
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from socialcrawl.frontier.money import dollars
 from socialcrawl.reports import overview
-from socialcrawl.reports.summary import CAUSES, UNKNOWABLE, Summary
+from socialcrawl.reports.summary import CAUSES, Summary
 from socialcrawl.util import times
 from socialcrawl.util.files import replacing
 from socialcrawl.util.pages import render
@@ -19,7 +19,7 @@ def write_report(folder: Path, name: str, summary: Summary) -> None:
         iso=times.iso,
         dollars=dollars,
         causes=CAUSES,
-        unknowable=UNKNOWABLE,
+        unknowable=summary.unknowable,
         step=overview.step_name(summary),
         shaded=overview.shaded(summary),
         decisions=overview.decisions(summary),

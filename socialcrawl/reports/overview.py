@@ -8,7 +8,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.heritrix import LogTotals, most_first
 from socialcrawl.reports.seeds import seed_outcomes
-from socialcrawl.reports.summary import SeedRow, Summary, summary_lines
+from socialcrawl.reports.summary import SeedRow, Summary, summary_lines, unknowable
 from socialcrawl.schema.tally import ACCEPTED, JUDGED, REJECTED
 from socialcrawl.util import times
 
@@ -31,12 +31,14 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
     minutes: Counter[str] = Counter()
     languages: Counter[str] = Counter()
     by_seed: Counter[Ref] = Counter()
+    platforms: set[str] = set()
     for held in harvested_posts(opened.store, id):
         if held.harvest == id:
             hashtags.add(held)
             minutes[held.post.created_at[:16]] += 1
             languages[held.post.lang.partition(",")[0] or "none"] += 1
             by_seed[held.seed] += 1
+            platforms.add(held.platform)
     summary.suggested = [found for found, _ in hashtags.suggestions(opened.store, opened.plugins, 25)]
     summary.languages = dict(languages.most_common(12))
     summary.hosts = (
@@ -53,6 +55,8 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
         if len(rows) < MAX_SEEDS:
             rows.append(SeedRow(name, word, by_seed[outcome.seed.ref], details or outcome.redirect))
         summary.seed_count += 1
+        platforms.add(outcome.seed.ref.platform)
+    summary.unknowable = unknowable(opened.plugins, platforms)
     summary.seeds = [*troubled, *sound][:MAX_SEEDS]
 
 
@@ -103,13 +107,11 @@ def status_lines(summary: Summary) -> Iterator[str]:
         gaps = {bar for start, end, _ in shaded(summary) for bar in range(int(start), int(end) + 1)}
         yield f"Posts by {step_name(summary)} from {times.iso(summary.first_bar)[:16]}, at most {peak:,}:"
         yield "  " + "".join(" ▁▂▃▄▅▆▇█"[-(-8 * count // peak)] for count in summary.bars)
-        yield from ["  " + "".join("░" if bar in gaps else " " for bar in range(len(summary.bars))) + " gaps"] * bool(
-            gaps
-        )
+        if gaps:
+            yield "  " + "".join("░" if bar in gaps else " " for bar in range(len(summary.bars))) + " gaps"
     for heading, counts in (("Languages, as labelled", summary.languages), ("Top hosts", summary.hosts)):
-        yield from [f"{heading}: " + ", ".join(f"{name} {count:,}" for name, count in list(counts.items())[:8])] * bool(
-            counts
-        )
+        if counts:
+            yield f"{heading}: " + ", ".join(f"{name} {count:,}" for name, count in list(counts.items())[:8])
     yield from (
         f"Rule {rule} on {what}: {accepted:,} accepted, {rejected:,} rejected"
         for what, rule, accepted, rejected in decisions(summary)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import call_key, lookup_key
-from socialcrawl.schema.tables import ENTRIES, SEEDS, Entry, Seed
+from socialcrawl.schema.tables import ENTRIES, HARVESTS, SEEDS, Entry, Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
@@ -48,6 +48,8 @@ def seed_entry(reader: Changes, ref: Ref) -> Entry | None:
 
 
 def seed_outcomes(store: Store, harvest: str) -> Iterator[SeedOutcome]:
+    if (known := store.get(HARVESTS, harvest)) and known.kind == "import":  # it asks for no seed
+        return
     for seeds in batched((seed for seed in store.scan(SEEDS) if seed.active), 1000):
         reader = Changes(store, harvest)
         reader.fetch(ENTRIES, [key for seed in seeds for key in entry_keys(seed.ref)])

@@ -15,10 +15,11 @@ from socialcrawl.store.lookup import latest_harvest
 
 def status_of(opened: OpenCollection) -> Iterator[str]:
     collection, harvest = opened.collection, latest_harvest(opened.store)
-    if harvest and harvest.kind == "audit" and harvest.finished:
-        yield f"Last audit: harvests/{harvest.id}/audit.json"
+    if harvest and harvest.finished and harvest.kind in ("audit", "import"):
+        yield f"Last {harvest.kind}: harvests/{harvest.id}/{'audit.json' if harvest.kind == 'audit' else 'report.html'}"
+        closed = list(opened.store.scan(HARVESTS, "state", "closed"))
         harvest = next(
-            (found for found in opened.store.scan(HARVESTS, "state", "closed") if found.kind != "audit"), None
+            (found for kinds in (("crawl", "stream"), ("import",)) for found in closed if found.kind in kinds), None
         )
     if harvest is None:
         yield "No harvest yet."

@@ -1,12 +1,13 @@
 """What a harvest came to. It is stored as harvest.json, and printed when a run ends."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec import Struct
 
 from socialcrawl import __version__
 from socialcrawl.catalog.hashtags import Suggestion
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.money import dollars
 from socialcrawl.schema.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
 from socialcrawl.schema.tally import FAULTS, JUDGED, REJECTED, RENAMED
@@ -21,6 +22,7 @@ CAUSES = {
     "credentials": "Credentials are missing",
     "stopped": "The platform stopped answering",
     "budget": "The budget ran out",
+    "quota": "A platform's quota was used up",
     "limit": "A limit was reached",
     "unavailable": "Seeds that are gone or closed",
     "refused": "Seeds that were refused",
@@ -38,10 +40,9 @@ CAUSES = {
     "failed": "Fetches that failed",
     "truncated": "Captures that were cut short",
 }
-UNKNOWABLE = (
+_UNKNOWABLE = (
     "Posts that were deleted or hidden before they were asked for.",
-    "Posts that a platform's search leaves out or indexes late, and those older than it reaches (7 days on X).",
-    "Posts that a Mastodon server never received from other servers.",
+    "Posts that a platform's search leaves out or indexes late, and those older than it reaches.",
     "Accounts and pages that no seed leads to, and what pages load only by script.",
 )
 
@@ -85,6 +86,7 @@ class Summary(Struct):
     step: int = 0
     first_bar: float = 0
     running: bool = False
+    unknowable: list[str] = []  # what the harvest may lack without knowing
 
     @property
     def status(self) -> str:
@@ -102,11 +104,17 @@ def named(subject: str, seed: str, gap: Gap, carried: bool = False) -> NamedGap:
     return NamedGap(subject, seed, gap.cause, gap.detail, start, end, carried)
 
 
+def unknowable(plugins: Plugins, platforms: Container[str]) -> list[str]:
+    """For any harvest, and then what these platforms say of themselves."""
+    asked = (platform for name, platform in plugins.platforms.items() if name in platforms)
+    return [*_UNKNOWABLE, *(line for platform in asked for line in platform.unknowable)]
+
+
 def all_gaps(store: Store, id: str) -> Iterator[NamedGap]:
     harvest = store.get(HARVESTS, id)
     assert harvest is not None
     yield from (named(subject, "", gap) for subject, gap in harvest.gaps)
-    yield from (NamedGap("scope", "", "plugin", fault) for fault in FAULTS.members(tally(store, id)))
+    yield from (NamedGap("plugins", "", "plugin", fault) for fault in FAULTS.members(tally(store, id)))
     for entry in store.scan(ENTRIES, "gaps", id):
         target = entry.target
         seed = target.trail.seed
@@ -167,7 +175,8 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield from (f"  {found.ref} ({found.posts:,} posts)" for found in summary.suggested[:5])
     yield from gap_lines(summary)
     if not harvest.finished:
-        yield f"{count['queued']:,} targets are waiting." + " Run the same command to resume." * (not summary.running)
+        advice = "" if summary.running else " Run the same command to resume."
+        yield f"{count['queued']:,} targets are waiting.{advice}"
     elif any(gap.carried for gap in summary.gaps):
         yield "Run the same command again to take up what is left."
 
@@ -176,5 +185,7 @@ def gap_lines(summary: Summary) -> Iterator[str]:
     for cause, total in summary.gap_counts.items():
         yield f"{CAUSES.get(cause, cause)} ({total:,}):"
         yield from (f"  {gap}" for gap in summary.gaps if gap.cause == cause)
+        if cause == "plugin":
+            yield "  The tracebacks are in logs/diagnostic.log."
         if total > NAMED:
             yield f"  and {total - NAMED:,} more, in harvests/{summary.harvest.id}/gaps.jsonl"

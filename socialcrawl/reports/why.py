@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.keys import PostKey, call_key
@@ -104,8 +104,11 @@ class Why:
     def _post(self, held: HeldPost) -> Iterator[str]:
         self._visited.add(held.key)
         source = self._reader.get(ENTRIES, call_key(held.source))
-        yield from self._way_to(source.target.trail) if source and held.hops != "I" else self._seed(held.seed)
-        yield _step("API page", _brief(held.via))
+        if held.imported:
+            yield _step("imported", f"from {held.source.value}")
+        else:
+            yield from self._way_to(source.target.trail) if source and held.hops != "I" else self._seed(held.seed)
+            yield _step("API page", _brief(held.via))
         yield _step("post", held.post.url + (" (came along with another post)" if held.context else ""))
         if held.verdict and held.verdict.rule != "default":
             yield _step("", held.verdict)
@@ -116,11 +119,15 @@ class Why:
         account = held.account
         entry = self._reader.get(ENTRIES, call_key(Ref(held.platform, "timeline", account.locator or account.id)))
         posts = self._store.first(POSTS, "author", held.key, 1)
+        entry = entry or (seed_entry(self._reader, held.seed) if held.seed else None)
         if entry:
             yield from self._entry(entry)
         elif posts:
             yield from self._post(posts[0])
-        yield _step("account", account.url + "".join(f", formerly @{handle}" for handle in held.former))
+        yield _step(
+            "account",
+            (account.url or f"@{account.handle}") + "".join(f", formerly @{handle}" for handle in held.former),
+        )
         if held.seed:
             yield _step("", "an account seed")
         elif held.verdict and not (entry and entry.verdict):

@@ -10,6 +10,7 @@ from socialcrawl.schema.target import Trail, WebTarget
 from socialcrawl.util import times
 
 DUPLICATE = "duplicate:digest"
+NO_WIRE_BYTES = "noWireBytes"
 _TRUNCATION = {"length": "lenTrunc", "time": "timeTrunc", "disconnect": "midFetchTrunc"}
 _UNSAFE = re.compile(r"[^!-~]+")
 
@@ -45,9 +46,11 @@ def capture_line(capture: Capture) -> str:
     if capture.fault:
         notes.append(f"err={capture.fault[:200]}")
     status = exchange.status
-    if capture.verdict and not capture.verdict.accepted:
+    if exchange.reconstructed:
+        notes.append(NO_WIRE_BYTES)
+    if rejection := capture.rejection:
         status = Status.OUT_OF_SCOPE
-        notes.append(f"rule:{capture.verdict.rule}")
+        notes.append(f"rule:{rejection.rule}")
     mime = exchange.headers.get("content-type", "").partition(";")[0].strip()[:200] or "unknown"
     timing = f"{times.digits17(exchange.started)}+{int(exchange.duration * 1000)}"
     middle = f"{token(mime)} #001 {timing} {exchange.body.digest if capture.record else '-'}"

@@ -4,9 +4,11 @@ import base64
 import hashlib
 import re
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +18,8 @@ SPOOL_ABOVE = 1 << 20
 CHUNK = 1 << 20
 _STATUS_LINE = re.compile(rb"\s*HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)\b", re.IGNORECASE)
 SEGMENT_HEADERS = {"content-type": "application/x-ndjson"}
+_FRAMING = ("content-length", "transfer-encoding")
+_REASONS = {status.value: status.phrase for status in HTTPStatus}
 _OPAQUE = ("video/", "image/", "font/")
 
 
@@ -120,6 +124,12 @@ def parse_head(head: bytes) -> tuple[int, dict[str, str]]:
     return int(match[1]), headers
 
 
+def header_lines(head: bytes) -> list[tuple[bytes, bytes]]:
+    """Every header of a reply, repeated ones too."""
+    lines = (line.partition(b":") for line in head.split(b"\n")[1:])
+    return [(name.rstrip(), value.strip()) for name, colon, value in lines if colon]
+
+
 @dataclass(slots=True)
 class Exchange:
     url: str
@@ -136,9 +146,39 @@ class Exchange:
     truncated: str = ""  # a value of WARC-Truncated
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
+    bad_certificate: bool = False
+    reconstructed: bool = False  # it has no wire bytes: `head` was made from a status and headers that we were given
+    cached_reply: Reply | None = None  # so that a body is unpacked once; set it to None to free the memory
+
+    @classmethod
+    def without_wire_bytes(
+        cls, url: str, started: float, status: int, headers: Iterable[tuple[str, str]], payload: bytes
+    ) -> "Exchange":
+        """From a reply that our client did not receive. Raises ValueError if it is not one that HTTP could give."""
+        if not 200 <= status <= 999:
+            raise ValueError(f"{status} is not the status of a reply")
+        lines = [f"HTTP/1.1 {status} {_REASONS.get(status, '')}"]
+        lines += [" ".join(f"{name}: {value}".split()) for name, value in headers if name.lower() not in _FRAMING]
+        head = "\r\n".join([*lines, f"Content-Length: {len(payload)}", "", ""]).encode("latin-1", "replace")
+        exchange = cls(url, started, time.time() - started, status, head=head, body=Body(payload), reconstructed=True)
+        exchange.headers = parse_head(head)[1]
+        return exchange
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration
+
+    def messages(self) -> list[bytes]:
+        """Of a segment."""
+        return self.body.start(self.body.size).split(b"\n")[:-1]
+
+    def message_reply(self, message: bytes) -> Reply:
+        return Reply(self.url, 200, dict(SEGMENT_HEADERS), message, self.started)
 
     def reply(self) -> Reply:
-        reply = Reply(self.url, self.status, self.headers, received=self.started + self.duration)
+        if self.cached_reply:
+            return self.cached_reply
+        reply = self.cached_reply = Reply(self.url, self.status, self.headers, received=self.ended)
         # Large media hold no links, and must not be pulled back into memory.
         if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE):
             reply.payload = self.body.start(MAX_DECODED)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from socialcrawl.config.registry import PluginInfo
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
@@ -91,6 +92,7 @@ class Robots(Struct, omit_defaults=True):
     text: str = ""
     status: int = 0  # for the origin's URLs, if robots.txt could not be had
     cause: str = ""
+    refusal: Verdict | None = None  # of the request for it, by a Scrapy component
 
 
 class Original(Struct, array_like=True, gc=False):
@@ -118,6 +120,8 @@ class HeldPost(Struct, omit_defaults=True):
     verdict: Verdict | None = None
     lists: list[Ref] = []  # the searches and other lists that held it
     deleted: str = ""  # when it was found to be
+    dropped: Verdict | None = None  # by a Scrapy component; no rule overturns that
+    imported: bool = False  # from a file, and never captured from its platform
 
     @property
     def key(self) -> PostKey:
@@ -175,9 +179,11 @@ class Seed(Struct, omit_defaults=True):
 class Harvest(Struct, omit_defaults=True):
     id: str
     started: float
-    kind: str = "crawl"  # or stream, audit
+    kind: str = "crawl"  # or stream, audit, import
     streaming: bool = False  # just now
     settings: dict[str, Any] = {}
+    plugins: list[PluginInfo] = []
+    components: list[str] = []  # the operator's own, from Scrapy's settings
     scope: str = ""  # a digest of the settings that verdicts depend on
     since: float | None = None
     until: float | None = None
@@ -196,6 +202,13 @@ class Reservation(Struct, array_like=True):
     ticket: str
     harvest: str
     amount: int
+
+
+class Usage(Struct, array_like=True):
+    """What has lately been taken from a platform's quota."""
+
+    quota: str
+    slots: list[tuple[float, float, int]]  # the first and last call of a short span, and its units
 
 
 class Worker(Struct, omit_defaults=True):
@@ -368,9 +381,10 @@ AUDITED: Table[AuditKey, Audited] = Table(
     "audited", Audited, lambda row: AuditKey(row.harvest, row.post), {"harvest": attrgetter("harvest")}
 )
 LOCKS: Table[str, Lock] = Table("locks", Lock, attrgetter("name"))
+USAGE: Table[str, Usage] = Table("usage", Usage, attrgetter("quota"))
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS,
+    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE,
 ]  # fmt: skip

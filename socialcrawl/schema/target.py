@@ -1,10 +1,11 @@
 """A target is one thing to fetch. It is plain data, and is written into the WARC with its capture."""
 
 from enum import IntEnum
-from typing import ClassVar, cast
+from typing import ClassVar, Literal, cast
 
 from msgspec import Struct
 
+from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.platform import Query
 from socialcrawl.schema.keys import PostKey, call_key, lookup_key
@@ -175,6 +176,10 @@ ApiTarget = CallTarget | LookupTarget | AuditTarget
 Target = WebTarget | ApiTarget
 
 
+# own: the job that was leased. companion: another page that came with it. aside: only archived and logged.
+Role = Literal["own", "companion", "aside"]
+
+
 class Job(Struct, omit_defaults=True):
     """One request, for one target or a batch of lookups."""
 
@@ -184,7 +189,10 @@ class Job(Struct, omit_defaults=True):
     reserved: int = 0  # millionths of a dollar
     ticket: str = ""  # names the reservation
     crawl_delay: float = 0
-    # For a stream's segment:
+    call: Call | None = None  # of an API; left out of the provenance, since the request record has it
+    role: Role = "own"
+    # For a segment, which holds a message a line:
+    importer: str = ""
     stream: str = ""
     connection: str = ""
     surplus: int = 0  # the price of paid messages that were not kept
@@ -197,6 +205,10 @@ class Job(Struct, omit_defaults=True):
     @property
     def is_web(self) -> bool:
         return self.targets[0].platform == WEB
+
+    @property
+    def is_segment(self) -> bool:
+        return bool(self.stream or self.importer)
 
     @property
     def calls(self) -> list[ApiTarget]:

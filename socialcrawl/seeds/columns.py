@@ -110,7 +110,7 @@ class ColumnFinder:
                 if len(filled) > 1 or max(len(later.values) for later in rows) == 1:
                     break
                 continue  # a title with a link in it
-            # In `Anna;Twitter;anna` the platform's name is a value, not a heading.
+            # In a row of name, platform and handle, the platform's name is a value, not a heading.
             known = [
                 c
                 for c in known

@@ -2,9 +2,9 @@
 
 import re
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.guarded_platform import GuardedPlatform
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
-from socialcrawl.plugin.platform import Platform
 from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
@@ -35,7 +35,7 @@ class SeedReader:
             raise InputError(f"unknown platform {name}; choose from {', '.join(plugins.platforms)}")
         self.default = self.platforms.get(name)
 
-    def read(self, text: str, platform: Platform | None = None) -> tuple[Ref, str]:
+    def read(self, text: str, platform: GuardedPlatform | None = None) -> tuple[Ref, str]:
         """The seed, and the URL if it was written as one. Raises ValueError with the cause."""
         if len(text) > MAX_SEED:
             raise ValueError(f"longer than {MAX_SEED} characters")
@@ -62,14 +62,12 @@ class SeedReader:
             return ref, ""
         return self._url(text)
 
-    def _bare_platform(self) -> Platform:
-        """The one that takes bare handles for its own."""
-        ref = self._plugins.recognise("@a")
-        if ref is None:
+    def _bare_platform(self) -> GuardedPlatform:
+        if self._plugins.default_platform is None:
             raise ValueError("name its platform with --platform")
-        return self._plugins.platforms[ref.platform]
+        return self._plugins.default_platform
 
-    def _spelled_out(self, platform: Platform, words: list[str]) -> Ref:
+    def _spelled_out(self, platform: GuardedPlatform, words: list[str]) -> Ref:
         kind = words[1].lower()
         kind = _SYNONYMS.get(kind, kind)
         kinds = [name for name, endpoint in platform.endpoints.items() if endpoint.seed]
@@ -82,7 +80,7 @@ class SeedReader:
         _refuse_ruined(value)
         return platform.hashtag(value) if tag else platform.seed(kind, value)
 
-    def _name(self, text: str, platform: Platform | None) -> Ref | None:
+    def _name(self, text: str, platform: GuardedPlatform | None) -> Ref | None:
         dotted = "." in text or ":" in text
         if platform and (text.startswith("@") or not text.lower().startswith(("www.", "http"))):
             try:
@@ -94,7 +92,7 @@ class SeedReader:
         if ref is None and "@" in text[1:]:
             raise ValueError("an e-mail address, or an account that lacks its leading @")
         if ref is None and (text.startswith("@") or not dotted):
-            raise ValueError("neither a handle nor a URL")
+            raise ValueError("neither a URL nor a handle of a known platform; --platform names the platform of handles")
         return ref
 
     def _url(self, text: str) -> tuple[Ref, str]:

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import Gap, Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.line import SeedReader
-from socialcrawl.seeds.plain_sites import plain_site
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.util import urls
@@ -32,11 +31,12 @@ class SeedList:
         self.complete = True  # every file that the collection has seeds from was read
         self.problems = self.duplicates = 0
         self._say = say
+        self._plain_sites = plugins.profile_urls
         self._reader = SeedReader(plugins)
         self._lines: dict[int, int] = {}  # a seed's hash: its line
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
-        tables = TableReader(self._reader.platforms, plugins.settings.seeds)
+        tables = TableReader(self._reader.platforms, plugins.profile_urls, plugins.settings.seeds)
         for file in files:
             before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
             for cell in cells(file, tables):
@@ -71,7 +71,7 @@ class SeedList:
             return
         self._lines[key] = cell.line
         self.counts[ref.platform] += 1
-        if ref.platform == WEB and (site := plain_site(ref.value)):
+        if ref.platform == WEB and (site := _site_name(ref.value)) in self._plain_sites:
             self.plain[site] += 1
         self._spool.write(msgspec.json.encode(Seed(ref, file, cell.line, link, cell.metadata or {})) + b"\n")
 
@@ -111,3 +111,8 @@ class SeedList:
 
 def _located(file: str, cell: Cell, message: str) -> str:
     return f"{file}:{cell.line}: {repr(cell.text[:200]) + ': ' if cell.text else ''}{message}"
+
+
+def _site_name(url: str) -> str:
+    labels = urls.host(url).split(".")
+    return labels[-2] if len(labels) > 1 else ""

@@ -1,14 +1,13 @@
 """Takes the seeds out of a table. Other columns stay out of the collection unless they are named."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from socialcrawl.config.settings import Seeds
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.columns import ADDRESS, ColumnFinder, Layout
 from socialcrawl.seeds.line import trimmed
-from socialcrawl.seeds.plain_sites import PROFILES
 from socialcrawl.util.errors import InputError
 
 _SAMPLE = 300
@@ -34,8 +33,9 @@ _BLANKS = {
 
 
 class TableReader:
-    def __init__(self, platforms: Collection[str], settings: Seeds) -> None:
-        self._finder = ColumnFinder({*platforms, *PROFILES})
+    def __init__(self, platforms: Collection[str], profile_urls: Mapping[str, str], settings: Seeds) -> None:
+        self._finder = ColumnFinder({*platforms, *profile_urls})
+        self._profile_urls = profile_urls
         self._chosen = {name.lower() for name in settings.columns}
         self._kept = {name.lower(): name for name in settings.metadata}
         self._unmet = {*self._chosen, *self._kept}
@@ -110,7 +110,12 @@ class TableReader:
             if layout.kind is not None:
                 text = f"{platform} {value(layout.kind)} {text}"
             for piece in _pieces(text, platform):
-                yield Cell(row.line, _spelled(piece, platform, layout.ids.get(column, "")), platform, metadata)
+                yield Cell(
+                    row.line,
+                    _spelled(piece, self._profile_urls.get(platform, ""), layout.ids.get(column, "")),
+                    platform,
+                    metadata,
+                )
 
 
 def _has_content(row: Row) -> bool:
@@ -132,10 +137,10 @@ def _pieces(text: str, platform: str) -> list[str]:
     return handles if platform and handles else [text]
 
 
-def _spelled(text: str, platform: str, id_kind: str) -> str:
+def _spelled(text: str, profile_url: str, id_kind: str) -> str:
     if id_kind and text.isdecimal():
         return f"{'post' if id_kind == 'post' else 'id'}:{text}"
     name = trimmed(text).removeprefix("@")
-    if platform in PROFILES and re.fullmatch(r"[\w.-]+", name) and not re.search(r"^www\.|\.com$", name):
-        return PROFILES[platform].format(name)
+    if profile_url and re.fullmatch(r"[\w.-]+", name) and not re.search(r"^www\.|\.com$", name):
+        return profile_url.format(name)
     return text

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import msgspec
 
@@ -43,3 +43,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as out:
         out.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def lines_starting(file: IO[bytes], prefix: bytes) -> Iterator[bytes]:
+    """By binary search in a sorted file."""
+    low, high = 0, file.seek(0, 2)
+    while high - low > 4096:
+        file.seek(middle := (low + high) // 2)
+        file.readline()
+        line = file.readline()
+        low, high = (middle, high) if line and line < prefix else (low, middle)
+    file.seek(low)
+    if low:
+        file.readline()
+    for line in file:
+        if line.startswith(prefix):
+            yield line
+        elif line > prefix and not line.startswith(b"CDX "):
+            return

@@ -36,7 +36,7 @@ _FRONT = {"seed": 1000, "account": 60, "list": 40}
 
 
 def _posts(count: int) -> str:
-    return f"{count:,} post{'s' * (count != 1)}"
+    return "1 post" if count == 1 else f"{count:,} posts"
 
 
 def _names(held: HeldPost) -> set[PostKey]:

@@ -140,7 +140,8 @@ class Cards:
         card.of = " ".join(map(marker, subjects_of(held.platform, post)))
         if author:
             card.name, card.avatar = author.account.name, page_url(author.account.avatar)
-        remarks = ["reposted"] * bool(post.repost_of) + ["a reply"] * bool(post.reply_to)
+        remarks = ["reposted"] if post.repost_of else []
+        remarks += ["a reply"] if post.reply_to else []
         remarks += [f"as relayed by {urls.host(card.url)}"] if post.relay and card.url else []
         remarks += [f"found deleted {held.deleted[:10]}"] if held.deleted else []
         card.remark = ", ".join(remarks)

@@ -10,6 +10,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.client import user_agent
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.exchange import Body
 from socialcrawl.schema.keys import payload_key
 from socialcrawl.schema.tables import FILES, ORIGINALS, Location, Original, WarcFile
 from socialcrawl.schema.target import PageTarget, RobotsTarget
@@ -17,7 +18,7 @@ from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.warc import records
 from socialcrawl.warc.external_originals import ExternalOriginals
-from socialcrawl.warc.index import index_line
+from socialcrawl.warc.index import index_line, resource_line
 from socialcrawl.warc.names import new_name
 from socialcrawl.warc.writer import OpenWarc, seal
 
@@ -31,7 +32,7 @@ def series_of(capture: Capture) -> str:
 def _dedupe_key(capture: Capture) -> str | None:
     """None for a payload that is always stored whole, and is never an original."""
     exchange = capture.exchange
-    if capture.job.stream or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
+    if capture.job.is_segment or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
     return payload_key(series_of(capture), exchange.body.digest)
 
@@ -41,8 +42,8 @@ def describe(capture: Capture, id: str, date: str, place: Location, length: int,
     exchange = capture.exchange
     mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
     capture.record, capture.revisit = place, revisit
-    status = None if capture.job.stream else exchange.status
-    capture.index_line = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
+    status = None if capture.job.is_segment else exchange.status
+    capture.index_lines = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
     if not revisit and (key := _dedupe_key(capture)):
         capture.original = Original(key, exchange.url, date, id, place)
 
@@ -101,12 +102,22 @@ class Archive:
             original = None
         id, date = records.record_id(), times.iso(capture.exchange.started)
         place = Location(file.name, file.length)
-        length, _ = file.append(
+        added = [
+            (f"urn:{new.name}:{capture.exchange.url}", new.content_type, Body(new.body)) for new in capture.added or ()
+        ]
+        length, *lengths, _ = file.append(
             records.response(capture, id, date, original),
-            records.companions(capture, id, date, self._harvest, self._commit),
+            *(records.resource(records.record_id(), date, *resource, records.concurrent_to(id)) for resource in added),
+            records.request_and_metadata(capture, id, date, self._harvest, self._commit),
         )
-        file.captures += 1
+        file.captures += 1 + len(added)
         describe(capture, id, date, place, length, original is not None)
+        offset = place.offset + length
+        for (url, content_type, body), size in zip(added, lengths, strict=True):
+            capture.index_lines += resource_line(
+                url, date, content_type, body.digest, Location(file.name, offset), size
+            )
+            offset += size
         if capture.original:
             self._originals[capture.original.key] = capture.original
         return self.is_full(file)

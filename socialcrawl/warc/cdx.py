@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -133,21 +132,3 @@ def read_index(path: Path) -> Iterator[tuple[int, bytes, IndexLine]]:
                     yield number, line, form.parse(line)
             except ValueError as error:
                 raise InputError(f"{path}:{number}: not an index line: {error}") from None
-
-
-def lines_starting(file: IO[bytes], prefix: bytes) -> Iterator[bytes]:
-    """By binary search in a sorted file."""
-    low, high = 0, file.seek(0, 2)
-    while high - low > 4096:
-        file.seek(middle := (low + high) // 2)
-        file.readline()
-        line = file.readline()
-        low, high = (middle, high) if line and line < prefix else (low, middle)
-    file.seek(low)
-    if low:
-        file.readline()
-    for line in file:
-        if line.startswith(prefix):
-            yield line
-        elif line > prefix and not line.startswith(b"CDX "):
-            return

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, index_files, lines_starting
+from socialcrawl.util.files import lines_starting
+from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, index_files
 
 
 def is_server(source: str) -> bool:

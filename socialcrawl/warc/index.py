@@ -26,6 +26,10 @@ def index_line(url: str, date: str, mime: str, status: int | None, digest: str, 
     )
 
 
+def resource_line(url: str, date: str, content_type: str, digest: str, place: Location, length: int) -> str:
+    return index_line(url, date, content_type.partition(";")[0], None, digest, place, length)
+
+
 def index_name(warc: str) -> str:
     return warc.removesuffix(".warc.gz") + ".cdxj"
 

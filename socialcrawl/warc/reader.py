@@ -18,6 +18,7 @@ from socialcrawl.schema.tables import ORIGINALS, Location
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.warc.index import resource_line
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.records import FORMAT, NOFOLLOW, PROVENANCE, Provenance
 from socialcrawl.warc.scan import Damage, scan
@@ -38,6 +39,7 @@ class StoredCapture:
     end: int  # of its last record
     revisit: bool
     metadata: bytes
+    added: str  # the index lines of the records that processors added
 
 
 def whole_length(path: Path, start: int) -> int:
@@ -65,6 +67,7 @@ def _exchange(record: Any, spool: Path | None) -> Exchange:
     exchange.body = Body(start, spool)
     while chunk := stream.read(CHUNK):
         exchange.body.write(chunk)
+    exchange.reconstructed = bool(record.rec_headers.get("Socialcrawl-No-Wire-Bytes"))
     if record.rec_type == "response":
         exchange.truncated = record.rec_headers.get("WARC-Truncated", "")
     return exchange
@@ -79,13 +82,20 @@ def _provenance(path: Path, line: bytes) -> Provenance:
 
 def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iterator[StoredCapture]:
     """Each capture that has its metadata record."""
+    name, added = path.name.removesuffix(OPEN), ""
     with path.open("rb") as file:
         file.seek(start)
         records = ArchiveIterator(file, no_record_parse=True)
         for record in records:
-            if record.rec_type in ("response", "revisit", "resource"):
+            if record.rec_type == "resource" and record.rec_headers.get("WARC-Concurrent-To"):
+                url, date, digest = (
+                    record.rec_headers[f"WARC-{part}"] for part in ("Target-URI", "Date", "Payload-Digest")
+                )
+                at = Location(name, records.get_record_offset())
+                added += resource_line(url, date, record.content_type, digest, at, records.get_record_length())
+            elif record.rec_type in ("response", "revisit", "resource"):
                 headers, revisit, exchange = record.rec_headers, record.rec_type == "revisit", _exchange(record, spool)
-                place = Location(path.name.removesuffix(OPEN), records.get_record_offset())
+                place, added = Location(name, records.get_record_offset()), ""
                 length = records.get_record_length()
             elif record.rec_type == "metadata" and _PROVENANCE in (block := record.raw_stream.read()):
                 line = block.partition(_PROVENANCE)[2].partition(b"\r\n")[0]
@@ -93,7 +103,7 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 exchange.started, exchange.notes = provenance.started, provenance.notes
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
-                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit, block)
+                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit, block, added)
 
 
 @contextmanager

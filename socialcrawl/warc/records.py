@@ -8,11 +8,12 @@ from collections.abc import Iterator
 import msgspec
 from isal import isal_zlib
 from msgspec import Struct
+from msgspec.structs import replace
 
 from socialcrawl.plugin.rule import Verdict
-from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.capture import UNEDITED, Capture, Edits
 from socialcrawl.schema.crawl_log import hop_path, token
-from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, label
+from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange, label
 from socialcrawl.schema.tables import Original
 from socialcrawl.schema.target import Job
 from socialcrawl.util import times
@@ -22,6 +23,7 @@ PROVENANCE = "socialcrawl"  # the field of a metadata record that holds a Proven
 NOFOLLOW = "[nofollow]"  # ends the context of an outlink
 FIELDS = "application/warc-fields"
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+_RECONSTRUCTED = "the status line and headers were reconstructed, and the request is not known"
 _LEVEL = 2
 _GZIP = 31
 
@@ -38,6 +40,7 @@ class Provenance(Struct, omit_defaults=True):
     cost: int = 0
     notes: list[str] = []
     verdict: Verdict | None = None  # of the page rules
+    edits: Edits | None = None
 
 
 def record_id() -> str:
@@ -67,9 +70,17 @@ def fields(kind: str, id: str, date: str, url: str) -> str:
     return f"WARC-Type: {kind}\r\nWARC-Record-ID: {id}\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\n"
 
 
-def resource(id: str, date: str, url: str, content_type: str, body: Body) -> Iterator[bytes]:
+def concurrent_to(id: str) -> str:
+    return f"WARC-Concurrent-To: {id}\r\n"
+
+
+def _redacted(exchange: Exchange) -> str:
+    return f"Socialcrawl-Redacted: {', '.join(exchange.redacted)}\r\n" if exchange.redacted else ""
+
+
+def resource(id: str, date: str, url: str, content_type: str, body: Body, more: str = "") -> Iterator[bytes]:
     return record(
-        fields("resource", id, date, url) + f"WARC-Payload-Digest: {body.digest}\r\n", content_type, b"", body
+        fields("resource", id, date, url) + f"WARC-Payload-Digest: {body.digest}\r\n" + more, content_type, b"", body
     )
 
 
@@ -89,10 +100,14 @@ def warcinfo(name: str, moment: float, info: dict[str, str]) -> Iterator[bytes]:
 
 def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
     exchange = capture.exchange
-    if capture.job.stream:  # a part of a reply, with no headers of its own
-        return resource(id, date, exchange.url, SEGMENT_HEADERS["content-type"], exchange.body)
+    if capture.job.is_segment:  # a part of a reply or a file, with no headers of its own
+        return resource(id, date, exchange.url, SEGMENT_HEADERS["content-type"], exchange.body, _redacted(exchange))
     header = fields("revisit" if original else "response", id, date, exchange.url)
     header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
+    if exchange.reconstructed:
+        header += f"Socialcrawl-No-Wire-Bytes: {_RECONSTRUCTED}\r\n"
+    if exchange.redacted:
+        header += _redacted(exchange)
     if exchange.ip:
         header += f"WARC-IP-Address: {exchange.ip}\r\n"
     if original:
@@ -102,13 +117,13 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
     return record(header, "application/http; msgtype=response", exchange.head, None if original else exchange.body)
 
 
-def companions(capture: Capture, id: str, date: str, harvest: str, commit: int) -> Iterator[bytes]:
-    """The request and the metadata record. The metadata comes last: it marks the capture as whole."""
+def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, commit: int) -> Iterator[bytes]:
+    """The metadata record comes last: it marks the capture as whole."""
     exchange, trail = capture.exchange, capture.job.target.trail
-    tie = f"WARC-Concurrent-To: {id}\r\n"
-    redacted = exchange.redacted and f"Socialcrawl-Redacted: {', '.join(exchange.redacted)}\r\n"
-    header = fields("request", record_id(), date, exchange.url) + tie + (redacted or "")
-    yield from record(header, "application/http; msgtype=request", exchange.request)
+    tie = concurrent_to(id)
+    if exchange.request:
+        header = fields("request", record_id(), date, exchange.url) + tie + _redacted(exchange)
+        yield from record(header, "application/http; msgtype=request", exchange.request)
 
     lines = [f"hopsFromSeed: {hop_path(trail.hops)}"] if trail.hops else ["seed: "]
     if trail.via:
@@ -119,17 +134,21 @@ def companions(capture: Capture, id: str, date: str, harvest: str, commit: int) 
     provenance = Provenance(
         FORMAT,
         harvest,
-        capture.job,
+        replace(capture.job, call=None) if capture.job.call else capture.job,
         exchange.started,
         time.time(),
         commit,
         capture.cost,
         exchange.notes,
         capture.verdict,
+        capture.edits,
     )
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
+    dropped = (capture.edits or UNEDITED).dropped_links
     lines += [
-        f"outlink: {link.url} {link.hop} {token(link.context)}{NOFOLLOW * link.nofollow}" for link in capture.links
+        f"outlink: {link.url} {link.hop} {token(link.context)}{NOFOLLOW if link.nofollow else ''}"
+        for link in capture.links
+        if link.url not in dropped
     ]
     block = "\r\n".join(lines).encode() + b"\r\n"
     yield from record(fields("metadata", record_id(), date, exchange.url) + tie, FIELDS, block)

@@ -66,9 +66,12 @@ class Renderer:
         asked = self._expansions
         others = [other for message in messages for other in _references(message).values() if other.visible]
         others = list(dict.fromkeys(others)) if {"referenced_tweets.id", "referenced_posts"} & {*asked} else []
-        authored = messages * ("author_id" in asked) + others * ("referenced_tweets.id.author_id" in asked)
-        pictured = messages * ("attachments.media_keys" in asked)
-        pictured += others * ("referenced_tweets.id.attachments.media_keys" in asked)
+
+        def expanded_by(field: str) -> list[Message]:
+            own = messages if field in asked else []
+            return own + (others if f"referenced_tweets.id.{field}" in asked else [])
+
+        authored, pictured = expanded_by("author_id"), expanded_by("attachments.media_keys")
         countries = {message.country for message in messages if message.country and "geo.place_id" in asked}
         includes = {
             self._names.get("tweets", "tweets"): [self.post(other) for other in others],

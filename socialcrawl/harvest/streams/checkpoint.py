@@ -4,9 +4,8 @@ import time
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.stream import add_gap, stream_entry
+from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.plugin.model import Ref
-from socialcrawl.plugin.platform import Platform
-from socialcrawl.plugin.stream import Stream
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.keys import call_key
 from socialcrawl.schema.tables import ENTRIES, STREAMS, Gap, Seed, StreamState
@@ -17,7 +16,7 @@ _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
 
 
 class StreamCheckpoint:
-    def __init__(self, platform: Platform, stream: Stream) -> None:
+    def __init__(self, platform: GuardedPlatform, stream: GuardedStream) -> None:
         self.platform = platform
         self._stream = stream
         self.key = call_key(Ref(platform.name, "stream", stream.name))

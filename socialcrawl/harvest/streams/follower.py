@@ -6,24 +6,23 @@ import uuid
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.fetch import api
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.fetch.client import Client
 from socialcrawl.fetch.wire import read_body
 from socialcrawl.frontier import money
+from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.streams import framing
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.harvest.streams.segment import Segment
-from socialcrawl.plugin.platform import Failure, Platform, Query, Temporary, TooOld
+from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.platform import Failure, Query, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
-from socialcrawl.plugin.stream import Call, Stream
 from socialcrawl.schema.exchange import Exchange, FetchError
 from socialcrawl.schema.tables import Gap
-
-if TYPE_CHECKING:
-    from socialcrawl.harvest.feeder import Feeder
 
 R = TypeVar("R")
 SEGMENT_SECONDS = 3
@@ -35,7 +34,7 @@ class BudgetSpent(Exception):
 
 
 class StreamFollower:
-    def __init__(self, feeder: "Feeder", client: Client, platform: Platform, stream: Stream) -> None:
+    def __init__(self, feeder: Feeder, client: Client, platform: GuardedPlatform, stream: GuardedStream) -> None:
         self._feeder = feeder
         self._session = feeder.committer.session
         self._settings = self._session.plugins.settings
@@ -61,7 +60,7 @@ class StreamFollower:
                 status, began = 0, time.time()
                 try:
                     if not ready:
-                        await self._converse(stream.setup(self._tag))
+                        await self._converse(stream.converse("setup", self._tag))
                         ready = True
                     status = await self._listen()
                 except TooOld:
@@ -76,22 +75,21 @@ class StreamFollower:
         except BudgetSpent as error:
             last = Gap("budget", str(error))
         except Failure as failure:
-            last = Gap("stopped", api.blanked(str(failure).encode(), self._platform.secrets()).decode())
+            last = Gap("plugin" if isinstance(failure, PluginFault) else "stopped", str(failure))
         except Exception as error:
-            last = Gap("plugin", f"the {self._platform.name} stream failed: {type(error).__name__}")
+            last = Gap("plugin", self._platform.faults.describe(checkpoint.key, "listening", error))
         finally:
             with suppress(Failure, TimeoutError):
                 async with asyncio.timeout(1.5):
-                    await self._converse(stream.teardown(self._tag))
+                    await self._converse(stream.converse("teardown", self._tag))
             await self._commit(partial(checkpoint.end, last))
 
     async def _converse(self, calls: Generator[Call, Reply, None]) -> None:
         with suppress(StopIteration):
             call = next(calls)
             while True:
-                headers = {} if call.body is None else {"Content-Type": "application/json"}
                 auth = self._platform.authorize(self._query, call.url)
-                exchange = await self._client.fetch(call.url, auth, headers, call.body)
+                exchange = await self._client.fetch(call, auth)
                 if exchange.status <= 0:
                     raise Temporary(exchange.cause)
                 call = calls.send(exchange.reply())
@@ -105,7 +103,7 @@ class StreamFollower:
         connection = None
         try:
             auth = self._platform.authorize(self._query, opening.url)
-            connection, _, reader = await self._client.open(opening, auth, headers)
+            connection, _, reader = await self._client.open(opening, Call(opening.url, headers=headers), auth)
             if opening.status != (101 if stream.websocket else 200):
                 await read_body(reader, opening, self._settings.network)
                 stream.refused(opening.reply())

@@ -3,29 +3,25 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.fetch.client import Client
+from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.follower import StreamFollower
 from socialcrawl.plugin.model import Ref
-from socialcrawl.plugin.platform import Platform
-from socialcrawl.plugin.stream import Stream, StreamSeed
+from socialcrawl.plugin.stream import StreamSeed
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, Gap
-from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import bound_account
 
-if TYPE_CHECKING:
-    from socialcrawl.harvest.feeder import Feeder
 
-
-def _plan(session: Session) -> list[tuple[Platform, Stream]]:
+def _plan(session: Session) -> list[tuple[GuardedPlatform, GuardedStream]]:
     """Seeds that no stream can serve become gaps."""
     seeds: dict[str, list[StreamSeed]] = defaultdict(list)
     gaps = []
-    for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and seed.ref.platform != WEB):
+    for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and session.plugins.can_ask(seed.ref)):
         platform = session.plugins.platforms[ref.platform]
         account = bound_account(session.store, Ref(ref.platform, "timeline", ref.value))
         if ref.kind != "timeline" or account:  # a failed lookup has made its own gap
@@ -53,7 +49,7 @@ def _plan(session: Session) -> list[tuple[Platform, Stream]]:
     return planned
 
 
-async def follow_streams(feeder: "Feeder", connect_to: Sequence[str], seconds: float) -> None:
+async def follow_streams(feeder: Feeder, connect_to: Sequence[str], seconds: float) -> None:
     session = feeder.committer.session
     await feeder.accounts_resolved.wait()
     client = Client(session.plugins.settings, connect_to)

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.config.registry import Plugins
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.guarded_platform import GuardedStream
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Budget
-from socialcrawl.fetch.api import blanked
 from socialcrawl.frontier import money
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
-from socialcrawl.plugin.stream import Stream
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POST_ALIASES, POSTS
 from socialcrawl.schema.target import Job
 from socialcrawl.store import Store
+from socialcrawl.util.diagnostics import blanked
 
 MAX_BYTES = 2 << 20
 MAX_PAID = 1000  # messages that one reservation covers
@@ -25,7 +26,7 @@ _RECENT = 100_000
 
 
 class Segment:
-    def __init__(self, stream: Stream, checkpoint: StreamCheckpoint, opening: Exchange, connection: str) -> None:
+    def __init__(self, stream: GuardedStream, checkpoint: StreamCheckpoint, opening: Exchange, connection: str) -> None:
         self._stream = stream
         self._checkpoint = checkpoint
         self._opening = opening
@@ -35,6 +36,7 @@ class Segment:
         self.heard = 0.0
         self._started = time.time()
         self._messages: list[tuple[bytes, int, str]] = []  # each with its seed, and the post that must be held
+        self._redactions: list[str] = []
         self._size = self._paid = 0
         self._allowance = float("inf")
 
@@ -59,7 +61,7 @@ class Segment:
         for message in messages:
             try:
                 found = sift(message)
-            except Exception:  # it may be of value, and the extractor will say what is wrong with it
+            except PluginFault:  # it may be of value, and the extractor will say what is wrong with it
                 self._messages.append((message, 0, ""))
                 self._size += len(message)
                 continue
@@ -76,6 +78,21 @@ class Segment:
             for name in list(recent)[:_RECENT]:
                 del recent[name]
 
+    def _redacted(self, messages: list[tuple[bytes, int]]) -> list[tuple[bytes, int]]:
+        """One that cannot be redacted is not archived, and the harvest reports that."""
+        platform, kept = self._checkpoint.platform, []
+        for message, seed in messages:
+            try:
+                allowed = platform.redact(self._opening.message_reply(message)).replace(b"\n", b" ")
+            except PluginFault as fault:
+                platform.faults.pass_over(platform.name, "redact", f"{fault}; stream messages were not archived")
+                self.job.surplus += money.micro(self._stream.price)
+                continue
+            if allowed != message:
+                self._redactions = [f"reply-by-{platform.name}"]
+            kept.append((allowed, seed))
+        return kept
+
     def capture(self, store: Store, plugins: Plugins) -> Capture | None:
         platform = self._checkpoint.platform
         asked = {PostKey(platform.name, name) for _, _, name in self._messages if name}
@@ -88,6 +105,8 @@ class Segment:
             for message, seed, name in self._messages
             if not name or PostKey(platform.name, name) in held
         ]
+        if platform.redacts:
+            kept = self._redacted(kept)
         if not kept:
             return None
         seeds = {seed: number for number, seed in enumerate(dict.fromkeys(seed for _, seed in kept))}
@@ -96,7 +115,12 @@ class Segment:
         self.job.stream = self._stream.name
         body = blanked(b"".join(message + b"\n" for message, _ in kept), platform.secrets())
         exchange = replace(
-            self._opening, started=self._started, duration=time.time() - self._started, notes=["segment"]
+            self._opening,
+            started=self._started,
+            duration=time.time() - self._started,
+            notes=["segment"],
+            cached_reply=None,
+            redacted=[*self._opening.redacted, *self._redactions],
         )
         exchange.status, exchange.head, exchange.headers, exchange.body = 200, b"", dict(SEGMENT_HEADERS), Body(body)
         return extract(plugins, self.job, exchange)

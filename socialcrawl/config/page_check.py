@@ -1,0 +1,59 @@
+"""Checks a page that a plugin has read. A null where text belongs would be stored, and then never be read back."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from socialcrawl.config.guard import checked
+from socialcrawl.plugin.model import Account, Link, Page, Post, Ref
+from socialcrawl.plugin.platform import read_each
+from socialcrawl.util import times, urls
+
+
+def checked_page(page: Page, own_ref: Callable[[Ref], Ref]) -> Page:
+    """An entry of the wrong shape costs only itself. Anything else raises: no mark may rest on such a page."""
+    whole = checked(replace(page, posts=[], context=[], accounts=[]), Page)
+    if whole.cost < 0:
+        raise ValueError("the cost is below zero")
+
+    def post(entry: Post) -> Post:
+        entry = checked_post(entry)
+        entry.needs = read_each(entry.needs, own_ref, whole.problems)
+        return entry
+
+    whole.posts = read_each(page.posts, post, whole.problems)
+    whole.context = read_each(page.context, post, whole.problems)
+    whole.accounts = read_each(page.accounts, checked_account, whole.problems)
+    whole.refs = read_each(whole.refs, lambda ref: ref if ref.platform == "web" else own_ref(ref), whole.problems)
+    return whole
+
+
+def checked_post(post: Post) -> Post:
+    post = checked(post, Post)
+    _check_id(post.id, post.author_id)
+    try:
+        times.seconds(post.created_at)
+    except ValueError:  # views and reports must be able to read every date that is stored
+        post.created_at = ""
+    return post
+
+
+def checked_account(account: Account) -> Account:
+    account = checked(account, Account)
+    _check_id(account.id)
+    return account
+
+
+def checked_link(link: Link, base: str) -> Link | None:
+    """With its URL resolved; None if that is not one that can be crawled."""
+    if link.hop not in ("L", "E", "R", "M") or not isinstance(link.context, str):
+        raise ValueError(f"{link!r}: the hop must be L, E, R or M, and the context text")
+    url = urls.resolve(base, link.url)
+    if url == link.url and link.nofollow in (True, False):
+        return link
+    return Link(url, link.hop, link.context, bool(link.nofollow)) if url else None
+
+
+def _check_id(id: str, author_id: str = "") -> None:
+    if not id or not (id + author_id).isprintable():
+        raise ValueError(f"unusable id {id!r}")

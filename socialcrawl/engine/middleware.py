@@ -1,0 +1,130 @@
+"""The spider middleware: one next to the spider that yields what was found, and one next to the engine."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, DropItem
+from scrapy.http import Response
+from twisted.python.failure import Failure as TwistedFailure
+
+from socialcrawl.catalog.extract import extract
+from socialcrawl.engine.attempt import Attempt, attempt_of, refusal_by, scraping
+from socialcrawl.engine.items import CaptureItem
+from socialcrawl.engine.responses import exchange_of
+from socialcrawl.engine.review import Review
+from socialcrawl.engine.spider import Component
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.target import RobotsTarget
+
+
+def _with_items() -> Attempt | None:
+    """The attempt that is being scraped, if its response gives items."""
+    attempt = scraping.get()
+    return None if attempt is None or attempt.refusal or isinstance(attempt.job.target, RobotsTarget) else attempt
+
+
+class ExtractorMiddleware(Component):
+    """Yields a CaptureItem, and then the accounts, posts and links that the extractors find in the response."""
+
+    def process_spider_input(self, response: Response) -> None:
+        """The review starts here, as other middleware may drop all the output without asking for any."""
+        if self.spider.customised and (attempt := _with_items()):
+            attempt.review, attempt.filtered = Review(attempt.capture()), self._filtered(attempt.rewritten)
+
+    async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for output in result:
+            yield output
+        attempt = _with_items()
+        if attempt is None:
+            return
+        capture = attempt.capture()
+        exchange, target = capture.exchange, capture.job.target
+        item = CaptureItem(
+            exchange.url,
+            exchange.status,
+            exchange.reply().media_type,
+            target.platform,
+            str(target.trail.seed),
+            target.trail.hops,
+        )
+        yield item
+        if attempt.review is None:  # no component could see the rest, and the pipeline would take them as they are
+            return
+        for found in Review.copies(self._as_rewritten(capture, response) if attempt.rewritten else capture):
+            yield found
+
+    def _as_rewritten(self, capture: Capture, response: Response) -> Capture:
+        exchange = exchange_of(response, capture.exchange.url, capture.exchange.started)
+        rewritten = extract(self.spider.session.plugins, capture.job, exchange)
+        return capture if rewritten.failure else rewritten
+
+    def _filtered(self, rewritten: bool) -> Verdict:
+        """Middleware drops an item by not yielding it, so all that could have are named."""
+        engine = self.crawler.engine
+        suspects = [each for each in engine.scraper.spidermw.middlewares if hasattr(each, "process_spider_output")]
+        if rewritten:
+            suspects += [each for each in engine.downloader.middleware.middlewares if hasattr(each, "process_response")]
+        names = [
+            type(each).__name__
+            for each in suspects
+            if not isinstance(each, Component) and not type(each).__module__.endswith(".stats")
+        ]
+        return Verdict(False, "it did not pass the item on", " or ".join(names) or "Scrapy")
+
+
+class OutcomeMiddleware(Component):
+    """Sees what comes out of all other spider middleware, and ends each attempt when its items have been processed."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        crawler.signals.connect(self._item_dropped, signals.item_dropped)
+        crawler.signals.connect(self._item_failed, signals.item_error)
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        self.spider.begin()
+        try:
+            async for request in start:
+                yield request
+        except CloseSpider:
+            raise
+        except Exception as error:
+            self.spider.start_ended(error)
+        else:
+            self.spider.start_ended(None)
+        await self.spider.done.wait()  # until this ends, Scrapy does not take the spider for idle
+
+    def process_spider_input(self, response: Response) -> None:
+        attempt, task = attempt_of(response.request), asyncio.current_task()
+        scraping.set(attempt)
+        if attempt and task:  # Scrapy gives each response a task, which ends after the last of its items
+            task.add_done_callback(lambda _: self.spider.end(attempt))
+
+    async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        attempt = scraping.get()
+        async for output in result:
+            if attempt and attempt.review:
+                attempt.review.passed(output)
+            yield output
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> list[Any] | None:
+        attempt = scraping.get()
+        if attempt is None:
+            return None
+        if attempt.review:
+            attempt.review.interrupted = True
+        if isinstance(exception, CloseSpider):
+            return None
+        attempt.failed(exception)
+        return []
+
+    def _item_dropped(self, item: Any, exception: DropItem) -> None:
+        if (attempt := scraping.get()) and attempt.review:
+            attempt.review.dropped(item, refusal_by(exception, "item"))
+
+    def _item_failed(self, failure: TwistedFailure) -> None:
+        if (attempt := scraping.get()) and failure.value:
+            attempt.failed(failure.value)

@@ -1,0 +1,100 @@
+"""Follows one response's items through the operator's components, and works out what those changed."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from socialcrawl.config.guard import checked
+from socialcrawl.config.page_check import checked_account, checked_link, checked_post
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.engine.items import CaptureItem
+from socialcrawl.plugin.model import Account, Link, Post
+from socialcrawl.plugin.platform import MALFORMED
+from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.capture import UNEDITED, Capture, Edits
+
+Found = Post | Account | Link
+_Name = tuple[type, str]
+
+
+def found_in(capture: Capture) -> Iterator[Found]:
+    """What is not public is no item, as it is in no export."""
+    if page := capture.page:
+        yield from page.accounts
+        yield from {post.id: post for post in (*page.context, *page.posts) if post.public}.values()
+    yield from capture.links
+
+
+def _name(item: Any) -> _Name | None:
+    if isinstance(item, CaptureItem):
+        return CaptureItem, ""
+    for kind in (Post, Account, Link):
+        if isinstance(item, kind):
+            return kind, str(item.url if isinstance(item, Link) else item.id)
+    return None
+
+
+class Review:
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._found = {_name(item): item for item in found_in(capture)}
+        self._passed: set[_Name | None] = set()  # the spider middleware
+        self._arrived: dict[_Name | None, Any] = {}
+        self._dropped: dict[_Name | None, Verdict] = {}
+        self.interrupted = False  # a spider middleware raised, so what did not pass was not dropped
+
+    @staticmethod
+    def copies(capture: Capture) -> Iterator[Found]:
+        """Components may change an item in place."""
+        return (item if isinstance(item, Link) else deepcopy(item) for item in found_in(capture))
+
+    def passed(self, item: Any) -> None:
+        self._passed.add(_name(item))
+
+    def arrived(self, item: Any) -> None:
+        self._arrived[_name(item)] = item
+
+    def dropped(self, item: Any, verdict: Verdict) -> None:
+        self._dropped[_name(item)] = verdict
+
+    def _refusal(self, name: _Name | None, filtered: Verdict) -> Verdict | None:
+        if name in self._dropped:
+            return self._dropped[name]
+        return None if name in self._passed or self.interrupted else filtered
+
+    def capture_refusal(self, filtered: Verdict) -> Verdict | None:
+        """`filtered` is the verdict on what never came out of the spider middleware."""
+        return self._refusal((CaptureItem, ""), filtered)
+
+    def edits(self, filtered: Verdict, plugins: Plugins) -> Edits | None:
+        edits = Edits()
+        dropped: dict[type, dict[str, Verdict]] = {
+            Post: edits.dropped_posts,
+            Account: edits.dropped_accounts,
+            Link: edits.dropped_links,
+        }
+        for name in self._found:
+            if name and (verdict := self._refusal(name, filtered)):
+                dropped[name[0]][name[1]] = verdict
+        for name, item in self._arrived.items():
+            if isinstance(item, Found) and item != self._found.get(name):
+                try:
+                    self._add(edits, item, plugins)
+                except MALFORMED as error:  # it stays as the extractor found it
+                    message = plugins.faults.describe(
+                        "a Scrapy component", "an item", error, self._capture.exchange.url
+                    )
+                    plugins.faults.pass_over("a Scrapy component", "an item", message)
+        return edits if edits != UNEDITED else None
+
+    def _add(self, edits: Edits, item: Found, plugins: Plugins) -> None:
+        if isinstance(item, Link):
+            edits.links += filter(None, [checked_link(checked(item, Link), self._capture.exchange.url)])
+        elif self._capture.page is None:
+            raise TypeError("posts and accounts can be added only to an API's reply")
+        elif isinstance(item, Account):
+            edits.accounts.append(checked_account(item))
+        else:
+            post = checked_post(item)
+            post.needs = [*map(plugins.platforms[self._capture.job.target.platform].own_ref, post.needs)]
+            edits.posts.append(post)

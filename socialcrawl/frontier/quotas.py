@@ -1,0 +1,47 @@
+"""Keeps calls within the quotas that a platform states, across workers and harvests."""
+
+import time
+
+from socialcrawl.config.guarded_platform import GuardedPlatform
+from socialcrawl.plugin.platform import Quota
+from socialcrawl.schema.tables import USAGE, Usage
+from socialcrawl.store.changes import Changes
+
+_SLOTS = 20  # that a quota's span is cut into, so that its document stays small
+_MARGIN = 1  # seconds between a call's lease and its arrival
+
+
+class Quotas:
+    """Those that one kind of call counts against."""
+
+    def __init__(self, changes: Changes, platform: GuardedPlatform, kind: str, queue: str) -> None:
+        self._changes = changes
+        self._units = platform.endpoints[kind].units
+        self._now = time.time()
+        self._usages: list[tuple[Quota, Usage]] = []
+        for quota in platform.quotas:
+            if not quota.kinds or kind in quota.kinds:
+                name = f"{queue if platform.federated else platform.name} {quota}"
+                usage = changes.get(USAGE, name) or Usage(name, [])
+                usage.slots = [slot for slot in usage.slots if slot[1] + quota.seconds + _MARGIN > self._now]
+                self._usages.append((quota, usage))
+
+    def used_up(self) -> tuple[float, Quota] | None:
+        """When the call can be made, and the quota that holds it back the longest; None if it can be made now."""
+        waits = []
+        for quota, usage in self._usages:
+            excess, until = sum(units for _, _, units in usage.slots) + self._units - quota.units, 0.0
+            for _, last, units in usage.slots:
+                if excess > 0:
+                    excess, until = excess - units, last + quota.seconds + _MARGIN
+            if until:
+                waits.append((until, quota))
+        return max(waits, key=lambda wait: wait[0], default=None)
+
+    def take(self) -> None:
+        for quota, usage in self._usages:
+            first, units = self._now, 0
+            if usage.slots and self._now - usage.slots[-1][0] < quota.seconds / _SLOTS:
+                first, _, units = usage.slots.pop()
+            usage.slots.append((first, self._now, units + self._units))
+            self._changes.put(USAGE, usage)

@@ -1,0 +1,178 @@
+"""The client that fetchers are given. What the frontier has checked for a page, this checks for all other URLs."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from socialcrawl.catalog.discovery import url_verdict
+from socialcrawl.catalog.extract import problem
+from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.guarded_platform import as_call
+from socialcrawl.fetch.client import Client, Way
+from socialcrawl.frontier import robots
+from socialcrawl.harvest.feeder import Feeder
+from socialcrawl.harvest.session import DISK_FULL, Session
+from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.fetcher import Fetcher
+from socialcrawl.plugin.platform import Auth, Temporary, Unavailable
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.tables import ROBOTS, Robots
+from socialcrawl.schema.target import Job
+from socialcrawl.util import urls
+
+MAX_REQUESTS = 1000  # for one page
+MAX_AT_ONCE = 6  # to one host, as in browsers
+_MAX_ROBOTS = 1000  # that a worker keeps for hosts which the frontier has not asked
+
+
+class PageFetcher:
+    """A worker's way to the web."""
+
+    def __init__(self, feeder: Feeder, client: Client) -> None:
+        self.feeder = feeder
+        self.client = client
+        self.session = feeder.committer.session
+        self.robots: dict[str, Robots] = {}  # by origin
+
+    async def fetch(self, page: "PageClient", call: Call) -> Exchange:
+        """Gives the exchange for the URL of `call`. Raises Unavailable if that is forbidden, or PluginFault."""
+        plugins = self.session.plugins
+        chosen = (
+            f
+            for f in plugins.fetchers
+            if f.call_or(False, "matches", lambda p: bool(p.matches(call.url)), (), call.url)
+        )
+        fetcher = next(chosen, None)
+        if fetcher is None:
+            raise PluginFault("no fetcher of the collection takes this URL")
+        before = len(page.exchanges)
+
+        async def run(plugin: Fetcher) -> Exchange:
+            # No single fetch may take longer than max_seconds, so a fetcher that does has hung.
+            async with asyncio.timeout(2 * plugins.settings.network.max_seconds + 60):
+                exchanges = [page.exchange_of(reply) for reply in await plugin.fetch(call, page)]
+            for exchange in exchanges:
+                if exchange.url == call.url:
+                    return exchange
+            raise LookupError("it gave no reply with the page's own URL")
+
+        try:
+            return await fetcher.call_async("fetch", run, (Temporary, Unavailable))
+        except (Temporary, Unavailable, PluginFault) as failure:
+            own = [exchange for exchange in page.exchanges[before:] if exchange.url == call.url]
+            if not own:
+                raise
+            if own[-1].status > 0:  # the page keeps its plain capture
+                plugins.faults.pass_over(
+                    fetcher.name, "fetch", f"the {fetcher.name} fetcher gave up on {call.url}: {failure}"
+                )
+                own[-1].notes.append(f"err=fetcher:{fetcher.name}")
+            return own[-1]
+
+
+class PageClient:
+    """Implements `socialcrawl.plugin.FetchClient`, for one page."""
+
+    def __init__(self, fetcher: PageFetcher, job: Job, exchanges: list[Exchange], way: Way, auth: Auth | None) -> None:
+        """`auth` goes only to the page's own origin. All that is sent or given is added to `exchanges`."""
+        self.exchanges = exchanges
+        self._fetcher = fetcher
+        self._job = job
+        self._way = way
+        self._auth = auth
+        self._started = time.time()
+        self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_AT_ONCE))
+        self._asking_robots = asyncio.Lock()
+
+    async def send(self, call: Call | str) -> Reply:
+        if not (isinstance(call, Call) and call.url == self._job.url and not call.headers and not call.method):
+            call = as_call(call)
+        if call.url != self._job.url:
+            call = replace(call, url=urls.clean(call.url) or call.url)
+            await self._check(call.url)
+        exchange = await self.exchange(call)
+        if exchange.status <= 0:
+            raise Temporary(exchange.cause)
+        return exchange.reply()
+
+    def exchange_of(self, reply: Reply) -> Exchange:
+        for exchange in reversed(self.exchanges):
+            if exchange.cached_reply is reply:
+                return exchange
+        url = as_call(reply.url).url
+        self._check_scope(url)
+        made = Exchange.without_wire_bytes(
+            url, self._started, reply.status, reply.headers.items(), bytes(memoryview(reply.payload))
+        )
+        self.exchanges.append(made)
+        return made
+
+    async def exchange(self, call: Call) -> Exchange:
+        if len(self.exchanges) >= MAX_REQUESTS:
+            raise Unavailable(f"more than {MAX_REQUESTS:,} requests for one page")
+        auth = self._auth if self._auth and urls.origin(call.url) == urls.origin(self._job.url) else None
+        async with self._slots[urls.host(call.url)]:
+            exchange = await fetch_with_room(
+                self._fetcher.session, lambda: self._fetcher.client.fetch(call, auth, self._way)
+            )
+        self.exchanges.append(exchange)
+        return exchange
+
+    def _check_scope(self, url: str) -> None:
+        session = self._fetcher.session
+        verdict = url_verdict(session.plugins, session.opened.withdrawals, url, self._job.target.trail.hops + "E")
+        if url != self._job.url and not verdict.accepted:
+            raise Unavailable(f"{url} is {verdict}")
+
+    async def _check(self, url: str) -> None:
+        self._check_scope(url)
+        if robots.obeys(self._fetcher.session.plugins.settings.politeness, urls.host(url)):
+            async with self._asking_robots:
+                rules = await self._robots(urls.origin(url))
+            if rules.status:
+                raise Temporary(f"{url}: {rules.cause}")
+            if not robots.allows(rules.text, url):
+                raise Unavailable(f"robots.txt forbids {url}")
+
+    async def _robots(self, origin: str) -> Robots:
+        fetcher, session = self._fetcher, self._fetcher.session
+        rules = fetcher.robots.get(origin)
+        if not robots.is_fresh(rules, session.harvest):
+            rules = await fetcher.feeder.on_store_thread(
+                lambda: session.retry_until_writable(lambda: session.store.get(ROBOTS, origin))
+            )
+        if rules is None or not robots.is_fresh(rules, session.harvest):
+            rules = await self._fetch_robots(origin)
+        if len(fetcher.robots) >= _MAX_ROBOTS:
+            fetcher.robots.clear()
+        fetcher.robots[origin] = rules
+        return rules
+
+    async def _fetch_robots(self, origin: str) -> Robots:
+        harvest, url = self._fetcher.session.harvest, f"{origin}/robots.txt"
+        for _ in range(robots.MAX_REDIRECTS + 1):
+            exchange = await self.exchange(Call(url))
+            if exchange.status <= 0 or exchange.status >= 500:
+                expires = time.time() + robots.FAILURE_LIFETIME
+                return Robots(origin, harvest, expires, "", Status.NO_ROBOTS, f"robots.txt: {problem(exchange)}")
+            onward = urls.resolve(url, exchange.headers.get("location", "")) if 300 <= exchange.status < 400 else None
+            if not onward:
+                break
+            self._check_scope(url := onward.partition("#")[0])
+        return Robots(origin, harvest, time.time() + robots.LIFETIME, robots.text_of(exchange.reply()))
+
+
+async def fetch_with_room(session: Session, fetch: Callable[[], Awaitable[Exchange]]) -> Exchange:
+    """A large body is spooled to disk, which may be full."""
+    while True:
+        try:
+            return await fetch()
+        except OSError as error:
+            if error.errno not in DISK_FULL:
+                raise
+            session.say("Paused: no room on disk for a large file; trying again in 30 s")
+            await asyncio.sleep(30)

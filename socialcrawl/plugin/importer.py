@@ -1,0 +1,31 @@
+"""The contract of an importer: it reads posts out of a file that another tool wrote."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
+from typing import IO, ClassVar
+
+from socialcrawl.plugin.model import Page
+
+MAX_ENTRY = 32 << 20
+
+
+class Importer(ABC):
+    name: ClassVar[str]
+    platform: ClassVar[str]  # whose posts these are
+
+    @abstractmethod
+    def recognises(self, name: str, start: bytes) -> bool:
+        """Given the file's name and its first megabyte, with any gzip undone."""
+
+    def entries(self, file: IO[bytes]) -> Iterable[tuple[int, bytes]]:
+        """The file cut into entries, each with its line number and without a line break. By default, its lines.
+
+        Entries are what is archived, so leave out of them whatever must not be.
+        """
+        lines = iter(partial(file.readline, MAX_ENTRY + 1), b"")
+        return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+
+    @abstractmethod
+    def read(self, entry: bytes) -> Page:
+        """The posts and accounts in one entry. Raises ValueError with the cause if it cannot be read."""
