@@ -1,0 +1,379 @@
+"""The operator's own Scrapy components, through both commands."""
+
+import asyncio
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from harness import ROOT, hits, until
+from outside import diagnostic_log, examples, site, use_component, use_settings
+
+from socialcrawl.sandbox import Resource
+
+PAGE, PICTURE = "https://avis.example/", "https://avis.example/a.svg"
+
+
+def start_scrapy(user, seeds, *options, cwd=None, **settings):
+    words = [
+        str(word).replace("seeds.txt", str(user.folder / "seeds.txt")) for word in user.arguments(seeds, **settings)[1:]
+    ]
+    env = os.environ | user.env
+    env["PYTHONPATH"] = os.pathsep.join({os.environ["PYTHONPATH"], env["PYTHONPATH"]})
+    command = [
+        Path(sys.executable).with_name("scrapy"),
+        "crawl",
+        "socialcrawl",
+        "-a",
+        f"args={shlex.join(words)}",
+        *options,
+    ]
+    return subprocess.Popen(
+        command, cwd=cwd or user.folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def scrapy_crawl(user, seeds, *options, expect=0, **settings):
+    process = start_scrapy(user, seeds, *options, **settings)
+    try:
+        out = process.communicate(timeout=60)[0]
+    finally:
+        process.kill()
+    assert process.returncode == expect, out
+    return out
+
+
+@pytest.fixture(params=["socialcrawl", "scrapy"])
+def crawl(request, user):
+    """Either command. Gives what it printed."""
+    if request.param == "scrapy":
+        return lambda *arguments, **options: scrapy_crawl(user, *arguments, **options)
+    return lambda *arguments, **options: user.crawl(*arguments, **options).out
+
+
+@pytest.fixture
+def anna(world):
+    """An account with two posts, one of which links to a page with a picture."""
+    world.page(PAGE, f"<img src={world.image(PICTURE)}>")
+    person = world.person("x", "anna")
+    world.post(person, "first", links=[PAGE])
+    world.post(person, "second", ago=100)
+    return person
+
+
+def outcomes(user):
+    return sorted((gap["subject"], gap["cause"]) for gap in user.gaps())
+
+
+def rebuilt_is_the_same(user):
+    before = user.posts()
+    user.env.pop("SCRAPY_SETTINGS_MODULE")
+    user.run("rebuild", user.collection)
+    user.run("verify", user.collection)
+    return sorted(user.posts(), key=str) == sorted(before, key=str)
+
+
+def test_the_components_in_the_manual(user, world, sandbox, anna, crawl):
+    for name, code in examples("docs/scrapy.md").items():
+        assert code.count("\n") < 39
+        (site(user) / name).write_text(code)
+    (user.folder / "scrapy.cfg").write_text("[settings]\ndefault = library_settings\n")
+    (user.folder / "deposit").mkdir()
+    (user.folder / "deposit/index.html").write_text(f"<img src={PICTURE}>Handed in")
+    shop, login = world.page("https://avis.example/shop/1", "<p>"), world.page("https://avis.example/login", "<p>")
+    world.post(anna, "third", links=[shop, login, "https://avis.example/gone"], ago=90)
+    world.post(anna, "Lottery today", links=[world.page("https://spam.example/", "<p>")], ago=80)
+    out = crawl("@anna\nclosed.example")
+
+    assert "1 by NoLotteries" in out and user.texts() == ["first", "second", "third"] and not hits(sandbox, "spam")
+    assert "rejected by rule NoShops" in user.why(shop) and not hits(sandbox, shop)
+    assert "rejected by rule InDanish: we log in nowhere" in user.why(login) and not hits(sandbox, login)
+    assert all(hit.headers["Accept-Language"] == "da" for hit in sandbox.hits)
+    assert all(b"Accept-Language: da\r\n" in record.block for record in user.records("request"))
+    statuses = json.loads((user.folder / "statuses.json").read_text())
+    assert statuses["200"] >= 5 and statuses["404"] >= 1
+
+    given = [record for record in user.records(stream="web") if record.url == "http://closed.example/"]
+    assert [record.type for record in given] == ["response", "metadata"] and given[0].payload.endswith(b"Handed in")
+    marked = {record.url for record in user.records() if "Socialcrawl-No-Wire-Bytes" in record.headers}
+    assert marked == {"http://closed.example/", "http://closed.example/robots.txt"}
+    assert user.logged("http://closed.example/")[11] == "noWireBytes"
+    assert "no_lotteries.NoLotteries" in user.summary()["harvest"]["components"]
+    user.check_warcs()
+
+
+def test_scrapy_crawl_from_the_checkout_has_the_exit_statuses(user, anna):
+    assert "no known gaps" in scrapy_crawl(user, "@anna", cwd=ROOT) and user.texts() == ["first", "second"]
+    assert "nobody: not found" in scrapy_crawl(user, "@nobody", cwd=ROOT, expect=3)
+    assert scrapy_crawl(user, "@anna", cwd=ROOT, web__hop=1, expect=2).startswith("Error: --set web.hop=1: unknown")
+
+
+def test_scrapy_crawl_stops_on_a_signal_and_resumes(user, world, sandbox):
+    async def never(request, answer):
+        return await (answer() if "robots" in request.path else asyncio.sleep(60))
+
+    sandbox.intercept = never
+    process = start_scrapy(user, world.page(PAGE, "<p>"), cwd=ROOT)
+    until(lambda: hits(sandbox, PAGE))
+    process.send_signal(signal.SIGINT)
+    assert "interrupted" in process.communicate(timeout=5)[0] and process.returncode == 1
+    sandbox.intercept = None
+    user.crawl(None)
+    assert user.captured() == {PAGE}
+
+
+def test_feed_exports_get_typed_items(user, anna):
+    scrapy_crawl(user, "@anna", "-O", user.folder / "items.jsonl", cwd=ROOT)
+    items = [json.loads(line) for line in (user.folder / "items.jsonl").read_text().splitlines()]
+    assert {item["text"].split()[0] for item in items if "text" in item} == {"first", "second"}
+    assert PICTURE in {item["url"] for item in items if "hop" in item}
+    assert "anna" in {item.get("handle") for item in items}
+
+
+def test_middleware_sees_real_responses_and_no_secret(user, world, sandbox, anna):
+    async def gzipped(request, answer):
+        response = await answer()
+        response.enable_compression()
+        return response
+
+    sandbox.intercept = gzipped
+    world.resources["https://avis.example/gone"] = Resource(b"<h1>Borte</h1>", status=404)
+    world.post(world.person("tumblr", "foto"), "photo")
+    code = """
+        class Mine:
+            def process_spider_input(self, response):
+                heading = response.css("h1::text").get() if isinstance(response, HtmlResponse) else None
+                print(response.status, response.meta["platform"], response.url, heading, dict(response.request.headers))
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    out = user.crawl("@anna\ntumblr blog foto\nhttps://avis.example/gone", expect=3).out
+    assert "404 web https://avis.example/gone Borte" in out and "200 x https://api.x.com/2/users/by" in out
+    assert "200 tumblr" in out and not any(secret in out for secret in sandbox.environment.values())
+
+
+DROPS = {
+    "pipeline": ("ITEM_PIPELINES", "def process_item(self, item): raise DropItem('no')"),
+    "request": ("DOWNLOADER_MIDDLEWARES", "def process_request(self, request): raise IgnoreRequest"),
+    "response": ("DOWNLOADER_MIDDLEWARES", "def process_response(self, request, response): raise IgnoreRequest"),
+    "input": ("SPIDER_MIDDLEWARES", "def process_spider_input(self, response): raise IgnoreRequest"),
+    "output": ("SPIDER_MIDDLEWARES", "async def process_spider_output(self, response, result): return; yield"),
+    "handler": ("DOWNLOAD_HANDLERS", "lazy = True\n    async def download_request(self, request): raise IgnoreRequest"),
+}
+
+
+@pytest.mark.parametrize("where", DROPS)
+def test_what_is_dropped_ends_as_refused_by_that_component(user, sandbox, anna, where):
+    setting, method = DROPS[where]
+    use_component(user, setting, f"class Mine:\n    {method}", priority=1000)
+    user.crawl(f"@anna\n{PAGE}", expect=3)
+    assert outcomes(user) == [(PAGE, "refused"), ("x timeline anna", "refused")]
+    assert all("rejected by rule Mine" in user.why(seed) for seed in (PAGE, "@anna"))
+    assert user.logged(PAGE)[1] == "-5000" and not user.captured() and not user.captured("api")
+    assert user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)
+
+    del user.env["SCRAPY_SETTINGS_MODULE"]
+    assert "that this one lacks: mine.Mine" in user.crawl(None).err
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured()
+
+
+UNSCHEDULED = {
+    "start": (
+        "SPIDER_MIDDLEWARES",
+        "async def process_start(self, start):\n        async for _ in start: pass\n        return; yield",
+    ),
+    "stop": ("SPIDER_MIDDLEWARES", "async def process_start(self, start): return; yield"),
+    "signal": (
+        "EXTENSIONS",
+        """@classmethod
+    def from_crawler(cls, crawler):
+        crawler.signals.connect(cls.drop, signals.request_scheduled)
+        return cls()
+    @staticmethod
+    def drop(request): raise IgnoreRequest""",
+    ),
+}
+
+
+@pytest.mark.parametrize("where", UNSCHEDULED)
+def test_a_request_that_never_reaches_the_scheduler_has_an_outcome(user, sandbox, anna, where):
+    setting, method = UNSCHEDULED[where]
+    use_component(user, setting, f"class Mine:\n    {method}")
+    user.crawl(f"@anna\n{PAGE}", expect=3)
+    assert outcomes(user) == [(PAGE, "refused"), ("x timeline anna", "refused")]
+    assert not hits(sandbox, "") and user.summary()["spent_usd"] == 0
+
+
+@pytest.mark.parametrize("where", ["pipeline", "response", "input", "output", "request", "handler", "start"])
+def test_a_component_that_raises_is_a_gap_and_loses_nothing(user, sandbox, anna, where):
+    setting, method = (DROPS | {"start": UNSCHEDULED["stop"]})[where]
+    for drop in ("raise DropItem('no')", "raise IgnoreRequest", "return;"):
+        method = method.replace(drop, "raise KeyError(os.environ['X_BEARER_TOKEN']);")
+    use_component(user, setting, f"import os\nclass Mine:\n    {method}")
+    assert "the Scrapy component Mine failed in" in user.crawl(f"@anna\n{PAGE}", expect=3).out
+    assert "Traceback" in diagnostic_log(user) and "mine.py" in diagnostic_log(user)
+    assert sandbox.environment["X_BEARER_TOKEN"].encode() not in user.everything_written()
+    if where in ("request", "handler", "start"):  # nothing was fetched
+        del user.env["SCRAPY_SETTINGS_MODULE"]
+        user.crawl(None)
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured()
+
+
+def test_changed_added_and_dropped_items_outlast_a_rebuild_and_a_change_of_scope(user, world, anna):
+    world.post(anna, "third", ago=90)
+    code = """
+        class Mine:
+            async def process_spider_output(self, response, result):
+                async for item in result:
+                    if isinstance(item, Post) and item.text == "second":
+                        item.text = "changed"
+                        yield Post("1", "https://x.com/anna/status/1", item.author, item.author_id, text="added")
+                    if not (isinstance(item, Post) and item.text == "third"):
+                        yield item
+                if response.url == "https://avis.example/":
+                    yield Link("/linked.svg", "E")
+                    yield Request("https://avis.example/requested")
+                    yield Request("https://avis.example/own", self.own)
+
+            def own(self, response):
+                print("called back", response.status)
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    extra = {world.image("https://avis.example/linked.svg"), world.page("https://avis.example/requested", "<p>")}
+    assert "called back 404" in user.crawl("@anna").out
+    assert user.texts() == ["added", "changed", "first"] and extra <= user.captured()
+    assert "https://avis.example/own" not in user.captured()
+    assert any(b'"text":"second"' in record.payload for record in user.records("response", "api"))
+    assert rebuilt_is_the_same(user)
+    assert "The scope has changed" in user.crawl(None, "--lang", "da").err
+    assert user.texts() == ["added", "changed", "first"]
+
+
+def test_an_item_that_a_pipeline_spoils_or_forgets_is_kept_as_it_was_found(user, anna):
+    code = """
+        class Mine:
+            def process_item(self, item):
+                if isinstance(item, Post):
+                    item.text = None
+                    return item
+        """
+    use_component(user, "ITEM_PIPELINES", code)
+    user.crawl("@anna", expect=3)
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured()
+
+
+def test_the_warc_keeps_a_response_as_it_came_and_extractors_read_it_as_changed(user, world, anna):
+    other = world.image("https://avis.example/b.svg")
+    code = """
+        class Mine:
+            def process_response(self, request, response):
+                return response.replace(body=response.body.replace(b"a.svg", b"b.svg"))
+        """
+    use_component(user, "DOWNLOADER_MIDDLEWARES", code)
+    user.crawl(PAGE)
+    [page] = (record for record in user.records("response") if record.url == PAGE)
+    assert b"a.svg" in page.payload and "Socialcrawl-No-Wire-Bytes" not in page.headers
+    assert user.captured() == {PAGE, other}
+
+
+def test_every_exchange_of_scrapys_own_retries_and_redirects_is_archived(user, world, sandbox, anna):
+    async def fail_once(request, answer):
+        first = len([hit for hit in sandbox.hits if hit.url == sandbox.hits[-1].url]) == 1
+        return web.Response(status=503) if first and request.path.endswith(("/old", "/tweets")) else await answer()
+
+    sandbox.intercept = fail_once
+    old = world.redirect("https://avis.example/old", PAGE)
+    names = ("retry.RetryMiddleware", "redirect.RedirectMiddleware")
+    use_settings(user, f"DOWNLOADER_MIDDLEWARES = { {f'scrapy.downloadermiddlewares.{name}': 550 for name in names} }")
+    user.crawl(f"@anna\n{old}", network__tries=1)
+    assert sorted(record.url for record in user.records("request")) == sorted(hit.url for hit in sandbox.hits)
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured()
+    assert user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed) and rebuilt_is_the_same(user)
+
+
+def test_middleware_that_repeats_for_ever_neither_hangs_nor_pays_twice(user, sandbox, anna):
+    use_component(
+        user,
+        "DOWNLOADER_MIDDLEWARES",
+        "class Mine:\n    def process_response(self, request, response): return request.copy()",
+    )
+    user.crawl("@anna", expect=3, discover__hops=0)
+    assert len(hits(sandbox, "/tweets")) == 1 and user.texts() == ["first", "second"]
+    assert len(hits(sandbox, PICTURE)) == 20 and user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)
+
+
+def test_a_request_that_is_sent_elsewhere_keeps_to_the_scope_and_takes_no_token(user, world, sandbox, anna):
+    mirror = world.page("https://mirror.example/", "<p>mirror")
+    code = """
+        class Mine:
+            def process_request(self, request):
+                for old, new in (("avis", "mirror"), ("blad", "banned"), ("api.x.com", "gateway.example")):
+                    if old in request.url and "robots" not in request.url:
+                        return Request(request.url.replace(old, new))
+        """
+    use_component(user, "DOWNLOADER_MIDDLEWARES", code)
+    user.crawl(f"@anna\n{PAGE}\nhttps://blad.example/\n-banned.example", expect=3)
+    assert user.captured() == {mirror} and f"{mirror} was fetched in its place" in user.why(PAGE)
+    assert not hits(sandbox, "banned") and "under the excluded prefix" in user.why("https://blad.example/")
+    assert [hit.headers.get("Authorization") for hit in hits(sandbox, "gateway")] == [None]
+
+
+def test_another_handler_is_given_the_secrets_and_they_stay_out_of_the_warc(user, sandbox):
+    code = """
+        import json
+        class Mine:
+            lazy = True
+            async def download_request(self, request):
+                blog = {"name": "foto", "uuid": "t:1", "title": request.url}
+                body = {"response": {"blog": blog, "posts": []}}
+                assert "api_key=sandbox" in request.url
+                return Response(request.url, body=json.dumps(body).encode(), headers={"X-Odd": "a\\r\\nWARC/1.1"})
+            async def close(self): pass
+        """
+    use_component(user, "DOWNLOAD_HANDLERS", code)
+    user.crawl("tumblr blog foto")
+    replies = user.records("response", "api")
+    assert len(replies) == 2 and all("Socialcrawl-No-Wire-Bytes" in record.headers for record in replies)
+    assert sandbox.environment["TUMBLR_API_KEY"].encode() not in user.everything_written()
+    assert b"X-Odd: a WARC/1.1\r\n" in replies[0].head
+
+
+def test_the_proxy_in_meta_is_used_and_its_password_is_not_archived(user, world, sandbox):
+    async def as_proxy(request, answer):
+        return web.Response(text=f"proxied {'Proxy-Authorization' in request.headers}")
+
+    sandbox.intercept = as_proxy
+    user.connect_to = ["::127.0.0.1:9"]  # never dialled
+    code = f"class Mine:\n    def process_request(self, request): request.meta['proxy'] = 'http://me:hemmeligt@127.0.0.1:{sandbox.port}'"
+    use_component(user, "DOWNLOADER_MIDDLEWARES", code)
+    user.crawl("http://avis.example/")
+    assert user.records("response", "web")[0].payload == b"proxied True"
+    assert b"Proxy-Authorization: REDACTED" in user.records("request", "web")[0].block
+
+
+def test_closing_the_spider_interrupts_the_harvest(user, world, crawl):
+    pages = [world.page(f"https://avis.example/{n}", "<p>") for n in range(30)]
+    use_settings(user, "CLOSESPIDER_PAGECOUNT = 5")
+    assert "interrupted" in crawl("\n".join(pages), expect=1)
+    assert 0 < len(user.captured()) < 30
+    use_settings(user, "")
+    crawl(None)
+    assert user.captured() == set(pages) and len(list(user.collection.glob("harvests/*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "message"),
+    [
+        ("import absent", 2, "ITEM_PIPELINES: mine.Mine does not load: ModuleNotFoundError"),
+        ("class Mine:\n    def __init__(self): 1 / 0", 1, "the Scrapy component Mine failed in __init__"),
+        ("class Mine:\n    def open_spider(self): 1 / 0", 1, "the Scrapy component Mine failed in open_spider"),
+    ],
+)
+def test_a_component_that_cannot_start_is_named(user, sandbox, anna, code, status, message):
+    use_component(user, "ITEM_PIPELINES", code)
+    assert message in user.crawl("@anna", expect=status).err
+    assert message in scrapy_crawl(user, "@anna", expect=status) and not sandbox.hits
