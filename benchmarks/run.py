@@ -1,5 +1,6 @@
 """python benchmarks/run.py [NAME...]. Ratios compare whole processes within this one run."""
 
+import compileall
 import os
 import platform
 import sys
@@ -8,9 +9,12 @@ from pathlib import Path
 
 import crawls
 import posts
+from common import ROOT
 
 ALL = (crawls.beside_peers, posts.posts, posts.big_files, crawls.national, crawls.jetstream, crawls.frontier)
 
+for package in ("socialcrawl", "extractors"):  # as pip does in a plain install
+    compileall.compile_dir(ROOT / package, quiet=1)
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 for benchmark in ALL:
     if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:

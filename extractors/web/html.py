@@ -56,10 +56,19 @@ def srcset_urls(text: str) -> Iterator[str]:
     return (match[1].rstrip(",") for match in _CANDIDATE.finditer(text.rstrip(" \t\r\n,")))
 
 
-def _select(reply: Reply, queries: dict[str, str]) -> dict[str, list[str]]:
+def _compiled(queries: dict[str, str]) -> frostwork.Page:
+    page = frostwork.Page()
+    for name, query in queries.items():
+        page.field_all(name, query)
+    return page
+
+
+_LINKS_PAGE, _PROSE_PAGE = _compiled(_QUERIES), _compiled(_PROSE)
+
+
+def _select(reply: Reply, page: frostwork.Page) -> dict[str, list[str]]:
     charset = _CHARSET.search(reply.headers.get("content-type", ""))
-    columns = frostwork.extract(reply.body, queries.values(), charset and frostwork.resolve_label(charset[1]))
-    return dict(zip(queries, columns, strict=True))
+    return page.extract(reply.body, charset and frostwork.resolve_label(charset[1])).to_dict()
 
 
 class Html(Extractor):
@@ -70,7 +79,7 @@ class Html(Extractor):
         return reply.media_type in _TYPES or (not reply.media_type and bool(_LOOKS_LIKE_HTML.match(reply.body[:512])))
 
     def links(self, reply: Reply) -> Iterable[Link]:
-        page = _select(reply, _QUERIES)
+        page = _select(reply, _LINKS_PAGE)
         nofollow = bool(re.search(r"(?i)\b(nofollow|none)\b", " ".join(page["robots"])))
         groups: list[tuple[Iterable[str], str, str]] = [
             (page["anchors"], "L", "a/@href"),
@@ -92,7 +101,7 @@ class Html(Extractor):
         ]
 
     def prose(self, reply: Reply) -> tuple[str, str]:
-        page = _select(reply, _PROSE)
+        page = _select(reply, _PROSE_PAGE)
         claimed = "".join(page["claimed"][:1]) or reply.headers.get("content-language", "")
         # Menus and cookie notices are often in another language than the text.
         paragraphs, everything = (" ".join(" ".join(page[part])[:200_000].split()) for part in ("paragraphs", "all"))
