@@ -82,3 +82,13 @@ def test_twarcs_own_files(user, corpus):
             data = json.loads(line).get("data", [])
             expected |= {item["id"] for item in (data if isinstance(data, list) else [data]) if "text" in item}
     assert {post["id"] for post in user.posts()} == expected
+
+
+@pytest.mark.parametrize("spelling", ["2022-03-01 10:00:00Z", "2022-03-01T15:30:00+05:30", "2022-03-01T10:00:00.250Z"])
+def test_a_time_means_the_same_however_it_is_spelt(user, saved, spelling):
+    page = json.loads(saved.read_text().splitlines()[0])
+    page["data"][0]["created_at"] = spelling
+    del page["data"][1]["text"]  # which must not cost the page
+    saved.write_text(json.dumps(page))
+    user.run("import", saved, "-o", user.collection, expect=None)
+    assert [post["created_at"] for post in user.posts() if post["text"]] == ["2022-03-01T10:00:00Z"]

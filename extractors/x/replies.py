@@ -82,7 +82,7 @@ class PostReader:
         if "&" in text:
             text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
         created, lang = entry.get("created_at"), entry.get("lang") or ""
-        post = Post(id, post_url(author, id), author, author_id, created[:19] + "Z" if created else "", text)
+        post = Post(id, post_url(author, id), author, author_id, created or "", text)
         post.lang, post.position = _OLD_CODES.get(lang, lang), int(id)
         # A long post's own entities lack its media link, and the short form's lack everything past the cut.
         for entities in (note.get("entities"), entry.get("entities")):

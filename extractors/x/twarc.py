@@ -92,7 +92,8 @@ class TwarcImporter(Importer):
         if not isinstance(body, dict) or not body.keys() & {"data", "meta", "errors"}:
             raise ValueError("not a page of API v2; flattened and v1.1 lines are not read")
         data = body.get("data") or []
-        if any(isinstance(item, dict) and "text" not in item for item in (data if isinstance(data, list) else [data])):
+        entries = [entry for entry in (data if isinstance(data, list) else [data]) if isinstance(entry, dict)]
+        if entries and not any("text" in entry for entry in entries):
             raise ValueError("a page of users or counts, not of posts")
         page = read_posts(body)
         # A collector who followed a protected account got its posts.

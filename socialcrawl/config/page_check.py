@@ -32,8 +32,8 @@ def checked_post(post: Post) -> Post:
     post = checked(post, Post)
     _check_id(post.id, post.author_id)
     try:
-        times.seconds(post.created_at)
-    except ValueError:  # views and reports must be able to read every date that is stored
+        post.created_at = times.iso(times.seconds(post.created_at))  # dates are compared as text
+    except (ValueError, OverflowError):  # views and reports must be able to read every date that is stored
         post.created_at = ""
     return post
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 
 def iso(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment)).zfill(20)  # strftime does not pad the year
 
 
 def digits14(moment: float) -> str:
