@@ -14,7 +14,7 @@ from socialcrawl.util.terminal import printable
 
 MAX_BYTES = 10 << 20  # a longer log is set aside, once, when the next command starts
 _SHORTEST_SECRET = 8  # blanking anything shorter would damage innocent text
-_SECRET_NAMES = re.compile("TOKEN|SECRET|PASSWORD|API_KEY")
+_SECRET_NAMES = re.compile("(?i)TOKEN|SECRET|PASSW|(API|ACCESS|PRIVATE)_?KEY")
 _LOGINS = re.compile(r"(?<=://)[^\s/@]+(?=@)|(?<=Bearer )[^\s'\"]{8,}|(?<=Basic )[\w+/=]{8,}")
 _secret_sources: dict[str, Callable[[], Iterable[str]]] = {}
 
@@ -28,14 +28,16 @@ def blanked(data: bytes, secrets: Iterable[str]) -> bytes:
     """The length stays the same, so that a Content-Length still holds."""
     for secret in map(str.strip, secrets):
         if len(secret) >= _SHORTEST_SECRET:
-            for spelling in {secret, quote(secret, safe=""), unquote(secret), secret.replace("/", r"\/")}:
+            escaped = secret.replace("/", r"\/"), repr(secret)[1:-1]
+            for spelling in {secret, quote(secret, safe=""), unquote(secret), *escaped}:
                 data = data.replace(spelling.encode(), b"*" * len(spelling.encode()))
     return data
 
 
 def redacted(text: str) -> str:
     """Outside text, such as a plugin's error, made fit to store and to show."""
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAMES.search(name) and value.isprintable()]
+    values = (value for name, value in os.environ.items() if _SECRET_NAMES.search(name))
+    secrets = [line for value in values for line in value.splitlines() if line.isprintable()]
     secrets += (secret for source in list(_secret_sources.values()) for secret in source())
     return _LOGINS.sub("***", blanked(text.encode(errors="backslashreplace"), secrets).decode())
 
