@@ -28,6 +28,9 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     end: float | None = None
 
 
+NOT_IMPORTED = "not imported"  # a cause that only importing the file again can mend
+
+
 class Entry(Struct, omit_defaults=True, gc=False):
     """A target and what became of it. It outlives the harvest: it is seen only while `harvest` is the current one."""
 
@@ -257,6 +260,7 @@ class Listed(Struct, array_like=True):
     time: float
     stamp: str
     talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
+    author_id: str = ""  # format 1 did not keep it
 
 
 class StreamState(Struct, omit_defaults=True):

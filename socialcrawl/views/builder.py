@@ -1,12 +1,14 @@
 """Brings the views in line with the catalog, writing only those that changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.model import Mention, Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import (
     ENTRIES,
@@ -30,6 +32,7 @@ from socialcrawl.views.cards import Cards, page_url, post_url
 from socialcrawl.views.lists import Listing
 from socialcrawl.views.writer import ViewWriter
 
+_BESIDE = "account="
 MAX_ABOVE = 15
 MAX_BELOW = 30
 _FRONT = {"seed": 1000, "account": 60, "list": 40}
@@ -184,6 +187,30 @@ class ViewBuilder:
         rows = sorted(self._store.scan(LISTED, "list", listing.url.lower()), key=lambda row: (row.time, row.post))
         if listing.kind == "replies" and not self._writer.get(listing.url) and not self._is_long_thread(rows):
             return
+        for part in self._by_author(listing, rows) if listing.account and rows else [(listing, rows)]:
+            self._write_list(*part)
+
+    def _by_author(self, listing: Listing, rows: list[Listed]) -> Iterator[tuple[Listing, list[Listed]]]:
+        """Handles are reused. A seed keeps the URL, or else whoever posted last, and the others get one beside it."""
+        groups: dict[str, list[Listed]] = defaultdict(list)
+        unnamed = next((row for row in reversed(rows) if not row.author_id), None)
+        earlier = self._store.get(POSTS, unnamed.post) if unnamed else None
+        for row in rows:
+            groups[row.author_id or (earlier.post.author_id if earlier else "")].append(row)
+        if listing.account and groups.keys() == {listing.account.id}:
+            yield listing, rows
+            return
+        parts = []
+        for id, own in groups.items():
+            if held := self._store.get(POSTS, own[-1].post):
+                parts.append((lists.account_listing(self._cards, held, Mention(held.post.author, id), listing.url), id))
+        parts.sort(key=lambda part: (part[0].seed, groups[part[1]][-1].time), reverse=True)
+        for number, (part, id) in enumerate(parts):
+            if number:
+                part.url = lists.with_parameter(listing.url, f"{_BESIDE}{quote(id, safe='')}")
+            yield part, groups[id]
+
+    def _write_list(self, listing: Listing, rows: list[Listed]) -> None:
         known = self._cards.account(listing.account) if listing.account else None
         withdrawals, account = self._opened.withdrawals, listing.account
         hidden = account and account in withdrawals
@@ -236,7 +263,7 @@ class ViewBuilder:
             ref = self._opened.plugins.recognise(url)
         except ValueError:
             ref = None
-        if ref is None or listing.kind == "replies":
+        if ref is None or listing.kind == "replies" or _BESIDE in url:
             return []
         known = self._cards.account(listing.account) if listing.account else None
         others = [Ref(ref.platform, "timeline", known.account.id)] if known else []

@@ -63,6 +63,7 @@ def row_of(cards: Cards, listing: Listing, held: HeldPost, stamp: str) -> Listed
     post = held.post
     row = Listed(listing.url.lower(), held.key, times.seconds(post.created_at) if post.created_at else 0, stamp)
     if listing.kind == "account":
+        row.author_id = post.author_id
         others = [
             Mention(other.post.author, other.post.author_id)
             for other in (cards.related(held, post.reply_to), cards.related(held, post.quote_of))
