@@ -17,7 +17,9 @@ def checked_page(page: Page, own_ref: Callable[[Ref], Ref]) -> Page:
         raise ValueError("the cost is below zero")
 
     def post(entry: Post) -> Post:
-        entry = checked_post(entry)
+        date, entry = entry.created_at, checked_post(entry)
+        if date and not entry.created_at:
+            whole.problems.append(f"post {entry.id} is kept without its date {date[:40]!r}, which is not ISO 8601")
         entry.needs = read_each(entry.needs, own_ref, whole.problems)
         return entry
 

@@ -16,6 +16,7 @@ from socialcrawl.schema.tables import (
     ENTRIES,
     HARVESTS,
     LOCKS,
+    NOT_IMPORTED,
     POSTS,
     SEEDS,
     Entry,
@@ -83,7 +84,8 @@ class Planner:
             for key in sorted({*harvest.settings, *values}):
                 if harvest.settings.get(key) != values.get(key):
                     changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
-            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, gaps, {}, ""
+            unread = [gap for gap in harvest.gaps if gap[1].cause == NOT_IMPORTED and gap not in gaps]
+            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, unread + gaps, {}, ""
             harvest.since, harvest.until = since or harvest.since, until or harvest.until
             harvest.kind, harvest.streaming = kind, kind == "stream"
             now = harvest.components if components is None else list(components)  # an import does not use Scrapy

@@ -1,13 +1,19 @@
 """Imports files that other tools wrote. It uses no network and no money, and twice is the same as once."""
 
 import gzip
+import re
+import shutil
+import tempfile
 import time
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from socialcrawl.catalog.extract import read_entry, segment_capture
 from socialcrawl.catalog.intake import Intake
@@ -26,11 +32,12 @@ from socialcrawl.plugin.model import Page, Ref
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import POSTS, Gap
+from socialcrawl.schema.tables import NOT_IMPORTED, POSTS, Gap
 from socialcrawl.schema.target import CallTarget, Job, Trail
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.files import sha256_of
 from socialcrawl.util.terminal import printable
 
 _START = 1 << 20  # bytes that a file is recognised by
@@ -40,7 +47,14 @@ _UNREADABLE = (ValueError, *_BROKEN_GZIP)
 MAX_GAPS = 1000  # of one file, in the harvest's record; all are printed
 
 
-def import_files(files: Sequence[Path], options: run.RunOptions, importer: str | None = None) -> Summary:
+class _File(NamedTuple):
+    path: Path  # as the operator wrote it
+    content: Path  # a copy, if that is a pipe
+    subject: str  # of its gaps; the same whenever it is imported
+    importer: str
+
+
+def import_files(paths: Sequence[Path], options: run.RunOptions, importer: str | None = None) -> Summary:
     """An import is a harvest of its own, with WARCs, a report and a record."""
     collection = Collection(options.collection)
     if collection.settings_file.exists():
@@ -51,56 +65,75 @@ def import_files(files: Sequence[Path], options: run.RunOptions, importer: str |
     else:
         plugins = configured(collection, registry.default_set())
     plugins.set_up_all()
-    chosen = [(path, _importer_for(path, plugins, importer)) for path in files]
-    collection.create()
-    log_to(collection.diagnostic_log)
-    with run.session_on(collection, plugins, options, "import") as session:
+    with ExitStack() as stack:
+        files = [stack.enter_context(_recognised(path, plugins, importer)) for path in paths]
+        collection.create()
+        log_to(collection.diagnostic_log)
+        session = stack.enter_context(run.session_on(collection, plugins, options, "import"))
         with collection.setting_up():
             collection.remember({})
             run.note_plugins(collection, session.store, plugins, options.say)
-        Planner(session, options.note).record_start("import", [], None)
+        unread = Gap(NOT_IMPORTED, "the import was interrupted before this file's end; import it again")
+        Planner(session, options.note).record_start("import", [(file.subject, unread) for file in files], None)
         recover(session)
-        committer, gaps = Committer(session), list[tuple[str, Gap]]()
+        committer = Committer(session)
         try:
-            for path, name in chosen:
-                gaps += _FileImport(committer, path, name).run()
+            for file in files:
+                session.commit(partial(_record, file, _FileImport(committer, file).run()))
             committer.leave([])
         finally:
             committer.archive.abandon()
-
-        def record(intake: Intake) -> None:
-            harvest = intake.changes.edit_harvest()
-            harvest.gaps, harvest.scope = gaps, harvest.scope or plugins.scope_digest
-            harvest.plugins += {plugin.info for _, name in chosen if (plugin := registry.named("importer", name))}
-
-        session.commit(record)
         return run.finished(session, options, drained=True)
 
 
+def _record(file: _File, gaps: list[tuple[str, Gap]], intake: Intake) -> None:
+    """The file has been read, so these are all its gaps."""
+    harvest, own = intake.changes.edit_harvest(), re.compile(rf"{re.escape(file.subject)}(:\d+)?")
+    harvest.gaps = [*(gap for gap in harvest.gaps if not own.fullmatch(gap[0])), *gaps]
+    harvest.scope = harvest.scope or intake.frontier.plugins.scope_digest
+    if (plugin := registry.named("importer", file.importer)) and plugin.info not in harvest.plugins:
+        harvest.plugins = [*harvest.plugins, plugin.info]
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    try:
-        with path.open("rb") as file:
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                with gzip.open(file) as unpacked:
-                    yield cast(IO[bytes], unpacked)
-            else:
-                yield file
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        if error.filename != str(path):
-            raise
-        raise InputError(f"{path}: {error.strerror}") from None
+def _recognised(path: Path, plugins: Plugins, importer: str | None) -> Iterator[_File]:
+    with ExitStack() as stack:
+        content, subject = path, str(path.absolute())
+        try:
+            with path.open("rb") as given:
+                if not given.seekable():  # it is read twice
+                    copy = stack.enter_context(tempfile.NamedTemporaryFile())
+                    shutil.copyfileobj(given, copy)
+                    copy.flush()
+                    content = Path(copy.name)
+                    subject = f"a pipe (sha256 {sha256_of(content)[:12]})"
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        yield _File(path, content, subject, _importer_for(path, _start_of(content), plugins, importer))
 
 
-def _importer_for(path: Path, plugins: Plugins, wanted: str | None) -> str:
+def _start_of(path: Path) -> bytes:
+    start = b""
+    with _opened(path) as file, suppress(*_BROKEN_GZIP):  # the import reports that when it gets there
+        while len(start) < _START and (more := file.read1(_START - len(start))):
+            start += more
+    return start.removeprefix(BOM_UTF8)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedReader | gzip.GzipFile]:
+    with path.open("rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            with gzip.open(file) as unpacked:
+                yield unpacked
+        else:
+            yield file
+
+
+def _importer_for(path: Path, start: bytes, plugins: Plugins, wanted: str | None) -> str:
     names = [plugin.info.name for plugin in registry.of_kinds("importer") if not plugin.problem or wanted]
     if wanted and wanted not in names:
         raise InputError(f"unknown importer {wanted}; choose from {', '.join(names)}")
-    with _opened(path) as file:
-        try:
-            start = file.read(_START)
-        except _BROKEN_GZIP as error:
-            raise InputError(f"{path}: it cannot be unpacked: {error}") from None
     takers = (
         [wanted]
         if wanted
@@ -120,12 +153,11 @@ def _importer_for(path: Path, plugins: Plugins, wanted: str | None) -> str:
 
 
 class _FileImport:
-    def __init__(self, committer: Committer, path: Path, name: str) -> None:
+    def __init__(self, committer: Committer, file: _File) -> None:
         self._committer = committer
         self._session = committer.session
-        self._path = path
-        self._name = name
-        self._importer = self._session.plugins.importer(name)
+        self._file = file
+        self._importer = self._session.plugins.importer(file.importer)
         self._platform = self._importer.call("platform", lambda plugin: plugin.platform)
         self._gaps: list[tuple[str, Gap]] = []
         self._problems = 0
@@ -133,7 +165,7 @@ class _FileImport:
 
     def run(self) -> list[tuple[str, Gap]]:
         """Gives what could not be read."""
-        self._session.say(f"Reading {self._path} as {self._name}")
+        self._session.say(f"Reading {self._file.path} as {self._file.importer}")
         pending: list[tuple[bytes, Page]] = []
         size = 0
         for line, entry in self._entries():
@@ -147,14 +179,16 @@ class _FileImport:
         self._store(pending)
         if self._problems > MAX_GAPS:
             self._gaps.append(
-                (str(self._path), Gap("unreadable", f"{self._problems - MAX_GAPS:,} more entries, as printed"))
+                (self._file.subject, Gap(NOT_IMPORTED, f"{self._problems - MAX_GAPS:,} more entries, as printed"))
             )
         return self._gaps
 
     def _entries(self) -> Iterator[tuple[int, bytes]]:
-        with _opened(self._path) as file:
+        with _opened(self._file.content) as file:
             try:
-                entries = self._importer.call("entries", lambda plugin: iter(plugin.entries(file)), _UNREADABLE)
+                entries = self._importer.call(
+                    "entries", lambda plugin: iter(plugin.entries(cast(IO[bytes], file))), _UNREADABLE
+                )
                 while entry := self._importer.call("entries", lambda _: _next_entry(entries), _UNREADABLE):
                     yield entry
             except (PluginFault, *_UNREADABLE) as error:
@@ -164,7 +198,7 @@ class _FileImport:
         try:
             if len(entry) > MAX_ENTRY:
                 raise ValueError(f"the entry is longer than {MAX_ENTRY >> 20} MB")
-            page = read_entry(self._session.plugins, self._name, entry)
+            page = read_entry(self._session.plugins, self._file.importer, entry)
         except (ValueError, PluginFault) as error:
             self._problem(str(error))
             return None
@@ -173,11 +207,10 @@ class _FileImport:
         return page
 
     def _problem(self, cause: str) -> None:
-        place = f"{self._path}:{self._line}"
-        self._session.say(f"{place}: {cause}")
+        self._session.say(f"{self._file.path}:{self._line}: {cause}")
         self._problems += 1
         if self._problems <= MAX_GAPS:
-            self._gaps.append((place, Gap("unreadable", cause)))
+            self._gaps.append((f"{self._file.subject}:{self._line}", Gap(NOT_IMPORTED, cause)))
 
     def _store(self, pending: list[tuple[bytes, Page]]) -> None:
         """Only entries with a public post that is not held yet are archived."""
@@ -188,9 +221,9 @@ class _FileImport:
         if not new:
             return
         body = Body(b"".join(entry + b"\n" for entry, _ in new))
-        url = f"urn:import:{self._name}:{body.digest.removeprefix('sha1:')}"
-        source = Ref(self._platform, "import", printable(self._path.name))
-        job = Job([CallTarget(source, Trail(source, "I"))], url, importer=self._name)
+        url = f"urn:import:{self._file.importer}:{body.digest.removeprefix('sha1:')}"
+        source = Ref(self._platform, "import", printable(self._file.path.name))
+        job = Job([CallTarget(source, Trail(source, "I"))], url, importer=self._file.importer)
         exchange = Exchange(url, time.time(), status=200, headers=dict(SEGMENT_HEADERS), body=body)
         self._committer.take_now(segment_capture(job, exchange, [[page for _, page in new]]))
 

@@ -1,6 +1,7 @@
 """The contract of an importer: it reads posts out of a file that another tool wrote."""
 
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from functools import partial
 from typing import IO, ClassVar
@@ -24,7 +25,8 @@ class Importer(ABC):
         Entries are what is archived, so leave out of them whatever must not be.
         """
         lines = iter(partial(file.readline, MAX_ENTRY + 1), b"")
-        return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+        entries = (line.removeprefix(BOM_UTF8).strip() for line in lines)
+        return ((number, entry) for number, entry in enumerate(entries, 1) if entry)
 
     @abstractmethod
     def read(self, entry: bytes) -> Page:

@@ -9,7 +9,7 @@ from socialcrawl import __version__
 from socialcrawl.catalog.hashtags import Suggestion
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.money import dollars
-from socialcrawl.schema.tables import ENTRIES, FILES, HARVESTS, WORKERS, Gap, Harvest, WarcFile
+from socialcrawl.schema.tables import ENTRIES, FILES, HARVESTS, NOT_IMPORTED, WORKERS, Gap, Harvest, WarcFile
 from socialcrawl.schema.tally import FAULTS, JUDGED, REJECTED, RENAMED
 from socialcrawl.schema.target import WEB, LookupTarget
 from socialcrawl.store import Store
@@ -34,6 +34,7 @@ CAUSES = {
     "no stream": "Seeds that cannot be streamed",
     "paging": "Paging broke off",
     "unreadable": "Entries that could not be read",
+    NOT_IMPORTED: "What could not be imported",
     "plugin": "A plugin failed",
     "private": "Private addresses",
     "host": "Hosts that asked for a long wait",
