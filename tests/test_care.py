@@ -1,7 +1,9 @@
 """Care over the years: provenance, rebuild, checks, withdrawals, schedules and the report."""
 
+import asyncio
 import json
 import shutil
+import threading
 import time
 
 import pytest
@@ -248,3 +250,24 @@ def test_a_streamed_post_is_exported_with_the_time_of_its_capture(user, world):
     time.sleep(1)
     (page,) = map(json.loads, user.run("export", user.collection, "--format", "twarc").out.splitlines())
     assert ended - 60 < seconds(page["__twarc"]["retrieved_at"]) <= ended
+
+
+def test_a_rebuild_keeps_what_an_interrupted_harvest_had_reserved(user, world, sandbox):
+    world.post(world.person("x", "anna"), "first")
+    asked = threading.Event()
+
+    async def hang(request, answer):
+        if not request.path.endswith("/tweets"):
+            return await answer()
+        asked.set()
+        await asyncio.sleep(30)
+        return await answer()
+
+    sandbox.intercept = hang
+    run = user.start(*user.arguments("@anna"))
+    assert asked.wait(30)
+    run.kill()
+    sandbox.intercept = None
+    user.run("rebuild", user.collection)
+    user.crawl(None)
+    assert user.summary()["spent_usd"] > sandbox.x.billed

@@ -1,8 +1,10 @@
 """Importing, with the bundled reader of twarc's files."""
 
+import codecs
 import contextlib
 import gzip
 import json
+import os
 
 import pytest
 from harness import hits
@@ -92,3 +94,79 @@ def test_a_time_means_the_same_however_it_is_spelt(user, saved, spelling):
     saved.write_text(json.dumps(page))
     user.run("import", saved, "-o", user.collection, expect=None)
     assert [post["created_at"] for post in user.posts() if post["text"]] == ["2022-03-01T10:00:00Z"]
+
+
+def page_of(id, author_id, handle=None):
+    post = {"id": str(id), "text": f"old{id}", "author_id": str(author_id), "created_at": "2022-03-01T10:00:00.000Z"}
+    users = [{"id": str(author_id), "username": handle, "name": handle}] if handle else []
+    origin = {"url": "https://api.twitter.com/2/tweets/search/all?tweet.fields=", "version": "2"}
+    return json.dumps({"data": [post], "includes": {"users": users}, "__twarc": origin}).encode() + b"\n"
+
+
+def test_a_pipe_is_read_whole(user):
+    os.mkfifo(pipe := user.folder / "pipe")
+    run = user.start("import", pipe, "-o", user.collection)
+    pipe.write_bytes(b"".join(page_of(n, 5, "bo") for n in range(1, 4)))
+    assert run.wait().status == 0 and user.texts() == ["old1", "old2", "old3"]
+
+
+def test_a_byte_order_mark_costs_nothing_and_a_cut_gzip_only_its_end(user):
+    (user.folder / "marked").write_bytes(codecs.BOM_UTF8 + page_of(1, 5, "bo"))
+    user.run("import", "marked", "-o", user.collection)
+    (user.folder / "cut").write_bytes(gzip.compress(page_of(2, 5, "bo") + page_of(3, 5, "bo"), 0)[:-40])
+    assert "the rest of the file was not read" in user.run("import", "cut", "-o", user.collection, expect=3).out
+    assert user.texts() == ["old1", "old2"]
+
+
+def test_a_date_that_cannot_be_read_is_a_gap(user):
+    (user.folder / "odd").write_bytes(page_of(1, 5, "bo").replace(b"2022-03-01T10:00:00.000Z", b"last Tuesday"))
+    assert "last Tuesday" in user.run("import", "odd", "-o", user.collection, expect=3).out
+    assert user.texts() == ["old1"]
+
+
+def die_in_second_file():
+    from socialcrawl.maintenance.importing import _FileImport
+
+    store, files = _FileImport._store, iter(range(9))
+    _FileImport._store = lambda *arguments: os.killpg(0, 9) if next(files) else store(*arguments)
+
+
+@pytest.mark.parametrize("then", ["crawl", "another", "again"])
+def test_an_interrupted_import_is_a_gap_until_it_is_run_again(user, world, then):
+    for number, name in enumerate("abc", 1):
+        (user.folder / name).write_bytes(page_of(number, 5, "bo") + (b"{\n" if name == "a" else b""))
+    assert user.start("import", "a", "b", "-o", user.collection, prepare=die_in_second_file).wait().status == -9
+    if then == "crawl":
+        user.crawl(world.page("https://avis.example/", "<p>"), expect=3)
+    else:
+        user.run("import", "c" if then == "another" else "./b", "-o", user.collection, expect=3)
+    unread = [] if then == "again" else ["b"]
+    assert sorted(gap["subject"].rpartition("/")[2] for gap in user.gaps()) == ["a:2", *unread]
+
+
+def test_authors_that_a_file_barely_names_can_be_withdrawn(user, world):
+    anna = world.person("x", "anna")
+    world.post(anna, "new")
+    user.crawl("@anna")
+    (user.folder / "f").write_bytes(page_of(1, 5) + page_of(2, anna.id, "anna_old"))
+    user.run("import", "f", "-o", user.collection)
+    assert "imported" in user.why("x timeline 5")
+    user.run("withdraw", user.collection, "x timeline 5")
+    assert user.texts() == ["new", "old2"]
+    user.run("withdraw", user.collection, "@anna_old")
+    assert user.texts() == []
+
+
+@pytest.mark.parametrize("import_first", [False, True])
+def test_two_accounts_that_had_one_handle_are_kept_apart(user, world, import_first):
+    world.post(world.person("x", "anna"), "new")
+    (user.folder / "f").write_bytes(page_of(1, 55, "anna"))
+    steps = [lambda: user.crawl("@anna"), lambda: user.run("import", "f", "-o", user.collection)]
+    for step in steps[::-1] if import_first else steps:
+        step()
+    views = {record.url: record.block for record in user.records("resource", "views")}
+    assert b"new" in views["https://x.com/anna"] and b"old1" not in views["https://x.com/anna"]
+    assert b"old1" in views["https://x.com/anna?account=55"]
+    assert "id:55" in user.run("withdraw", user.collection, "@anna", expect=3).out and user.texts() == ["old1"]
+    user.run("withdraw", user.collection, "x timeline id:55")
+    assert user.texts() == []

@@ -163,7 +163,7 @@ def test_a_fault_in_a_method_with_a_safe_answer_loses_nothing(user, world, anna,
     assert user.texts() == ["first", "second"] and PAGE in user.captured()
     assert "Traceback" in diagnostic_log(user)
     if fault == "raises":
-        user.run("rebuild", user.collection)
+        assert user.run("rebuild", user.collection, expect=None).status in (0, 3)
         assert user.texts() == ["first", "second"]
 
 
@@ -465,3 +465,50 @@ def test_a_fetchers_exchanges_and_a_processors_records_are_recovered_after_a_kil
     assert len(hits(sandbox, "gallery")) == 3 and "embed" in user.why(picture)
     assert f'"urn:sha256:{picture}"' in (user.collection / "indexes/index.cdxj").read_text()
     user.run("verify", user.collection)
+
+
+@pytest.mark.parametrize("state", ["removed", "uninstalled", "missing"])
+@pytest.mark.parametrize("what", ["post", "account"])
+def test_the_posts_of_a_platform_that_is_gone_can_be_withdrawn(user, anna, state, what):
+    about = install_notes(user)
+    user.crawl("notes timeline anna")
+    first = next(post["url"] for post in user.posts() if post["text"].startswith("first"))
+    if state != "missing":
+        user.run("plugins", user.collection, "--remove", "notes")
+    if state != "removed":
+        shutil.rmtree(about)
+    assert f"post      {first}" in user.why(first)
+    user.run("withdraw", user.collection, first if what == "post" else "https://notes.example/@anna")
+    assert user.texts() == (["second"] if what == "post" else [])
+    rules = next(user.collection.glob("acl/*")).read_text()
+    assert first in rules and "notes.example/api/timeline" in rules
+
+
+def test_one_collection_that_does_not_open_does_not_shield_the_rest_of_a_set(user, sandbox, world):
+    other, page = Archivist(user.folder, sandbox, "aaa"), world.page(PAGE, "<p>")
+    for each in (user, other):
+        each.crawl(page)
+    (other.collection / "records/plugins.json").write_text("{")
+    run = user.run("withdraw", user.collection.parent, page, expect=3)
+    assert "aaa: Could not" in run.out and f"{user.collection.name}: Withdrew" in run.out
+
+
+@pytest.mark.parametrize("fault", ["raise KeyError('x')", "return Page()"])
+def test_a_rebuild_that_would_lose_posts_leaves_the_store(user, anna, fault):
+    install_notes(user)
+    user.crawl("notes timeline anna")
+    install_notes(user, f"def parse(self, query, reply): {fault}")
+    assert "would lose 2 posts" in user.run("rebuild", user.collection, expect=1).err
+    assert user.texts() == ["first", "second"]
+    if "raise" in fault:
+        shutil.rmtree(user.collection / "state")
+        assert "the notes extractor failed in parse" in user.run("rebuild", user.collection, expect=3).out
+
+
+@pytest.mark.parametrize("name", ["NOTES_APIKEY", "my_token", "DB_PASSWD"])
+def test_a_secret_in_a_plugins_error_is_blanked_however_it_is_named(user, world, name):
+    user.env[name] = "hunter2\\hunter3"
+    code = f"class Plugin(Rule):\n    name = 'leak'\n    def url(self, *_): raise KeyError(__import__('os').environ[{name!r}])"
+    install_plugin(user, "rule", "leak", code)
+    run = user.crawl(world.page(PAGE, "<p>"), expect=3)
+    assert "hunter" not in run.out + run.err and b"hunter" not in user.everything_written()

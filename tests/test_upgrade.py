@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sqlite3
 import zipfile
 from functools import partial
 
@@ -258,3 +259,32 @@ def test_an_old_collection_does_not_take_up_a_rule_that_it_never_used(user, stor
     )
     assert_resumes(user)
     assert "none" not in (user.collection / "records/plugins.json").read_text()
+
+
+def as_if_it_had_used(user, table, old, new):
+    with sqlite3.connect(user.collection / "state/store.sqlite") as store:
+        assert store.execute(
+            f"UPDATE {table} SET doc = replace(doc, ?, ?) WHERE instr(doc, ?)", [old, new, old]
+        ).rowcount
+    store.close()
+
+
+def test_an_old_collection_does_not_harvest_without_a_rule_that_it_used(user, story):
+    as_if_it_had_used(user, "harvests", '"scope":"', '"scope":"0')
+    assert "rule" in user.run("crawl", "-o", user.collection, *user.offline, expect=1).err
+    assert by_id(user.posts()) == by_id(expected(user, "before"))
+    user.run("plugins", user.collection, "--remove", "unknown")
+    crawl(user)
+
+
+def test_an_old_collection_does_not_harvest_without_a_platform_that_it_used(user, story):
+    as_if_it_had_used(user, "seeds", '"mastodon"', '"notes"')
+    assert "--remove notes" in user.run("crawl", "-o", user.collection, *user.offline, expect=1).err
+
+
+def test_an_old_harvest_is_rebuilt_with_a_platform_that_has_since_been_removed(user, story):
+    crawl(user)
+    before = by_id(user.posts(*EVERYTHING))
+    user.run("plugins", user.collection, "--remove", "mastodon")
+    user.run("rebuild", user.collection)
+    assert by_id(user.posts(*EVERYTHING)) == before

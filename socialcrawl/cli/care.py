@@ -78,17 +78,21 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
     from socialcrawl.collection.opened import open_collection
     from socialcrawl.publish import withdraw as access
 
-    lines = []
-    for collection in Collection.all_in(root):
-        with open_collection(collection.root, store) as opened:
-            found = access.identify(opened, url)
-            if found and (not restoring or found.subject in opened.withdrawals):
-                for line in (access.restore if restoring else access.withdraw)(opened, found, reason):
+    lines, collections = [], Collection.all_in(root)
+    for collection in collections:
+        try:
+            with open_collection(collection.root, store) as opened:
+                for line in access.change_access(opened, url, reason, restoring):
                     show(f"{collection.name}: {line}")
                     lines.append(line)
+        except SocialcrawlError as error:
+            if len(collections) == 1:
+                raise
+            lines.append(f"{access.UNDONE} do it here: {error}")
+            show(f"{collection.name}: {lines[-1]}")
     if not lines:
         raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")
-    sys.exit(3 if any(line.startswith(access.UNREACHED) for line in lines) else 0)
+    sys.exit(3 if any(line.startswith(access.UNDONE) for line in lines) else 0)
 
 
 _access = options.together(
@@ -112,12 +116,17 @@ def restore(root: Path, url: str, reason: str, store: str | None) -> None:
 
 @click.command()
 @options.collection
-def rebuild(collection: Path) -> None:
+@click.option("--force", is_flag=True, help="Even if the new store lacks posts that the old one has.")
+def rebuild(collection: Path, force: bool) -> None:
     """Restore the store and the indexes from the WARCs and records/."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.maintenance.rebuild import rebuild
 
-    show(f"Rebuilt the store: {rebuild(Collection.existing(collection), say):,} posts.")
+    posts, faults = rebuild(Collection.existing(collection), say, force)
+    show(f"Rebuilt the store: {posts:,} posts.")
+    for fault in faults:
+        show(f"Gap: {fault}")
+    sys.exit(3 if faults else 0)
 
 
 @click.command("run-due", short_help="Harvest and check the collections whose time has come.")

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.plugin_set import plugins_of
+from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.schema.tables import HeldPost
+from socialcrawl.schema.tables import HARVESTS, HeldPost
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.diagnostics import log_to
@@ -32,7 +32,9 @@ class OpenCollection:
 
     @cached_property
     def plugins(self) -> Plugins:
-        return Plugins.known(self.collection.localised(self.settings), plugins_of(self.collection, self.store))
+        """A plugin that is missing stops a harvest, but must not stop an export or a withdrawal."""
+        used = for_reading(plugins_of(self.collection, self.store), self.store.scan(HARVESTS))
+        return Plugins.known(self.collection.localised(self.settings), used)
 
     @cached_property
     def withdrawals(self) -> Withdrawals:

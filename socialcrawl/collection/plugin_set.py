@@ -1,6 +1,6 @@
 """The plugins that a collection uses. It keeps them until it is told otherwise, whatever else is installed."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +11,9 @@ from socialcrawl.config import registry
 from socialcrawl.config.plugins import Plugins, require, scope_digest
 from socialcrawl.config.registry import Installed, PluginInfo
 from socialcrawl.config.settings import Settings
-from socialcrawl.schema.tables import HARVESTS, Harvest
+from socialcrawl.plugin.platform import Platform
+from socialcrawl.schema.tables import HARVESTS, SEEDS, Harvest
+from socialcrawl.schema.target import WEB
 from socialcrawl.store.base import Store
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import write_json
@@ -36,15 +38,13 @@ def plugins_of(collection: Collection, store: Store | None) -> list[PluginInfo]:
         if record.format > FORMAT:
             raise InputError(f"{path} was written by a newer socialcrawl; upgrade to read it")
         return record.plugins
-    harvests = store.scan(HARVESTS) if store else _closed_harvests(collection)
-    last = max(
-        (h for h in harvests if h.kind != "audit" and (h.plugins or h.settings)),
-        key=lambda harvest: harvest.started,
-        default=None,
-    )
-    if last and last.plugins:  # a machine that joins a shared store
-        return [info for info in last.plugins if info.kind in registry.KEPT_KINDS]
-    return _of_format_1(last) if last else registry.default_set()
+    every = store.scan(HARVESTS) if store else _closed_harvests(collection)
+    harvests = sorted((h for h in every if h.kind != "audit" and (h.plugins or h.settings)), key=lambda h: h.started)
+    if not harvests:
+        return registry.default_set()
+    if harvests[-1].plugins:  # a machine that joins a shared store
+        return [info for info in harvests[-1].plugins if info.kind in registry.KEPT_KINDS]
+    return _of_format_1(harvests, store)
 
 
 def _closed_harvests(collection: Collection) -> Iterator[Harvest]:
@@ -52,17 +52,48 @@ def _closed_harvests(collection: Collection) -> Iterator[Harvest]:
         yield msgspec.convert(msgspec.json.decode(path.read_bytes())["harvest"], Harvest)
 
 
-def _of_format_1(last: Harvest) -> list[PluginInfo]:
-    """Format 1 used all that was installed, and kept no list. But the digest of its scope covers the rules' names."""
+def _of_format_1(harvests: Sequence[Harvest], store: Store | None) -> list[PluginInfo]:
+    """Format 1 used all that was installed, and kept no list. One that has gone is known only by its traces."""
     default = registry.default_set()
     certain = [info for info in default if info.package == registry.BUNDLED or info.kind == "extractor"]
     outside = [info for info in default if info not in certain and info.kind == "rule"]
-    names = {p.info: p.load().name for p in registry.of_kinds("rule") if p.info in default}
-    for count in range(len(outside) + 1 if len(outside) <= _MAX_OUTSIDE_RULES else 0):
+    rules = _rules_in_digest(harvests[-1], certain, outside)
+    if rules is None and not harvests[-1].finished:  # it may have been cut off before it noted its scope
+        rules = _rules_in_digest(harvests[-2], certain, outside) if len(harvests) > 1 else None
+    if rules is None:
+        rules = [*outside, PluginInfo("rule", "unknown", "", "")]
+    installed = {WEB, *(plugin.load().name for plugin in _loading(certain))}
+    seeded = {seed.ref.platform for seed in store.scan(SEEDS) if seed.active} if store else set()
+    return [*certain, *rules, *(PluginInfo("extractor", name, "", "") for name in sorted(seeded - installed))]
+
+
+def _rules_in_digest(
+    harvest: Harvest, certain: Sequence[PluginInfo], outside: Sequence[PluginInfo]
+) -> Sequence[PluginInfo] | None:
+    """The digest of a harvest's scope covers its rules' names."""
+    if not harvest.scope or len(outside) > _MAX_OUTSIDE_RULES:
+        return outside
+    names = {plugin.info: plugin.load().name for plugin in _loading([*certain, *outside]) if plugin.info.kind == "rule"}
+    for count in range(len(outside) + 1):
         for rules in combinations(outside, count):
-            if scope_digest((names[info] for info in (*certain, *rules) if info in names), last.settings) == last.scope:
-                return [*certain, *rules]
-    return certain + outside
+            tried = (names[info] for info in (*certain, *rules) if info in names)
+            if scope_digest(tried, harvest.settings) == harvest.scope:
+                return rules
+    return None
+
+
+def _loading(used: Iterable[PluginInfo]) -> list[Installed]:
+    return [plugin for plugin in map(registry.find, used) if plugin and not plugin.problem]
+
+
+def for_reading(used: Sequence[PluginInfo], harvests: Iterable[Harvest]) -> list[PluginInfo]:
+    """Those that load, and the platforms that these harvests used: what they brought is still held."""
+    chosen = {(plugin.info.kind, plugin.load().name): plugin.info for plugin in _loading(used)}
+    for former in {tuple(harvest.plugins) for harvest in harvests}:
+        for plugin in _loading(former or registry.default_set()):
+            if issubclass(plugin.load(), Platform):
+                chosen.setdefault((plugin.info.kind, plugin.load().name), plugin.info)
+    return list(chosen.values())
 
 
 def changed_set(used: Sequence[PluginInfo], add: Sequence[str], remove: Sequence[str]) -> list[PluginInfo]:

@@ -29,6 +29,7 @@ class Faults:
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
+        self.first: dict[tuple[str, str], str] = {}  # of each method
         self._passed_over: dict[tuple[str, str], str] = {}
 
     def describe(self, who: str, method: str, error: BaseException, subject: str = "") -> str:
@@ -36,6 +37,7 @@ class Faults:
         # Redacted before it is cut, or half a secret could stay.
         on = f" on {redacted(subject)[:_MAX_CAUSE]}" if subject else ""
         message = f"{who} failed in {method}{on}: {redacted(repr(error))[:_MAX_CAUSE]}"
+        self.first.setdefault((who, method), message)
         self._counts[who, method] += 1
         if self._counts[who, method] <= _LOGGED:
             log.error("%s", message, exc_info=error)

@@ -60,9 +60,11 @@ class Plugins:
         self._by_claim_to_names = [p for p in platforms if p is self.default_platform or p.domain_handles]
 
     @classmethod
-    def known(cls, values: Mapping[str, Any], used: Sequence[PluginInfo]) -> "Plugins":
+    def known(cls, values: Mapping[str, Any], used: Sequence[PluginInfo], faults: Faults | None = None) -> "Plugins":
         """From the settings of an earlier run, whose plugins may since have lost some."""
-        return cls({key: value for key, value in values.items() if key in registry.schema().types}, used=used)
+        return cls(
+            {key: value for key, value in values.items() if key in registry.schema().types}, used=used, faults=faults
+        )
 
     def with_values(self, values: Mapping[str, Any]) -> "Plugins":
         return Plugins(values, self._env, self.used, self.faults)

@@ -39,14 +39,15 @@ log = logging.getLogger(__name__)
 class PluginInfo(Struct, frozen=True):
     kind: str
     name: str  # of its entry point
-    package: str
+    package: str  # empty for one that a format 1 collection used, and that is not installed
     version: str
 
     def is_same_plugin(self, other: "PluginInfo") -> bool:
         return (self.kind, self.name, self.package) == (other.kind, other.name, other.package)
 
     def __str__(self) -> str:
-        return f"the {self.kind} {self.name} ({self.package} {self.version})"
+        origin = f"{self.package} {self.version}" if self.package else "as used with socialcrawl 0.1.0"
+        return f"the {self.kind} {self.name} ({origin})"
 
 
 class Installed:

@@ -13,7 +13,7 @@ import msgspec
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
-from socialcrawl.collection.plugin_set import write_plugins
+from socialcrawl.collection.plugin_set import plugins_of, write_plugins
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
 from socialcrawl.harvest.run import RunOptions
@@ -117,7 +117,7 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
     with tempfile.TemporaryDirectory(dir=opened.collection.state) as folder:
         (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
         options = RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None)
-        write_plugins(Collection(options.collection), opened.plugins.used)
+        write_plugins(Collection(options.collection), plugins_of(opened.collection, opened.store))
         summary = process.crawl(options, 1)
         if not summary.harvest.finished:
             raise KeyboardInterrupt

@@ -21,10 +21,11 @@ from socialcrawl.catalog.stream import add_gap, stream_entry
 from socialcrawl.collection.access import write_rules
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.plugin_set import plugins_of
+from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config import registry
-from socialcrawl.config.plugins import Plugins, require
+from socialcrawl.config.guard import Faults
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.registry import PluginInfo
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import Reviver, cut_torn_tail
@@ -33,6 +34,7 @@ from socialcrawl.reports.summary import Summary
 from socialcrawl.schema import tables
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.journal import read_journal
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
     Entry,
     Gap,
@@ -48,6 +50,7 @@ from socialcrawl.schema.tables import (
 from socialcrawl.schema.target import CallTarget, RobotsTarget
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.changes import journal_file, log_file
+from socialcrawl.store.old_store import OldStore
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 from socialcrawl.util.diagnostics import log_to
@@ -61,11 +64,10 @@ from socialcrawl.warc.verify import recorded_checksums
 from socialcrawl.warc.writer import OPEN
 
 
-def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
-    """Gives the number of posts. The old store is set aside only once the new one is whole."""
+def rebuild(collection: Collection, say: Callable[[str], None], force: bool = False) -> tuple[int, list[str]]:
+    """Gives the number of posts, and what plugins did wrong. The old store is set aside only once the new one is whole."""
     log_to(collection.diagnostic_log)
-    used = plugins_of(collection, None)
-    require(used)
+    plugins = Plugins({}, used=plugins_of(collection, None))
     with collection.locked("rebuild"), tempfile.TemporaryDirectory(dir=collection.state) as draft:
         for path in collection.archive.glob(f"*{OPEN}"):
             cut_torn_tail(path)
@@ -78,37 +80,53 @@ def rebuild(collection: Collection, say: Callable[[str], None]) -> int:
             files[file.harvest].append(file)
         if checksums:
             raise SocialcrawlError(f"{min(checksums)}: the records list it, but it is not in {collection.archive}")
+        old = OldStore(collection.state / SQLITE)
         with open_store(Path(draft)) as store:
             for id in sorted(path.stem for path in collection.records.glob("journal/*.jsonl")):
                 say(f"Reading harvest {id}")
-                _Replay(collection, store, id, used, say).run(files[id])
+                _Replay(collection, store, id, plugins, say).run(files[id], old.spent(id))
+            if not force:
+                _refuse_loss(old, store, plugins.faults)
             everything = sorted((file for group in files.values() for file in group), key=lambda file: file.name)
             _restore_indexes(collection, store, everything)
             refresh_views(OpenCollection(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
             posts = sum(not held.context for held in store.scan(tables.POSTS))
         write_rules(collection, Withdrawals(collection).blocked)
         for suffix in ("-wal", "-shm", ""):
-            if (old := collection.state / (SQLITE + suffix)).exists():
-                old.replace(collection.state / f"before-rebuild.sqlite{suffix}")
+            if (path := collection.state / (SQLITE + suffix)).exists():
+                path.replace(collection.state / f"before-rebuild.sqlite{suffix}")
         shutil.move(Path(draft) / SQLITE, collection.state / SQLITE)
-    return posts
+    return posts, list(plugins.faults.first.values())
+
+
+def _refuse_loss(old: OldStore, store: Store, faults: Faults) -> None:
+    lost: list[PostKey] = []
+    for batch in batched(old.post_keys(), 1000):
+        lost += set(batch) - {held.key for held in store.get_many(tables.POSTS, batch)}
+    if lost:
+        causes = "".join(f"\n{fault}" for fault in faults.first.values())
+        raise SocialcrawlError(
+            f"the rebuild would lose {len(lost):,} posts, such as {min(map(str, lost))}. The store is as it was;"
+            f" --force rebuilds all the same.{causes}"
+        )
 
 
 class _Replay:
     """One harvest."""
 
     def __init__(
-        self, collection: Collection, store: Store, id: str, used: list[PluginInfo], say: Callable[[str], None]
+        self, collection: Collection, store: Store, id: str, plugins: Plugins, say: Callable[[str], None]
     ) -> None:
-        self._used = used
+        self._plugins = plugins
         self._collection = collection
         self._store = store
         self._id = id
-        self._session = Session(collection, store, Plugins({}, used=used), id, say, replaying=True)
+        self._session = Session(collection, store, plugins, id, say, replaying=True)
         self._reviver = Reviver(self._session)
         self._spent = 0
 
-    def run(self, files: list[WarcFile]) -> None:
+    def run(self, files: list[WarcFile], spent: int) -> None:
+        """`spent` is the old store's count, which takes in calls that were cut off."""
         collection = self._collection
         events = sorted(read_journal(collection.root / journal_file(self._id)), key=lambda event: event["at"])
         captures = [
@@ -129,6 +147,7 @@ class _Replay:
                     for batch in batched(commits, 10):
                         self._spent += sum(stored.provenance.cost for commit in batch for stored in commit)
                         self._session.commit(partial(_take, [[*map(self._revive, commit)] for commit in batch]))
+            self._spent = max(self._spent, spent)
             self._finish()
 
     def _revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
@@ -148,7 +167,7 @@ class _Replay:
             # What was withdrawn later did not steer this harvest.
             session.opened.withdrawals = Withdrawals(self._collection, as_of=start["at"])
             session.opened.plugins = Plugins.known(
-                self._collection.localised(harvest.settings), self._plugins_for(harvest)
+                self._collection.localised(harvest.settings), self._plugins_for(harvest), self._plugins.faults
             )
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":
@@ -160,7 +179,7 @@ class _Replay:
     def _plugins_for(self, harvest: Harvest) -> list[PluginInfo]:
         """Those that it ran with. One that has since been removed and uninstalled is missed only if it read replies."""
         kept = [info for info in harvest.plugins if info.kind in registry.KEPT_KINDS]
-        return [info for info in kept if (plugin := registry.find(info)) and not plugin.problem] or self._used
+        return for_reading(kept or self._plugins.used, [harvest])
 
     def _finish(self) -> None:
         store, record = self._store, self._collection.harvest_record(self._id)

@@ -8,7 +8,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import FOREVER, Subject, subjects_of
+from socialcrawl.collection.withdrawals import FOREVER, PageKey, Subject, subjects_of
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.util import times
 from socialcrawl.views.cards import marker
@@ -41,7 +41,7 @@ def _in_replies(opened: OpenCollection, path: Path, subjects: set[Subject]) -> I
             extract(opened.plugins, job, exchange) if opened.plugins.can_read(job.target.ref, job.is_segment) else None
         )
         if capture is None or capture.fault:  # whom it shows cannot be told
-            yield from ((subject, exchange.url, FOREVER) for subject in subjects)
+            yield from ((subject, exchange.url, FOREVER) for subject in subjects if _is_of(subject, platform))
             continue
         held: set[Subject] = set()
         for page in filter(None, (capture.page, *capture.pages)):
@@ -49,6 +49,10 @@ def _in_replies(opened: OpenCollection, path: Path, subjects: set[Subject]) -> I
             for post in (*page.posts, *page.context):
                 held.update(subjects_of(platform, post))
         yield from ((subject, exchange.url, FOREVER) for subject in held & subjects)
+
+
+def _is_of(subject: Subject, platform: str) -> bool:
+    return not isinstance(subject, PageKey) and subject.platform == platform
 
 
 def _in_views(

@@ -13,37 +13,51 @@ from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.exposure import exposing
 from socialcrawl.publish.merge import merge_records
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.seeds.line import SeedReader
-from socialcrawl.store.lookup import find_account, find_post, redirect_chain
+from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc.reader import read_outlinks
 
-UNREACHED = "Could not reach the target"
+UNDONE = "Could not"  # starts each line that needs the operator
 _WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
 
 
-def identify(opened: OpenCollection, text: str) -> Withdrawal | None:
-    """What `text` names in this collection, with the URLs that go with it."""
+def identify(opened: OpenCollection, text: str) -> tuple[list[Withdrawal], list[AccountKey]]:
+    """What `text` names in this collection, with the URLs that go with it, and others who have had that handle."""
     store = opened.store
     try:
         ref, link = SeedReader(opened.plugins).read(text)
     except ValueError as error:
         raise InputError(f"{text!r}: {error}") from None
-    if ref.kind == "post" and (post := find_post(store, ref)):
-        found = Withdrawal(post.key)
-    elif ref.kind == "timeline" and (account := find_account(store, ref)):
-        found = Withdrawal(account.key)
-    elif (ref.platform == WEB or link) and (chain := redirect_chain(store, link or ref.value)) and chain[0].record:
+    held: HeldPost | HeldAccount | None = None
+    namesakes: list[AccountKey] = []
+    if ref.kind == "post":
+        held = find_post(store, ref)
+    elif ref.kind == "timeline":
+        held, namesakes = find_account(store, ref), list(authors_called(store, ref))
+    url = ref.value if ref.platform == WEB else link
+    if url and not held:
+        held = held_at(store, url)
+    subject = held.key if held else namesakes[0] if len(namesakes) == 1 else None
+    found = [Withdrawal(subject, _media(opened, subject))] if subject else []
+    if url and (chain := redirect_chain(store, url)) and chain[0].record:
         pages = [entry.target.url for entry in chain if isinstance(entry.target, PageTarget)]
-        return Withdrawal(PageKey(pages[0]), pages)
-    else:
-        return None
-    found.urls = _media(opened, found.subject)
-    return found
+        found.append(Withdrawal(PageKey(pages[0]), pages))
+    return found, [key for key in namesakes if key != subject]
+
+
+def change_access(opened: OpenCollection, text: str, reason: str, restoring: bool) -> Iterator[str]:
+    named, namesakes = identify(opened, text)
+    for found in named:
+        if not restoring or found.subject in opened.withdrawals:
+            yield from (restore if restoring else withdraw)(opened, found, reason)
+    for key in namesakes:
+        if (key in opened.withdrawals) == restoring:
+            yield f"{UNDONE} tell if you also mean another account that has had this handle: `{key.platform} timeline id:{key.id}`"
 
 
 def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
@@ -143,7 +157,9 @@ def publish_rules(opened: OpenCollection) -> list[str]:
                 raise OSError("its folder is not there" if record.acl else "it has no folder of access rules on record")
             copy_rules(collection, Path(record.acl))
         except OSError as error:
-            problems.append(f"{UNREACHED} {record.target}: {error}. The rules are in {collection.root / 'acl'}.")
+            problems.append(
+                f"{UNDONE} reach the target {record.target}: {error}. The rules are in {collection.root / 'acl'}."
+            )
     return problems
 
 

@@ -12,7 +12,7 @@ from socialcrawl.schema.target import WEB, Trail
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.lookup import find_account, find_post
+from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
 
@@ -48,6 +48,7 @@ class Why:
             if not ref.value:
                 raise InputError(f"{text!r}: {error}") from None
         lines = list(self._about(ref)) or (list(self._about(Ref(WEB, "page", link))) if link else [])
+        lines = lines or list(self._searched(ref, ref.value if ref.platform == WEB else link))
         if lines:
             return True, lines
         verdict = self._plugins.rules.url(link or ref.value, "L") if link or ref.platform == WEB else None
@@ -67,6 +68,16 @@ class Why:
                 entry = onward
                 yield from self._own_step(entry)
             yield from _stored(entry.record)
+
+    def _searched(self, ref: Ref, url: str) -> Iterator[str]:
+        held = held_at(self._store, url) if url else None
+        if isinstance(held, HeldPost):
+            yield from (*self._post(held), *_stored(held.record))
+        elif held:
+            yield from self._account(held)
+        elif ref.kind == "timeline":
+            for post in authors_called(self._store, ref).values():
+                yield from self._post(post)
 
     def _first_visit(self, key: str | PostKey) -> bool:
         first = key not in self._visited and len(self._visited) < _MAX_STEPS

@@ -70,6 +70,26 @@ def find_account(store: Store, ref: Ref) -> HeldAccount | None:
     return next((held for held in renamed if ref.value.lower() in map(str.lower, held.former)), None)
 
 
+def held_at(store: Store, url: str) -> HeldPost | HeldAccount | None:
+    """For a URL that its platform does not recognise, or that another takes for its own. It reads every post."""
+    post = next((held for held in store.scan(POSTS) if _same_url(held.post.url, url)), None)
+    return post or next((held for held in store.scan(ACCOUNTS) if _same_url(held.account.url, url)), None)
+
+
+def _same_url(one: str, other: str) -> bool:
+    return one.partition("://")[2].rstrip("/") == other.partition("://")[2].rstrip("/")
+
+
+def authors_called(store: Store, ref: Ref) -> dict[AccountKey, HeldPost]:
+    """All who posted under this handle or id, each with one post. A file may give no profile, or an old handle."""
+    name = ref.value.removeprefix("id:").lower()
+    return {
+        held.author_key: held
+        for held in store.scan(POSTS)
+        if held.platform == ref.platform and name in (held.post.author.lower(), held.post.author_id.lower())
+    }
+
+
 def refuse_live_workers(store: Store) -> None:
     """Workers on other machines hold no lock here. One that lives renews its heartbeat ten times in a lease."""
     harvest = latest_harvest(store)
