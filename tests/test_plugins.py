@@ -3,14 +3,16 @@
 import hashlib
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from functools import partial
 
 import pytest
 from aiohttp import web
-from harness import get, hits, pywb
+from harness import get, hits, pywb, until
 from outside import diagnostic_log, examples, install_examples, install_plugin, site
 
 from socialcrawl.sandbox import Resource, Sandbox
@@ -512,3 +514,73 @@ def test_a_secret_in_a_plugins_error_is_blanked_however_it_is_named(user, world,
     install_plugin(user, "rule", "leak", code)
     run = user.crawl(world.page(PAGE, "<p>"), expect=3)
     assert "hunter" not in run.out + run.err and b"hunter" not in user.everything_written()
+
+
+MEDDLERS = {
+    "rule": "class Plugin(Rule):\n    name = 'meddle'\n    def post(self, post, author): spoil(post); spoil(author.profile)",
+    "processor": "class Plugin(Processor):\n    name = 'meddle'\n    def process(self, fetched): [*map(spoil, fetched.posts)]",
+}
+SPOIL = """
+def spoil(item):
+    for name in item.__struct_fields__:
+        value = getattr(item, name)
+        value.clear() if isinstance(value, list) else setattr(item, name, None)
+"""
+
+
+@pytest.mark.parametrize("kind", [*MEDDLERS, "platform"])
+def test_a_plugin_cannot_change_what_it_is_shown(user, world, anna, kind):
+    world.post(anna, "third", ago=90, mentions=[world.person("notes", "bo")])
+    if kind == "platform":
+        spoil = "post.text = post.url = None; post.links.clear(); return ''"
+        more = f"""
+            def mention_url(self, mention, post): {spoil}
+            def read_note(self, note):
+                post = super().read_note(note)
+                post.mentions = [Mention("nobody")]
+                return post
+            """
+        install_notes(user, more)
+    else:
+        install_notes(user)
+        install_plugin(user, kind, "meddle", SPOIL + MEDDLERS[kind])
+    user.crawl("notes timeline anna", discover__hops=0)
+    assert user.texts() == ["first", "second", "third"] and PAGE in user.captured()
+    assert sum(b"second note" in record.block for record in user.records("resource", "views")) == 2
+
+
+def test_a_fetcher_that_lets_a_cancellation_out_costs_only_what_it_had_not_fetched(user, world):
+    code = """
+        import asyncio
+        class Plugin(Fetcher):
+            name, order = "cancels", 0
+            def matches(self, url): return True
+            async def fetch(self, call, client):
+                await client.send(call)
+                raise asyncio.CancelledError
+        """
+    install_plugin(user, "fetcher", "cancels", code)
+    assert "the cancels fetcher failed" in user.crawl(world.page(PAGE, "<p>"), expect=3).out
+    assert user.captured() == {PAGE}
+
+
+@pytest.mark.slow
+def test_a_later_signal_stops_a_plugin_that_never_returns(user, world):
+    code = """
+        import time
+        class Plugin(Processor):
+            name = "stuck"
+            def process(self, fetched):
+                open("stuck", "w").close()
+                time.sleep(999)
+        """
+    about = install_plugin(user, "processor", "stuck", code)
+    run = user.start(*user.arguments(world.page(PAGE, "<p>")))
+    until((user.folder / "stuck").exists)
+    run.kill(signal.SIGTERM)
+    time.sleep(5.5)
+    run.kill(signal.SIGTERM)
+    assert run.wait(10).status == -signal.SIGTERM
+    shutil.rmtree(about)
+    user.crawl(None, "--without-plugin", "stuck")
+    assert user.captured() == {PAGE}

@@ -163,7 +163,9 @@ class Catalog:
             author = Author(key.platform, None)
             if held:
                 label = Counter(held.labels).most_common(1)[0][0] if held.labels else ""
-                author = Author(held.platform, held.account, bool(held.seed), held.texts, label, held.verdict)
+                author = Author(
+                    held.platform, replace(held.account), bool(held.seed), tuple(held.texts), label, held.verdict
+                )
             platform = self._platforms.get(author.platform)
             author.domain_handle = platform is not None and platform.domain_handles
             self._authors[key] = author

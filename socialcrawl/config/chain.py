@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from socialcrawl.config.guard import Guarded
+from socialcrawl.config.guard import Guarded, copied
 from socialcrawl.plugin.model import Post
 from socialcrawl.plugin.rule import Author, Rule, Verdict, WebPage
 
@@ -24,10 +24,12 @@ class Chain:
         self.judges_pages = bool(self._pages)
 
     def post(self, post: Post, author: Author) -> Verdict:
-        return _decide(self._posts, "post", lambda rule: _opinion(rule.post(post, author)), post.url)
+        return _decide(self._posts, "post", lambda rule: _opinion(rule.post(copied(post), author)), post.url)
 
     def account(self, author: Author, posts: Sequence[Post]) -> Verdict:
-        return _decide(self._accounts, "account", lambda rule: _opinion(rule.account(author, posts)), "")
+        return _decide(
+            self._accounts, "account", lambda rule: _opinion(rule.account(author, [*map(copied, posts)])), ""
+        )
 
     def url(self, url: str, hops: str) -> Verdict:
         return _decide(self._urls, "url", lambda rule: _opinion(rule.url(url, hops)), url)

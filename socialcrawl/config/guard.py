@@ -1,12 +1,15 @@
 """The one guard around every call into a plugin."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from socialcrawl.plugin.model import Post
 from socialcrawl.plugin.platform import Failure
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import InputError, SocialcrawlError
@@ -74,7 +77,9 @@ class Guarded(Generic[P]):
     async def call_async(self, method: str, work: Callable[[P], Awaitable[T]], expected: Expected = ()) -> T:
         try:
             return await work(self._plugin)
-        except FAULTS_OF_PLUGINS as error:
+        except (*FAULTS_OF_PLUGINS, asyncio.CancelledError) as error:
+            if is_our_cancellation(error):
+                raise
             raise self._translated(method, error, expected, "") from None
 
     def call_or(
@@ -98,6 +103,25 @@ class Guarded(Generic[P]):
 def checked(value: object, kind: type[T]) -> T:
     """A copy of `value`. Raises unless it could be stored, and read back as `kind`."""
     return msgspec.json.decode(msgspec.json.encode(value), type=kind)
+
+
+def copied(post: Post) -> Post:
+    """For a plugin, which might change it. What the lists hold is frozen."""
+    return replace(
+        post,
+        links=[*post.links],
+        mentions=[*post.mentions],
+        tags=[*post.tags],
+        media=[*post.media],
+        needs=[*post.needs],
+        aliases=[*post.aliases],
+    )
+
+
+def is_our_cancellation(error: BaseException) -> bool:
+    """Outside code that cancels a task of its own and awaits it also lets CancelledError out. That is a fault."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
 
 
 def constructed(cls: Any, kind: str, faults: Faults, *arguments: Any) -> Any:

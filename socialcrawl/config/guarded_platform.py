@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from socialcrawl.config.guard import FAULTS_OF_PLUGINS, Faults, Guarded, checked, constructed
+from socialcrawl.config.guard import FAULTS_OF_PLUGINS, Faults, Guarded, checked, constructed, copied
 from socialcrawl.config.page_check import checked_page
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Mention, Page, Post, Ref
@@ -76,7 +76,7 @@ class GuardedPlatform(Guarded[Platform]):
         return self._seed_by("seed", lambda p: p.seed(kind, value))
 
     def hashtag(self, tag: str, seen_in: Post | None = None) -> Ref:
-        return self._seed_by("hashtag", lambda p: p.hashtag(tag, seen_in))
+        return self._seed_by("hashtag", lambda p: p.hashtag(tag, seen_in and copied(seen_in)))
 
     def _seed_by(self, method: str, make: Callable[[Platform], Ref]) -> Ref:
         ref = self.call_or(None, method, lambda p: self.own_ref(make(p)), _UNUSABLE)
@@ -91,7 +91,7 @@ class GuardedPlatform(Guarded[Platform]):
         return self._text("web_url", lambda p: p.web_url(ref))
 
     def mention_url(self, mention: Mention, post: Post) -> str:
-        return self._text("mention_url", lambda p: p.mention_url(mention, post))
+        return self._text("mention_url", lambda p: p.mention_url(mention, copied(post)))
 
     def queue(self, kind: str, value: str) -> str:
         return self._text("queue", lambda p: p.queue(kind, value), fallback=kind)
@@ -108,7 +108,7 @@ class GuardedPlatform(Guarded[Platform]):
         return self.call_or(None, "fill", lambda p: self._ref_or_none(p.fill(ref)))
 
     def can_look_up(self, post: Post) -> bool:
-        return self.call_or(False, "can_look_up", lambda p: bool(p.can_look_up(post)))
+        return self.call_or(False, "can_look_up", lambda p: bool(p.can_look_up(copied(post))))
 
     def resume_at(self, reply: Reply) -> float | None:
         return self.call_or(

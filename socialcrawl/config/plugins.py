@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -77,7 +78,7 @@ class Plugins:
 
     def _in_order(self, base: type, kind: str, *arguments: Any) -> list[Guarded[Any]]:
         classes = sorted(self._of(base), key=lambda cls: (cls.order, cls.name))
-        return [self._set_up(cls, kind, self._options.get(cls.name), *arguments) for cls in classes]
+        return [self._set_up(cls, kind, self._options.get(cls.name), *deepcopy(arguments)) for cls in classes]
 
     @cached_property
     def rules(self) -> Chain:

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from socialcrawl.config.guard import checked
+from socialcrawl.config.guard import checked, copied
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.processor import Fetched, Processor, Record
 from socialcrawl.schema.capture import Capture
@@ -22,13 +22,13 @@ def run_processors(plugins: Plugins, capture: Capture) -> None:
         str(trail.seed),
         trail.hops,
         tuple(capture.links),
-        posts,
+        (),
         exchange.bad_certificate,
     )
     annotations: list[str] = []
     records: list[Record] = []
     for processor in plugins.processors:
-        fetched.annotations, fetched.records = list(annotations), list(records)
+        fetched.posts, fetched.annotations, fetched.records = [*map(copied, posts)], list(annotations), list(records)
         failed = [*annotations, f"err=processor:{processor.name}"], records
         annotations, records = processor.call_or(failed, "process", partial(_process, fetched), subject=exchange.url)
     exchange.notes += annotations

@@ -178,7 +178,7 @@ class Exchange:
     def reply(self) -> Reply:
         if self.cached_reply:
             return self.cached_reply
-        reply = self.cached_reply = Reply(self.url, self.status, self.headers, received=self.ended)
+        reply = self.cached_reply = Reply(self.url, self.status, dict(self.headers), received=self.ended)
         # Large media hold no links, and must not be pulled back into memory.
         if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE):
             reply.payload = self.body.start(MAX_DECODED)
