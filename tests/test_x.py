@@ -118,15 +118,19 @@ def test_rate_limit_is_waited_out_by_the_servers_clock_while_the_web_goes_on(use
     assert "x timeline: waiting" in run.err
 
 
-def test_a_reset_far_in_the_future_is_bounded(user, world, sandbox):
-    async def once(request, answer):
-        sandbox.intercept = None
-        headers = {"x-rate-limit-reset": str(int(time.time()) + 10**8), "Date": formatdate(usegmt=True)}
+@pytest.mark.parametrize("header", ["x-rate-limit-reset", "Retry-After"])
+def test_a_wait_above_max_wait_is_left_to_the_next_harvest(user, world, sandbox, header):
+    async def refuse(request, answer):
+        value = 3000 if header == "Retry-After" else int(time.time()) + 10**8
+        headers = {header: str(value), "Date": formatdate(usegmt=True)}
         return web.json_response({"title": "Too Many Requests"}, status=429, headers=headers)
 
     talkative(world, "anna", 1)
-    sandbox.intercept = once
-    user.crawl("@anna", politeness__max_wait=0.2)
+    sandbox.intercept = refuse
+    assert "above politeness.max_wait" in user.crawl("@anna", expect=3, politeness__max_wait=0.2).out
+    assert len(sandbox.hits) == 1
+    sandbox.intercept = None
+    user.crawl(None)
     assert user.texts() == ["anna0"]
 
 

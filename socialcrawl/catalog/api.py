@@ -31,6 +31,9 @@ class ApiIntake:
     def take(self, capture: Capture) -> None:
         page, targets = capture.page, capture.job.calls
         self._changes.tally["calls"] += capture.exchange.sent
+        if capture.wait:
+            queue = self._frontier.queue(self._frontier.queue_name(targets[0]), targets[0].platform)
+            self._frontier.halt_if_too_long(queue, capture.wait)
         if capture.refusal:
             for target in targets:
                 self._refused(self._frontier.entry(target), capture.refusal)

@@ -121,15 +121,16 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     wait = None if resume_at is None else resume_at - reply.date + 1
     if capture.failure and reply.retry_after is not None:
         wait = max(wait or 0, reply.retry_after)
+    asked = wait or 0
     if isinstance(capture.failure, RateLimited):
         wait = 60 * 2 ** job.calls[0].waits if wait is None else max(wait, 2 ** job.calls[0].waits)
     if isinstance(capture.failure, Stopped):  # waiting would not help, and would hold up the next run
-        wait = 0
+        wait = asked = 0
     pause = platform.endpoints[job.target.ref.kind].pause
     politeness = plugins.settings.politeness
     if platform.federated:  # often a volunteer's small server
         pause = max(pause, min(politeness.quick_delay, politeness.max_delay))
-    capture.wait = min(max(wait or 0, pause), politeness.max_wait)
+    capture.wait = max(asked, min(max(wait or 0, pause), politeness.max_wait))
 
 
 def _read_segment(plugins: Plugins, job: Job, exchange: Exchange) -> list[list[Page]]:

@@ -128,6 +128,10 @@ class Frontier:
         self.changes.put(QUEUES, queue)
         return queue
 
+    def halt_if_too_long(self, queue: Queue, wait: float) -> None:
+        if wait > self.plugins.settings.politeness.max_wait:
+            queue.halted = f"{queue.name} asked for a wait of {wait:,.0f} s, which is above politeness.max_wait"
+
     def enqueue(self, entry: Entry, target: Target) -> None:
         """Put an entry in its place in line: for the first time, for its next page, or for another try."""
         self._dequeue(entry)
