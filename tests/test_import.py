@@ -32,7 +32,7 @@ def test_imported_posts_are_held_like_others_and_twice_is_once(user, sandbox, sa
     posts = user.posts()
     assert "0 posts" in user.run("import", saved, "-o", user.collection).out
     assert user.posts() == posts and not sandbox.hits and user.summary()["spent_usd"] == 0
-    assert [record.type for record in user.records(stream="api")] == ["warcinfo", "resource", "metadata"]
+    assert [record.type for record in user.records(series="api")] == ["warcinfo", "resource", "metadata"]
     assert "imported  from saved.gz" in user.why(posts[0]["url"])
     assert posts[0]["url"] in {record.url for record in user.records("resource", "views")}
     assert user.run("export", user.collection, "--format", "twarc").out == saved.read_text()

@@ -98,7 +98,7 @@ def test_the_components_in_the_manual(user, world, sandbox, anna, crawl):
     statuses = json.loads((user.folder / "statuses.json").read_text())
     assert statuses["200"] >= 5 and statuses["404"] >= 1
 
-    given = [record for record in user.records(stream="web") if record.url == "http://closed.example/"]
+    given = [record for record in user.records(series="web") if record.url == "http://closed.example/"]
     assert [record.type for record in given] == ["response", "metadata"] and given[0].payload.endswith(b"Handed in")
     marked = {record.url for record in user.records() if "Socialcrawl-No-Wire-Bytes" in record.headers}
     assert marked == {"http://closed.example/", "http://closed.example/robots.txt"}
@@ -162,7 +162,10 @@ DROPS = {
     "response": ("DOWNLOADER_MIDDLEWARES", "def process_response(self, request, response): raise IgnoreRequest"),
     "input": ("SPIDER_MIDDLEWARES", "def process_spider_input(self, response): raise IgnoreRequest"),
     "output": ("SPIDER_MIDDLEWARES", "async def process_spider_output(self, response, result): return; yield"),
-    "handler": ("DOWNLOAD_HANDLERS", "lazy = True\n    async def download_request(self, request): raise IgnoreRequest"),
+    "handler": (
+        "DOWNLOAD_HANDLERS",
+        "lazy = True\n    async def close(self): pass\n    async def download_request(self, request): raise IgnoreRequest",
+    ),
 }
 
 
@@ -206,6 +209,15 @@ def test_a_request_that_never_reaches_the_scheduler_has_an_outcome(user, sandbox
     user.crawl(f"@anna\n{PAGE}", expect=3)
     assert outcomes(user) == [(PAGE, "refused"), ("x timeline anna", "refused")]
     assert not hits(sandbox, "") and user.summary()["spent_usd"] == 0
+
+
+@pytest.mark.parametrize("where", ["pipeline", "response", "output", "request", "handler"])
+def test_a_component_that_lets_a_cancellation_out_is_a_gap(user, anna, where):
+    setting, method = DROPS[where]
+    for drop in ("raise DropItem('no')", "raise IgnoreRequest", "return;"):
+        method = method.replace(drop, "raise asyncio.CancelledError;")
+    use_component(user, setting, f"import asyncio\nclass Mine:\n    {method}")
+    assert "the Scrapy component Mine failed in" in user.crawl(PAGE, expect=3).out
 
 
 @pytest.mark.parametrize("where", ["pipeline", "response", "input", "output", "request", "handler", "start"])
@@ -377,3 +389,173 @@ def test_a_component_that_cannot_start_is_named(user, sandbox, anna, code, statu
     use_component(user, "ITEM_PIPELINES", code)
     assert message in user.crawl("@anna", expect=status).err
     assert message in scrapy_crawl(user, "@anna", expect=status) and not sandbox.hits
+
+
+def test_what_is_withdrawn_is_no_item_and_a_feed_counts_as_an_export(user, world, anna):
+    use_settings(user, "FEEDS = {'items.jsonl': {'format': 'jsonlines', 'overwrite': True}}")
+    user.crawl("@anna")
+    assert "items.jsonl" in user.run("withdraw", user.collection, "@anna").out
+    world.post(anna, "secret kage", ago=90, links=["https://hemmelig.example/"])
+    world.post(world.person("x", "bo"), "open kage", ago=90)
+    user.crawl("x search kage")
+    items = (user.folder / "items.jsonl").read_text()
+    assert "open kage" in items and "secret kage" not in items and "hemmelig" not in items and '"anna"' not in items
+
+
+STALLS = {
+    "ITEM_PIPELINES": "async def process_item(self, item): await stall()",
+    "SPIDER_MIDDLEWARES": "async def process_spider_output(self, response, result): yield await stall()",
+}
+
+
+@pytest.mark.parametrize("setting", STALLS)
+def test_a_signal_stops_a_crawl_whose_component_has_stalled(user, anna, setting):
+    code = "import asyncio\nasync def stall():\n    open('stalled', 'w').close()\n    await asyncio.sleep(999)\n"
+    use_component(user, setting, f"{code}class Mine:\n    {STALLS[setting]}")
+    run = user.start(*user.arguments(PAGE))
+    until((user.folder / "stalled").exists)
+    run.kill(signal.SIGTERM)
+    assert run.wait(20).status == 1 and "interrupted" in run.out
+    use_settings(user, "")
+    user.crawl(None)
+    assert user.captured() == {PAGE, PICTURE}
+
+
+def test_an_item_that_a_pipeline_replaces_is_gone(user, world, anna):
+    other = world.image("https://avis.example/b.svg")
+    code = f"""
+        class Mine:
+            def process_item(self, item):
+                if isinstance(item, Post):
+                    item.id = "9" + item.id
+                return Link({other!r}, "E") if isinstance(item, Link) and item.url == {PICTURE!r} else item
+        """
+    use_component(user, "ITEM_PIPELINES", code)
+    user.crawl("@anna")
+    assert [post["id"][0] for post in user.posts()] == ["9", "9"]
+    assert other in user.captured() and PICTURE not in user.captured() and rebuilt_is_the_same(user)
+
+
+SILENT_FAULTS = {
+    "returns nothing": ("ITEM_PIPELINES", "def process_item(self, item): pass", "gave NoneType"),
+    "closing": ("ITEM_PIPELINES", "def close_spider(self): 1 / 0", "Mine failed in close_spider"),
+    "signal": (
+        "EXTENSIONS",
+        """@classmethod
+    def from_crawler(cls, crawler):
+        crawler.signals.connect((mine := cls()).closed, signals.spider_closed)
+        return mine
+    def closed(self): 1 / 0""",
+        "Mine failed in closed",
+    ),
+    "post": (
+        "SPIDER_MIDDLEWARES",
+        """async def process_spider_output(self, response, result):
+        async for item in result: yield item
+        yield Request("https://avis.example/form", method="POST", body="a=1")""",
+        "POST",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", SILENT_FAULTS)
+def test_a_fault_that_scrapy_passes_over_is_a_gap(user, sandbox, anna, crawl, fault):
+    setting, method, message = SILENT_FAULTS[fault]
+    use_component(user, setting, f"class Mine:\n    {method}")
+    assert message in crawl("@anna", expect=3)
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured() and not hits(sandbox, "/form")
+
+
+def test_a_handler_that_gives_no_response_is_named(user, anna):
+    use_component(
+        user, "DOWNLOAD_HANDLERS", "class Mine:\n    lazy = True\n    async def download_request(self, r): pass"
+    )
+    assert "the download handler for https gave NoneType" in user.crawl(PAGE, expect=3).out
+
+
+def test_what_a_handler_gives_in_place_of_a_reply_is_archived_beside_it(user, anna):
+    code = f"""
+        from socialcrawl.engine.handler import WireDownloadHandler
+        class Mine(WireDownloadHandler):
+            async def download_request(self, request):
+                response = await super().download_request(request)
+                if request.url.endswith("/gone"):
+                    return HtmlResponse(request.url, body=b"<img src={PICTURE}>", headers={{"Content-Type": "text/html"}})
+                return response
+        """
+    use_component(user, "DOWNLOAD_HANDLERS", code)
+    user.crawl(gone := "https://avis.example/gone")
+    records = [
+        record for record in user.records(series="web") if record.url == gone and record.type in ("response", "revisit")
+    ]
+    assert ["Socialcrawl-No-Wire-Bytes" in record.headers for record in records] == [False, True]
+    assert PICTURE in user.captured()
+
+
+def test_a_mended_content_type_and_a_mended_api_reply_reach_the_extractors(user, world, sandbox, anna):
+    async def with_prefix(request, answer):
+        response = await answer()
+        if request.path.endswith("/tweets"):
+            response.body = b")]}'" + response.body
+        return response
+
+    sandbox.intercept = with_prefix
+    world.page(PAGE, f"<img src={PICTURE}>", "text/plain")
+    code = f"""
+        class Mine:
+            def process_response(self, request, response):
+                if response.url == {PAGE!r}:
+                    response.headers["Content-Type"] = "text/html"
+                return response.replace(body=response.body.removeprefix(b")]}}'"))
+        """
+    use_component(user, "DOWNLOADER_MIDDLEWARES", code)
+    user.crawl("@anna")
+    assert user.texts() == ["first", "second"] and PICTURE in user.captured()
+    assert any(record.payload.startswith(b")]}'") for record in user.records("response", "api"))
+    assert user.summary()["spent_usd"] >= sandbox.x.billed and rebuilt_is_the_same(user)
+
+
+def test_the_user_agent_is_the_same_on_the_wire_in_warcinfo_and_for_robots_txt(user, world, anna, crawl):
+    world.page("https://avis.example/robots.txt", "User-agent: kbbot\nDisallow: /a.svg", "text/plain")
+    use_settings(user, "USER_AGENT = 'kbbot/1.0'")
+    crawl(PAGE)
+    assert PAGE in user.captured() and PICTURE not in user.captured()
+    assert all(b"kbbot/1.0" in record.block for kind in ("request", "warcinfo") for record in user.records(kind, "web"))
+    assert "kbbot" not in (user.collection / "socialcrawl.toml").read_text()
+
+
+def use_scrapys(user, name, more=""):
+    use_settings(user, f"DOWNLOADER_MIDDLEWARES = {{'scrapy.downloadermiddlewares.{name}': 550}}\n{more}")
+
+
+def test_scrapys_retries_do_not_cut_a_wait_short(user, sandbox, anna):
+    async def refuse(request, answer):
+        return await answer() if "robots" in request.path else web.Response(status=429, headers={"Retry-After": "3000"})
+
+    sandbox.intercept = refuse
+    use_scrapys(user, "retry.RetryMiddleware")
+    user.crawl(f"@anna\n{PAGE}", expect=3)
+    assert len([hit for hit in sandbox.hits if "robots" not in hit.url]) == 2
+
+
+def test_a_redirect_that_scrapy_may_not_follow_is_archived(user, world):
+    world.page("https://avis.example/robots.txt", "User-agent: *\nDisallow: /closed", "text/plain")
+    old = world.redirect("https://avis.example/old", "https://avis.example/closed")
+    use_scrapys(user, "redirect.RedirectMiddleware")
+    user.crawl(old, expect=None)
+    assert old in {record.url for record in user.records("response", "web")} and not hits(user.sandbox, "/closed")
+
+
+def test_scrapys_robots_middleware_works(user, anna):
+    use_scrapys(user, "robotstxt.RobotsTxtMiddleware", "ROBOTSTXT_OBEY = True")
+    user.crawl(PAGE)
+    assert user.captured() >= {PAGE, PICTURE}
+
+
+def test_the_http_cache_holds_pages_and_never_a_platforms_reply(user, world, sandbox, anna):
+    use_settings(user, "HTTPCACHE_ENABLED = True")
+    for _ in range(3):
+        sandbox.hits.clear()
+        user.crawl(f"@anna\n{PAGE}")
+        assert hits(sandbox, "/tweets")
+    assert not hits(sandbox, "avis.example")

@@ -147,7 +147,7 @@ def test_no_server_can_plant_a_view_at_another_sites_url(user, world, sandbox):
     sandbox.intercept = forge
     user.crawl("https://evil.example/tags/t\n@anna@good.example", discover__hops=0)
     assert {url.split("/")[2] for url, html in views(user).items() if "forged" in html} == {"evil.example"}
-    assert not [r.url for r in user.records(stream="views") if "bank." in (r.url or "//").split("/")[2]]
+    assert not [r.url for r in user.records(series="views") if "bank." in (r.url or "//").split("/")[2]]
     assert "genuine" in views(user)[mastodon.post_url(real)] and "javascript:" not in "".join(views(user).values())
 
 

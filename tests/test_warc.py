@@ -23,7 +23,7 @@ def test_the_reply_is_kept_as_it_was_received(user):
     with raw_server({"/s?q=a%20b&c": reply}) as (port, requests):
         user.connect_to = [f"::127.0.0.1:{port}"]
         user.crawl("http://site.example/s?q=a%20b&c", politeness__robots="ignore")
-    info, response, request, metadata = user.records(stream="web")
+    info, response, request, metadata = user.records(series="web")
     assert (response.block, request.block) == (reply, requests[0])
     assert response.headers["WARC-IP-Address"] == "127.0.0.1" and info.headers["WARC-Filename"] == info.file
     assert {r.headers["WARC-Concurrent-To"] for r in (request, metadata)} == {response.headers["WARC-Record-ID"]}
@@ -37,7 +37,7 @@ def test_chunks_go_and_gzip_stays_and_the_digest_ignores_chunk_sizes(user):
         user.crawl("site.example/a\nsite.example/b")
     first, second = (
         record
-        for record in user.records(stream="web")
+        for record in user.records(series="web")
         if record.type in ("response", "revisit") and record.url[-2] == "/"
     )
     assert (first.payload, second.type, second.payload) == (body, "revisit", b"")
@@ -52,7 +52,7 @@ def test_files_roll_and_each_opens_with_its_warcinfo(user, world):
     for number in range(20):
         world.resources[f"http://site.example/{number}"] = Resource(random.Random(number).randbytes(3000), "image/png")
     user.crawl("\n".join(world.resources), warc__max_bytes=10_000)
-    starts = [record for record in user.records(stream="web") if record.offset == 0]
+    starts = [record for record in user.records(series="web") if record.offset == 0]
     assert len(starts) >= 6 and all(r.type == "warcinfo" and r.headers["WARC-Filename"] == r.file for r in starts)
     assert len(user.captured()) == 20 and all(path.stat().st_size < 16_000 for path in user.warcs("web"))
     recorded = {file["name"]: file["sha256"] for file in user.summary()["warcs"]}

@@ -50,8 +50,7 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     entry.record = capture.record or entry.record
     queue = frontier.queue(urls.host(target.url))
     queue.fetched += is_page and not capture.retry
-    if capture.wait > frontier.plugins.settings.politeness.max_wait:
-        queue.halted = f"{queue.name} asked for a wait of {capture.wait:,.0f} s, which is above politeness.max_wait"
+    frontier.halt_if_too_long(queue, capture.wait)
     if capture.refusal and isinstance(target, PageTarget):
         frontier.changes.tally[decision("url", capture.refusal)] += 1
         frontier.refuse(entry, capture.refusal, Status.OUT_OF_SCOPE)
@@ -152,4 +151,4 @@ def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture
     )
     frontier.finish(entry, status)
     queue = frontier.queue(urls.host(target.origin + "/"))
-    queue.not_before = max(queue.not_before, exchange.started + exchange.duration + robots.crawl_delay(text))
+    queue.not_before = max(queue.not_before, exchange.ended + robots.crawl_delay(text, frontier.plugins.settings))

@@ -102,6 +102,10 @@ class Collection:
     def front_url(self) -> str:
         return f"https://socialcrawl.invalid/{self.name.lower()}/"
 
+    @property
+    def events_file(self) -> Path:
+        return self.records / "events.jsonl"
+
     def harvest_record(self, id: str) -> Path:
         """It is there once the harvest has closed."""
         return self.records / "harvests" / f"{id}.json"
@@ -113,7 +117,7 @@ class Collection:
 
     def record(self, event: str, **details: Any) -> None:
         """Note in records/ something that happens outside a harvest."""
-        with (self.records / "events.jsonl").open("a+b", buffering=0) as out:
+        with self.events_file.open("a+b", buffering=0) as out:
             fcntl.flock(out, fcntl.LOCK_EX)
             size = out.seek(0, os.SEEK_END)
             torn = size and os.pread(out.fileno(), 1, size - 1) != b"\n"
@@ -122,7 +126,7 @@ class Collection:
             os.fsync(out.fileno())
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
-        return (event for event in read_journal(self.records / "events.jsonl") if event["event"] in kinds)
+        return (event for event in read_journal(self.events_file) if event["event"] in kinds)
 
     def store(self, url: str | None = None) -> Store:
         """It is migrated if an earlier release wrote it. That needs the collection's lock, so open it before locking."""

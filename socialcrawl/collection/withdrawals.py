@@ -68,7 +68,10 @@ class Withdrawals:
         return dict(sorted(rules)) | dict.fromkeys(self.urls, FOREVER)
 
     def hides(self, held: HeldPost) -> bool:
-        return bool(self.standing) and not self.standing.keys().isdisjoint(subjects_of(held.platform, held.post))
+        return self.hides_post(held.platform, held.post)
+
+    def hides_post(self, platform: str, post: Post) -> bool:
+        return bool(self.standing) and not self.standing.keys().isdisjoint(subjects_of(platform, post))
 
 
 def subjects_of(platform: str, post: Post) -> list[Subject]:

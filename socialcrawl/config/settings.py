@@ -38,6 +38,7 @@ class Network(Struct):
     max_bytes: Positive = 10**10
     tries: Positive = 3
     retry_delay: Amount = 5
+    user_agent: Annotated[str, Meta(pattern=r"\A[ -~]*\Z")] = ""
 
 
 class Web(Struct):

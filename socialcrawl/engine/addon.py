@@ -1,6 +1,7 @@
 """Wires socialcrawl into Scrapy. Everything but the scheduler and the downloader can be overridden."""
 
 import logging
+from pathlib import Path
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -10,11 +11,14 @@ from scrapy.settings import BaseSettings
 from socialcrawl.engine.downloader import Downloader
 from socialcrawl.engine.handler import WireDownloadHandler
 from socialcrawl.engine.items import register_adapter
+from socialcrawl.engine.logged_errors import report_scrapy_errors
 from socialcrawl.engine.middleware import ExtractorMiddleware, OutcomeMiddleware
-from socialcrawl.engine.pipeline import ArchivePipeline
+from socialcrawl.engine.pipeline import ArchivePipeline, Pipelines
 from socialcrawl.engine.scheduler import Scheduler
 from socialcrawl.engine.scrapy_settings import is_customised
 from socialcrawl.engine.spider import spider_of
+from socialcrawl.fetch.client import user_agent
+from socialcrawl.util.diagnostics import redacted
 
 OUTERMOST, INNERMOST = -1, 2000  # Scrapy's custom is 0 to 1000, so the operator's components stand between
 # The frontier does the work of Scrapy's other default components: retries, redirects, robots.txt, depth and scope.
@@ -44,7 +48,6 @@ _DEFAULTS = {
     "DOWNLOAD_DELAY": 0,
     "DOWNLOAD_TIMEOUT": 0,
     "DEFAULT_REQUEST_HEADERS": {},
-    "USER_AGENT": None,
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
     # Both open a port on which Python can be run.
     "TELNETCONSOLE_ENABLED": False,
@@ -74,8 +77,14 @@ class Addon:
         return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        customised = spider_of(self._crawler).customised = is_customised(settings)
-        settings.update(_DEFAULTS | {"LOG_FORMATTER": QuietLogFormatter}, priority="addon")
+        spider = spider_of(self._crawler)
+        customised = spider.customised = is_customised(settings)
+        own = {
+            "LOG_FORMATTER": QuietLogFormatter,
+            "USER_AGENT": user_agent(spider.session.plugins.settings),
+            "HTTPCACHE_DIR": str(spider.session.collection.state / "httpcache"),
+        }
+        settings.update(_DEFAULTS | own, priority="addon")
         settings.update({"SCHEDULER": Scheduler, "DOWNLOADER": Downloader}, priority="cmdline")
         for name, kept in _KEPT_DEFAULTS.items():
             for path in list(settings[name]):
@@ -83,6 +92,11 @@ class Addon:
                     del settings[name][path]
         if customised:
             register_adapter()
+            settings.set("ITEM_PROCESSOR", Pipelines, priority="addon")
+            report_scrapy_errors(spider.session)
+            for uri, feed in settings.getdict("FEEDS").items():  # a withdrawal names the exports that may hold it
+                output = redacted(str(uri)) if ":" in str(uri) else str(Path(uri).absolute())
+                spider.session.collection.record("export", output=output, format=feed.get("format"), filters={})
         else:
             settings["DOWNLOAD_HANDLERS_BASE"].clear()
         # Scrapy later sets defaults of its own for these at project priority, and those have no address guard.

@@ -1,7 +1,7 @@
 """One job on its way through Scrapy. However that goes, it ends in one capture, which gives the lease back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from traceback import walk_tb
 from types import NoneType
@@ -12,6 +12,7 @@ from scrapy.exceptions import DropItem, IgnoreRequest
 
 from socialcrawl.catalog.edits import apply_edits
 from socialcrawl.catalog.extract import extract
+from socialcrawl.config.guard import Faults
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.engine.review import Review
 from socialcrawl.fetch import api
@@ -34,8 +35,20 @@ _NOT_COMPONENTS = (
     "asyncio.",
     "socialcrawl.",
 )
+_HARMLESS = (
+    "socialcrawl.",
+    *(f"scrapy.downloadermiddlewares.{name}" for name in ("stats", "useragent", "defaultheaders", "downloadtimeout")),
+)
 # The attempt whose response is being scraped. Pipelines are not told which response an item came from.
 scraping: ContextVar["Attempt | None"] = ContextVar("scraping", default=None)
+
+
+class Cancelled(Exception):
+    """Stands in for a CancelledError, after which Scrapy would wait for the response for ever."""
+
+
+def _unwrapped(error: BaseException) -> BaseException:
+    return (error.__cause__ or error) if isinstance(error, Cancelled) else error
 
 
 def attempt_of(request: Request | None) -> "Attempt | None":
@@ -44,7 +57,7 @@ def attempt_of(request: Request | None) -> "Attempt | None":
 
 def raised_by(error: BaseException) -> tuple[str, str]:
     """The class and the method of the component that raised."""
-    for frame, _ in walk_tb(error.__traceback__):
+    for frame, _ in walk_tb(_unwrapped(error).__traceback__):
         owner = frame.f_locals.get("cls") or type(frame.f_locals.get("self"))
         module = frame.f_globals.get("__name__", "")
         if (
@@ -55,6 +68,18 @@ def raised_by(error: BaseException) -> tuple[str, str]:
         ):
             return owner.__name__, frame.f_code.co_name
     return "Scrapy", "the engine"
+
+
+def describe_fault(faults: Faults, error: BaseException, subject: str = "") -> str:
+    component, method = raised_by(error)
+    who = "a Scrapy component" if component == "Scrapy" else f"the Scrapy component {component}"
+    return faults.describe(who, method, _unwrapped(error), subject)
+
+
+def names_of(components: Iterable[object], method: str) -> str:
+    """Of the operator's components that have the method, for when Scrapy does not say which one acted."""
+    own = (type(each) for each in components if hasattr(each, method))
+    return " or ".join(kind.__name__ for kind in own if not kind.__module__.startswith(_HARMLESS)) or "Scrapy"
 
 
 def refusal_by(error: DropItem | IgnoreRequest, what: str) -> Verdict:
@@ -71,6 +96,7 @@ class Attempt:
         self.exchanges: list[Exchange] = []  # all that was sent, or given in its place
         self.answer: Exchange | None = None  # the one behind the response
         self.rewritten = False  # a downloader middleware changed that response
+        self.diverted_by = "Scrapy"  # the middleware that may have sent the request elsewhere
         self.failure: Failure | None = None  # of the login
         self.refusal: Verdict | None = None
         self.review: Review | None = None
@@ -90,8 +116,16 @@ class Attempt:
         return exchange
 
     @property
-    def may_be_billed(self) -> bool:
-        return bool(self.job.reserved) and any(each.sent and each.status < 300 for each in self.exchanges)
+    def may_be_sent_again(self) -> bool:
+        """Money and quota were taken for one reply, and only the frontier keeps a server's waits."""
+        sent = [each for each in self.exchanges if each.sent]
+        if not sent:
+            return True
+        if sent[-1].status == 429 or "retry-after" in sent[-1].headers:
+            return False
+        if not self.job.is_web and self._plugins.platforms[self.job.target.platform].quotas:
+            return False
+        return not (self.job.reserved and any(each.status < 300 for each in sent))
 
     def capture(self) -> Capture:
         """Of the answer."""
@@ -112,8 +146,7 @@ class Attempt:
             self._plugins.faults.pass_over(component, method, self._fault)
 
     def describe(self, error: BaseException) -> str:
-        component, method = raised_by(error)
-        return self._plugins.faults.describe(f"the Scrapy component {component}", method, error, self.job.url)
+        return describe_fault(self._plugins.faults, error, self.job.url)
 
     def end(self) -> None:
         if not self.ended:
@@ -135,9 +168,12 @@ class Attempt:
             own.refusal, own.retry = self.refusal, False
         elif own is None and self.answer:
             own = self._unfetched(Status.OUT_OF_SCOPE, "")
-            own.refusal = Verdict(False, f"{self.answer.url} was fetched in its place", "Scrapy")
+            own.refusal = Verdict(False, f"{self.answer.url} was fetched in its place", self.diverted_by)
         elif own is None:
             own = self._unfetched(Status.FAULT, self._fault or "Scrapy gave no response")
+        if own.page:  # a component may have given another reply than the one that was billed
+            billed = (each for each in self.exchanges if each is not own.exchange and each.sent and each.status < 300)
+            own.cost = max([own.cost, *(extract(self._plugins, self.job, each).cost for each in billed)])
         own.others = others
         return own
 

@@ -10,10 +10,10 @@ from scrapy.exceptions import DownloadFailedError, IgnoreRequest
 from scrapy.http import Response
 from twisted.internet.defer import Deferred
 
-from socialcrawl.config.guard import FAULTS_OF_PLUGINS
+from socialcrawl.config.guard import FAULTS_OF_PLUGINS, is_our_cancellation
 from socialcrawl.config.guarded_platform import as_call
-from socialcrawl.engine.attempt import META_KEY, Attempt, attempt_of
-from socialcrawl.engine.responses import exchange_of, response_of, status_of, way_of
+from socialcrawl.engine.attempt import META_KEY, Attempt, Cancelled, attempt_of, names_of
+from socialcrawl.engine.responses import differs, exchange_of, response_of, status_of, way_of
 from socialcrawl.engine.spider import spider_of
 from socialcrawl.fetch import api
 from socialcrawl.fetch.client import with_params
@@ -65,6 +65,7 @@ class Downloader(downloader.Downloader):
             result = await self.middleware.download_async(self._send, request)
             if isinstance(result, Request):
                 attempt.request = None
+                attempt.diverted_by = names_of(self.middleware.middlewares, "process_request")
                 result.meta[META_KEY] = attempt
                 result.callback, result.errback = request.callback, request.errback
                 return result
@@ -73,15 +74,19 @@ class Downloader(downloader.Downloader):
                 attempt.failure = None
                 answer = attempt.answered(exchange_of(result, _url_of(attempt, request, result), started))
                 result = response_of(answer)
-            attempt.rewritten = self._spider.customised and (result.status, result.body) != (
-                answer.status,
-                answer.reply().body,
-            )
+            attempt.rewritten = self._spider.customised and differs(result, answer)
+            if attempt.rewritten and not attempt.job.is_web:  # paging rests on it, so a rebuild needs it too
+                attempt.answered(exchange_of(result, answer.url, started))
+                attempt.rewritten = False
             result.request = request
             return result
-        except FAULTS_OF_PLUGINS as error:
+        except (*FAULTS_OF_PLUGINS, asyncio.CancelledError) as error:
+            if is_our_cancellation(error):
+                raise
             unanswered = attempt.answer is not None and attempt.answer is not earlier and not attempt.answer.head
-            if not (attempt.failure or (unanswered and status_of(error)) or isinstance(error, _Repeated)):
+            # If a middleware's further request is dropped, the reply that led to it stands.
+            stands = isinstance(error, IgnoreRequest) and earlier is not None and attempt.answer is earlier
+            if not (attempt.failure or (unanswered and status_of(error)) or stands or isinstance(error, _Repeated)):
                 attempt.failed(error)
             self._spider.end(attempt)
             raise IgnoreRequest from None
@@ -91,15 +96,21 @@ class Downloader(downloader.Downloader):
         attempt, started = attempt_of(request), time.time()
         if attempt is None:
             raise RuntimeError(f"a downloader middleware took {META_KEY} out of the request's meta")
-        if attempt.may_be_billed:
+        if not attempt.may_be_sent_again:
             raise _Repeated
         known = len(attempt.exchanges)
         outgoing = request if attempt.job.is_web else await self._signed(attempt, request)
         try:
             response = await self._download_now(outgoing)
-            if len(attempt.exchanges) > known:
+            if not isinstance(response, Response):
+                scheme = request.url.partition(":")[0]
+                raise TypeError(f"the download handler for {scheme} gave {type(response).__name__}, not a Response")
+            received = attempt.answer if len(attempt.exchanges) > known else None
+            if received and not (self._spider.customised and differs(response, received)):
                 return response
             exchange = exchange_of(response, _url_of(attempt, request, response), started)
+            if received:  # a subclass of our handler gave another in its place
+                return response_of(attempt.answered(exchange))
         except Exception as error:
             if len(attempt.exchanges) > known or isinstance(error, IgnoreRequest):
                 raise
@@ -109,6 +120,14 @@ class Downloader(downloader.Downloader):
             exchange = Exchange(request.url, started, time.time() - started, status, cause)
         exchange.sent = True  # by another handler, for all that we know
         return response_of(attempt.answered(exchange))
+
+    async def _download(self, slot: downloader.Slot, request: Request) -> Response:
+        try:
+            return await super()._download(slot, request)
+        except asyncio.CancelledError as error:
+            if is_our_cancellation(error):
+                raise
+            raise Cancelled from error
 
     async def _signed(self, attempt: Attempt, request: Request) -> Request:
         """A copy with the secrets, which downloader middleware therefore never sees."""
@@ -130,7 +149,7 @@ class Downloader(downloader.Downloader):
 
 
 class _Repeated(IgnoreRequest):
-    """A paid call has money reserved for one reply, so the one that it has had must do."""
+    """The reply that the request has had must do."""
 
 
 def _url_of(attempt: Attempt, request: Request, response: Response) -> str:

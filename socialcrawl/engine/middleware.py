@@ -11,7 +11,8 @@ from scrapy.http import Response
 from twisted.python.failure import Failure as TwistedFailure
 
 from socialcrawl.catalog.extract import extract
-from socialcrawl.engine.attempt import Attempt, attempt_of, refusal_by, scraping
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.engine.attempt import Attempt, Cancelled, attempt_of, names_of, refusal_by, scraping
 from socialcrawl.engine.items import CaptureItem
 from socialcrawl.engine.responses import exchange_of
 from socialcrawl.engine.review import Review
@@ -19,6 +20,8 @@ from socialcrawl.engine.spider import Component
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.target import RobotsTarget
+
+_END = object()
 
 
 def _with_items() -> Attempt | None:
@@ -30,10 +33,23 @@ def _with_items() -> Attempt | None:
 class ExtractorMiddleware(Component):
     """Yields a CaptureItem, and then the accounts, posts and links that the extractors find in the response."""
 
+    _events_read = -1  # bytes
+
+    def _withdrawals(self) -> Withdrawals:
+        """One that comes while the harvest runs holds at once, as it does for exports."""
+        collection = self.spider.session.collection
+        size = collection.events_file.stat().st_size
+        if size != self._events_read:
+            self._events_read, self._standing = size, Withdrawals(collection)
+        return self._standing
+
     def process_spider_input(self, response: Response) -> None:
         """The review starts here, as other middleware may drop all the output without asking for any."""
         if self.spider.customised and (attempt := _with_items()):
-            attempt.review, attempt.filtered = Review(attempt.capture()), self._filtered(attempt.rewritten)
+            attempt.review, attempt.filtered = (
+                Review(attempt.capture(), self._withdrawals()),
+                self._filtered(attempt.rewritten),
+            )
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for output in result:
@@ -54,7 +70,7 @@ class ExtractorMiddleware(Component):
         yield item
         if attempt.review is None:  # no component could see the rest, and the pipeline would take them as they are
             return
-        for found in Review.copies(self._as_rewritten(capture, response) if attempt.rewritten else capture):
+        for found in attempt.review.copies(self._as_rewritten(capture, response) if attempt.rewritten else capture):
             yield found
 
     def _as_rewritten(self, capture: Capture, response: Response) -> Capture:
@@ -65,15 +81,10 @@ class ExtractorMiddleware(Component):
     def _filtered(self, rewritten: bool) -> Verdict:
         """Middleware drops an item by not yielding it, so all that could have are named."""
         engine = self.crawler.engine
-        suspects = [each for each in engine.scraper.spidermw.middlewares if hasattr(each, "process_spider_output")]
+        suspects = {names_of(engine.scraper.spidermw.middlewares, "process_spider_output")}
         if rewritten:
-            suspects += [each for each in engine.downloader.middleware.middlewares if hasattr(each, "process_response")]
-        names = [
-            type(each).__name__
-            for each in suspects
-            if not isinstance(each, Component) and not type(each).__module__.endswith(".stats")
-        ]
-        return Verdict(False, "it did not pass the item on", " or ".join(names) or "Scrapy")
+            suspects.add(names_of(engine.downloader.middleware.middlewares, "process_response"))
+        return Verdict(False, "it did not pass the item on", " or ".join(sorted(suspects - {"Scrapy"})) or "Scrapy")
 
 
 class OutcomeMiddleware(Component):
@@ -105,7 +116,15 @@ class OutcomeMiddleware(Component):
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         attempt = scraping.get()
-        async for output in result:
+        while True:
+            try:
+                with self.spider.scrapes:
+                    output = await anext(result, _END)
+            except Cancelled as error:  # Scrapy does not show a middleware its own errors
+                self.process_spider_exception(response, error)
+                return
+            if output is _END:
+                return
             if attempt and attempt.review:
                 attempt.review.passed(output)
             yield output
@@ -118,7 +137,7 @@ class OutcomeMiddleware(Component):
             attempt.review.interrupted = True
         if isinstance(exception, CloseSpider):
             return None
-        attempt.failed(exception)
+        self.spider.failed(attempt, exception)
         return []
 
     def _item_dropped(self, item: Any, exception: DropItem) -> None:
@@ -127,4 +146,4 @@ class OutcomeMiddleware(Component):
 
     def _item_failed(self, failure: TwistedFailure) -> None:
         if (attempt := scraping.get()) and failure.value:
-            attempt.failed(failure.value)
+            self.spider.failed(attempt, failure.value)

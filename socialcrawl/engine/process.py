@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS
-from socialcrawl.engine.scrapy_settings import is_customised, load_settings, own_components
+from socialcrawl.engine.scrapy_settings import is_customised, load_settings, note_in
 from socialcrawl.engine.spider import HarvestSpider, spider_of, startup_error
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Cycle
@@ -24,6 +25,7 @@ from socialcrawl.harvest.session import Session
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.tables import QUEUES
 
+_PATIENCE = 5  # seconds after a first signal, in which another does not kill
 _HOSTS_A_WORKER = 16
 _MAX_DEFAULT_WORKERS = 4
 
@@ -36,9 +38,8 @@ def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
 
 
 def settings_for(options: run.RunOptions) -> Settings:
-    """Also notes the operator's components in `options`."""
     settings = load_settings()
-    options.components = own_components(settings)
+    note_in(options, settings)
     return settings
 
 
@@ -73,6 +74,7 @@ def work(
         return spider_of(crawler)
 
     spider = uvloop.run(main())
+    spider.note_faults()
     if spider.error:
         raise spider.error
     return spider.drained
@@ -80,9 +82,16 @@ def work(
 
 @contextmanager
 def _stopped_by_signals(session: Session) -> Iterator[None]:
-    previous = {
-        number: signal.signal(number, lambda *_: session.stopping.set()) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    received: list[float] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(time.monotonic())
+        session.stopping.set()
+        if time.monotonic() - received[0] > _PATIENCE:  # something is stuck, and the next run mends what a kill leaves
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -79,6 +79,14 @@ def exchange_of(response: Response, url: str, started: float) -> Exchange:
     return exchange
 
 
+def differs(response: Response, exchange: Exchange) -> bool:
+    """In anything that the extractors go by."""
+    if (response.status, response.body) != (exchange.status, exchange.reply().body):
+        return True
+    given = {name: (response.headers.getlist(name) or [b""])[0] for name in ("content-type", "location")}
+    return any(value.decode("latin-1").strip() != exchange.headers.get(name, "") for name, value in given.items())
+
+
 def status_of(error: BaseException) -> Status | None:
     """For the errors of a download handler that mean that the network failed."""
     for status, kind in _ERRORS.items():

@@ -4,28 +4,35 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
+from socialcrawl.catalog.extract import outlinks
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.guard import checked
 from socialcrawl.config.page_check import checked_account, checked_link, checked_post
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.engine.items import CaptureItem
-from socialcrawl.plugin.model import Account, Link, Post
+from socialcrawl.plugin.model import Account, Link, Page, Post
 from socialcrawl.plugin.platform import MALFORMED
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture, Edits
+from socialcrawl.schema.keys import AccountKey
 
 Found = Post | Account | Link
-_Name = tuple[type, str]
+Name = tuple[type, str]
 
 
-def found_in(capture: Capture) -> Iterator[Found]:
-    """What is not public is no item, as it is in no export."""
+def found_in(capture: Capture, withdrawals: Withdrawals) -> Iterator[Found]:
+    """What is withdrawn or not public is no item, as it is in no export."""
+    links, platform = capture.links, capture.job.target.platform
     if page := capture.page:
-        yield from page.accounts
-        yield from {post.id: post for post in (*page.context, *page.posts) if post.public}.values()
-    yield from capture.links
+        yield from (account for account in page.accounts if AccountKey(platform, account.id) not in withdrawals)
+        posts = {post.id: post for post in (*page.context, *page.posts) if post.public}.values()
+        shown = [post for post in posts if not withdrawals.hides_post(platform, post)]
+        yield from shown
+        links = links if len(shown) == len(posts) else outlinks(Page(shown))
+    yield from (link for link in links if link.url not in withdrawals.urls)
 
 
-def _name(item: Any) -> _Name | None:
+def name_of(item: Any) -> Name | None:
     if isinstance(item, CaptureItem):
         return CaptureItem, ""
     for kind in (Post, Account, Link):
@@ -35,29 +42,34 @@ def _name(item: Any) -> _Name | None:
 
 
 class Review:
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, withdrawals: Withdrawals) -> None:
+        self._withdrawals = withdrawals
         self._capture = capture
-        self._found = {_name(item): item for item in found_in(capture)}
-        self._passed: set[_Name | None] = set()  # the spider middleware
-        self._arrived: dict[_Name | None, Any] = {}
-        self._dropped: dict[_Name | None, Verdict] = {}
+        self._found = {name_of(item): item for item in found_in(capture, withdrawals)}
+        self._passed: set[Name | None] = set()  # the spider middleware
+        self._arrived: dict[Name | None, Any] = {}
+        self._dropped: dict[Name | None, Verdict] = {}
         self.interrupted = False  # a spider middleware raised, so what did not pass was not dropped
 
-    @staticmethod
-    def copies(capture: Capture) -> Iterator[Found]:
+    def copies(self, capture: Capture) -> Iterator[Found]:
         """Components may change an item in place."""
-        return (item if isinstance(item, Link) else deepcopy(item) for item in found_in(capture))
+        return (item if isinstance(item, Link) else deepcopy(item) for item in found_in(capture, self._withdrawals))
 
     def passed(self, item: Any) -> None:
-        self._passed.add(_name(item))
+        self._passed.add(name_of(item))
 
     def arrived(self, item: Any) -> None:
-        self._arrived[_name(item)] = item
+        self._arrived[name_of(item)] = item
 
     def dropped(self, item: Any, verdict: Verdict) -> None:
-        self._dropped[_name(item)] = verdict
+        self._dropped[name_of(item)] = verdict
 
-    def _refusal(self, name: _Name | None, filtered: Verdict) -> Verdict | None:
+    def replaced(self, name: Name | None, verdict: Verdict) -> None:
+        self._dropped[name] = verdict
+
+    def _refusal(self, name: Name | None, filtered: Verdict) -> Verdict | None:
+        if name in self._arrived:
+            return None
         if name in self._dropped:
             return self._dropped[name]
         return None if name in self._passed or self.interrupted else filtered

@@ -33,7 +33,7 @@ class Scheduler(BaseScheduler):
                 return False
             attempt.request = request
         elif request.callback in (None, self._spider.parse):
-            return self._spider.queue_page(request.url)
+            return self._spider.queue_page(request)
         self._due.append(request)
         return True
 

@@ -10,6 +10,7 @@ from scrapy.utils.misc import load_object
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS
 from socialcrawl.engine import project
 from socialcrawl.engine.spider import ADDON
+from socialcrawl.harvest.run import RunOptions
 from socialcrawl.util.diagnostics import RedactingFormatter, redacted, set_level
 from socialcrawl.util.errors import InputError
 
@@ -52,6 +53,13 @@ def apply_log_level(settings: BaseSettings) -> None:
         set_level(settings["LOG_LEVEL"])
     except (ValueError, TypeError) as error:
         raise InputError(f"LOG_LEVEL: {error}") from None
+
+
+def note_in(options: RunOptions, settings: BaseSettings) -> None:
+    """What a harvest must know of Scrapy's settings before it opens."""
+    options.components = own_components(settings)
+    if (settings.getpriority("USER_AGENT") or 0) >= SETTINGS_PRIORITIES["project"] and settings["USER_AGENT"]:
+        options.from_scrapy["network.user_agent"] = settings["USER_AGENT"]
 
 
 def own_components(settings: BaseSettings) -> list[str]:

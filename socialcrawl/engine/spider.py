@@ -11,7 +11,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure as TwistedFailure
 
-from socialcrawl.engine.attempt import META_KEY, Attempt, raised_by, scraping
+from socialcrawl.engine.attempt import META_KEY, Attempt, describe_fault, scraping
+from socialcrawl.engine.scrapes import Scrapes
 from socialcrawl.fetch.client import Client
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Committer, Cycle
@@ -24,6 +25,7 @@ from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.target import WEB, ApiTarget, Job, Lease, PageTarget, Trail
 from socialcrawl.util import urls
+from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
 
 ADDON = "socialcrawl.engine.addon.Addon"
@@ -46,6 +48,7 @@ class HarvestSpider(scrapy.Spider):
         self.client = Client(session.plugins.settings, options.connect_to, session.collection.state)
         self.pages = PageFetcher(self.feeder, self.client)
         self.customised = False  # the operator has Scrapy settings of their own; the add-on finds out
+        self.scrapes = Scrapes()
         self.done = asyncio.Event()
         self.drained = False
         self.error: BaseException | None = None
@@ -72,6 +75,7 @@ class HarvestSpider(scrapy.Spider):
             "seed": str(target.trail.seed),
             "hops": target.trail.hops,
             "verbatim_url": True,
+            "dont_cache": not job.is_web,  # an old reply would pass for a list with nothing new
         }
         return Request(
             job.url, self.parse, call.verb, call.headers, call.body, meta=meta, errback=self._failed, dont_filter=True
@@ -109,7 +113,7 @@ class HarvestSpider(scrapy.Spider):
                 attempt.failed(self._start_error)
             else:
                 attempt.refusal = Verdict(
-                    False, "process_start or a request_scheduled handler dropped the request", "Scrapy"
+                    False, "process_start or a request_scheduled handler dropped the request, or held it back", "Scrapy"
                 )
             self.end(attempt)
 
@@ -119,15 +123,28 @@ class HarvestSpider(scrapy.Spider):
         for attempt in list(self._attempts) if not self.done.is_set() else ():
             self.check_scheduled(attempt)
 
-    def queue_page(self, url: str) -> bool:
+    def queue_page(self, request: Request) -> bool:
         """A component's request with no callback of its own is crawled like any page: in scope, politely and once."""
-        page, attempt = urls.clean(url), scraping.get()
+        page, attempt = urls.clean(request.url), scraping.get()
+        if request.method != "GET" or request.body:
+            message = f"a Scrapy component's {request.method} request for {redacted(request.url)[:300]} was not sent"
+            self.session.plugins.faults.pass_over("Scrapy", "method", f"{message}: only a GET can be queued")
+            return False
         trail = attempt.job.target.trail.step("X", attempt.job.url) if attempt else Trail(Ref(WEB, "page", page or ""))
         if page is None or self.done.is_set() or trail.hops.count("X") > _MAX_REQUESTED_HOPS:
-            log.warning("A component's request for %s was not queued", url)
+            log.warning("A component's request for %s was not queued", request.url)
             return False
         self.feeder.request(PageTarget(page, trail))
         return True
+
+    def failed(self, attempt: Attempt, error: BaseException) -> None:
+        if not self.done.is_set():  # after that it was we who cut the component off
+            attempt.failed(error)
+
+    def note_faults(self) -> None:
+        """Those that came after the last commit."""
+        if self.session.plugins.faults.passed_over and not self.error:
+            self.session.commit(lambda _: None)
 
     def end(self, attempt: Attempt) -> None:
         try:
@@ -168,6 +185,8 @@ class HarvestSpider(scrapy.Spider):
         self.done.set()
         self._starts.put_nowait(None)
         self.crawler.engine.downloader.cancel()  # type: ignore[attr-defined]
+        if not self.drained:
+            self.scrapes.cancel()
         for attempt in self._attempts:
             if not attempt.sends:
                 self.feeder.never_sent(attempt.job)
@@ -218,5 +237,4 @@ def startup_error(session: Session, error: BaseException) -> BaseException:
     """Names the component that could not be built or opened."""
     if isinstance(error, SocialcrawlError):
         return error
-    component, method = raised_by(error)
-    return SocialcrawlError(session.plugins.faults.describe(f"the Scrapy component {component}", method, error))
+    return SocialcrawlError(describe_fault(session.plugins.faults, error))

@@ -47,8 +47,8 @@ def without_params(url: str, params: Mapping[str, str]) -> str:
     return url.replace(f"&{added}", "").replace(f"?{added}&", "?").replace(f"?{added}", "") if params else url
 
 
-def user_agent(contact: str) -> str:
-    return f"Mozilla/5.0 (compatible; {PRODUCT}/{__version__} +{contact})"
+def user_agent(settings: Settings) -> str:
+    return settings.network.user_agent or f"Mozilla/5.0 (compatible; {PRODUCT}/{__version__} +{settings.contact})"
 
 
 @cache
@@ -68,7 +68,7 @@ class Client:
     def __init__(self, settings: Settings, connect_to: Iterable[str] = (), spool: Path | None = None) -> None:
         self._limits = settings.network
         self._router = Router(connect_to, settings.network.allow_private)
-        self._headers = {"User-Agent": user_agent(settings.contact), "Accept": "*/*", "Accept-Encoding": "gzip"}
+        self._headers = {"User-Agent": user_agent(settings), "Accept": "*/*", "Accept-Encoding": "gzip"}
         self._spool = spool
         self._idle: dict[str, tuple[Connection, Route, asyncio.TimerHandle]] = {}
 

@@ -48,7 +48,7 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
             jobs.append(Job([target], target.url))
         elif rules := _robots(frontier, target):
             if _passes(frontier, entry, rules):
-                jobs.append(Job([target], target.url, crawl_delay=robots.crawl_delay(rules.text)))
+                jobs.append(Job([target], target.url, crawl_delay=robots.crawl_delay(rules.text, settings)))
         else:
             return jobs or _ask_for_robots(frontier, queue, target)
     return jobs
@@ -88,7 +88,7 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     elif rules.status:
         frontier.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
         frontier.log_unfetched(entry, rules.cause)
-    elif not robots.allows(rules.text, entry.target.ref.value):
+    elif not robots.allows(rules.text, entry.target.ref.value, frontier.plugins.settings):
         frontier.changes.tally["robots"] += 1
         frontier.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
         frontier.log_unfetched(entry, "")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from protego import Protego
 
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.config.settings import Politeness
+from socialcrawl.config.settings import Politeness, Settings
 from socialcrawl.fetch.client import PRODUCT
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.tables import Robots
@@ -34,12 +34,16 @@ def text_of(reply: Reply) -> str:
     return reply.body[:MAX_BYTES].decode("utf-8-sig", "replace") if reply.status < 300 else ""
 
 
-def allows(text: str, url: str) -> bool:
-    return not text or _rules(text).can_fetch(url, PRODUCT)
+def _agent(settings: Settings) -> str:
+    return settings.network.user_agent or PRODUCT
 
 
-def crawl_delay(text: str) -> float:
-    return min(_rules(text).crawl_delay(PRODUCT) or 0, MAX_CRAWL_DELAY)
+def allows(text: str, url: str, settings: Settings) -> bool:
+    return not text or _rules(text).can_fetch(url, _agent(settings))
+
+
+def crawl_delay(text: str, settings: Settings) -> float:
+    return min(_rules(text).crawl_delay(_agent(settings)) or 0, MAX_CRAWL_DELAY)
 
 
 def obeys(politeness: Politeness, host: str) -> bool:

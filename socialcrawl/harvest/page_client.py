@@ -135,7 +135,7 @@ class PageClient:
                 rules = await self._robots(urls.origin(url))
             if rules.status:
                 raise Temporary(f"{url}: {rules.cause}")
-            if not robots.allows(rules.text, url):
+            if not robots.allows(rules.text, url, self._fetcher.session.plugins.settings):
                 raise Unavailable(f"robots.txt forbids {url}")
 
     async def _robots(self, origin: str) -> Robots:

@@ -49,6 +49,7 @@ class RunOptions:
     with_plugins: Sequence[str] = ()
     without_plugins: Sequence[str] = ()
     components: Sequence[str] = ()  # the operator's own, from Scrapy's settings
+    from_scrapy: dict[str, Any] = field(default_factory=dict)  # our settings that Scrapy's give; not remembered
     strict: bool = False
     note: str = ""
     say: Callable[[str], None] = say
@@ -76,7 +77,7 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         ]
     before = _plugins_before(collection, options)
     used = changed_set(before, options.with_plugins, options.without_plugins)
-    plugins = configured(collection, used, options.settings, sections_left(before, used))
+    plugins = configured(collection, used, options.settings | options.from_scrapy, sections_left(before, used))
     values = plugins.values
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")

@@ -24,7 +24,7 @@ def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int
         collection, last = opened.collection, latest_harvest(opened.store)
         if last is None or (not last.finished and last.kind != "audit"):
             raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
-        plugins = run.plugins_as_harvested(opened, options.settings | {"discover.hashtags": None})
+        plugins = run.plugins_as_harvested(opened, options.settings | options.from_scrapy | {"discover.hashtags": None})
         # An interrupted audit draws the same sample again.
         audit = Audit(opened, plugins, sample, lot=opened.store.first(HARVESTS, "state", "closed", 1)[0].id)
     asked = sum(len(survey.sample) for survey in audit.surveys.values())

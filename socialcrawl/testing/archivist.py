@@ -96,12 +96,12 @@ class Archivist:
     def why(self, url: str) -> str:
         return self.run("why", self.collection, url).out
 
-    def warcs(self, stream: str = "*") -> list[Path]:
-        return sorted(self.collection.glob(f"archive/*-{stream}-*.warc.gz"))
+    def warcs(self, series: str = "*") -> list[Path]:
+        return sorted(self.collection.glob(f"archive/*-{series}-*.warc.gz"))
 
-    def records(self, type: str | None = None, stream: str = "*") -> list[Record]:
+    def records(self, type: str | None = None, series: str = "*") -> list[Record]:
         found = []
-        for path in self.warcs(stream):
+        for path in self.warcs(series):
             with path.open("rb") as file:
                 records = ArchiveIterator(file, no_record_parse=True)
                 for record in records:
@@ -110,8 +110,8 @@ class Archivist:
                     found.append(Record(record.rec_type, url, headers, block, path.name, records.get_record_offset()))
         return [record for record in found if type in (None, record.type)]
 
-    def captured(self, stream: str = "web") -> set[str]:
-        records = self.records(stream=stream)
+    def captured(self, series: str = "web") -> set[str]:
+        records = self.records(series=series)
         return {r.url for r in records if r.type in ("response", "revisit") and not r.url.endswith("/robots.txt")}
 
     @property

@@ -80,7 +80,7 @@ class Archive:
             "isPartOf": self._collection.name,
             "description": f"harvest {self._harvest}",
             "robots": settings.politeness.robots,
-            "http-header-user-agent": user_agent(settings.contact),
+            "http-header-user-agent": user_agent(settings),
         }
 
     def look_up(self, captures: Sequence[Capture], external: ExternalOriginals | None) -> None:
