@@ -30,6 +30,12 @@ from common import (
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.target import PageTarget, Trail
 
+PIPELINE = """class Pipeline:
+    def process_item(self, item):
+        return item
+ITEM_PIPELINES = {Pipeline: 100}
+"""
+
 
 def make_up_web(root, port):
     """The same shape as the shared test web: 40 hosts, each with 50 pages and 50 images."""
@@ -72,9 +78,9 @@ def beside_peers(work):
     """the crawl, beside wget and Scrapy"""
     out, log = work / "out", work / "web/access.log"
 
-    def crawl(command, ok=(0,)):
+    def crawl(command, ok=(0,), env=None):
         log.write_text("")
-        timing = timed(command, cwd=fresh(out), ok=ok)
+        timing = timed(command, env, fresh(out), ok)
         timing.fetched = sum("robots.txt" not in line for line in log.read_text().splitlines())
         timing.size = sum(path.stat().st_size for pattern in ("*.warc.gz", "*.wacz") for path in out.rglob(pattern))
         return timing
@@ -105,6 +111,9 @@ def beside_peers(work):
             "--set",
             "web.hops=50",
         )
+        (work / "mine.py").write_text(PIPELINE)
+        piped = crawl(ours, env={"SCRAPY_SETTINGS_MODULE": "mine", "PYTHONPATH": str(work)})
+        report("socialcrawl, with an item pipeline", piped, wget, f"wget; {scrapy.seconds / piped.seconds:.1f}x Scrapy")
         for name, workers in (("socialcrawl, one worker", ["--workers", 1]), ("socialcrawl, default workers", [])):
             timing = median(lambda workers=workers: crawl([*ours, *workers]))
             ratios = f"{scrapy.seconds / timing.seconds:.1f}x Scrapy; {timing.size / wget.size - 1:+.0%} in size"

@@ -165,7 +165,8 @@ def test_a_fault_in_a_method_with_a_safe_answer_loses_nothing(user, world, anna,
     assert user.texts() == ["first", "second"] and PAGE in user.captured()
     assert "Traceback" in diagnostic_log(user)
     if fault == "raises":
-        assert user.run("rebuild", user.collection, expect=None).status in (0, 3)
+        run = user.run("rebuild", user.collection, expect=None)  # it calls only some of the methods
+        assert run.status == (3 if f"failed in {method}" in run.out else 0)
         assert user.texts() == ["first", "second"]
 
 
