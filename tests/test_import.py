@@ -170,3 +170,27 @@ def test_two_accounts_that_had_one_handle_are_kept_apart(user, world, import_fir
     assert "id:55" in user.run("withdraw", user.collection, "@anna", expect=3).out and user.texts() == ["old1"]
     user.run("withdraw", user.collection, "x timeline id:55")
     assert user.texts() == []
+
+
+def test_the_url_of_a_namesakes_view_names_the_namesake(user, world):
+    world.post(world.person("x", "anna"), "new")
+    user.crawl("@anna")
+    (user.folder / "f").write_bytes(page_of(1, 55, "anna"))
+    user.run("import", "f", "-o", user.collection)
+    user.run("withdraw", user.collection, "https://x.com/anna?account=55")
+    assert user.texts() == ["new"]
+
+
+def test_a_handle_means_one_account_in_all_collections_of_a_set(user, world, sandbox):
+    anna = world.person("x", "anna")
+    world.post(anna, "new")
+    user.crawl("@anna")
+    anna.handle = "anna2"
+    later, imported = (Archivist(user.folder, sandbox, name) for name in ("later", "imported"))
+    later.crawl("@anna2")
+    (user.folder / "f").write_bytes(page_of(1, 55, "anna2"))
+    imported.run("import", "f", "-o", imported.collection)
+    assert "id:55" in user.run("withdraw", user.folder, "https://x.com/anna2", expect=3).out
+    assert (user.texts(), later.texts(), imported.texts()) == ([], [], ["old1"])
+    user.run("restore", user.folder, "@anna2")
+    assert (user.texts(), later.texts()) == (["new"], ["new"])

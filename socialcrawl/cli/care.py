@@ -75,21 +75,31 @@ def check(collection: Path, links: int, store: str | None, connect_to: tuple[str
 
 def _change_access(root: Path, url: str, reason: str, store: str | None, restoring: bool) -> None:
     from socialcrawl.collection.folder import Collection
-    from socialcrawl.collection.opened import open_collection
+    from socialcrawl.collection.opened import OpenCollection, open_collection
     from socialcrawl.publish import withdraw as access
+    from socialcrawl.publish.naming import Named
 
-    lines, collections = [], Collection.all_in(root)
-    for collection in collections:
-        try:
-            with open_collection(collection.root, store) as opened:
-                for line in access.change_access(opened, url, reason, restoring):
-                    show(f"{collection.name}: {line}")
-                    lines.append(line)
-        except SocialcrawlError as error:
-            if len(collections) == 1:
-                raise
-            lines.append(f"{access.UNDONE} do it here: {error}")
-            show(f"{collection.name}: {lines[-1]}")
+    lines, collections, named = [], Collection.all_in(root), Named(url)
+
+    def tell(collection: Collection, line: str) -> None:
+        show(f"{collection.name}: {line}")
+        lines.append(line)
+
+    def change(opened: OpenCollection) -> None:
+        for line in access.change_access(opened, named, reason, restoring):
+            tell(opened.collection, line)
+
+    working = list(collections)
+    for step in (named.look_in, change):
+        for collection in list(working):
+            try:
+                with open_collection(collection.root, store) as opened:
+                    step(opened)
+            except SocialcrawlError as error:  # it must not shield the rest of a set
+                if len(collections) == 1:
+                    raise
+                tell(collection, f"{access.UNDONE} do it here: {error}")
+                working.remove(collection)
     if not lines:
         raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")
     sys.exit(3 if any(line.startswith(access.UNDONE) for line in lines) else 0)

@@ -12,11 +12,9 @@ from socialcrawl.collection.withdrawals import FOREVER, PageKey, Subject, Withdr
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.exposure import exposing
 from socialcrawl.publish.merge import merge_records
+from socialcrawl.publish.naming import Named
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldAccount, HeldPost
-from socialcrawl.schema.target import WEB, PageTarget
-from socialcrawl.seeds.line import SeedReader
-from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldPost
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.views.refresh import refresh_views
@@ -26,38 +24,17 @@ UNDONE = "Could not"  # starts each line that needs the operator
 _WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
 
 
-def identify(opened: OpenCollection, text: str) -> tuple[list[Withdrawal], list[AccountKey]]:
-    """What `text` names in this collection, with the URLs that go with it, and others who have had that handle."""
-    store = opened.store
-    try:
-        ref, link = SeedReader(opened.plugins).read(text)
-    except ValueError as error:
-        raise InputError(f"{text!r}: {error}") from None
-    held: HeldPost | HeldAccount | None = None
-    namesakes: list[AccountKey] = []
-    if ref.kind == "post":
-        held = find_post(store, ref)
-    elif ref.kind == "timeline":
-        held, namesakes = find_account(store, ref), list(authors_called(store, ref))
-    url = ref.value if ref.platform == WEB else link
-    if url and not held:
-        held = held_at(store, url)
-    subject = held.key if held else namesakes[0] if len(namesakes) == 1 else None
-    found = [Withdrawal(subject, _media(opened, subject))] if subject else []
-    if url and (chain := redirect_chain(store, url)) and chain[0].record:
-        pages = [entry.target.url for entry in chain if isinstance(entry.target, PageTarget)]
-        found.append(Withdrawal(PageKey(pages[0]), pages))
-    return found, [key for key in namesakes if key != subject]
-
-
-def change_access(opened: OpenCollection, text: str, reason: str, restoring: bool) -> Iterator[str]:
-    named, namesakes = identify(opened, text)
-    for found in named:
+def change_access(opened: OpenCollection, named: Named, reason: str, restoring: bool) -> Iterator[str]:
+    withdrawals = [Withdrawal(subject, _media(opened, subject)) for subject in named.subjects(opened)]
+    if pages := named.pages(opened):
+        withdrawals.append(Withdrawal(PageKey(pages[0]), pages))
+    for found in withdrawals:
         if not restoring or found.subject in opened.withdrawals:
             yield from (restore if restoring else withdraw)(opened, found, reason)
-    for key in namesakes:
+    for key in named.namesakes(opened):
         if (key in opened.withdrawals) == restoring:
-            yield f"{UNDONE} tell if you also mean another account that has had this handle: `{key.platform} timeline id:{key.id}`"
+            other = f"`{key.platform} timeline id:{key.id}`"
+            yield f"{UNDONE} tell if you also mean another account that has had this handle: {other}"
 
 
 def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:

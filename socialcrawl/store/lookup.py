@@ -81,13 +81,15 @@ def _same_url(one: str, other: str) -> bool:
 
 
 def authors_called(store: Store, ref: Ref) -> dict[AccountKey, HeldPost]:
-    """All who posted under this handle or id, each with one post. A file may give no profile, or an old handle."""
+    """All who posted under this handle or id, with their newest such post. A file may give no profile, or an old handle."""
     name = ref.value.removeprefix("id:").lower()
-    return {
-        held.author_key: held
-        for held in store.scan(POSTS)
-        if held.platform == ref.platform and name in (held.post.author.lower(), held.post.author_id.lower())
-    }
+    newest: dict[AccountKey, HeldPost] = {}
+    for held in store.scan(POSTS):
+        if held.platform == ref.platform and name in (held.post.author.lower(), held.post.author_id.lower()):
+            known = newest.setdefault(held.author_key, held)
+            if held.post.created_at > known.post.created_at:
+                newest[held.author_key] = held
+    return newest
 
 
 def refuse_live_workers(store: Store) -> None:

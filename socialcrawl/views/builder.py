@@ -32,7 +32,6 @@ from socialcrawl.views.cards import Cards, page_url, post_url
 from socialcrawl.views.lists import Listing
 from socialcrawl.views.writer import ViewWriter
 
-_BESIDE = "account="
 MAX_ABOVE = 15
 MAX_BELOW = 30
 _FRONT = {"seed": 1000, "account": 60, "list": 40}
@@ -207,7 +206,7 @@ class ViewBuilder:
         parts.sort(key=lambda part: (part[0].seed, groups[part[1]][-1].time), reverse=True)
         for number, (part, id) in enumerate(parts):
             if number:
-                part.url = lists.with_parameter(listing.url, f"{_BESIDE}{quote(id, safe='')}")
+                part.url = lists.with_parameter(listing.url, f"{lists.NAMESAKE}={quote(id, safe='')}")
             yield part, groups[id]
 
     def _write_list(self, listing: Listing, rows: list[Listed]) -> None:
@@ -263,7 +262,7 @@ class ViewBuilder:
             ref = self._opened.plugins.recognise(url)
         except ValueError:
             ref = None
-        if ref is None or listing.kind == "replies" or _BESIDE in url:
+        if ref is None or listing.kind == "replies" or f"?{lists.NAMESAKE}=" in url:
             return []
         known = self._cards.account(listing.account) if listing.account else None
         others = [Ref(ref.platform, "timeline", known.account.id)] if known else []

@@ -12,6 +12,7 @@ from socialcrawl.util import times
 from socialcrawl.views.cards import Cards, post_url
 
 PAGE = 50
+NAMESAKE = "account"  # the parameter in the URL of a timeline whose handle has gone to another account
 
 
 @dataclass(slots=True)
