@@ -559,3 +559,34 @@ def test_the_http_cache_holds_pages_and_never_a_platforms_reply(user, world, san
         user.crawl(f"@anna\n{PAGE}")
         assert hits(sandbox, "/tweets")
     assert not hits(sandbox, "avis.example")
+
+
+@pytest.mark.parametrize("change", ["status=503", "status=404", "body=b''"])
+def test_a_paid_reply_is_counted_whatever_a_middleware_makes_of_it(user, sandbox, anna, change):
+    method = f"def process_response(self, request, response): return response.replace({change}) if '/tweets' in request.url else response"
+    use_component(user, "DOWNLOADER_MIDDLEWARES", f"class Mine:\n    {method}")
+    user.crawl("@anna", expect=3)
+    assert sandbox.x.billed > 0.01 and user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)
+
+
+def test_workers_cannot_share_a_feed(user, sandbox, anna):
+    use_settings(user, "FEEDS = {'items.json': {'format': 'json'}}")
+    assert "FEEDS" in user.crawl(PAGE, "--workers", 2, expect=2).err and not sandbox.hits
+
+
+def test_an_audits_search_that_is_dropped_is_a_gap(user, anna):
+    user.crawl("x search first")
+    method = "def process_request(self, request):\n        if '/search' in request.url: raise IgnoreRequest"
+    use_component(user, "DOWNLOADER_MIDDLEWARES", f"class Mine:\n    {method}")
+    out = user.run("audit", user.collection, "--all", *user.offline, expect=3).out
+    assert "rejected by rule Mine" in out and "unexplained" not in out
+
+
+@pytest.mark.parametrize(("error", "status"), [("IgnoreRequest", 0), ("ValueError", 3)])
+def test_check_does_not_blame_a_site_for_a_component(user, world, anna, error, status):
+    user.crawl(f"{PAGE}\n{world.page('https://b.example/login', '<p>')}")
+    method = f"def process_request(self, request):\n        if 'b.example' in request.url: raise {error}"
+    use_component(user, "DOWNLOADER_MIDDLEWARES", f"class Mine:\n    {method}")
+    out = user.run("check", user.collection, *user.offline, expect=status).out
+    assert "Not checked" in out and "Mine" in out and "Unreachable: 0 of" in out
+    assert status == 0 or "mine.py" in diagnostic_log(user)

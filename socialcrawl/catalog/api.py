@@ -133,7 +133,7 @@ class ApiIntake:
             self._unavailable(entry, "the reply leaves it out")
 
     def _refused(self, entry: Entry, verdict: Verdict) -> None:
-        if entry.target.is_seed:
+        if entry.target.is_seed or isinstance(entry.target, AuditTarget):
             entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
         self._changes.tally[decision("url", verdict)] += 1
         self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)

@@ -20,7 +20,6 @@ from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
-_CAUSES: dict[int, str] = {Status.BLOCKED: "private", Status.FAULT: "plugin"}
 MAX_REDIRECTS = 20  # as in browsers
 
 
@@ -79,7 +78,7 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
     if status <= 0 or status >= 500 or capture.failure:
-        frontier.fail(entry, Gap(_CAUSES.get(status, "failed"), problem(exchange)), status)
+        frontier.fail(entry, hosts.gap_for(status, problem(exchange)), status)
         return
     if exchange.truncated:
         entry.gaps.append(Gap("truncated", problem(exchange)))
@@ -135,7 +134,11 @@ def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture
     status = exchange.status
     if status <= 0 or status >= 500 or capture.failure:
         direct = (
-            {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED}.get(Status(status)) if status < 0 else None
+            {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED, Status.FAULT: Status.FAULT}.get(
+                Status(status)
+            )
+            if status < 0
+            else None
         )
         cause = problem(exchange) if status < 0 else f"robots.txt: {problem(exchange)}"
         hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause, capture.refusal)

@@ -171,9 +171,9 @@ class Attempt:
             own.refusal = Verdict(False, f"{self.answer.url} was fetched in its place", self.diverted_by)
         elif own is None:
             own = self._unfetched(Status.FAULT, self._fault or "Scrapy gave no response")
-        if own.page:  # a component may have given another reply than the one that was billed
-            billed = (each for each in self.exchanges if each is not own.exchange and each.sent and each.status < 300)
-            own.cost = max([own.cost, *(extract(self._plugins, self.job, each).cost for each in billed)])
+        if self.job.reserved and any(each is not own.exchange for each in self.exchanges):
+            # What was billed counts, whatever a component gave in its place.
+            own.cost = sum(extract(self._plugins, self.job, each).cost for each in self.exchanges if each.sent)
         own.others = others
         return own
 

@@ -24,6 +24,7 @@ from socialcrawl.harvest.progress import Progress
 from socialcrawl.harvest.session import Session
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.tables import QUEUES
+from socialcrawl.util.errors import InputError
 
 _PATIENCE = 5  # seconds after a first signal, in which another does not kill
 _HOSTS_A_WORKER = 16
@@ -33,6 +34,8 @@ _MAX_DEFAULT_WORKERS = 4
 def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
     """A whole harvest, or as much of it as there is time for before a signal stops it."""
     settings = settings_for(options)
+    if (workers or 1) > 1 and settings.getdict("FEEDS"):
+        raise InputError("FEEDS needs --workers 1: each worker would write over the others' items")
     with run.started(options) as session:
         return work_through(session, options, settings, workers)
 

@@ -80,13 +80,18 @@ def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: WebTarget) -> lis
     return [Job([target], target.url)]
 
 
+def gap_for(status: int, detail: str) -> Gap:
+    causes: dict[int, str] = {Status.BLOCKED: "private", Status.FAULT: "plugin"}
+    return Gap(causes.get(status, "failed"), detail)
+
+
 def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     if rules.refusal:
         frontier.changes.tally[decision("url", rules.refusal)] += 1
         frontier.refuse(entry, rules.refusal, Status.OUT_OF_SCOPE)
         frontier.log_unfetched(entry, f"rule:{rules.refusal.rule}")
     elif rules.status:
-        frontier.fail(entry, Gap("private" if rules.status == Status.BLOCKED else "failed", rules.cause), rules.status)
+        frontier.fail(entry, gap_for(rules.status, rules.cause), rules.status)
         frontier.log_unfetched(entry, rules.cause)
     elif not robots.allows(rules.text, entry.target.ref.value, frontier.plugins.settings):
         frontier.changes.tally["robots"] += 1

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -30,6 +30,7 @@ from socialcrawl.util.files import replacing
 DAY = 24 * 3600
 GOAL = 0.05
 SILENT_DAYS = 90
+_FAULTS = "Not checked, as a plugin or component failed; see logs/diagnostic.log"
 _HISTORY = 60  # checks that are looked back on
 
 
@@ -51,6 +52,13 @@ class Check(msgspec.Struct):
 
 
 @dataclass
+class _Probed:
+    probes: dict[str, Probe] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)  # these two say nothing about the site
+    faults: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Outcome:
     findings: dict[str, list[str]]  # worst first
     tested: int
@@ -58,7 +66,7 @@ class Outcome:
 
     @property
     def is_alarming(self) -> bool:
-        return self.unreachable > GOAL * self.tested or any(list(self.findings.values())[:2])
+        return self.unreachable > GOAL * self.tested or any([*list(self.findings.values())[:2], self.findings[_FAULTS]])
 
     def lines(self) -> Iterator[str]:
         for heading, found in self.findings.items():
@@ -79,7 +87,8 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         # By hash, so that each check takes much the same links and they get a history.
         sample = heapq.nsmallest(links, linked, key=lambda url: hashlib.sha1(url.encode()).digest())
         wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in opened.withdrawals.urls]
-        latest = Check(1, time.time(), _probe(opened, wanted, connect_to) if wanted else {})
+        probed = _probe(opened, wanted, connect_to) if wanted else _Probed()
+        latest = Check(1, time.time(), probed.probes)
         with replacing(collection.records / "checks" / f"{times.digits17(latest.time)}.json") as out:
             out.write(msgspec.json.encode(latest))
         paths = sorted(collection.records.glob("checks/*.json"))[-_HISTORY:]
@@ -98,10 +107,11 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         )
         merged = findings | accounts
         ordered = {heading: merged.pop(heading) for heading in order} | merged
+        ordered |= {_FAULTS: probed.faults, "Not checked": probed.skipped}
     return Outcome(ordered, len(latest.probes), sum(not probe.reachable for probe in latest.probes.values()))
 
 
-def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str]) -> dict[str, Probe]:
+def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str]) -> _Probed:
     """A crawl into a folder that is thrown away, so that politeness and the guards are the crawl's own."""
     current = opened.settings | opened.collection.settings()
     kept = {key: value for key, value in current.items() if key.startswith(("contact", "politeness.", "network."))}
@@ -118,22 +128,28 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
         (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
         options = RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None)
         write_plugins(Collection(options.collection), plugins_of(opened.collection, opened.store))
+        (logs := opened.collection.diagnostic_log.parent).mkdir(exist_ok=True)
+        (options.collection / logs.name).symlink_to(logs.absolute())  # tracebacks must outlast the folder
         summary = process.crawl(options, 1)
         if not summary.harvest.finished:
             raise KeyboardInterrupt
         with open_collection(Path(folder) / "check") as scratch:
             with (scratch.collection.harvests / summary.harvest.id / "crawl.log").open() as log:
                 logged = {columns[3]: columns for columns in map(str.split, log)}
-            probes = {}
+            probed = _Probed()
             for url in wanted:
                 chain = redirect_chain(scratch.store, url)
-                if chain and chain[-1].status not in (0, Status.ROBOTS, Status.OUT_OF_SCOPE):
+                if not chain or chain[-1].status in (0, Status.ROBOTS, Status.OUT_OF_SCOPE):
+                    probed.skipped.append(f"{url}: {(chain and chain[-1].verdict) or 'it was not asked for'}")
+                elif faults := [gap.detail for gap in chain[-1].gaps if gap.cause == "plugin" and chain[-1].status < 0]:
+                    probed.faults.append(f"{url}: {faults[0]}")
+                else:
                     final = chain[-1].target.ref.value
                     moved = len(chain) > 1 and all(entry.status in (301, 308) for entry in chain[:-1])
-                    probes[url] = Probe(
+                    probed.probes[url] = Probe(
                         chain[-1].status, final, logged[final][9] if logged[final][2] != "0" else "-", moved
                     )
-    return probes
+    return probed
 
 
 def _of_urls(history: list[Check], seeds: set[str]) -> dict[str, list[str]]:
