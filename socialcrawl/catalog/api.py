@@ -135,8 +135,7 @@ class ApiIntake:
     def _refused(self, entry: Entry, verdict: Verdict) -> None:
         if entry.target.is_seed or isinstance(entry.target, AuditTarget):
             entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
-        self._changes.tally[decision("url", verdict)] += 1
-        self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)
+        self._frontier.reject(entry, verdict)
 
     def _unavailable(self, entry: Entry, reason: str) -> None:
         """A seed that is gone is a gap. Among discoveries it is everyday, and is only counted."""

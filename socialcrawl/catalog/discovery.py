@@ -10,7 +10,6 @@ from socialcrawl.frontier.frontier import Frontier, score
 from socialcrawl.plugin.model import Mention, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
-from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
 from socialcrawl.schema.target import WEB, CallTarget, LookupTarget, PageTarget, StandIn, Target, Trail, Window
@@ -209,8 +208,7 @@ class Discovery:
             return
         entry = self._frontier.reopened(entry) if entry else self._frontier.entry(target)
         entry.target = target
-        self._frontier.refuse(entry, verdict, Status.OUT_OF_SCOPE)
-        self._changes.tally[tally.decision(what, verdict)] += 1
+        self._frontier.reject(entry, verdict, what)
         self._frontier.log_unfetched(entry, f"rule:{verdict.rule}")
 
     def note_url_alias(self, url: str) -> Ref | None:

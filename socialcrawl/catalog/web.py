@@ -20,6 +20,12 @@ from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
+# What a host's pages get when its robots.txt fails so, in place of NO_ROBOTS.
+_WITHOUT_ROBOTS: dict[int, Status] = {
+    Status.DNS: Status.NO_DOMAIN,
+    Status.BLOCKED: Status.BLOCKED,
+    Status.FAULT: Status.FAULT,
+}
 MAX_REDIRECTS = 20  # as in browsers
 
 
@@ -51,8 +57,7 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     queue.fetched += is_page and not capture.retry
     frontier.halt_if_too_long(queue, capture.wait)
     if capture.refusal and isinstance(target, PageTarget):
-        frontier.changes.tally[decision("url", capture.refusal)] += 1
-        frontier.refuse(entry, capture.refusal, Status.OUT_OF_SCOPE)
+        frontier.reject(entry, capture.refusal)
     elif capture.retry:
         if entry.queue:
             frontier.enqueue(entry, replace(entry.target, tries=target.tries + 1))
@@ -133,13 +138,7 @@ def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture
     exchange, redirects = capture.exchange, target.trail.redirects
     status = exchange.status
     if status <= 0 or status >= 500 or capture.failure:
-        direct = (
-            {Status.DNS: Status.NO_DOMAIN, Status.BLOCKED: Status.BLOCKED, Status.FAULT: Status.FAULT}.get(
-                Status(status)
-            )
-            if status < 0
-            else None
-        )
+        direct = _WITHOUT_ROBOTS.get(status)
         cause = problem(exchange) if status < 0 else f"robots.txt: {problem(exchange)}"
         hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause, capture.refusal)
         return

@@ -6,6 +6,7 @@ from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.crawl_log import unfetched_line
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Entry, Gap, Queue
+from socialcrawl.schema.tally import Judged, decision
 from socialcrawl.schema.target import (
     WEB,
     ApiTarget,
@@ -189,6 +190,11 @@ class Frontier:
         if entry.target.is_seed and isinstance(entry.target, PageTarget):
             entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
         self._without_capture(entry, status, verdict.evidence)
+
+    def reject(self, entry: Entry, verdict: Verdict, what: Judged = "url") -> None:
+        """Refuse it as out of scope, and count that."""
+        self.changes.tally[decision(what, verdict)] += 1
+        self.refuse(entry, verdict, Status.OUT_OF_SCOPE)
 
     def log_unfetched(self, entry: Entry, annotation: str) -> None:
         if isinstance(entry.target, WebTarget):

@@ -7,7 +7,6 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
-from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import Job, Lease, RobotsTarget, Trail, WebTarget
 from socialcrawl.util import urls
 
@@ -87,8 +86,7 @@ def gap_for(status: int, detail: str) -> Gap:
 
 def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     if rules.refusal:
-        frontier.changes.tally[decision("url", rules.refusal)] += 1
-        frontier.refuse(entry, rules.refusal, Status.OUT_OF_SCOPE)
+        frontier.reject(entry, rules.refusal)
         frontier.log_unfetched(entry, f"rule:{rules.refusal.rule}")
     elif rules.status:
         frontier.fail(entry, gap_for(rules.status, rules.cause), rules.status)
