@@ -2,9 +2,8 @@
 
 import logging
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from scrapy.crawler import Crawler
 from scrapy.logformatter import LogFormatter
 from scrapy.settings import BaseSettings
 
@@ -16,7 +15,7 @@ from socialcrawl.engine.middleware import ExtractorMiddleware, OutcomeMiddleware
 from socialcrawl.engine.pipeline import ArchivePipeline, Pipelines
 from socialcrawl.engine.scheduler import Scheduler
 from socialcrawl.engine.scrapy_settings import is_customised
-from socialcrawl.engine.spider import spider_of
+from socialcrawl.engine.spider import Component
 from socialcrawl.fetch.client import user_agent
 from socialcrawl.util.diagnostics import redacted
 
@@ -68,16 +67,9 @@ class QuietLogFormatter(LogFormatter):
         return {"level": logging.DEBUG, "msg": "An item pipeline failed", "args": {}}
 
 
-class Addon:
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
+class Addon(Component):
     def update_settings(self, settings: BaseSettings) -> None:
-        spider = spider_of(self._crawler)
+        spider = self.spider
         customised = spider.customised = is_customised(settings)
         own = {
             "LOG_FORMATTER": QuietLogFormatter,

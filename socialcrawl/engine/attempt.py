@@ -100,7 +100,6 @@ class Attempt:
         self.failure: Failure | None = None  # of the login
         self.refusal: Verdict | None = None
         self.review: Review | None = None
-        self.filtered = Verdict(False, "")  # the verdict on items that a middleware does not pass on
         self.ended = False
         self._plugins = plugins
         self._on_end = on_end
@@ -155,9 +154,9 @@ class Attempt:
 
     def _outcome(self) -> Capture:
         if self.review:
-            self.refusal = self.refusal or self.review.capture_refusal(self.filtered)
+            self.refusal = self.refusal or self.review.capture_refusal()
             if not self.refusal:
-                apply_edits(self.capture(), self.review.edits(self.filtered, self._plugins))
+                apply_edits(self.capture(), self.review.edits(self._plugins))
         captures = [self.capture() if each is self.answer else self._other(each) for each in self.exchanges]
         own = next((capture for capture in captures if capture.job is self.job), None)
         others = [capture for capture in captures if capture is not own]

@@ -74,10 +74,10 @@ class Downloader(downloader.Downloader):
                 attempt.failure = None
                 answer = attempt.answered(exchange_of(result, _url_of(attempt, request, result), started))
                 result = response_of(answer)
-            attempt.rewritten = self._spider.customised and differs(result, answer)
-            if attempt.rewritten and not attempt.job.is_web:  # paging rests on it, so a rebuild needs it too
+            changed = self._spider.customised and differs(result, answer)
+            attempt.rewritten = changed and attempt.job.is_web
+            if changed and not attempt.job.is_web:  # paging rests on it, so a rebuild needs it too
                 attempt.answered(exchange_of(result, answer.url, started))
-                attempt.rewritten = False
             result.request = request
             return result
         except (*FAULTS_OF_PLUGINS, asyncio.CancelledError) as error:

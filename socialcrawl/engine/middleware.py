@@ -15,7 +15,7 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.engine.attempt import Attempt, Cancelled, attempt_of, names_of, refusal_by, scraping
 from socialcrawl.engine.items import CaptureItem
 from socialcrawl.engine.responses import exchange_of
-from socialcrawl.engine.review import Review
+from socialcrawl.engine.review import Review, name_of
 from socialcrawl.engine.spider import Component
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
@@ -46,10 +46,7 @@ class ExtractorMiddleware(Component):
     def process_spider_input(self, response: Response) -> None:
         """The review starts here, as other middleware may drop all the output without asking for any."""
         if self.spider.customised and (attempt := _with_items()):
-            attempt.review, attempt.filtered = (
-                Review(attempt.capture(), self._withdrawals()),
-                self._filtered(attempt.rewritten),
-            )
+            attempt.review = Review(attempt.capture(), self._withdrawals(), self._filtered(attempt.rewritten))
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for output in result:
@@ -142,7 +139,7 @@ class OutcomeMiddleware(Component):
 
     def _item_dropped(self, item: Any, exception: DropItem) -> None:
         if (attempt := scraping.get()) and attempt.review:
-            attempt.review.dropped(item, refusal_by(exception, "item"))
+            attempt.review.dropped(name_of(item), refusal_by(exception, "item"))
 
     def _item_failed(self, failure: TwistedFailure) -> None:
         if (attempt := scraping.get()) and failure.value:

@@ -34,5 +34,5 @@ class Pipelines(ItemPipelineManager):
             suspects = names_of(self.middlewares, "process_item")
             if new is None or new[0] is not name[0]:
                 raise TypeError(f"{suspects} gave {type(result).__name__} for a {name[0].__name__}; return the item")
-            attempt.review.replaced(name, Verdict(False, f"it gave {new[1]} in its place", suspects))
+            attempt.review.dropped(name, Verdict(False, f"it gave {new[1]} in its place", suspects))
         return result

@@ -1,12 +1,12 @@
 """Follows one response's items through the operator's components, and works out what those changed."""
 
 from collections.abc import Iterator
-from copy import deepcopy
+from copy import copy
 from typing import Any
 
 from socialcrawl.catalog.extract import outlinks
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.guard import checked
+from socialcrawl.config.guard import checked, copied
 from socialcrawl.config.page_check import checked_account, checked_link, checked_post
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.engine.items import CaptureItem
@@ -42,7 +42,9 @@ def name_of(item: Any) -> Name | None:
 
 
 class Review:
-    def __init__(self, capture: Capture, withdrawals: Withdrawals) -> None:
+    def __init__(self, capture: Capture, withdrawals: Withdrawals, filtered: Verdict) -> None:
+        """`filtered` is the verdict on what never comes out of the spider middleware."""
+        self._filtered = filtered
         self._withdrawals = withdrawals
         self._capture = capture
         self._found = {name_of(item): item for item in found_in(capture, withdrawals)}
@@ -53,7 +55,7 @@ class Review:
 
     def copies(self, capture: Capture) -> Iterator[Found]:
         """Components may change an item in place."""
-        return (item if isinstance(item, Link) else deepcopy(item) for item in found_in(capture, self._withdrawals))
+        return (copied(item) if isinstance(item, Post) else copy(item) for item in found_in(capture, self._withdrawals))
 
     def passed(self, item: Any) -> None:
         self._passed.add(name_of(item))
@@ -61,24 +63,20 @@ class Review:
     def arrived(self, item: Any) -> None:
         self._arrived[name_of(item)] = item
 
-    def dropped(self, item: Any, verdict: Verdict) -> None:
-        self._dropped[name_of(item)] = verdict
-
-    def replaced(self, name: Name | None, verdict: Verdict) -> None:
+    def dropped(self, name: Name | None, verdict: Verdict) -> None:
         self._dropped[name] = verdict
 
-    def _refusal(self, name: Name | None, filtered: Verdict) -> Verdict | None:
+    def _refusal(self, name: Name | None) -> Verdict | None:
         if name in self._arrived:
             return None
         if name in self._dropped:
             return self._dropped[name]
-        return None if name in self._passed or self.interrupted else filtered
+        return None if name in self._passed or self.interrupted else self._filtered
 
-    def capture_refusal(self, filtered: Verdict) -> Verdict | None:
-        """`filtered` is the verdict on what never came out of the spider middleware."""
-        return self._refusal((CaptureItem, ""), filtered)
+    def capture_refusal(self) -> Verdict | None:
+        return self._refusal((CaptureItem, ""))
 
-    def edits(self, filtered: Verdict, plugins: Plugins) -> Edits | None:
+    def edits(self, plugins: Plugins) -> Edits | None:
         edits = Edits()
         dropped: dict[type, dict[str, Verdict]] = {
             Post: edits.dropped_posts,
@@ -86,7 +84,7 @@ class Review:
             Link: edits.dropped_links,
         }
         for name in self._found:
-            if name and (verdict := self._refusal(name, filtered)):
+            if name and (verdict := self._refusal(name)):
                 dropped[name[0]][name[1]] = verdict
         for name, item in self._arrived.items():
             if isinstance(item, Found) and item != self._found.get(name):
