@@ -88,12 +88,10 @@ def _loading(used: Iterable[PluginInfo]) -> list[Installed]:
 
 def for_reading(used: Sequence[PluginInfo], harvests: Iterable[Harvest]) -> list[PluginInfo]:
     """Those that load, and the platforms that these harvests used: what they brought is still held."""
-    chosen = {(plugin.info.kind, plugin.load().name): plugin.info for plugin in _loading(used)}
-    for former in {tuple(harvest.plugins) for harvest in harvests}:
-        for plugin in _loading(former or registry.default_set()):
-            if issubclass(plugin.load(), Platform):
-                chosen.setdefault((plugin.info.kind, plugin.load().name), plugin.info)
-    return list(chosen.values())
+    sets = {tuple(harvest.plugins) for harvest in harvests}
+    former = _loading(info for plugins in sets for info in plugins or registry.default_set())
+    platforms = (plugin for plugin in former if issubclass(plugin.load(), Platform))
+    return registry.first_of_each_name([*_loading(used), *platforms])
 
 
 def changed_set(used: Sequence[PluginInfo], add: Sequence[str], remove: Sequence[str]) -> list[PluginInfo]:
@@ -120,9 +118,7 @@ def change_plugins(
         before = plugins_of(collection, store)
         now = changed_set(before, add, remove)
         if add:
-            require(
-                [info for info in now if info not in before or ((found := registry.find(info)) and not found.problem)]
-            )
+            require([info for info in now if info not in before or _loading([info])])
         return record_plugins(collection, before, now)
 
 

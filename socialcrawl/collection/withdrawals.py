@@ -30,7 +30,7 @@ def _read_subject(name: str) -> Subject:
     kind, _, key = name.partition(" ")
     if kind == "page":
         return PageKey(key)
-    return (PostKey if kind == "post" else AccountKey)(*key.split(" ", 1))
+    return (PostKey if kind == "post" else AccountKey).read(key)
 
 
 class Withdrawal(Struct):

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, distributions
 from typing import Any
@@ -139,11 +139,14 @@ def named(kind: str, name: str) -> Installed | None:
 
 
 def default_set() -> list[PluginInfo]:
-    """What a new collection starts with: all that loads. Of two with one name, the first."""
+    """What a new collection starts with: all that loads."""
+    return first_of_each_name(plugin for plugin in of_kinds(*KEPT_KINDS) if not plugin.problem)
+
+
+def first_of_each_name(plugins: Iterable[Installed]) -> list[PluginInfo]:
     chosen: dict[tuple[str, str], PluginInfo] = {}
-    for plugin in of_kinds(*KEPT_KINDS):
-        if not plugin.problem:
-            chosen.setdefault((plugin.info.kind, plugin.load().name), plugin.info)
+    for plugin in plugins:
+        chosen.setdefault((plugin.info.kind, plugin.load().name), plugin.info)
     return list(chosen.values())
 
 

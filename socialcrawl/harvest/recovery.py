@@ -85,7 +85,7 @@ def _seal(session: Session, file: WarcFile, path: Path) -> None:
 
 
 class Reviver:
-    """ApiScheduler stored captures back into what the intake takes."""
+    """Turns stored captures back into what the intake takes."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -1,4 +1,6 @@
-"""The keys of posts, accounts and entries. The store files a document under `str(key)`, which is never read back."""
+"""The keys of posts, accounts and entries. The store files a document under `str(key)`."""
+
+from typing import Self
 
 from msgspec import Struct
 
@@ -11,6 +13,11 @@ class _OnPlatform(Struct, frozen=True, array_like=True, order=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.platform} {self.id}"
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        """For the places that hold only the text: records/events.jsonl, and a store that is being replaced."""
+        return cls(*text.split(" ", 1))
 
 
 class PostKey(_OnPlatform, frozen=True):

@@ -18,7 +18,7 @@ class OldStore:
             yield from (row[0] for row in database.execute(sql, parameters))
 
     def post_keys(self) -> Iterator[PostKey]:
-        return (PostKey(*key.split(" ", 1)) for key in self._values("SELECT key FROM posts") if " " in key)
+        return (PostKey.read(key) for key in self._values("SELECT key FROM posts") if " " in key)
 
     def spent(self, harvest: str) -> int:
         return sum(

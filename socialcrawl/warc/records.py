@@ -106,8 +106,7 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
     header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
     if exchange.reconstructed:
         header += f"Socialcrawl-No-Wire-Bytes: {_RECONSTRUCTED}\r\n"
-    if exchange.redacted:
-        header += _redacted(exchange)
+    header += _redacted(exchange)
     if exchange.ip:
         header += f"WARC-IP-Address: {exchange.ip}\r\n"
     if original:
