@@ -7,12 +7,13 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 from harness import ROOT, hits, until
-from outside import diagnostic_log, examples, site, use_component, use_settings
+from outside import diagnostic_log, examples, install_plugin, site, use_component, use_settings
 
 from socialcrawl.sandbox import Resource
 
@@ -274,7 +275,7 @@ def test_an_item_that_a_pipeline_spoils_or_forgets_is_kept_as_it_was_found(user,
                     return item
         """
     use_component(user, "ITEM_PIPELINES", code)
-    user.crawl("@anna", expect=3)
+    assert "the Scrapy component Mine failed in an item" in user.crawl("@anna", expect=3).out
     assert user.texts() == ["first", "second"] and PICTURE in user.captured()
 
 
@@ -590,3 +591,153 @@ def test_check_does_not_blame_a_site_for_a_component(user, world, anna, error, s
     out = user.run("check", user.collection, *user.offline, expect=status).out
     assert "Not checked" in out and "Mine" in out and "Unreachable: 0 of" in out
     assert status == 0 or "mine.py" in diagnostic_log(user)
+
+
+def test_with_no_settings_too_only_what_reaches_the_archive_pipeline_is_queued(user, sandbox, anna):
+    code = f"""
+        from socialcrawl.engine.pipeline import ArchivePipeline
+        take = ArchivePipeline.process_item
+        def process_item(self, item):
+            print("item", type(item).__name__)
+            return item if getattr(item, "url", "") == {PICTURE!r} else take(self, item)
+        ArchivePipeline.process_item = process_item
+        class Plugin(Processor):
+            name = "spy"
+            def process(self, fetched): pass
+        """
+    install_plugin(user, "processor", "spy", code)
+    out = user.crawl("@anna").out
+    assert all(f"item {kind}\n" in out for kind in ("CaptureItem", "Account", "Post", "Link"))
+    assert PAGE in user.captured() and not hits(sandbox, PICTURE)
+
+
+def test_process_start_may_collect_change_drop_and_add_seeds(user, world, sandbox, anna, crawl):
+    world.post(world.person("x", "bo"), "bos")
+    pages = [world.page(f"https://avis.example/{name}", "<p>") for name in ("kept", "dropped", "added")]
+    code = f"""
+        import asyncio
+        class Mine:
+            async def process_start(self, start):
+                requests = [request async for request in start]
+                print(sorted(request.url for request in requests))
+                for request in sorted(requests, key=lambda request: request.url, reverse=True):
+                    if not request.url.endswith(("/bo", "dropped")):
+                        yield request.replace(headers={{"X-Seed": request.meta["seed"]}})
+                await asyncio.sleep(1)
+                yield Request({pages[2]!r})
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    out = crawl("\n".join(["@anna", "@bo", *pages[:2]]), expect=3)
+    assert str([pages[1], pages[0], "https://x.com/anna", "https://x.com/bo"]) in out
+    assert outcomes(user) == [(pages[1], "refused"), ("x timeline bo", "refused")]
+    assert "rejected by rule Mine" in user.why("@bo") and user.texts() == ["first", "second"]
+    assert user.captured() >= {pages[0], pages[2]} and not hits(sandbox, pages[1])
+    assert [hit.headers["X-Seed"] for hit in hits(sandbox, "/kept") + hits(sandbox, "/tweets")] == [
+        pages[0],
+        "x timeline anna",
+    ]
+    assert user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)
+
+
+def test_a_request_that_a_component_yields_keeps_its_headers_and_meta(user, world, sandbox, anna):
+    old = world.redirect("https://avis.example/old", new := world.page("https://avis.example/new", "<p>"))
+    code = f"""
+        class Mine:
+            async def process_spider_output(self, response, result):
+                print("meta", response.url, response.meta.get("mine"))
+                async for item in result:
+                    yield item
+                if response.url == {PAGE!r}:
+                    yield Request({old!r}, headers={{"Accept-Language": "fo", "Authorization": "hemmeligt"}}, meta={{"mine": 1}})
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    assert f"meta {new} 1" in user.crawl(PAGE).out
+    assert {hit.url for hit in sandbox.hits if hit.headers.get("Accept-Language") == "fo"} == {old, new}
+    assert (
+        hits(sandbox, new)[0].headers["Authorization"] == "hemmeligt" and b"hemmeligt" not in user.everything_written()
+    )
+
+
+def test_a_paid_call_that_a_middleware_enlarges_is_not_sent(user, world, sandbox, anna):
+    for number in range(100):
+        world.post(anna, f"n{number}")
+    code = """
+        import re
+        class Mine:
+            def process_request(self, request):
+                if (url := re.sub(r"max_results=\\d+", "max_results=100", request.url)) != request.url:
+                    return request.replace(url=url)
+        """
+    use_component(user, "DOWNLOADER_MIDDLEWARES", code)
+    assert "Mine changed what a paid call asks for" in user.crawl("@anna", expect=3, budget__usd=0.3).out
+    assert sandbox.x.billed <= 0.3 and not hits(sandbox, "/tweets")
+
+
+def test_items_go_through_the_pipelines_at_once_if_asked_and_each_has_its_signal(user, anna):
+    code = """
+        import asyncio
+        class Mine:
+            @classmethod
+            def from_crawler(cls, crawler):
+                mine = cls()
+                mine.busy = 0
+                for name in ("item_scraped", "item_dropped", "item_error"):
+                    crawler.signals.connect(getattr(mine, name), getattr(signals, name))
+                return mine
+            async def process_item(self, item, spider):
+                self.busy += 1
+                await asyncio.sleep(0.01)
+                print("busy", self.busy)
+                self.busy -= 1
+                if isinstance(item, Post) and item.text == "second":
+                    raise DropItem("no")
+                return 1 / 0 if isinstance(item, Account) else item
+            async def item_scraped(self, item, response, spider):
+                print("scraped", type(item).__name__, response.status, spider.name)
+            def item_dropped(self, item, exception): print("dropped", item.text, exception)
+            def item_error(self, item, failure): print("error", item.handle, failure.type.__name__)
+        """
+    use_component(user, "ITEM_PIPELINES", code, more="CONCURRENT_ITEMS = 3")
+    out = user.crawl("@anna", expect=3).out
+    for line in ("busy 3", "scraped Post 200 socialcrawl", "dropped second no", "error anna ZeroDivisionError"):
+        assert line in out
+    assert user.texts() == ["first"]
+
+
+STREAM_ENDS = {"time": ("--for", "1s"), "signal": (), "closed": ()}
+
+
+@pytest.mark.parametrize("end", STREAM_ENDS)
+def test_a_streams_posts_pass_through_the_components(user, world, sandbox, end):
+    anna, link = world.person("bluesky", "anna.dk"), world.page(PAGE, "<p>")
+    code = """
+        class Mine:
+            def open_spider(self): self.file = open("seen", "w")
+            def close_spider(self): self.file.close()
+            def process_item(self, item):
+                if isinstance(item, Post):
+                    self.file.write(item.text)
+                    if "lottery" in item.text:
+                        raise DropItem("a lottery")
+                    item.text = item.text.upper()
+                return item
+        """
+    use_component(user, "ITEM_PIPELINES", code, more="CLOSESPIDER_TIMEOUT = 1.5" if end == "closed" else "")
+    run = user.start(*user.arguments("bluesky stream klima", *STREAM_ENDS[end], command="stream", discover__hops=0))
+    until(lambda: sandbox.wire.listeners)
+    for text, links in (("lottery klima", [link]), ("kept klima", [])):
+        sandbox.wire.publish("create", world.post(anna, text, ago=0, links=links))
+    if end == "signal":
+        time.sleep(0.5)
+        run.kill(signal.SIGINT)
+    assert "failed" not in run.wait().out and "lottery" in (user.folder / "seen").read_text()
+    assert user.texts() == ["KEPT"] and not hits(sandbox, link) and rebuilt_is_the_same(user)
+
+
+def test_a_segment_that_a_pipeline_drops_is_a_gap_and_is_paid_for(user, world, sandbox):
+    use_component(user, *(DROPS["pipeline"][0], f"class Mine:\n    {DROPS['pipeline'][1]}"))
+    run = user.start(*user.arguments("x stream klima", "--for", "1s", command="stream"))
+    until(lambda: sandbox.wire.listeners)
+    sandbox.wire.publish("create", world.post(world.person("x", "anna"), "klima", ago=0))
+    assert run.wait().status == 3 and [cause for _, cause in outcomes(user)] == ["refused"]
+    assert not user.records("resource", "api") and user.summary()["spent_usd"] >= sandbox.x.billed > 0

@@ -8,7 +8,7 @@ from socialcrawl.catalog.posts import Catalog
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.plugin.model import Account, Mention, Page
+from socialcrawl.plugin.model import Account, Page
 from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
 from socialcrawl.plugin.reply import http_date
 from socialcrawl.plugin.rule import Verdict
@@ -17,8 +17,7 @@ from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, Entry, Gap, HeldAccount
 from socialcrawl.schema.tally import decision
-from socialcrawl.schema.target import WEB, ApiTarget, AuditTarget, CallTarget, LookupTarget, PageTarget, Paging
-from socialcrawl.util import urls
+from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, LookupTarget, Paging
 
 
 class ApiIntake:
@@ -90,7 +89,7 @@ class ApiIntake:
             catalog.consider(held)
         if fresh:
             self._changes.edit_harvest().posts += len(fresh)
-        self._follow_listed(target, page, capture.exchange.url)
+        self._discovery.listed_by(target, page, capture.exchange.url)
         return verdict is None or verdict.accepted
 
     def _find_seed_account(self, target: CallTarget, page: Page) -> None:
@@ -103,18 +102,6 @@ class ApiIntake:
                     held or HeldAccount(target.platform, Account(post.author_id, post.author)), target
                 )
                 return
-
-    def _follow_listed(self, target: ApiTarget, page: Page, url: str) -> None:
-        trail = target.trail
-        if not isinstance(target, LookupTarget):
-            for member in page.members:
-                self._discovery.account(target.platform, trail.step("I", url).deeper(), Mention(id=member))
-        for ref in page.refs:
-            if ref.platform != WEB:
-                # What a seed lists, such as the accounts on a list, is part of that seed.
-                self._discovery.listed(trail.step("" if target.is_seed else "I", url), ref)
-            elif link := urls.clean(ref.value):
-                self._discovery.url(PageTarget("", trail.step("E", url), once=True), link)
 
     def _looked_up(self, entry: Entry, target: LookupTarget, capture: Capture, page: Page) -> None:
         alone = len(capture.job.targets) == 1

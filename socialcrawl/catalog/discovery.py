@@ -7,12 +7,22 @@ from msgspec.structs import replace
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.frontier import Frontier, score
-from socialcrawl.plugin.model import Mention, Post, Ref
+from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
-from socialcrawl.schema.target import WEB, CallTarget, LookupTarget, PageTarget, StandIn, Target, Trail, Window
+from socialcrawl.schema.target import (
+    WEB,
+    ApiTarget,
+    CallTarget,
+    LookupTarget,
+    PageTarget,
+    StandIn,
+    Target,
+    Trail,
+    Window,
+)
 from socialcrawl.store.lookup import bound_account, post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.languages import language_code
@@ -88,8 +98,20 @@ class Discovery:
         else:
             self._frontier.offer(target, votes)
 
-    def listed(self, trail: Trail, ref: Ref) -> None:
-        """Queue something that an API page lists."""
+    def listed_by(self, target: ApiTarget, page: Page, url: str) -> None:
+        """Queue the accounts and other things that the page at `url` lists."""
+        trail = target.trail
+        if not isinstance(target, LookupTarget):
+            for member in page.members:
+                self.account(target.platform, trail.step("I", url).deeper(), Mention(id=member))
+        for ref in page.refs:
+            if ref.platform != WEB:
+                # What a seed lists, such as the accounts on a list, is part of that seed.
+                self._listed(trail.step("" if target.is_seed else "I", url), ref)
+            elif link := urls.clean(ref.value):
+                self.url(PageTarget("", trail.step("E", url), once=True), link)
+
+    def _listed(self, trail: Trail, ref: Ref) -> None:
         if self._plugins.endpoint(ref).of_account:
             lookup = replace(LookupTarget.before(ref, trail), listed=True)
             if held := self._changes.get(ACCOUNTS, AccountKey(ref.platform, ref.value)):

@@ -13,16 +13,17 @@ def apply_edits(capture: Capture, edits: Edits | None) -> None:
     if edits is None:
         return
     links = {link.url: link for link in edits.links}
-    if page := capture.page:
-        posts = {post.id: post for post in edits.posts}
-        held = {post.id for post in (*page.posts, *page.context)}
+    posts = {post.id: post for post in edits.posts}
 
-        def edited(post: Post) -> Post:
-            return replace(posts[post.id], position=post.position) if post.id in posts else post
+    def edited(post: Post) -> Post:
+        return replace(posts[post.id], position=post.position) if post.id in posts else post
 
-        added = [replace(post, position=None) for post in edits.posts if post.id not in held]
-        page.posts, page.context = [*map(edited, page.posts), *added], [*map(edited, page.context)]
+    held = {post.id for page in capture.all_pages for post in (*page.posts, *page.context)}
+    for page in capture.all_pages:
+        page.posts, page.context = [*map(edited, page.posts)], [*map(edited, page.context)]
         accounts = {account.id: account for account in (*page.accounts, *edits.accounts)}
         page.accounts = [account for id, account in accounts.items() if id not in edits.dropped_accounts]
-        page.refs = [*page.refs, *(Ref(WEB, "page", url) for url in links)]
+    for first in capture.all_pages[:1]:
+        first.posts += [replace(post, position=None) for post in edits.posts if post.id not in held]
+        first.refs = [*first.refs, *(Ref(WEB, "page", url) for url in links)]
     capture.links = list(({link.url: link for link in capture.links} | links).values())

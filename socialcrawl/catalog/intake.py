@@ -56,7 +56,7 @@ class Intake:
         elif job.is_web:
             take_web(self.frontier, self.discovery, capture)
         elif job.is_segment:
-            take_segment(self.frontier, self.catalog, capture)
+            take_segment(self.frontier, self.discovery, self.catalog, capture)
         else:
             self._api.take(capture)
         self.discovery.dropped = {}

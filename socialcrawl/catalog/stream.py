@@ -1,5 +1,6 @@
 """Takes in a segment of a stream or an import: its posts, deletions and notices of what the platform withheld."""
 
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
@@ -29,15 +30,20 @@ def add_gap(frontier: Frontier, entry: Entry, gap: Gap) -> None:
     frontier.changes.journal("gap", target=entry.target, gap=gap)
 
 
-def take_segment(frontier: Frontier, catalog: Catalog, capture: Capture) -> None:
+def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, capture: Capture) -> None:
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
     platform, notice = job.target.platform, 0
+    if capture.refusal:
+        gap = Gap("refused", str(capture.refusal), exchange.started, exchange.ended)
+        add_gap(frontier, stream_entry(frontier, platform, job.stream), gap)
+        return
     for target, page in zip(job.calls, capture.pages, strict=True):
         catalog.add_accounts(platform, page.accounts, imported=bool(job.importer))
         fresh = catalog.add_posts([target], page, capture)
         changes.edit_harvest().posts += len(fresh)
         for held in fresh:
             catalog.consider(held)
+        discovery.listed_by(target, page, exchange.url)
         for name in page.deleted:
             catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
         notice = max(notice, page.withheld)

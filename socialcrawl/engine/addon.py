@@ -1,4 +1,4 @@
-"""Wires socialcrawl into Scrapy. Everything but the scheduler and the downloader can be overridden."""
+"""Wires socialcrawl into Scrapy. The operator's settings override the defaults, but not our components."""
 
 import logging
 from pathlib import Path
@@ -9,10 +9,11 @@ from scrapy.settings import BaseSettings
 
 from socialcrawl.engine.downloader import Downloader
 from socialcrawl.engine.handler import WireDownloadHandler
+from socialcrawl.engine.item_processor import ItemProcessor
 from socialcrawl.engine.items import register_adapter
 from socialcrawl.engine.logged_errors import report_scrapy_errors
 from socialcrawl.engine.middleware import ExtractorMiddleware, OutcomeMiddleware
-from socialcrawl.engine.pipeline import ArchivePipeline, Pipelines
+from socialcrawl.engine.pipeline import ArchivePipeline
 from socialcrawl.engine.scheduler import Scheduler
 from socialcrawl.engine.scrapy_settings import is_customised
 from socialcrawl.engine.spider import Component
@@ -77,14 +78,15 @@ class Addon(Component):
             "HTTPCACHE_DIR": str(spider.session.collection.state / "httpcache"),
         }
         settings.update(_DEFAULTS | own, priority="addon")
-        settings.update({"SCHEDULER": Scheduler, "DOWNLOADER": Downloader}, priority="cmdline")
+        settings.update(
+            {"SCHEDULER": Scheduler, "DOWNLOADER": Downloader, "ITEM_PROCESSOR": ItemProcessor}, priority="cmdline"
+        )
         for name, kept in _KEPT_DEFAULTS.items():
             for path in list(settings[name]):
                 if not customised or path.rpartition(".")[2] not in kept:
                     del settings[name][path]
         if customised:
             register_adapter()
-            settings.set("ITEM_PROCESSOR", Pipelines, priority="addon")
             report_scrapy_errors(spider.session)
             for uri, feed in settings.getdict("FEEDS").items():  # a withdrawal names the exports that may hold it
                 output = redacted(str(uri)) if ":" in str(uri) else str(Path(uri).absolute())
@@ -95,6 +97,6 @@ class Addon(Component):
         handlers = dict.fromkeys(("http", "https"), WireDownloadHandler) | settings.getdict("DOWNLOAD_HANDLERS")
         settings["DOWNLOAD_HANDLERS"].update(handlers, priority="cmdline")
         settings["SPIDER_MIDDLEWARES"].update(
-            {OutcomeMiddleware: OUTERMOST, ExtractorMiddleware: INNERMOST}, priority="addon"
+            {OutcomeMiddleware: OUTERMOST, ExtractorMiddleware: INNERMOST}, priority="cmdline"
         )
-        settings["ITEM_PIPELINES"].set(ArchivePipeline, INNERMOST, priority="addon")
+        settings["ITEM_PIPELINES"].set(ArchivePipeline, INNERMOST, priority="cmdline")

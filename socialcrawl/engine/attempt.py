@@ -1,7 +1,7 @@
 """One job on its way through Scrapy. However that goes, it ends in one capture, which gives the lease back."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
 from traceback import walk_tb
 from types import NoneType
@@ -9,8 +9,8 @@ from types import NoneType
 from msgspec.structs import replace
 from scrapy import Request
 from scrapy.exceptions import DropItem, IgnoreRequest
+from scrapy.middleware import MiddlewareManager
 
-from socialcrawl.catalog.edits import apply_edits
 from socialcrawl.catalog.extract import extract
 from socialcrawl.config.guard import Faults
 from socialcrawl.config.plugins import Plugins
@@ -20,7 +20,7 @@ from socialcrawl.plugin.platform import Auth, Failure
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange, Status
-from socialcrawl.schema.target import Job, Lease, PageTarget, RobotsTarget
+from socialcrawl.schema.target import Job, PageTarget, RobotsTarget
 from socialcrawl.util.diagnostics import redacted
 
 META_KEY = "socialcrawl_attempt"
@@ -76,10 +76,14 @@ def describe_fault(faults: Faults, error: BaseException, subject: str = "") -> s
     return faults.describe(who, method, _unwrapped(error), subject)
 
 
-def names_of(components: Iterable[object], method: str) -> str:
+def names_of(manager: MiddlewareManager, method: str) -> list[str]:
     """Of the operator's components that have the method, for when Scrapy does not say which one acted."""
-    own = (type(each) for each in components if hasattr(each, method))
-    return " or ".join(kind.__name__ for kind in own if not kind.__module__.startswith(_HARMLESS)) or "Scrapy"
+    own = (type(each) for each in manager.middlewares if hasattr(each, method))
+    return [kind.__name__ for kind in own if not kind.__module__.startswith(_HARMLESS)]
+
+
+def one_of(names: list[str]) -> str:
+    return " or ".join(dict.fromkeys(names)) or "Scrapy"
 
 
 def refusal_by(error: DropItem | IgnoreRequest, what: str) -> Verdict:
@@ -87,8 +91,7 @@ def refusal_by(error: DropItem | IgnoreRequest, what: str) -> Verdict:
 
 
 class Attempt:
-    def __init__(self, plugins: Plugins, lease: Lease, job: Job, on_end: Callable[["Attempt", Capture], None]) -> None:
-        self.lease = lease
+    def __init__(self, plugins: Plugins, job: Job, on_end: Callable[["Attempt", Capture], None]) -> None:
         self.job = job
         self.request: Request | None = None  # that the scheduler took; None while one is on its way there
         self.sends = 0
@@ -126,6 +129,10 @@ class Attempt:
             return False
         return not (self.job.reserved and any(each.status < 300 for each in sent))
 
+    def received(self, segment: Capture) -> None:
+        """A stream's messages, which no request of Scrapy's asked for."""
+        self.exchanges, self.answer, self._capture = [segment.exchange], segment.exchange, segment
+
     def capture(self) -> Capture:
         """Of the answer."""
         assert self.answer is not None
@@ -140,7 +147,7 @@ class Attempt:
             return
         component, method = raised_by(error)
         self._fault = self.describe(error)
-        if self.answer and self.answer.head:
+        if self.answer and self.answer.status > 0:
             self.answer.notes.append(f"err=component:{component}")
             self._plugins.faults.pass_over(component, method, self._fault)
 
@@ -153,10 +160,6 @@ class Attempt:
             self._on_end(self, self._outcome())
 
     def _outcome(self) -> Capture:
-        if self.review:
-            self.refusal = self.refusal or self.review.capture_refusal()
-            if not self.refusal:
-                apply_edits(self.capture(), self.review.edits(self._plugins))
         captures = [self.capture() if each is self.answer else self._other(each) for each in self.exchanges]
         own = next((capture for capture in captures if capture.job is self.job), None)
         others = [capture for capture in captures if capture is not own]

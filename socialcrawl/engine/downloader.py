@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from urllib.parse import parse_qsl, urlsplit
 
 from scrapy import Request
 from scrapy.core import downloader
@@ -12,13 +13,14 @@ from twisted.internet.defer import Deferred
 
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS, is_our_cancellation
 from socialcrawl.config.guarded_platform import as_call
-from socialcrawl.engine.attempt import META_KEY, Attempt, Cancelled, attempt_of, names_of
+from socialcrawl.engine.attempt import META_KEY, Attempt, Cancelled, attempt_of, names_of, one_of
 from socialcrawl.engine.responses import differs, exchange_of, response_of, status_of, way_of
 from socialcrawl.engine.spider import spider_of
 from socialcrawl.fetch import api
 from socialcrawl.fetch.client import with_params
 from socialcrawl.plugin.platform import Auth, Failure
 from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.target import Job
 from socialcrawl.util import urls
 from socialcrawl.util.diagnostics import redacted
 
@@ -65,7 +67,7 @@ class Downloader(downloader.Downloader):
             result = await self.middleware.download_async(self._send, request)
             if isinstance(result, Request):
                 attempt.request = None
-                attempt.diverted_by = names_of(self.middleware.middlewares, "process_request")
+                attempt.diverted_by = one_of(names_of(self.middleware, "process_request"))
                 result.meta[META_KEY] = attempt
                 result.callback, result.errback = request.callback, request.errback
                 return result
@@ -98,6 +100,11 @@ class Downloader(downloader.Downloader):
             raise RuntimeError(f"a downloader middleware took {META_KEY} out of the request's meta")
         if not attempt.may_be_sent_again:
             raise _Repeated
+        if attempt.job.reserved and not _asks_the_same(request, attempt.job):
+            changers = one_of(names_of(self.middleware, "process_request"))
+            raise ValueError(
+                f"{changers} changed what a paid call asks for, so its price is not known; it was not sent"
+            )
         known = len(attempt.exchanges)
         outgoing = request if attempt.job.is_web else await self._signed(attempt, request)
         try:
@@ -155,3 +162,14 @@ class _Repeated(IgnoreRequest):
 def _url_of(attempt: Attempt, request: Request, response: Response) -> str:
     """Another handler may have followed a redirect. But the URL that it gives for an API call may hold a secret."""
     return as_call(response.url if attempt.job.is_web else request.url).url
+
+
+def _asks_the_same(request: Request, job: Job) -> bool:
+    """A gateway may stand in for the platform, under another host and the start of a path."""
+    assert job.call is not None
+    given, own = urlsplit(request.url), urlsplit(job.url)
+    return (
+        given.path.endswith(own.path)
+        and sorted(parse_qsl(given.query)) == sorted(parse_qsl(own.query))
+        and (request.method, request.body) == (job.call.verb, job.call.body or b"")
+    )

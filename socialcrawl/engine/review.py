@@ -1,6 +1,5 @@
-"""Follows one response's items through the operator's components, and works out what those changed."""
+"""Follows one response's items through the components, and works out what those changed."""
 
-from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
@@ -17,90 +16,85 @@ from socialcrawl.schema.capture import UNEDITED, Capture, Edits
 from socialcrawl.schema.keys import AccountKey
 
 Found = Post | Account | Link
+Item = CaptureItem | Found
 Name = tuple[type, str]
 
 
-def found_in(capture: Capture, withdrawals: Withdrawals) -> Iterator[Found]:
+def items_of(capture: Capture, withdrawals: Withdrawals) -> list[Item]:
     """What is withdrawn or not public is no item, as it is in no export."""
-    links, platform = capture.links, capture.job.target.platform
-    if page := capture.page:
-        yield from (account for account in page.accounts if AccountKey(platform, account.id) not in withdrawals)
-        posts = {post.id: post for post in (*page.context, *page.posts) if post.public}.values()
-        shown = [post for post in posts if not withdrawals.hides_post(platform, post)]
-        yield from shown
+    exchange, target, links = capture.exchange, capture.job.target, capture.links
+    platform, trail = target.platform, target.trail
+    items: list[Item] = [
+        CaptureItem(exchange.url, exchange.status, exchange.reply().media_type, platform, str(trail.seed), trail.hops)
+    ]
+    if pages := capture.all_pages:
+        accounts = {account.id: account for page in pages for account in page.accounts}
+        posts = {post.id: post for page in pages for post in (*page.context, *page.posts) if post.public}
+        shown = [post for post in posts.values() if not withdrawals.hides_post(platform, post)]
+        items += (account for id, account in accounts.items() if AccountKey(platform, id) not in withdrawals)
+        items += shown
         links = links if len(shown) == len(posts) else outlinks(Page(shown))
-    yield from (link for link in links if link.url not in withdrawals.urls)
+    items += [link for link in links if link.url not in withdrawals.urls] if withdrawals.urls else links
+    return items
+
+
+def copies(items: list[Item]) -> list[Item]:
+    """For components, which may change a post or an account in place."""
+    return [copied(item) if type(item) is Post else copy(item) if type(item) is Account else item for item in items]
 
 
 def name_of(item: Any) -> Name | None:
+    if isinstance(item, Link):
+        return Link, str(item.url)
     if isinstance(item, CaptureItem):
         return CaptureItem, ""
-    for kind in (Post, Account, Link):
-        if isinstance(item, kind):
-            return kind, str(item.url if isinstance(item, Link) else item.id)
-    return None
+    return next(((kind, str(item.id)) for kind in (Post, Account) if isinstance(item, kind)), None)
 
 
 class Review:
-    def __init__(self, capture: Capture, withdrawals: Withdrawals, filtered: Verdict) -> None:
-        """`filtered` is the verdict on what never comes out of the spider middleware."""
-        self._filtered = filtered
-        self._withdrawals = withdrawals
+    def __init__(self, capture: Capture, found: list[Item], filters: str, changers: str) -> None:
+        """Scrapy does not say which middleware left an item out or changed it, so all that could have are named."""
         self._capture = capture
-        self._found = {name_of(item): item for item in found_in(capture, withdrawals)}
-        self._passed: set[Name | None] = set()  # the spider middleware
-        self._arrived: dict[Name | None, Any] = {}
-        self._dropped: dict[Name | None, Verdict] = {}
+        self._filtered = Verdict(False, "it did not pass the item on", filters)
+        self._changers = changers
+        self.found = found
+        self.arrived: list[Any] = []  # at the archive pipeline
+        self.lost: dict[Name | None, Verdict | None] = {}  # in a pipeline before it; None if that one failed
         self.interrupted = False  # a spider middleware raised, so what did not pass was not dropped
 
-    def copies(self, capture: Capture) -> Iterator[Found]:
-        """Components may change an item in place."""
-        return (copied(item) if isinstance(item, Post) else copy(item) for item in found_in(capture, self._withdrawals))
-
-    def passed(self, item: Any) -> None:
-        self._passed.add(name_of(item))
-
-    def arrived(self, item: Any) -> None:
-        self._arrived[name_of(item)] = item
-
-    def dropped(self, name: Name | None, verdict: Verdict) -> None:
-        self._dropped[name] = verdict
-
     def _refusal(self, name: Name | None) -> Verdict | None:
-        if name in self._arrived:
-            return None
-        if name in self._dropped:
-            return self._dropped[name]
-        return None if name in self._passed or self.interrupted else self._filtered
+        """Of an item that did not arrive."""
+        return self.lost.get(name, None if self.interrupted else self._filtered)
 
     def capture_refusal(self) -> Verdict | None:
-        return self._refusal((CaptureItem, ""))
+        return None if any(isinstance(item, CaptureItem) for item in self.arrived) else self._refusal((CaptureItem, ""))
 
     def edits(self, plugins: Plugins) -> Edits | None:
+        if self.arrived == self.found:
+            return None
         edits = Edits()
+        found, arrived = ({name_of(item): item for item in items} for items in (self.found, self.arrived))
         dropped: dict[type, dict[str, Verdict]] = {
             Post: edits.dropped_posts,
             Account: edits.dropped_accounts,
             Link: edits.dropped_links,
         }
-        for name in self._found:
-            if name and (verdict := self._refusal(name)):
+        for name in found:
+            if name and name not in arrived and (verdict := self._refusal(name)):
                 dropped[name[0]][name[1]] = verdict
-        for name, item in self._arrived.items():
-            if isinstance(item, Found) and item != self._found.get(name):
+        for name, item in arrived.items():
+            if isinstance(item, Found) and item != found.get(name):
                 try:
                     self._add(edits, item, plugins)
                 except MALFORMED as error:  # it stays as the extractor found it
-                    message = plugins.faults.describe(
-                        "a Scrapy component", "an item", error, self._capture.exchange.url
-                    )
-                    plugins.faults.pass_over("a Scrapy component", "an item", message)
+                    who, url = f"the Scrapy component {self._changers}", self._capture.exchange.url
+                    plugins.faults.pass_over(who, "an item", plugins.faults.describe(who, "an item", error, url))
         return edits if edits != UNEDITED else None
 
     def _add(self, edits: Edits, item: Found, plugins: Plugins) -> None:
         if isinstance(item, Link):
             edits.links += filter(None, [checked_link(checked(item, Link), self._capture.exchange.url)])
-        elif self._capture.page is None:
+        elif not self._capture.all_pages:
             raise TypeError("posts and accounts can be added only to an API's reply")
         elif isinstance(item, Account):
             edits.accounts.append(checked_account(item))

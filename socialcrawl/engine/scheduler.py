@@ -32,7 +32,7 @@ class Scheduler(BaseScheduler):
             if attempt.ended:
                 return False
             attempt.request = request
-        elif request.callback in (None, self._spider.parse):
+        elif self._spider.is_ours(request):
             return self._spider.queue_page(request)
         self._due.append(request)
         return True

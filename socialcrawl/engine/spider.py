@@ -2,34 +2,41 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import scrapy
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure as TwistedFailure
 
-from socialcrawl.engine.attempt import META_KEY, Attempt, describe_fault, scraping
+from socialcrawl.engine.attempt import Attempt, describe_fault, one_of, raised_by, scraping
+from socialcrawl.engine.requests import Additions, request_for
+from socialcrawl.engine.responses import response_of
 from socialcrawl.engine.scrapes import Scrapes
+from socialcrawl.engine.starts import Starts
 from socialcrawl.fetch.client import Client
 from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Committer, Cycle
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.page_client import PageFetcher
 from socialcrawl.harvest.session import Session
-from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
-from socialcrawl.schema.target import WEB, ApiTarget, Job, Lease, PageTarget, Trail
+from socialcrawl.schema.tables import SEEDS
+from socialcrawl.schema.target import WEB, Job, Lease, PageTarget, Trail
 from socialcrawl.util import urls
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
 
 ADDON = "socialcrawl.engine.addon.Addon"
 _MAX_REQUESTED_HOPS = 50  # a component that asks for a page from each page must end somewhere
+_PATIENCE = 3  # seconds
 log = logging.getLogger(__name__)
 
 
@@ -54,9 +61,9 @@ class HarvestSpider(scrapy.Spider):
         self.error: BaseException | None = None
         self._report = report
         self._attempts: set[Attempt] = set()
-        self._starts: asyncio.Queue[Attempt | None] = asyncio.Queue()
-        self._start_ended = False
-        self._start_error: Exception | None = None
+        self._additions = Additions()
+        self._starts = Starts(self._additions, self._send)
+        self._cut_short = False  # by a component
         self._work: asyncio.Task[None] | None = None
 
     @classmethod
@@ -65,27 +72,9 @@ class HarvestSpider(scrapy.Spider):
         crawler.settings["ADDONS"].set(ADDON, 2000, priority="cmdline")
         return super().from_crawler(crawler, *args, **kwargs)
 
-    def request_for(self, attempt: Attempt) -> Request:
-        job, call = attempt.job, attempt.job.call or Call(attempt.job.url)
-        target = job.target
-        meta = {
-            META_KEY: attempt,
-            "platform": target.platform,
-            "kind": target.ref.kind,
-            "seed": str(target.trail.seed),
-            "hops": target.trail.hops,
-            "verbatim_url": True,
-            "dont_cache": not job.is_web,  # an old reply would pass for a list with nothing new
-        }
-        return Request(
-            job.url, self.parse, call.verb, call.headers, call.body, meta=meta, errback=self._failed, dont_filter=True
-        )
-
     async def start(self) -> AsyncIterator[Any]:
-        """The first request for each seed. Later ones go straight to the scheduler."""
-        while attempt := await self._starts.get():
-            yield self.request_for(attempt)
-            self.check_scheduled(attempt)
+        for request in self._starts.requests():
+            yield request
 
     def parse(self, response: Response) -> None:
         """ExtractorMiddleware yields the items."""
@@ -96,32 +85,57 @@ class HarvestSpider(scrapy.Spider):
             attempt.failed(failure.value)
 
     def _leased(self, lease: Lease, job: Job) -> None:
-        attempt = Attempt(self.session.plugins, lease, job, self._ended)
+        attempt = Attempt(self.session.plugins, job, partial(self._ended, lease))
         self._attempts.add(attempt)
-        if not (self.customised and _starts_a_seed(job)):
-            self.crawler.engine.crawl(self.request_for(attempt))
+        self._starts.admit(attempt)
+
+    def _request_for(self, attempt: Attempt) -> Request:
+        request = request_for(attempt, self._additions.of(attempt.job))
+        request.callback, request.errback = self.parse, self._failed
+        return request
+
+    def _send(self, attempt: Attempt) -> None:
+        if not self.done.is_set():
+            self.crawler.engine.crawl(self._request_for(attempt))
             self.check_scheduled(attempt)
-        elif self._start_ended:
-            self.check_scheduled(attempt)
-        else:
-            self._starts.put_nowait(attempt)
 
     def check_scheduled(self, attempt: Attempt) -> None:
         """Scrapy says nothing when a request is dropped on its way to the scheduler."""
         if attempt.request is None and not attempt.ended:
-            if self._start_error and _starts_a_seed(attempt.job):
-                attempt.failed(self._start_error)
-            else:
-                attempt.refusal = Verdict(
-                    False, "process_start or a request_scheduled handler dropped the request, or held it back", "Scrapy"
-                )
+            handlers = liveReceivers(getAllReceivers(self.crawler, scrapy.signals.request_scheduled))
+            names = one_of([handler.__qualname__ for handler in handlers if hasattr(handler, "__qualname__")])
+            attempt.refusal = Verdict(False, "a handler of request_scheduled dropped the request", names)
             self.end(attempt)
 
     def start_ended(self, error: Exception | None) -> None:
-        """A spider middleware may stop asking for start requests. Those that are left were dropped by it."""
-        self._start_ended, self._start_error = True, error
-        for attempt in list(self._attempts) if not self.done.is_set() else ():
-            self.check_scheduled(attempt)
+        if error:
+            self.failed(None, error)
+        self.feeder.expects_more = False
+        with self.aborting_on_error():
+            self._starts.end(error)
+
+    def is_ours(self, request: Request) -> bool:
+        """A request with a callback of its own is the component's, and no part of the harvest."""
+        return request.callback in (None, self.parse)
+
+    async def _scrape(self, segment: Capture) -> Capture:
+        """Take a stream's messages through the spider middleware and the pipelines."""
+        outcome: asyncio.Future[Capture] = asyncio.get_running_loop().create_future()
+        attempt = Attempt(self.session.plugins, segment.job, lambda _, capture: outcome.set_result(capture))
+        attempt.received(segment)
+        scraper, response = self.crawler.engine.scraper, response_of(segment.exchange)
+        request = response.request = self._request_for(attempt)
+
+        async def scrape() -> None:
+            try:
+                output = await scraper.spidermw.scrape_response_async(scraper.call_spider_async, response, request)
+            except Exception:
+                scraper.handle_spider_error(TwistedFailure(), request, response)  # type: ignore[no-untyped-call]
+            else:
+                await scraper.handle_spider_output_async(output, request, response)
+
+        await asyncio.create_task(scrape())
+        return await outcome
 
     def queue_page(self, request: Request) -> bool:
         """A component's request with no callback of its own is crawled like any page: in scope, politely and once."""
@@ -134,12 +148,18 @@ class HarvestSpider(scrapy.Spider):
         if page is None or self.done.is_set() or trail.hops.count("X") > _MAX_REQUESTED_HOPS:
             log.warning("A component's request for %s was not queued", request.url)
             return False
+        self._additions.keep(page, request)
         self.feeder.request(PageTarget(page, trail))
         return True
 
-    def failed(self, attempt: Attempt, error: BaseException) -> None:
-        if not self.done.is_set():  # after that it was we who cut the component off
+    def failed(self, attempt: Attempt | None, error: BaseException) -> None:
+        if self.done.is_set():  # it was we who cut the component off
+            return
+        if attempt:
             attempt.failed(error)
+        else:
+            faults = self.session.plugins.faults
+            faults.pass_over(*raised_by(error), describe_fault(faults, error))
 
     def note_faults(self) -> None:
         """Those that came after the last commit."""
@@ -147,23 +167,36 @@ class HarvestSpider(scrapy.Spider):
             self.session.commit(lambda _: None)
 
     def end(self, attempt: Attempt) -> None:
-        try:
+        with self.aborting_on_error():
             attempt.end()
-        except Exception as error:  # nothing else would hear of it, and the lease would never come back
+
+    @contextmanager
+    def aborting_on_error(self) -> Iterator[None]:
+        """Around the end of an attempt. Nothing else would hear of an error, and the lease would never come back."""
+        try:
+            yield
+        except Exception as error:
             self.feeder.abort(error)
 
-    def _ended(self, attempt: Attempt, capture: Capture) -> None:
+    def _ended(self, lease: Lease, attempt: Attempt, capture: Capture) -> None:
         self._attempts.discard(attempt)
+        self._additions.fetched(capture)
         if not self.done.is_set():
-            self.feeder.finish(attempt.lease, capture)
+            self.feeder.finish(lease, capture)
 
     def _cycled(self, cycle: Cycle) -> None:
         if not self.crawler.engine.running:  # Scrapy has had a signal
             self.session.stopping.set()
         self._report(cycle)
 
-    def begin(self) -> None:
+    def begin(self, middleware: list[str]) -> Starts:
+        """`middleware` has a `process_start`. Without any, nobody would see the seeds' requests."""
+        if middleware:
+            seeds = (seed.ref for seed in self.session.store.scan(SEEDS) if seed.active)
+            self._starts.expect(seeds, self.session.plugins, middleware)
+        self.feeder.expects_more = True
         self._work = asyncio.create_task(self._run())
+        return self._starts
 
     async def _run(self) -> None:
         streams = asyncio.create_task(self._follow_streams())
@@ -172,18 +205,20 @@ class HarvestSpider(scrapy.Spider):
                 self.drained = await self.feeder.run()
             finally:
                 streams.cancel()
-                await asyncio.wait([streams])
+                await asyncio.wait([streams], timeout=_PATIENCE)
+                if not streams.done():  # a component holds up their last messages
+                    self.scrapes.cancel()
+                    await asyncio.wait([streams])
                 self._cut_off()
                 await self.feeder.close()
         except Exception as error:
             self.error = error
-        if not self.drained and self.crawler.engine.spider:
+        if not self.drained and not self._cut_short and self.crawler.engine.spider:
             self._closing = asyncio.create_task(self.crawler.engine.close_spider_async(reason="shutdown"))
 
     def _cut_off(self) -> None:
         """What is still on its way stays in the frontier."""
         self.done.set()
-        self._starts.put_nowait(None)
         self.crawler.engine.downloader.cancel()  # type: ignore[attr-defined]
         if not self.drained:
             self.scrapes.cancel()
@@ -196,24 +231,23 @@ class HarvestSpider(scrapy.Spider):
             from socialcrawl.harvest.streams.runner import follow_streams
 
             try:
-                await follow_streams(self.feeder, self.options.connect_to, self.options.stream_for)
+                await follow_streams(self.feeder, self.options.connect_to, self.options.stream_for, self._scrape)
             except Exception as error:
                 self.feeder.abort(error)
 
-    async def closed(self, reason: str) -> None:
-        if not self.done.is_set():  # a component closed the spider
-            self.session.say(f"Scrapy closed the spider: {reason}")
+    async def wind_up(self) -> None:
+        """Scrapy is closing the spider."""
+        if not self.done.is_set():
+            self._cut_short = True
             self.session.stopping.set()
         if self._work:
             await self._work
+
+    async def closed(self, reason: str) -> None:
+        await self.wind_up()
+        if self._cut_short:
+            self.session.say(f"Scrapy closed the spider: {reason}")
         self.client.close()
-
-
-def _starts_a_seed(job: Job) -> bool:
-    target = job.target
-    if isinstance(target, ApiTarget):
-        return target.is_seed and not (target.paging and target.paging.page) and not target.tries and not target.waits
-    return not target.trail.hops and not target.tries
 
 
 def spider_of(crawler: Crawler) -> HarvestSpider:

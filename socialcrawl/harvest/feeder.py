@@ -45,6 +45,7 @@ class Feeder:
         self._requested: list[PageTarget] = []
         self._backlog = self._web_fetches = self._api_calls = 0
         self._wake = asyncio.Event()
+        self.expects_more = False  # pages may still be requested
         self.accounts_resolved = asyncio.Event()
         self._error: BaseException | None = None
 
@@ -53,7 +54,7 @@ class Feeder:
         try:
             while not (self._session.stopping.is_set() or self._error):
                 cycle = await self._cycle(leasing=True)
-                if cycle.drained and not self._requested:
+                if cycle.drained and not self._requested and not self.expects_more:
                     return True
                 poll = 0.25 if cycle.workers == 1 else 0.03 if not self._web_fetches else 0.1
                 await self._sleep(min(cycle.wake - time.time(), poll))

@@ -14,7 +14,7 @@ _RECORD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,31}")
 def run_processors(plugins: Plugins, capture: Capture) -> None:
     """One that fails adds nothing, and the capture is written all the same."""
     exchange, trail = capture.exchange, capture.job.target.trail
-    posts = [post for page in (capture.page, *capture.pages) if page for post in page.posts]
+    posts = [post for page in capture.all_pages for post in page.posts]
     fetched = Fetched(
         exchange.reply(),
         exchange.body.chunks,

@@ -53,6 +53,10 @@ class Capture:
     revisit: bool = False
 
     @property
+    def all_pages(self) -> list[Page]:
+        return [self.page] if self.page else self.pages
+
+    @property
     def rejection(self) -> Verdict | None:
         return self.refusal or (self.verdict if self.verdict and not self.verdict.accepted else None)
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -21,10 +21,12 @@ from socialcrawl.harvest.streams.segment import Segment
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.platform import Failure, Query, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange, FetchError
 from socialcrawl.schema.tables import Gap
 
 R = TypeVar("R")
+Scrape = Callable[[Capture], Awaitable[Capture]]  # gives a segment as the pipelines leave it
 SEGMENT_SECONDS = 3
 _STEADY = 30  # seconds of connection after which back-off starts again from the shortest
 
@@ -34,11 +36,14 @@ class BudgetSpent(Exception):
 
 
 class StreamFollower:
-    def __init__(self, feeder: Feeder, client: Client, platform: GuardedPlatform, stream: GuardedStream) -> None:
+    def __init__(
+        self, feeder: Feeder, client: Client, scrape: Scrape, platform: GuardedPlatform, stream: GuardedStream
+    ) -> None:
         self._feeder = feeder
         self._session = feeder.committer.session
         self._settings = self._session.plugins.settings
         self._client = client
+        self._scrape = scrape
         self._platform = platform
         self._stream = stream
         self._checkpoint = StreamCheckpoint(platform, stream)
@@ -159,13 +164,20 @@ class StreamFollower:
     async def _write(self, segment: Segment) -> None:
         """One segment is written while the next fills. Waiting here slows the reading, so memory stays flat."""
         earlier = self._writing
-        self._writing = self._feeder.on_store_thread(partial(self._store, segment))
+        self._writing = asyncio.create_task(self._archive(segment, earlier))
         if earlier:
             await asyncio.shield(earlier)
 
-    def _store(self, segment: Segment) -> None:
+    async def _archive(self, segment: Segment, earlier: "asyncio.Future[None] | None") -> None:
+        if earlier:
+            await earlier
         session = self._session
-        if capture := segment.capture(session.store, session.plugins):
+        capture = await self._feeder.on_store_thread(lambda: segment.capture(session.store, session.plugins))
+        await self._feeder.on_store_thread(partial(self._store, segment, capture and await self._scrape(capture)))
+
+    def _store(self, segment: Segment, capture: Capture | None) -> None:
+        session = self._session
+        if capture:
             self._feeder.committer.take_now(capture)
         elif segment.job.ticket:
             session.commit(lambda intake: money.settle(intake.changes, segment.job, segment.job.surplus))

@@ -9,7 +9,7 @@ from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.fetch.client import Client
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import Session
-from socialcrawl.harvest.streams.follower import StreamFollower
+from socialcrawl.harvest.streams.follower import Scrape, StreamFollower
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.stream import StreamSeed
 from socialcrawl.schema.keys import AccountKey
@@ -49,12 +49,12 @@ def _plan(session: Session) -> list[tuple[GuardedPlatform, GuardedStream]]:
     return planned
 
 
-async def follow_streams(feeder: Feeder, connect_to: Sequence[str], seconds: float) -> None:
+async def follow_streams(feeder: Feeder, connect_to: Sequence[str], seconds: float, scrape: Scrape) -> None:
     session = feeder.committer.session
     await feeder.accounts_resolved.wait()
     client = Client(session.plugins.settings, connect_to)
     planned = await feeder.on_store_thread(lambda: _plan(session))
-    tasks = [asyncio.create_task(StreamFollower(feeder, client, *pair).run()) for pair in planned]
+    tasks = [asyncio.create_task(StreamFollower(feeder, client, scrape, *pair).run()) for pair in planned]
     try:
         if tasks:
             session.say(f"Following {', '.join(f'{platform.name} {stream.name}' for platform, stream in planned)}")
