@@ -12,14 +12,13 @@ from socialcrawl.plugin.model import Account, Link, Mention, Page
 from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
-from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.target import Job, PageTarget
 from socialcrawl.util import urls
 
 MAX_OUTLINKS = 6000
 MAX_LISTED = 100_000  # in a feed or sitemap
 MAX_WAITS = 8  # rate limits in a row
-_RETRIED = {Status.DNS, Status.CONNECT, Status.DROPPED, Status.TIMEOUT, Status.EMPTY, 408, 429, 500, 502, 503, 504}
 
 
 def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | None = None) -> Capture:
@@ -45,17 +44,15 @@ def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | N
 
 def _read_web(plugins: Plugins, capture: Capture) -> None:
     exchange, target = capture.exchange, capture.job.target
-    if exchange.status in _RETRIED or exchange.truncated == "disconnect":
-        capture.failure = Temporary(problem(exchange))
+    if exchange.may_pass:
+        capture.failure = Temporary(exchange.problem)
     if exchange.status <= 0:
         return
     reply = exchange.reply()
     if exchange.status in (429, 503):
         capture.wait = reply.retry_after or 0
-    if 300 <= exchange.status < 400 and "location" in reply.headers:
-        location = reply.headers["location"].encode("latin-1").decode(errors="replace")
-        if url := urls.resolve(reply.url, location):
-            capture.links = [Link(url, "R", "Location:")]
+    if url := exchange.redirect:
+        capture.links = [Link(url, "R", "Location:")]
     elif exchange.status < 300 and isinstance(target, PageTarget):
         _find_links(plugins, capture, reply)
 
@@ -86,12 +83,6 @@ def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
             capture.exchange.notes.append(f"dol:{dropped}")  # Heritrix's "discarded outlinks"
 
 
-def problem(exchange: Exchange) -> str:
-    if exchange.truncated:
-        return f"cut short ({exchange.truncated}) after {exchange.body.size:,} bytes"
-    return exchange.cause or f"HTTP {exchange.status}"
-
-
 def _read_api(plugins: Plugins, capture: Capture) -> None:
     exchange, job = capture.exchange, capture.job
     platform = plugins.platforms[job.target.platform]
@@ -102,8 +93,8 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
             capture.wait = min(60 * 2 ** job.calls[0].waits, plugins.settings.politeness.max_wait)
         return
     if exchange.status <= 0 or exchange.truncated:
-        passing = exchange.status in _RETRIED or exchange.truncated
-        capture.failure = (Temporary if passing else Failure)(problem(exchange))
+        passing = exchange.may_pass or exchange.truncated
+        capture.failure = (Temporary if passing else Failure)(exchange.problem)
         return
     reply = exchange.reply()
     resume_at = platform.resume_at(reply)

@@ -1,31 +1,22 @@
 """Takes in a web capture: its outcome, and the links that are followed from it."""
 
-import time
-
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
-from socialcrawl.catalog.extract import problem
 from socialcrawl.config.guard import checked
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
-from socialcrawl.plugin.rule import WebPage
+from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ROBOTS, Entry, Gap, Robots
+from socialcrawl.schema.tables import ROBOTS, Entry, Gap
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
-# What a host's pages get when its robots.txt fails so, in place of NO_ROBOTS.
-_WITHOUT_ROBOTS: dict[int, Status] = {
-    Status.DNS: Status.NO_DOMAIN,
-    Status.BLOCKED: Status.BLOCKED,
-    Status.FAULT: Status.FAULT,
-}
 MAX_REDIRECTS = 20  # as in browsers
 
 
@@ -83,12 +74,12 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
     if status <= 0 or status >= 500 or capture.failure:
-        frontier.fail(entry, hosts.gap_for(status, problem(exchange)), status)
+        frontier.fail(entry, hosts.gap_for(status, exchange.problem), status)
         return
     if exchange.truncated:
-        entry.gaps.append(Gap("truncated", problem(exchange)))
+        entry.gaps.append(Gap("truncated", exchange.problem))
     elif status >= 400 and entry.target.is_seed:
-        entry.gaps.append(Gap("unavailable", problem(exchange)))
+        entry.gaps.append(Gap("unavailable", exchange.problem))
     entry.captured, entry.failures = status < 400, 0
     frontier.finish(entry, status)
 
@@ -136,21 +127,13 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
 
 def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture: Capture) -> None:
     exchange, redirects = capture.exchange, target.trail.redirects
-    status = exchange.status
-    if status <= 0 or status >= 500 or capture.failure:
-        direct = _WITHOUT_ROBOTS.get(status)
-        cause = problem(exchange) if status < 0 else f"robots.txt: {problem(exchange)}"
-        hosts.unobtainable(frontier, entry, (not redirects and direct) or Status.NO_ROBOTS, cause, capture.refusal)
+    if url := robots.onward(frontier.plugins, exchange, redirects):
+        frontier.enqueue(entry, replace(target, url=url, trail=target.trail.step("R", target.url), tries=0))
         return
-    for link in capture.links:
-        url = link.url.partition("#")[0]
-        if redirects < robots.MAX_REDIRECTS and frontier.plugins.rules.url(url, "").accepted:
-            frontier.enqueue(entry, replace(target, url=url, trail=target.trail.step("R", target.url), tries=0))
-            return
-    text = robots.text_of(exchange.reply())
-    frontier.changes.put(
-        ROBOTS, Robots(target.origin, frontier.changes.harvest_id, time.time() + robots.LIFETIME, text)
-    )
-    frontier.finish(entry, status)
+    rules = robots.read(target.origin, frontier.changes.harvest_id, exchange, redirects)
+    if refusal := capture.refusal:
+        rules.refusal = Verdict(False, f"{refusal.evidence} for robots.txt", refusal.rule)
+    frontier.changes.put(ROBOTS, rules)
+    frontier.finish(entry, rules.status or exchange.status, rules.cause)
     queue = frontier.queue(urls.host(target.origin + "/"))
-    queue.not_before = max(queue.not_before, exchange.ended + robots.crawl_delay(text, frontier.plugins.settings))
+    queue.not_before = max(queue.not_before, exchange.ended + robots.crawl_delay(rules.text, frontier.plugins.settings))

@@ -55,7 +55,9 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
 
 def _postpone(frontier: Frontier, entry: Entry, gap: Gap, status: Status) -> None:
     if isinstance(entry.target, RobotsTarget):  # a robots.txt that redirected to a host that is now off limits
-        unobtainable(frontier, entry, Status.NO_ROBOTS, gap.detail)
+        rules = robots.unobtainable(entry.target.origin, frontier.changes.harvest_id, Status.NO_ROBOTS, gap.detail)
+        frontier.changes.put(ROBOTS, rules)
+        frontier.finish(entry, rules.status, rules.cause)
     else:
         frontier.leave(entry, gap, status)
         frontier.log_unfetched(entry, gap.cause)
@@ -96,14 +98,3 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
         frontier.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
         frontier.log_unfetched(entry, "")
     return bool(entry.queue)
-
-
-def unobtainable(frontier: Frontier, entry: Entry, status: Status, cause: str, refusal: Verdict | None = None) -> None:
-    """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
-    assert isinstance(entry.target, RobotsTarget)
-    changes = frontier.changes
-    if refusal:
-        refusal = Verdict(False, f"{refusal.evidence} for robots.txt", refusal.rule)
-    expires = time.time() + robots.FAILURE_LIFETIME
-    changes.put(ROBOTS, Robots(entry.target.origin, changes.harvest_id, expires, "", int(status), cause, refusal))
-    frontier.finish(entry, status, cause)

@@ -8,7 +8,7 @@ from protego import Protego
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Politeness, Settings
 from socialcrawl.fetch.client import PRODUCT
-from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.exchange import Exchange, Status
 from socialcrawl.schema.tables import Robots
 from socialcrawl.util import urls
 
@@ -17,6 +17,12 @@ MAX_REDIRECTS = 5
 MAX_CRAWL_DELAY = 300
 LIFETIME = 24 * 3600
 FAILURE_LIFETIME = 900
+# What a host's pages get when its robots.txt fails so, in place of NO_ROBOTS.
+_WITHOUT_ROBOTS: dict[int, Status] = {
+    Status.DNS: Status.NO_DOMAIN,
+    Status.BLOCKED: Status.BLOCKED,
+    Status.FAULT: Status.FAULT,
+}
 SHORTENERS = ("bit.ly", "buff.ly", "dlvr.it", "fb.me", "goo.gl", "ift.tt", "is.gd", "lnkd.in", "ow.ly", "tinyurl.com")
 
 
@@ -29,9 +35,27 @@ def is_fresh(rules: Robots | None, harvest: str) -> bool:
     return rules is not None and rules.harvest == harvest and rules.expires > time.time()
 
 
-def text_of(reply: Reply) -> str:
-    """A robots.txt that is not there forbids nothing."""
-    return reply.body[:MAX_BYTES].decode("utf-8-sig", "replace") if reply.status < 300 else ""
+def onward(plugins: Plugins, exchange: Exchange, redirects: int) -> str | None:
+    """Where the request for robots.txt goes next."""
+    url = (exchange.redirect or "").partition("#")[0]
+    return url if url and redirects < MAX_REDIRECTS and plugins.rules.url(url, "").accepted else None
+
+
+def unobtainable(origin: str, harvest: str, status: Status, cause: str) -> Robots:
+    """A robots.txt that cannot be had is no permission (RFC 9309, 2.3.1.4)."""
+    return Robots(origin, harvest, time.time() + FAILURE_LIFETIME, "", int(status), cause)
+
+
+def read(origin: str, harvest: str, exchange: Exchange, redirects: int) -> Robots:
+    """From the last exchange. A robots.txt that is not there forbids nothing."""
+    status = exchange.status
+    if status <= 0 or status >= 500 or exchange.may_pass:
+        given = (not redirects and _WITHOUT_ROBOTS.get(status)) or Status.NO_ROBOTS
+        return unobtainable(
+            origin, harvest, given, exchange.problem if status < 0 else f"robots.txt: {exchange.problem}"
+        )
+    text = exchange.reply().body[:MAX_BYTES].decode("utf-8-sig", "replace") if status < 300 else ""
+    return Robots(origin, harvest, time.time() + LIFETIME, text)
 
 
 def _agent(settings: Settings) -> str:

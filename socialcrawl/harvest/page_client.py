@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import url_verdict
-from socialcrawl.catalog.extract import problem
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.guarded_platform import as_call
 from socialcrawl.fetch.client import Client, Way
@@ -19,7 +18,7 @@ from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.fetcher import Fetcher
 from socialcrawl.plugin.platform import Auth, Temporary, Unavailable
 from socialcrawl.plugin.reply import Reply
-from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.tables import ROBOTS, Robots
 from socialcrawl.schema.target import Job
 from socialcrawl.util import urls
@@ -153,17 +152,11 @@ class PageClient:
         return rules
 
     async def _fetch_robots(self, origin: str) -> Robots:
-        harvest, url = self._fetcher.session.harvest, f"{origin}/robots.txt"
-        for _ in range(robots.MAX_REDIRECTS + 1):
-            exchange = await self.exchange(Call(url))
-            if exchange.status <= 0 or exchange.status >= 500:
-                expires = time.time() + robots.FAILURE_LIFETIME
-                return Robots(origin, harvest, expires, "", Status.NO_ROBOTS, f"robots.txt: {problem(exchange)}")
-            onward = urls.resolve(url, exchange.headers.get("location", "")) if 300 <= exchange.status < 400 else None
-            if not onward:
-                break
-            self._check_scope(url := onward.partition("#")[0])
-        return Robots(origin, harvest, time.time() + robots.LIFETIME, robots.text_of(exchange.reply()))
+        session, redirects = self._fetcher.session, 0
+        exchange = await self.exchange(Call(f"{origin}/robots.txt"))
+        while url := robots.onward(session.plugins, exchange, redirects):
+            exchange, redirects = await self.exchange(Call(url)), redirects + 1
+        return robots.read(origin, session.harvest, exchange, redirects)
 
 
 async def fetch_with_room(session: Session, fetch: Callable[[], Awaitable[Exchange]]) -> Exchange:

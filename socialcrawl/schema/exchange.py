@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from socialcrawl.plugin.reply import MAX_DECODED, Reply
+from socialcrawl.util import urls
 
 SPOOL_ABOVE = 1 << 20
 CHUNK = 1 << 20
@@ -40,6 +41,9 @@ class Status(IntEnum):
     BLOCKED = -5002
     QUOTA = -5003
     ROBOTS = -9998
+
+
+_PASSING = {Status.DNS, Status.CONNECT, Status.DROPPED, Status.TIMEOUT, Status.EMPTY, 408, 429, 500, 502, 503, 504}
 
 
 class FetchError(Exception):
@@ -167,6 +171,23 @@ class Exchange:
     @property
     def ended(self) -> float:
         return self.started + self.duration
+
+    @property
+    def may_pass(self) -> bool:
+        """It failed in a way that is worth another try."""
+        return self.status in _PASSING or self.truncated == "disconnect"
+
+    @property
+    def problem(self) -> str:
+        if self.truncated:
+            return f"cut short ({self.truncated}) after {self.body.size:,} bytes"
+        return self.cause or f"HTTP {self.status}"
+
+    @property
+    def redirect(self) -> str | None:
+        if not 300 <= self.status < 400 or "location" not in self.headers:
+            return None
+        return urls.resolve(self.url, self.headers["location"].encode("latin-1").decode(errors="replace"))
 
     def messages(self) -> list[bytes]:
         """Of a segment."""
