@@ -81,8 +81,8 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
 
     lines, collections, named = [], Collection.all_in(root), Named(url)
 
-    def tell(collection: Collection, line: str) -> None:
-        show(f"{collection.name}: {line}")
+    def tell(collection: Collection, line: access.Told) -> None:
+        show(f"{collection.name}: {line.text}")
         lines.append(line)
 
     def change(opened: OpenCollection) -> None:
@@ -98,11 +98,11 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
             except SocialcrawlError as error:  # it must not shield the rest of a set
                 if len(collections) == 1:
                     raise
-                tell(collection, f"{access.UNDONE} do it here: {error}")
+                tell(collection, access.Told(f"Could not do it here: {error}", undone=True))
                 working.remove(collection)
     if not lines:
         raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")
-    sys.exit(3 if any(line.startswith(access.UNDONE) for line in lines) else 0)
+    sys.exit(3 if any(line.undone for line in lines) else 0)
 
 
 _access = options.together(

@@ -1,7 +1,6 @@
 """Imports files that other tools wrote. It uses no network and no money, and twice is the same as once."""
 
 import gzip
-import re
 import shutil
 import tempfile
 import time
@@ -88,8 +87,8 @@ def import_files(paths: Sequence[Path], options: run.RunOptions, importer: str |
 
 def _record(file: _File, gaps: list[tuple[str, Gap]], intake: Intake) -> None:
     """The file has been read, so these are all its gaps."""
-    harvest, own = intake.changes.edit_harvest(), re.compile(rf"{re.escape(file.subject)}(:\d+)?")
-    harvest.gaps = [*(gap for gap in harvest.gaps if not own.fullmatch(gap[0])), *gaps]
+    harvest = intake.changes.edit_harvest()
+    harvest.gaps = [*((subject, gap) for subject, gap in harvest.gaps if subject != file.subject), *gaps]
     harvest.scope = harvest.scope or intake.frontier.plugins.scope_digest
     if (plugin := registry.named("importer", file.importer)) and plugin.info not in harvest.plugins:
         harvest.plugins = [*harvest.plugins, plugin.info]
@@ -210,7 +209,7 @@ class _FileImport:
         self._session.say(f"{self._file.path}:{self._line}: {cause}")
         self._problems += 1
         if self._problems <= MAX_GAPS:
-            self._gaps.append((f"{self._file.subject}:{self._line}", Gap(NOT_IMPORTED, cause)))
+            self._gaps.append((self._file.subject, Gap(NOT_IMPORTED, cause, line=self._line)))
 
     def _store(self, pending: list[tuple[bytes, Page]]) -> None:
         """Only entries with a public post that is not held yet are archived."""

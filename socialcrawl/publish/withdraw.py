@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from socialcrawl.collection.access import copy_rules, write_rules
 from socialcrawl.collection.opened import OpenCollection
@@ -20,11 +20,17 @@ from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc.reader import read_outlinks
 
-UNDONE = "Could not"  # starts each line that needs the operator
 _WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
 
 
-def change_access(opened: OpenCollection, named: Named, reason: str, restoring: bool) -> Iterator[str]:
+class Told(NamedTuple):
+    """A line for the operator."""
+
+    text: str
+    undone: bool = False  # they must act
+
+
+def change_access(opened: OpenCollection, named: Named, reason: str, restoring: bool) -> Iterator[Told]:
     withdrawals = [Withdrawal(subject, _media(opened, subject)) for subject in named.subjects(opened)]
     if pages := named.pages(opened):
         withdrawals.append(Withdrawal(PageKey(pages[0]), pages))
@@ -34,7 +40,9 @@ def change_access(opened: OpenCollection, named: Named, reason: str, restoring: 
     for key in named.namesakes(opened):
         if (key in opened.withdrawals) == restoring:
             other = f"`{key.platform} timeline id:{key.id}`"
-            yield f"{UNDONE} tell if you also mean another account that has had this handle: {other}"
+            yield Told(
+                f"Could not tell if you also mean another account that has had this handle: {other}", undone=True
+            )
 
 
 def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
@@ -61,29 +69,29 @@ def _parts_of(opened: OpenCollection, url: str, depth: int = 3) -> Iterator[str]
             yield from (link.url, *_parts_of(opened, link.url, depth - 1))
 
 
-def withdraw(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
+def withdraw(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[Told]:
     opened.collection.record("withdraw", subject=subject_name(found.subject), urls=found.urls, reason=reason)
-    yield f"Withdrew {subject_name(found.subject)}, with {len(found.urls):,} pages and media files."
+    yield Told(f"Withdrew {subject_name(found.subject)}, with {len(found.urls):,} pages and media files.")
     yield from _take_effect(opened)
-    yield from (f"Earlier export that may hold it: {name}" for name in _exports(opened, found.subject))
+    yield from (Told(f"Earlier export that may hold it: {name}") for name in _exports(opened, found.subject))
 
 
-def restore(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[str]:
+def restore(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[Told]:
     opened.collection.record("restore", subject=subject_name(found.subject), reason=reason)
-    yield f"Restored {subject_name(found.subject)}."
+    yield Told(f"Restored {subject_name(found.subject)}.")
     yield from _take_effect(opened)
 
 
-def _take_effect(opened: OpenCollection) -> Iterator[str]:
+def _take_effect(opened: OpenCollection) -> Iterator[Told]:
     try:
         with opened.collection.locked("withdraw"):
             problems = enforce(opened, [])
     except BusyError:
         problems = publish_rules(opened)
-        yield "A harvest is running. Exports follow at once; views and raw replies follow when it closes."
-    yield from problems
+        yield Told("A harvest is running. Exports follow at once; views and raw replies follow when it closes.")
+    yield from (Told(problem, undone=True) for problem in problems)
     if merge_records(opened.collection):
-        yield "Merge again to give the targets the new views."
+        yield Told("Merge again to give the targets the new views.")
 
 
 def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
@@ -135,7 +143,7 @@ def publish_rules(opened: OpenCollection) -> list[str]:
             copy_rules(collection, Path(record.acl))
         except OSError as error:
             problems.append(
-                f"{UNDONE} reach the target {record.target}: {error}. The rules are in {collection.root / 'acl'}."
+                f"Could not reach the target {record.target}: {error}. The rules are in {collection.root / 'acl'}."
             )
     return problems
 

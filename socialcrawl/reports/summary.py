@@ -102,6 +102,7 @@ class Summary(Struct):
 
 def named(subject: str, seed: str, gap: Gap, carried: bool = False) -> NamedGap:
     start, end = ("" if moment is None else times.iso(moment) for moment in (gap.start, gap.end))
+    subject = f"{subject}:{gap.line}" if gap.line else subject
     return NamedGap(subject, seed, gap.cause, gap.detail, start, end, carried)
 
 

@@ -26,6 +26,7 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     detail: str
     start: float | None = None
     end: float | None = None
+    line: int = 0  # of a file that is its subject
 
 
 NOT_IMPORTED = "not imported"  # a cause that only importing the file again can mend
