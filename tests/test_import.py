@@ -177,8 +177,20 @@ def test_the_url_of_a_namesakes_view_names_the_namesake(user, world):
     user.crawl("@anna")
     (user.folder / "f").write_bytes(page_of(1, 55, "anna"))
     user.run("import", "f", "-o", user.collection)
-    user.run("withdraw", user.collection, "https://x.com/anna?account=55")
+    url = "https://x.com/anna?account=55"
+    assert "imported" in user.why(url)
+    user.run("withdraw", user.collection, url)
     assert user.texts() == ["new"]
+
+
+def test_a_namesakes_view_is_emptied_when_the_namesake_leaves_the_scope(user, world):
+    world.post(world.person("x", "anna"), "new")
+    user.crawl("@anna")
+    (user.folder / "f").write_bytes(page_of(1, 55, "anna"))
+    user.run("import", "f", "-o", user.collection)
+    user.crawl(None, "--country", "FO")
+    views = {record.url: record.block for record in user.records("resource", "views")}
+    assert user.texts() == ["new"] and b"old1" not in views["https://x.com/anna?account=55"]
 
 
 def test_a_handle_means_one_account_in_all_collections_of_a_set(user, world, sandbox):

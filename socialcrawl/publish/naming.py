@@ -1,7 +1,5 @@
 """Works out which post, account or pages the operator means, the same in every collection of a set."""
 
-from urllib.parse import parse_qs, urlsplit
-
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Subject
 from socialcrawl.plugin.model import Ref
@@ -11,7 +9,7 @@ from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.lists import NAMESAKE
+from socialcrawl.views.lists import as_viewed
 
 
 class Named:
@@ -24,11 +22,9 @@ class Named:
 
     def _read(self, opened: OpenCollection) -> tuple[Ref, str]:
         try:
-            ref, link = SeedReader(opened.plugins).read(self.text)
+            ref, link = as_viewed(*SeedReader(opened.plugins).read(self.text))
         except ValueError as error:
             raise InputError(f"{self.text!r}: {error}") from None
-        if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(NAMESAKE)):
-            return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
         return ref, ref.value if ref.platform == WEB else link
 
     def look_in(self, opened: OpenCollection) -> None:

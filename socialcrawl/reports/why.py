@@ -15,6 +15,7 @@ from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
+from socialcrawl.views.lists import as_viewed
 
 _MAX_STEPS = 200
 
@@ -42,7 +43,7 @@ class Why:
     def explain(self, text: str) -> tuple[bool, list[str]]:
         """Whether the collection knows of it, and the lines to print."""
         try:
-            ref, link = SeedReader(self._plugins).read(text)
+            ref, link = as_viewed(*SeedReader(self._plugins).read(text))
         except ValueError as error:
             ref, link = Ref(WEB, "page", urls.clean(text) or ""), ""
             if not ref.value:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
-from urllib.parse import quote
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Mention, Ref
@@ -97,6 +96,8 @@ class ViewBuilder:
                 if listing.url and (shown or self._writer.get(listing.url)):
                     known = self._dirty.setdefault(listing.url.lower(), listing)
                     known.seed |= listing.seed
+                    if listing.account and not shown:
+                        known.hidden.add(listing.account.id)
                 row = lists.row_of(cards, listing, held, stamp)
                 (rows if shown else gone).append(row)
             for mention in held.post.mentions if shown else ():
@@ -186,8 +187,12 @@ class ViewBuilder:
         rows = sorted(self._store.scan(LISTED, "list", listing.url.lower()), key=lambda row: (row.time, row.post))
         if listing.kind == "replies" and not self._writer.get(listing.url) and not self._is_long_thread(rows):
             return
-        for part in self._by_author(listing, rows) if listing.account and rows else [(listing, rows)]:
+        parts = list(self._by_author(listing, rows)) if listing.account and rows else [(listing, rows)]
+        for part in parts:
             self._write_list(*part)
+        for url in {lists.namesake_url(listing.url, id) for id in listing.hidden} - {part.url for part, _ in parts}:
+            if self._writer.get(url):
+                self._write_list(Listing(url, listing.kind, "Not shown"), [])
 
     def _by_author(self, listing: Listing, rows: list[Listed]) -> Iterator[tuple[Listing, list[Listed]]]:
         """Handles are reused. A seed keeps the URL, or else whoever posted last, and the others get one beside it."""
@@ -206,7 +211,7 @@ class ViewBuilder:
         parts.sort(key=lambda part: (part[0].seed, groups[part[1]][-1].time), reverse=True)
         for number, (part, id) in enumerate(parts):
             if number:
-                part.url = lists.with_parameter(listing.url, f"{lists.NAMESAKE}={quote(id, safe='')}")
+                part.url = lists.namesake_url(listing.url, id)
             yield part, groups[id]
 
     def _write_list(self, listing: Listing, rows: list[Listed]) -> None:

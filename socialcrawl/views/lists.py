@@ -3,9 +3,10 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from urllib.parse import parse_qs, quote, urlsplit
 
-from socialcrawl.plugin.model import Mention
+from socialcrawl.plugin.model import Mention, Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost, Listed
 from socialcrawl.util import times
@@ -22,6 +23,7 @@ class Listing:
     title: str
     account: AccountKey | None = None
     seed: bool = False
+    hidden: set[str] = field(default_factory=set)  # ids of authors with a post that is no longer shown
 
 
 def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
@@ -58,6 +60,17 @@ def replies_url(parent: HeldPost) -> str:
 
 def with_parameter(url: str, parameter: str) -> str:
     return f"{url}{'&' if '?' in url else '?'}{parameter}"
+
+
+def namesake_url(url: str, id: str) -> str:
+    return with_parameter(url, f"{NAMESAKE}={quote(id, safe='')}")
+
+
+def as_viewed(ref: Ref, link: str) -> tuple[Ref, str]:
+    """A seed line as it was read. The URL of a namesake's view names that account, and not the handle's owner."""
+    if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(NAMESAKE)):
+        return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
+    return ref, link
 
 
 def row_of(cards: Cards, listing: Listing, held: HeldPost, stamp: str) -> Listed:
