@@ -741,3 +741,111 @@ def test_a_segment_that_a_pipeline_drops_is_a_gap_and_is_paid_for(user, world, s
     sandbox.wire.publish("create", world.post(world.person("x", "anna"), "klima", ago=0))
     assert run.wait().status == 3 and [cause for _, cause in outcomes(user)] == ["refused"]
     assert not user.records("resource", "api") and user.summary()["spent_usd"] >= sandbox.x.billed > 0
+
+
+DROP_SECRET_SEEDS = """
+    class Mine:
+        async def process_start(self, start):
+            async for request in start:
+                if "secret" not in request.meta["seed"]:
+                    yield Request(request.url)
+    """
+
+
+def test_a_seed_that_process_start_drops_is_neither_streamed_nor_audited(user, world, sandbox):
+    odd, anna = world.page("https://a.example/a|b", "<p>"), world.person("x", "anna")
+    world.post(anna, "old secret")
+    user.crawl(f"x search secret\nx search open\n{odd}", discover__hops=0)
+    use_component(user, "SPIDER_MIDDLEWARES", DROP_SECRET_SEEDS)
+    run = user.start(*user.arguments(None, "--for", "1s", command="stream"))
+    until(lambda: sandbox.wire.listeners)
+    for text in ("secret", "open"):
+        sandbox.wire.publish("create", world.post(anna, text, ago=0))
+    assert run.wait().status == 3 and outcomes(user) == [("x search secret", "refused")]
+    assert user.texts() == ["old", "open"]
+    sandbox.hits.clear()
+    assert "x post" not in user.run("audit", user.collection, "--all", *user.offline, expect=3).out
+    assert hits(sandbox, "ids=") and not hits(sandbox, "query=secret")
+
+
+SLOW_FILTER = """
+    import asyncio
+    class Mine:
+        async def process_item(self, item):
+            if isinstance(item, Post):
+                await asyncio.sleep(0.2)
+                if "lottery" in item.text:
+                    raise DropItem("a lottery")
+            return item
+    """
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_slow_pipeline_neither_costs_a_streams_messages_nor_is_passed_by(user, world, sandbox, number):
+    anna = world.person("bluesky", "anna.dk")
+    use_component(user, "ITEM_PIPELINES", SLOW_FILTER)
+    run = user.start(*user.arguments("bluesky stream klima OR x", command="stream", discover__hops=0))
+    until(lambda: sandbox.wire.listeners)
+    for count in range(200):
+        sandbox.wire.publish("create", world.post(anna, f"lottery klima {count}", ago=0))
+    until(lambda: "slower than" in run.err)
+    run.kill(number)
+    assert "failed" not in run.wait().out
+    user.crawl(None, expect=None)
+    assert user.texts() == [] and b"klima 199" in user.everything_written()
+
+
+def test_a_reply_that_close_spider_cuts_off_is_asked_for_again(user, world, sandbox, anna):
+    world.post(anna, "lottery", ago=200)
+    code = """
+        import os
+        class Mine:
+            async def process_spider_output(self, response, result):
+                async for item in result:
+                    if isinstance(item, Post) and not os.path.exists("closed"):
+                        open("closed", "w").close()
+                        raise CloseSpider
+                    if not (isinstance(item, Post) and item.text == "lottery"):
+                        yield item
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    user.crawl("@anna", expect=1)
+    user.crawl(None)
+    assert user.texts() == ["first", "second"] and user.summary()["spent_usd"] >= sandbox.x.billed - 1e-9
+
+
+def test_dropping_a_repeat_leaves_the_copy_that_was_kept(user, anna):
+    code = """
+        seen = set()
+        class Mine:
+            def process_item(self, item):
+                if isinstance(item, Post | Account):
+                    if item.id in seen:
+                        raise DropItem("a duplicate")
+                    seen.add(item.id)
+                if isinstance(item, Post):
+                    item.text = item.text.upper()
+                return item
+        """
+    use_component(user, "ITEM_PIPELINES", code)
+    user.crawl("x search first\n@anna")
+    assert user.texts() == ["FIRST", "SECOND"] and rebuilt_is_the_same(user)
+
+
+def test_cookies_of_a_request_are_sent_and_links_from_an_own_callback_are_queued(user, world, sandbox, anna):
+    wall, other = world.page("https://avis.example/wall", "<p>"), world.page("https://avis.example/other", "<p>")
+    code = f"""
+        class Mine:
+            async def process_start(self, start):
+                yield Request({wall!r}, cookies={{"consent": "yes"}})
+                async for request in start:
+                    yield request
+            async def process_spider_output(self, response, result):
+                async for item in result:
+                    yield item
+                if response.url == {PAGE!r}:
+                    yield Request("https://avis.example/list", lambda response: [Link({other!r})])
+        """
+    use_component(user, "SPIDER_MIDDLEWARES", code)
+    user.crawl(PAGE)
+    assert hits(sandbox, wall)[0].headers["Cookie"] == "consent=yes" and other in user.captured()

@@ -106,9 +106,7 @@ class ApiIntake:
     def _looked_up(self, entry: Entry, target: LookupTarget, capture: Capture, page: Page) -> None:
         alone = len(capture.job.targets) == 1
         dropped = (capture.edits or UNEDITED).dropped_accounts
-        for id in page.members or [account.id for account in page.accounts]:
-            if id in dropped:
-                continue
+        for id in page.members or [*(account.id for account in page.accounts), *dropped]:
             held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
             if held and (alone or target.ref.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""

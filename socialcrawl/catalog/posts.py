@@ -100,6 +100,9 @@ class Catalog:
             return None
         if old and old.imported and not new.imported and (old.context or not context):
             old = None  # what the platform itself says takes its place
+        if old and new.dropped and not old.dropped:  # a dropped repeat leaves the copy that was kept
+            post, record = new.post, new.record = old.post, old.record
+            new.dropped = None
         for name in filter(None, (post.locator, *post.aliases)):
             changes.put(POST_ALIASES, PostAlias(PostKey(target.platform, name), new.key))
         listed = not (context or new.imported) and (

@@ -4,7 +4,7 @@ from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ENTRIES, NOTICES, Entry, Gap, Notice
 from socialcrawl.schema.tally import WITHHELD
@@ -47,6 +47,13 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         for name in page.deleted:
             catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
         notice = max(notice, page.withheld)
+    if unseen := [*(capture.edits or UNEDITED).dropped_posts.values()].count(CUT_OFF):
+        detail = f"{unseen:,} posts are archived, but not shown: {CUT_OFF.evidence}"
+        add_gap(
+            frontier,
+            stream_entry(frontier, platform, job.stream),
+            Gap("stopped", detail, exchange.started, exchange.ended),
+        )
     problems = [problem for page in capture.pages for problem in page.problems]
     if job.importer or not (notice or problems):  # an import reports its problems by file and line
         return

@@ -103,6 +103,7 @@ class Attempt:
         self.failure: Failure | None = None  # of the login
         self.refusal: Verdict | None = None
         self.review: Review | None = None
+        self.unfinished = False  # a stop came before its items were through
         self.ended = False
         self._plugins = plugins
         self._on_end = on_end
@@ -176,6 +177,8 @@ class Attempt:
         if self.job.reserved and any(each is not own.exchange for each in self.exchanges):
             # What was billed counts, whatever a component gave in its place.
             own.cost = sum(extract(self._plugins, self.job, each).cost for each in self.exchanges if each.sent)
+        if self.unfinished:  # it is archived and paid for, and its target stays in the frontier
+            return Capture(replace(own.job, role="aside"), own.exchange, cost=own.cost, retry=True)
         own.others = others
         return own
 

@@ -108,15 +108,11 @@ class OutcomeMiddleware(Component):
         requests: list[Request] = []
         try:
             with self.spider.scrapes:
-                try:
-                    async for output in result:
-                        if isinstance(output, Request):
-                            requests.append(output)
-                        elif output is not None:
-                            items.append(output)
-                except CloseSpider:
-                    await self._processor.process_items(items, response)
-                    raise
+                async for output in result:
+                    if isinstance(output, Request):
+                        requests.append(output)
+                    elif output is not None:
+                        items.append(output)
                 await self._processor.process_items(items, response)
         except Cancelled as error:  # Scrapy does not show a middleware its own errors
             self.process_spider_exception(response, error)
@@ -127,9 +123,14 @@ class OutcomeMiddleware(Component):
         attempt = scraping.get()
         if attempt is None:
             return None
+        stopped = isinstance(exception, CloseSpider) or (
+            isinstance(exception, Cancelled) and self.spider.scrapes.stopped
+        )
         if attempt.review:
-            attempt.review.interrupted = True
+            attempt.review.interrupted, attempt.review.cut_off = True, stopped
         if isinstance(exception, CloseSpider):
+            self.spider.stop_for_component()
             return None
-        self.spider.failed(attempt, exception)
+        if not stopped:
+            self.spider.failed(attempt, exception)
         return []

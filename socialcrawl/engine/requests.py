@@ -59,5 +59,16 @@ def request_for(attempt: Attempt, given: Request | None) -> Request:
         return Request(job.url, None, call.verb, call.headers, call.body, meta=meta, dont_filter=True)
     request = given.replace(url=job.url, method=call.verb, body=call.body, meta=given.meta | meta, dont_filter=True)
     request.headers.update(call.headers)
+    if request.cookies:
+        pairs = (
+            request.cookies.items()
+            if isinstance(request.cookies, dict)
+            else ((c["name"], c["value"]) for c in request.cookies)
+        )
+        request.headers.setdefault("Cookie", "; ".join(f"{_text(name)}={_text(value)}" for name, value in pairs))
     request.cb_kwargs.clear()
     return request
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

@@ -12,7 +12,7 @@ from socialcrawl.engine.items import CaptureItem
 from socialcrawl.plugin.model import Account, Link, Page, Post
 from socialcrawl.plugin.platform import MALFORMED
 from socialcrawl.plugin.rule import Verdict
-from socialcrawl.schema.capture import UNEDITED, Capture, Edits
+from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture, Edits
 from socialcrawl.schema.keys import AccountKey
 
 Found = Post | Account | Link
@@ -61,13 +61,17 @@ class Review:
         self.arrived: list[Any] = []  # at the archive pipeline
         self.lost: dict[Name | None, Verdict | None] = {}  # in a pipeline before it; None if that one failed
         self.interrupted = False  # a spider middleware raised, so what did not pass was not dropped
+        self.cut_off = False  # by a stop
 
     def _refusal(self, name: Name | None) -> Verdict | None:
         """Of an item that did not arrive."""
-        return self.lost.get(name, None if self.interrupted else self._filtered)
+        return self.lost.get(name, CUT_OFF if self.cut_off else None if self.interrupted else self._filtered)
 
     def capture_refusal(self) -> Verdict | None:
-        return None if any(isinstance(item, CaptureItem) for item in self.arrived) else self._refusal((CaptureItem, ""))
+        if any(isinstance(item, CaptureItem) for item in self.arrived):
+            return None
+        verdict = self._refusal((CaptureItem, ""))
+        return None if verdict is CUT_OFF else verdict
 
     def edits(self, plugins: Plugins) -> Edits | None:
         if self.arrived == self.found:
@@ -80,7 +84,7 @@ class Review:
             Link: edits.dropped_links,
         }
         for name in found:
-            if name and name not in arrived and (verdict := self._refusal(name)):
+            if name and name[0] in dropped and name not in arrived and (verdict := self._refusal(name)):
                 dropped[name[0]][name[1]] = verdict
         for name, item in arrived.items():
             if isinstance(item, Found) and item != found.get(name):

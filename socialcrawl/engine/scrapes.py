@@ -11,10 +11,10 @@ class Scrapes:
 
     def __init__(self) -> None:
         self._waiting: set[asyncio.Task[Any] | None] = set()
-        self._stopped = False
+        self.stopped = False
 
     def __enter__(self) -> None:
-        if self._stopped:
+        if self.stopped:
             raise Cancelled
         self._waiting.add(asyncio.current_task())
 
@@ -24,6 +24,6 @@ class Scrapes:
             raise Cancelled from error
 
     def cancel(self) -> None:
-        self._stopped = True
+        self.stopped = True
         for task in filter(None, self._waiting):
             task.cancel()

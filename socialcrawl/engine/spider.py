@@ -231,15 +231,24 @@ class HarvestSpider(scrapy.Spider):
             from socialcrawl.harvest.streams.runner import follow_streams
 
             try:
-                await follow_streams(self.feeder, self.options.connect_to, self.options.stream_for, self._scrape)
+                await follow_streams(
+                    self.feeder,
+                    self.options.connect_to,
+                    self.options.stream_for,
+                    self._scrape,
+                    await self._starts.refused(),
+                )
             except Exception as error:
                 self.feeder.abort(error)
 
-    async def wind_up(self) -> None:
-        """Scrapy is closing the spider."""
+    def stop_for_component(self) -> None:
         if not self.done.is_set():
             self._cut_short = True
             self.session.stopping.set()
+
+    async def wind_up(self) -> None:
+        """Scrapy is closing the spider."""
+        self.stop_for_component()
         if self._work:
             await self._work
 

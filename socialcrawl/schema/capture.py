@@ -26,6 +26,7 @@ class Edits(Struct, omit_defaults=True):
 
 
 UNEDITED = Edits()
+CUT_OFF = Verdict(False, "the run was stopped before your Scrapy components had seen it", "stop")
 
 
 @dataclass(slots=True)

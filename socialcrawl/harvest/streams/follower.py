@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
@@ -28,6 +30,7 @@ from socialcrawl.schema.tables import Gap
 R = TypeVar("R")
 Scrape = Callable[[Capture], Awaitable[Capture]]  # gives a segment as the pipelines leave it
 SEGMENT_SECONDS = 3
+_SLOW = 1.5  # seconds
 _STEADY = 30  # seconds of connection after which back-off starts again from the shortest
 
 
@@ -173,7 +176,17 @@ class StreamFollower:
             await earlier
         session = self._session
         capture = await self._feeder.on_store_thread(lambda: segment.capture(session.store, session.plugins))
-        await self._feeder.on_store_thread(partial(self._store, segment, capture and await self._scrape(capture)))
+        await self._feeder.on_store_thread(partial(self._store, segment, capture and await self._scraped(capture)))
+
+    async def _scraped(self, capture: Capture) -> Capture:
+        """The messages cannot be had again, so they do not wait for a slow pipeline to be on disk."""
+        scraping = asyncio.ensure_future(self._scrape(capture))
+        await asyncio.wait([scraping], timeout=_SLOW)
+        if not scraping.done():
+            raw = Capture(replace(capture.job, role="aside", ticket=""), capture.exchange)
+            await self._feeder.on_store_thread(partial(self._feeder.committer.take_now, raw))
+            self._session.say(f"{self._checkpoint.key}: your Scrapy components are slower than the stream")
+        return await scraping
 
     def _store(self, segment: Segment, capture: Capture | None) -> None:
         session = self._session

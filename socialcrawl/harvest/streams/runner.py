@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
@@ -11,20 +11,25 @@ from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.follower import Scrape, StreamFollower
 from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.rule import Verdict
 from socialcrawl.plugin.stream import StreamSeed
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, Gap
 from socialcrawl.store.lookup import bound_account
 
 
-def _plan(session: Session) -> list[tuple[GuardedPlatform, GuardedStream]]:
+def _plan(session: Session, refused: Mapping[Ref, Verdict]) -> list[tuple[GuardedPlatform, GuardedStream]]:
     """Seeds that no stream can serve become gaps."""
     seeds: dict[str, list[StreamSeed]] = defaultdict(list)
     gaps = []
     for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and session.plugins.can_ask(seed.ref)):
         platform = session.plugins.platforms[ref.platform]
         account = bound_account(session.store, Ref(ref.platform, "timeline", ref.value))
-        if ref.kind != "timeline" or account:  # a failed lookup has made its own gap
+        if ref.kind == "timeline" and not account:  # a failed lookup has made its own gap
+            continue
+        if ref in refused:
+            gaps.append((str(ref), Gap("refused", str(refused[ref]))))
+        else:
             id = account.account.id if account and ref.kind == "timeline" else ""
             if AccountKey(ref.platform, id) not in session.opened.withdrawals:
                 seeds[platform.name].append(StreamSeed(ref, id))
@@ -49,11 +54,13 @@ def _plan(session: Session) -> list[tuple[GuardedPlatform, GuardedStream]]:
     return planned
 
 
-async def follow_streams(feeder: Feeder, connect_to: Sequence[str], seconds: float, scrape: Scrape) -> None:
+async def follow_streams(
+    feeder: Feeder, connect_to: Sequence[str], seconds: float, scrape: Scrape, refused: Mapping[Ref, Verdict]
+) -> None:
     session = feeder.committer.session
     await feeder.accounts_resolved.wait()
     client = Client(session.plugins.settings, connect_to)
-    planned = await feeder.on_store_thread(lambda: _plan(session))
+    planned = await feeder.on_store_thread(lambda: _plan(session, refused))
     tasks = [asyncio.create_task(StreamFollower(feeder, client, scrape, *pair).run()) for pair in planned]
     try:
         if tasks:
