@@ -94,7 +94,7 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
     # The links in a site's own frames are the page's links.
     frame = embed if target.judged else replace(embed, left=target.left)
     # Embeds stop some way down: a frame can hold a frame for ever.
-    embeds = hops[len(hops.rstrip("ERI")) :].count("E") < settings.web.embed_hops
+    embeds = hops[len(hops.rstrip("ERIX")) :].count("E") < settings.web.embed_hops
     site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
     unfollowed, entry.leads_to = False, ""
@@ -111,6 +111,9 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 own = found.url.startswith(here)
                 discovery.url(frame if own else embed, found.url)
                 unfollowed |= own
+        elif found.hop == "X":
+            if embeds and "X" not in hops[-2:]:  # as in Heritrix, a guess leads to no further guesses
+                discovery.url(replace(embed, trail=trail.step("X", url)), found.url)
         elif found.hop == "M":
             if not trail.post and not hops.strip("RM") and hops.count("M") < 4:
                 once = found.context != "sitemap" and not settings.web.recapture

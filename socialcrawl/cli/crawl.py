@@ -20,6 +20,7 @@ _SETTINGS = {
     "platform": "seeds.platform",
     "columns": "seeds.columns",
     "metadata": "seeds.metadata",
+    "encoding": "seeds.encoding",
     "heritrix_action": "heritrix.action",
 }
 _SETTINGS |= {name: f"scope.{name}" for name in ("lang", "country", "radius", "box", "polygon")}

@@ -49,6 +49,7 @@ seed_reading = together(
     click.option("--platform", help="The platform of bare handles. `socialcrawl plugins` shows the default."),
     click.option("--column", "columns", metavar="NAMES", help="The columns that hold seeds, if they are not found."),
     click.option("--metadata", metavar="NAMES", help="Columns to keep with each seed. All others stay out."),
+    click.option("--encoding", metavar="NAME", help="Of seed files that are not in UTF-8, such as cp1252 or utf-16."),
     click.option("--strict", is_flag=True, help="Refuse a seed list that has any bad line."),
 )
 

@@ -48,8 +48,8 @@ def checked_account(account: Account) -> Account:
 
 def checked_link(link: Link, base: str) -> Link | None:
     """With its URL resolved; None if that is not one that can be crawled."""
-    if link.hop not in ("L", "E", "R", "M") or not isinstance(link.context, str):
-        raise ValueError(f"{link!r}: the hop must be L, E, R or M, and the context text")
+    if link.hop not in ("L", "E", "R", "M", "X") or not isinstance(link.context, str):
+        raise ValueError(f"{link!r}: the hop must be L, E, R, M or X, and the context text")
     url = urls.resolve(base, link.url)
     if url == link.url and link.nofollow in (True, False):
         return link

@@ -81,6 +81,7 @@ class Seeds(Struct):
     platform: str = ""
     columns: list[str] = []
     metadata: list[str] = []
+    encoding: str = "utf-8"
 
 
 class Streams(Struct):

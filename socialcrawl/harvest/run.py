@@ -82,10 +82,9 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
     files = options.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
-    with closing(SeedList(files, plugins, options.say)) as seeds:
+    with closing(SeedList(files, plugins, options.say, len(files) == len(values["seeds.files"]))) as seeds:
         if options.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
-        seeds.complete = len(files) == len(values["seeds.files"])
         if not seeds.complete:
             _keep_earlier_reading(
                 collection, seeds, [name for name in values["seeds.files"] if name not in (*files, STDIN)]

@@ -15,7 +15,10 @@ class Ref(Struct, frozen=True, order=True, gc=False):
 
 
 class Link(Struct, frozen=True, gc=False):
-    """A link in a fetched document. `hop` is Heritrix's letter: L link, E embed, R redirect, M feed or sitemap."""
+    """A link in a fetched document.
+
+    `hop` is Heritrix's letter: L link, E embed, R redirect, M feed or sitemap, X a guess, as from a script.
+    """
 
     url: str
     hop: str = "L"

@@ -23,12 +23,14 @@ MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
 class SeedList:
     """The seeds wait in a temporary file, since a list can have millions."""
 
-    def __init__(self, files: Iterable[str], plugins: Plugins, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, files: Iterable[str], plugins: Plugins, say: Callable[[str], None], complete: bool = True
+    ) -> None:
         self.counts: Counter[str] = Counter()  # by platform
         self.include: list[str] = []
         self.exclude: list[str] = []
         self.gaps: list[tuple[str, Gap]] = []
-        self.complete = True  # every file that the collection has seeds from was read
+        self.complete = complete  # every file that the collection has seeds from was read
         self.problems = self.duplicates = 0
         self._say = say
         self._plain_sites = plugins.profile_urls
