@@ -155,7 +155,8 @@ def national(work, hosts=5000):
 def fill_frontier(folder, hosts, each):
     from socialcrawl.collection.folder import Collection
     from socialcrawl.harvest.planning import open_harvest
-    from socialcrawl.schema.tables import ENTRIES, QUEUES, Entry, Queue
+    from socialcrawl.schema.entry import Entry
+    from socialcrawl.schema.tables import ENTRIES, QUEUES, Queue
 
     collection = Collection(folder)
     collection.create()

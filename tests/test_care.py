@@ -223,9 +223,7 @@ def test_the_report_needs_no_network_and_keeps_outside_text_as_text(user, world)
             assert page.get_by_text(text).count()
         assert "complete" not in page.inner_text("body").lower() and len(asked) == 1
     out = user.run("status", user.collection).out
-    assert all(
-        part in out for part in ("█", "░", "Rule language on posts", "Top hosts", "x timeline nobody: not harvested")
-    )
+    assert all(part in out for part in ("█", "░", "Rule language on posts", "Top hosts", "x timeline nobody: failed"))
 
 
 def test_a_withdrawn_account_leaves_the_lists_of_whom_others_talk_to(user, world):

@@ -55,7 +55,7 @@ def test_filters_the_statement_and_the_log(user, world):
     user.crawl("@anna\n@bo.dk\n@nobody", expect=3)
     first = user.harvest.name
     world.post(anna, "new", ago=1)
-    user.crawl("@anna\n@bo.dk")
+    user.crawl(None, expect=3)
     assert user.texts("--seed", "https://twitter.com/Anna") == ["new", "old"]
     assert user.texts("--platform", "bluesky") == ["skeet"] and user.texts("--harvest", first) == ["old", "skeet"]
     assert user.texts("--until", iso(world.now() - DAY)) == ["old"]

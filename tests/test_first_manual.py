@@ -27,7 +27,7 @@ OPTIONS = {
     "why": "--store",
     "withdraw": "--reason --store",
 }
-# Each with its exit status: the second target has no access rules that a withdrawal could change.
+# Each with its exit status: the sheet takes the place of all earlier seeds, and the second target has no access rules.
 # test_views, test_merge and test_stores run `replay`, the OutbackCDX merge and `--store`.
 COMMANDS = """
 0 seeds seeds.txt
@@ -38,9 +38,9 @@ COMMANDS = """
 0 crawl seeds.txt -o set/denmark --contact https://example.org/crawl
 0 stream seeds.txt -o set/denmark --for 1s
 0 export set/denmark --format csv --platform bluesky --since 2020-01-01 -o bluesky.csv
-0 crawl politicians.xlsx -o set/denmark --metadata party,constituency
+3 crawl politicians.xlsx -o set/denmark --metadata party,constituency
 0 export set/denmark --format csv --where party=Green -o green.csv
-0 crawl politicians.xlsx topics.txt -o set/denmark --lang da,fo --country DK,FO
+3 crawl politicians.xlsx topics.txt -o set/denmark --lang da,fo --country DK,FO
 0 status set
 0 check set/denmark
 0 audit set/denmark --sample 400

@@ -228,6 +228,7 @@ def test_heritrix_gets_each_in_scope_page_once_and_no_platform_url(user, world):
     world.post(
         anna, links=[world.redirect("https://bit.ly/1", pages[0]), "https://ads.example/", "https://x.com/about"]
     )
+    world.page("https://x.com/about", "<p>")
     seeds = "@anna\n-ads.example"
     user.crawl(seeds, "--heritrix-action", "action")
     world.post(anna, ago=1, links=pages)

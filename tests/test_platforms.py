@@ -29,6 +29,8 @@ def test_bluesky_embeds_without_credentials(user, world):
     world.page(
         "https://video.bsky.app/v/720p/v.m3u8", '#EXTM3U\n#EXT-X-MAP:URI="init.mp4"\n#EXTINF:6,\n0.ts\n', "text/plain"
     )
+    for name in ("init.mp4", "0.ts"):
+        world.page(f"https://video.bsky.app/v/720p/{name}", name, "video/mp4")
     quoted = world.post(bo, "quoted", ago=900, links=[link])
     world.post(anna, "æøå🙂", ago=300, mentions=[bo], images=gallery, quote_of=quoted)
     world.post(anna, "video", ago=200, video=video)

@@ -87,7 +87,7 @@ def test_the_components_in_the_manual(user, world, sandbox, anna, crawl):
     (user.folder / "deposit").mkdir()
     (user.folder / "deposit/index.html").write_text(f"<img src={PICTURE}>Handed in")
     shop, login = world.page("https://avis.example/shop/1", "<p>"), world.page("https://avis.example/login", "<p>")
-    world.post(anna, "third", links=[shop, login, "https://avis.example/gone"], ago=90)
+    world.post(anna, "third", links=[shop, login], ago=90)
     world.post(anna, "Lottery today", links=[world.page("https://spam.example/", "<p>")], ago=80)
     out = crawl("@anna\nclosed.example")
 

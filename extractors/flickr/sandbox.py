@@ -16,6 +16,7 @@ from socialcrawl.sandbox import (
 )
 
 KEY = "sandbox-flickr-api-key"
+PHOTOS = "live.staticflickr.com"
 
 
 def failure(code: int, message: str) -> Refusal:
@@ -53,7 +54,7 @@ def _profile(person: Person) -> Json:
 
 class FlickrSandbox(Part):
     name = "flickr"
-    hosts = ("api.flickr.com",)
+    hosts = ("api.flickr.com", PHOTOS)
     environment = {"FLICKR_API_KEY": KEY}
     demo = DemoShare(seeds=("https://www.flickr.com/photos/havnefoto/",), album=True)
     order = 50
@@ -62,6 +63,13 @@ class FlickrSandbox(Part):
     @staticmethod
     def person_id(serial: int) -> str:
         return f"{serial}@N07"
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        if request.host != PHOTOS:
+            return await super().handle(request)
+        if request.path == "/robots.txt":
+            return web.Response(status=404)
+        return web.Response(body=request.path.encode(), content_type="image/jpeg")
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         if request.query.get("api_key") != KEY:

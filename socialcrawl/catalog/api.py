@@ -11,11 +11,11 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page
 from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
 from socialcrawl.plugin.reply import http_date
-from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture
+from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import ACCOUNTS, Entry, Gap, HeldAccount
+from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, LookupTarget, Paging
 
@@ -35,7 +35,7 @@ class ApiIntake:
             self._frontier.halt_if_too_long(queue, capture.wait)
         if capture.refusal:
             for target in targets:
-                self._refused(self._frontier.entry(target), capture.refusal)
+                self._frontier.reject(self._frontier.entry(target), capture.refusal)
             return
         in_scope = True
         if isinstance(targets[0], AuditTarget):
@@ -110,26 +110,18 @@ class ApiIntake:
             held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
             if held and (alone or target.ref.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
-                self._frontier.finish(entry, entry.status)
+                self._frontier.succeed(entry, entry.status)
                 return
         if dropped:
-            self._refused(entry, next(iter(dropped.values())))
+            self._frontier.reject(entry, next(iter(dropped.values())))
         else:
             self._unavailable(entry, "the reply leaves it out")
 
-    def _refused(self, entry: Entry, verdict: Verdict) -> None:
-        if entry.target.is_seed or isinstance(entry.target, AuditTarget):
-            entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
-        self._frontier.reject(entry, verdict)
-
     def _unavailable(self, entry: Entry, reason: str) -> None:
-        """A seed that is gone is a gap. Among discoveries it is everyday, and is only counted."""
-        if not isinstance(entry.target, AuditTarget):
-            if entry.target.is_seed:
-                entry.gaps = [*entry.gaps, Gap("unavailable", reason)]
-            else:
-                self._changes.tally["unavailable"] += 1
-        self._frontier.finish(entry, entry.status, reason)
+        if isinstance(entry.target, AuditTarget):  # that is an answer
+            self._frontier.succeed(entry, entry.status, reason)
+        else:
+            self._frontier.fail(entry, Gap("unavailable", reason), entry.status)
 
     def _turn_page(self, entry: Entry, target: ApiTarget, capture: Capture, page: Page, in_scope: bool) -> None:
         paging = pager(self._frontier, entry)
@@ -140,7 +132,6 @@ class ApiIntake:
         if page.capped:
             paging.gaps.append(Gap("cap", page.capped))
         following = paging.advance(target.paging or Paging(), page, capture.job.size, _server_time(capture))
-        entry.captured, entry.failures = True, 0
         limit = post_limit(self._frontier.plugins, target)
         if not in_scope and entry.verdict:
             self._frontier.refuse(entry, entry.verdict, entry.status)
@@ -160,7 +151,7 @@ class ApiIntake:
         if paging:
             self._frontier.enqueue(entry, replace(target, paging=paging, tries=0, waits=0))
         else:
-            self._frontier.finish(entry, entry.status)
+            self._frontier.succeed(entry, entry.status)
 
     def _failed(self, entry: Entry, target: ApiTarget, capture: Capture) -> None:
         frontier, failure = self._frontier, capture.failure
@@ -179,10 +170,10 @@ class ApiIntake:
         elif isinstance(failure, TooOld):
             self._go_on(entry, target, paging.too_old(step, _server_time(capture)))
         elif stands_for and (
-            isinstance(failure, NotThisPlatform) or (federated and not entry.captured and capture.exchange.status < 0)
+            isinstance(failure, NotThisPlatform) or (federated and not entry.record and capture.exchange.status < 0)
         ):
             entry.leads_to = self._discovery.as_page(target.trail, stands_for)
-            frontier.finish(entry, entry.status, f"crawled as a web page: {failure}")
+            frontier.succeed(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
             if isinstance(target, LookupTarget):
                 self._unavailable(entry, str(failure))

@@ -10,6 +10,7 @@ from socialcrawl.frontier.frontier import Frontier, score
 from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
+from socialcrawl.schema.entry import Outcome
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
 from socialcrawl.schema.target import (
@@ -176,24 +177,28 @@ class Discovery:
     def _media_and_links(self, trail: Trail, post: Post, author: HeldAccount | None, trusted: bool) -> None:
         web = self._settings.web
         embed = PageTarget("", trail.step("E"), once=not web.recapture)
-        for raw in (*(media.url for media in post.media), author.account.avatar if author else ""):
-            if url := raw and urls.clean(raw):
-                self.url(embed, url)
+        for url in filter(None, (urls.clean(media.url) for media in post.media)):
+            self.url(embed, url)
+        if author and author.account.avatar and (avatar := urls.clean(author.account.avatar)):
+            self.url(replace(embed, spare=not author.seed), avatar)
         judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)
         for link in post.links:
             way = replace(embed, trail=trail.step("L"), left=web.hops, judged=judged)
             # Each form is queued, so that a dead or forbidden shortener never costs the page.
-            for url in dict.fromkeys(filter(None, map(urls.clean, (link.short, link.url, link.final)))):
-                self.url(way, url)
+            forms = list(dict.fromkeys(filter(None, map(urls.clean, (link.short, link.url, link.final)))))
+            for url in forms:
+                self.url(way if url == forms[-1] else replace(way, spare=True), url)
                 way = replace(way, trail=way.trail.step("R", url.partition("#")[0]))
 
     def url(self, way: PageTarget, url: str) -> None:
         """Queue a clean URL. `way` holds everything else about the target."""
         merit = score(way.reach, way.trail.hops)
-        if merit <= self._committed.get(url, _UNSEEN) or merit <= self.seen.get(url, _UNSEEN):
+        # A lesser way to it must not hide that a post names it, nor a guess that a page embeds it.
+        key = f"named {url}" if way.trail.post and way.is_named else f"guessed {url}" if way.guessed else url
+        if merit <= self._committed.get(key, _UNSEEN) or merit <= self.seen.get(key, _UNSEEN):
             return
         if url not in self.dropped:  # another page's link to it may yet be kept
-            self.seen[url] = merit
+            self.seen[key] = merit
         target = replace(way, url=url)
         ref = self._platform_ref(target)
         if ref is None:
@@ -233,6 +238,11 @@ class Discovery:
         self._frontier.reject(entry, verdict, what)
         self._frontier.log_unfetched(entry, f"rule:{verdict.rule}")
 
+    def too_deep(self, embed: PageTarget) -> None:
+        if self._changes.get(ENTRIES, embed.key) is None and self._settings.web.embed_hops:
+            hops = self._settings.web.embed_hops
+            self._refuse(embed, Verdict(False, f"more than web.embed_hops = {hops} embeds deep", "embeds"), "url")
+
     def note_url_alias(self, url: str) -> Ref | None:
         """Remember a platform's URL as it was written, so that a view can be found under it."""
         try:
@@ -268,13 +278,16 @@ class Discovery:
         )
         call = LookupTarget.before(timeline, trail) if of_account else CallTarget(ref, trail)
         call.stands_for = StandIn(page.url, page.judged)
+        is_held = ref.kind == "post" and post_by_name(self._changes, PostKey(ref.platform, ref.value))
+        followed = trail.depth <= self._settings.discover.hops and (of_account or ref.kind == "post")
         entry = self._frontier.entry(page)
-        if not entry.queue:
-            entry.leads_to = call.key
+        if not entry.queue:  # the call has an outcome of its own
+            entry.leads_to, entry.gaps = call.key, []
+            entry.outcome = Outcome.CAPTURED if is_held or followed else Outcome.REFUSED
             self._frontier.finish(entry, 0, f"not fetched as a page: it is {ref}")
-        if ref.kind == "post" and post_by_name(self._changes, PostKey(ref.platform, ref.value)):
+        if is_held:
             return
-        if trail.depth <= self._settings.discover.hops and (of_account or ref.kind == "post"):
+        if followed:
             self._frontier.offer(call, 1)
         elif self._plugins.platforms[ref.platform].federated:
             # It may only look like the platform, and only its server can say.

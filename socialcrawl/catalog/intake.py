@@ -14,7 +14,8 @@ from socialcrawl.frontier import money
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.crawl_log import capture_line
-from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES, Entry
+from socialcrawl.schema.entry import Entry
+from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.reader import read_outlinks
 

@@ -1,12 +1,15 @@
 """Takes in a segment of a stream or an import: its posts, deletions and notices of what the platform withheld."""
 
+from msgspec.structs import replace
+
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture
+from socialcrawl.schema.entry import Entry, Gap, Outcome
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import ENTRIES, NOTICES, Entry, Gap, Notice
+from socialcrawl.schema.tables import ENTRIES, NOTICES, Notice
 from socialcrawl.schema.tally import WITHHELD
 from socialcrawl.schema.target import CallTarget, Trail
 from socialcrawl.util import times
@@ -18,14 +21,15 @@ def stream_entry(frontier: Frontier, platform: str, name: str) -> Entry:
     ref = Ref(platform, "stream", name)
     entry = frontier.entry(CallTarget(ref, Trail(ref, "I")))
     if entry.harvest != frontier.changes.harvest_id:
-        entry.harvest, entry.gaps = frontier.changes.harvest_id, []
+        entry = frontier.reopened(entry)
+    entry.outcome = Outcome.CAPTURED
     frontier.changes.put(ENTRIES, entry)
     return entry
 
 
 def add_gap(frontier: Frontier, entry: Entry, gap: Gap) -> None:
     if len(entry.gaps) >= MAX_GAPS and entry.gaps[-1].cause == gap.cause:
-        gap = Gap(gap.cause, gap.detail, entry.gaps.pop().start, gap.end)
+        gap = replace(gap, start=entry.gaps.pop().start)
     entry.gaps = [*entry.gaps, gap]
     frontier.changes.journal("gap", target=entry.target, gap=gap)
 
@@ -34,7 +38,7 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
     platform, notice = job.target.platform, 0
     if capture.refusal:
-        gap = Gap("refused", str(capture.refusal), exchange.started, exchange.ended)
+        gap = Gap("refused", str(capture.refusal), exchange.started, exchange.ended, final=True)
         add_gap(frontier, stream_entry(frontier, platform, job.stream), gap)
         return
     for target, page in zip(job.calls, capture.pages, strict=True):
@@ -52,14 +56,23 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         add_gap(
             frontier,
             stream_entry(frontier, platform, job.stream),
-            Gap("stopped", detail, exchange.started, exchange.ended),
+            Gap("stopped", detail, exchange.started, exchange.ended, final=True),
         )
     problems = [problem for page in capture.pages for problem in page.problems]
     if job.importer or not (notice or problems):  # an import reports its problems by file and line
         return
     entry = stream_entry(frontier, platform, job.stream)
     if problems and len(entry.gaps) < MAX_GAPS:
-        entry.gaps = [*entry.gaps, Gap("unreadable", f"{len(problems)} messages, such as: {problems[0]}")]
+        entry.gaps = [
+            *entry.gaps,
+            Gap(
+                "unreadable",
+                f"{len(problems)} messages, such as: {problems[0]}",
+                exchange.started,
+                exchange.ended,
+                final=True,
+            ),
+        ]
     # Notices count from the start of their connection, and can arrive out of order.
     known = changes.get(NOTICES, job.connection) or Notice(
         job.connection, platform, entry.target.key, changes.harvest_id, 0
@@ -75,6 +88,6 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
             if each.stream == known.stream
         )
         entry.gaps = [
-            *(gap for gap in entry.gaps if gap.cause != "withheld"),
-            Gap("withheld", f"{total:,} posts, by its limit notices"),
+            *(gap for gap in entry.gaps if gap.cause != "withheld" or gap.since),
+            Gap("withheld", f"{total:,} posts, by its limit notices", final=True),
         ]

@@ -11,8 +11,9 @@ from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
 from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ROBOTS, Entry, Gap
+from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
@@ -60,12 +61,12 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
             entry.unfollowed = True
             frontier.refuse(entry, capture.verdict, Status.OUT_OF_SCOPE)
     else:
-        entry.verdict, entry.gaps = capture.verdict, []
+        entry.verdict, entry.gaps, entry.status = capture.verdict, [], int(exchange.status)
         follow_links(frontier, discovery, entry, capture.links)
         _conclude(frontier, entry, capture)
     if capture.verdict:
         frontier.changes.tally[decision("page", capture.verdict)] += 1
-    frontier.changes.tally["urls"] += capture.record is not None and is_page
+    frontier.changes.tally["urls"] += capture.record is not None and is_page and not capture.retry
     frontier.changes.tally["bytes"] += exchange.body.size
 
 
@@ -73,15 +74,19 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     exchange, status = capture.exchange, capture.exchange.status
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
-    if status <= 0 or status >= 500 or capture.failure:
-        frontier.fail(entry, hosts.gap_for(status, exchange.problem), status)
-        return
     if exchange.truncated:
-        entry.gaps.append(Gap("truncated", exchange.problem))
-    elif status >= 400 and entry.target.is_seed:
-        entry.gaps.append(Gap("unavailable", exchange.problem))
-    entry.captured, entry.failures = status < 400, 0
-    frontier.finish(entry, status)
+        # Asking again for what met one of our own limits would only meet it again.
+        frontier.fail(entry, Gap("truncated", exchange.problem, on_request=not exchange.may_pass), status)
+    elif 400 <= status < 500 and entry.target.is_seed and not capture.failure:
+        frontier.fail(entry, Gap("unavailable", exchange.problem), status)
+    elif status <= 0 or status >= 400 or capture.failure:
+        frontier.fail(entry, hosts.gap_for(status, exchange.problem), status)
+    elif status >= 300 and not entry.leads_to:
+        nowhere = f"HTTP {status} leads to no web address"
+        too_many = entry.target.trail.redirects >= MAX_REDIRECTS
+        frontier.fail(entry, Gap("failed", f"more than {MAX_REDIRECTS} redirects" if too_many else nowhere), status)
+    else:
+        frontier.succeed(entry, status)
 
 
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:
@@ -111,9 +116,11 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 own = found.url.startswith(here)
                 discovery.url(frame if own else embed, found.url)
                 unfollowed |= own
+            else:
+                discovery.too_deep(replace(embed, url=found.url))
         elif found.hop == "X":
             if embeds and "X" not in hops[-2:]:  # as in Heritrix, a guess leads to no further guesses
-                discovery.url(replace(embed, trail=trail.step("X", url)), found.url)
+                discovery.url(replace(embed, trail=trail.step("X", url), guessed=True), found.url)
         elif found.hop == "M":
             if not trail.post and not hops.strip("RM") and hops.count("M") < 4:
                 once = found.context != "sitemap" and not settings.web.recapture
@@ -123,7 +130,9 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
         elif trail.redirects < MAX_REDIRECTS:
             discovery.url(replace(target, trail=trail.step("R", url), tries=0), found.url)
             unfollowed, entry.leads_to = True, entry.leads_to or found.url
-        else:
+            if entry.claim:
+                discovery.url(PageTarget("", entry.claim.step("R", url), judged=target.judged), found.url)
+        elif entry.status < 300:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
     entry.unfollowed = unfollowed
 

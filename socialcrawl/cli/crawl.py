@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ _harvesting = options.together(
     click.option(
         "-o", "--output", "collection", required=True, type=click.Path(path_type=Path), help="The collection."
     ),
+    click.option("--add", is_flag=True, help="SEEDS join the remembered seed files, and do not replace them."),
     click.option("--contact", metavar="URL", help="Where site owners can read about the crawl. Required once."),
     click.option("--lang", metavar="da,fo", help="Languages in scope: ISO 639 codes or BCP 47 tags."),
     click.option("--country", metavar="DK,FO", help="Countries in scope, with their top-level domains."),
@@ -67,7 +69,8 @@ def _run_options(params: dict[str, Any]) -> "RunOptions":
     from socialcrawl.harvest.run import RunOptions
 
     settings = settings_from(params)
-    return RunOptions(settings=settings, **params)
+    at_terminal = sys.stdin is not None and sys.stdin.isatty()
+    return RunOptions(settings=settings, confirm=partial(click.confirm, err=True) if at_terminal else None, **params)
 
 
 def options_from_arguments(arguments: Sequence[str]) -> "RunOptions":
@@ -78,7 +81,7 @@ def options_from_arguments(arguments: Sequence[str]) -> "RunOptions":
 
 
 def print_summary(summary: "Summary") -> None:
-    from socialcrawl.reports.summary import summary_lines
+    from socialcrawl.reports.wording import summary_lines
 
     for line in summary_lines(summary):
         show(line)
@@ -91,8 +94,8 @@ def print_summary(summary: "Summary") -> None:
 def crawl(workers: int | None, dry_run: bool, **params: Any) -> None:
     """Harvest SEEDS into a collection.
 
-    Run it again to resume an interrupted harvest, or to fetch what is new. The collection remembers its seed files
-    and settings.
+    Run it again to resume an interrupted harvest, or to fetch what is new. The collection remembers its seed files,
+    its settings and --since, which `--since none` lifts.
     """
     if dry_run:
         from socialcrawl.harvest.dry_run import dry_run as preview
@@ -121,6 +124,23 @@ def stream(workers: int | None, length: str | None, **params: Any) -> None:
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--for") from None
     summary = process.crawl(request, workers)
+    print_summary(summary)
+    sys.exit(summary.exit_status)
+
+
+@click.command(short_help="Try the gaps again, or fetch URLs once.")
+@options.collection
+@click.argument("seeds", metavar="[URL|FILE]...", nargs=-1)
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting, for this patch only.")
+@click.option("--encoding", metavar="NAME", help="Of files that are not in UTF-8.")
+@click.option("--note", default="", help="Recorded with the patch.")
+@options.store
+@options.connect_to
+def patch(**params: Any) -> None:
+    """Try again for all that is missing, or fetch the given URLs and seed files once. The seed list stays as it is."""
+    from socialcrawl.engine import process
+
+    summary = process.patch(_run_options(params))
     print_summary(summary)
     sys.exit(summary.exit_status)
 

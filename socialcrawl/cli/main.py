@@ -7,7 +7,7 @@ import sys
 import click
 
 from socialcrawl import __version__
-from socialcrawl.cli import care, crawl, deliver, inspect, options, plugins
+from socialcrawl.cli import care, crawl, deliver, gaps, inspect, options, plugins
 from socialcrawl.cli.failures import exit_status_of
 from socialcrawl.util.diagnostics import start_logging
 
@@ -18,11 +18,11 @@ from socialcrawl.util.diagnostics import start_logging
 def cli() -> None:
     """Harvest social media, and the pages it links to, into WARC.
 
-    Exit status: 0 no known gaps, 3 finished with gaps, 2 wrong usage or input, 1 failure.
+    Exit status: 0 no gaps that need attention, 3 finished with gaps, 2 wrong usage or input, 1 failure.
     """
 
 
-for module in (care, crawl, deliver, inspect, plugins):
+for module in (care, crawl, deliver, gaps, inspect, plugins):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             has_own = any("-v" in param.opts for param in command.params)

@@ -17,7 +17,7 @@ class Moment(click.ParamType[float]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
-            return times.seconds(value)
+            return 0 if str(value).lower() == "none" else times.seconds(value)
         except ValueError:
             self.fail(f"{value!r}: write 2026-01-31 or 2026-01-31T12:00 (UTC, unless you add a zone)", param, ctx)
 

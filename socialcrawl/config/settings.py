@@ -62,6 +62,14 @@ class Limits(Struct):
     posts_per_account: Positive | None = None
     accounts: Count | None = None
     urls_per_host: Positive | None = None
+    since: str = ""
+
+    def __post_init__(self) -> None:
+        _ = self.start
+
+    @property
+    def start(self) -> float | None:
+        return times.seconds(self.since) if self.since else None
 
 
 class Budget(Struct):

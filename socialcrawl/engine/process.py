@@ -40,6 +40,12 @@ def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
         return work_through(session, options, settings, workers)
 
 
+def patch(options: run.RunOptions, workers: int | None = None) -> Summary:
+    settings = settings_for(options)
+    with run.patching(options) as session:
+        return work_through(session, options, settings, workers)
+
+
 def settings_for(options: run.RunOptions) -> Settings:
     settings = load_settings()
     note_in(options, settings)

@@ -8,7 +8,8 @@ from typing import IO, Any
 from socialcrawl.export.rows import write_csv_rows
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
-from socialcrawl.schema.tables import ENTRIES, Entry
+from socialcrawl.schema.entry import Entry
+from socialcrawl.schema.tables import ENTRIES
 from socialcrawl.store.lookup import redirect_chain
 from socialcrawl.util import urls
 

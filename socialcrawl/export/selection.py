@@ -1,7 +1,6 @@
 """Which posts an export holds."""
 
-import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -11,8 +10,10 @@ from typing import IO, Any, ClassVar
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.plugin.model import Ref
+from socialcrawl.reports.gaps import Missing
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 
@@ -24,7 +25,7 @@ _ACCESS = (
     "An access copy: in-scope material only, and no raw API replies. No harvest is complete: beyond the known gaps, "
     "platforms withhold and users delete posts in ways that cannot be seen."
 )
-_WRITTEN = ("posts", "URLs", "hosts", "captures", "files")
+_WRITTEN = ("posts", "URLs", "hosts", "captures", "files", "seeds")
 
 
 @dataclass
@@ -110,6 +111,10 @@ class Selector:
             return False
         return not self._where or self.fits(self.metadata_of(held))
 
+    def takes_seed(self, ref: Ref) -> bool:
+        chosen = ref in (self.seeds or [ref]) and ref.platform in (self.selection.platforms or [ref.platform])
+        return chosen and self.fits(self.metadata(ref))
+
     def fits(self, metadata: dict[str, str]) -> bool:
         return all(metadata.get(name, "").casefold() == value for name, value in self._where.items())
 
@@ -128,6 +133,16 @@ class Selector:
                 self.counts["posts"] += 1
                 yield held
 
+    def _gaps(self) -> dict[str, Counter[str]]:
+        """What is still missing, each once: by the harvest that first met it, and by cause."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        if latest := latest_harvest(self.opened.store):
+            for gap in Missing(self.opened, latest):
+                counts[gap.since]["minor" if gap.minor else gap.cause] += 1
+            if not latest.finished:
+                counts[latest.id]["unfinished"] = 1
+        return {id: found for id, found in counts.items() if id in (self.selection.harvests or [id])}
+
     def statement(self, format: str) -> dict[str, Any]:
         """What the export holds, and what it is known to lack."""
         opened, selection = self.opened, self.selection
@@ -137,13 +152,6 @@ class Selector:
             "until": self._until,
         }
         written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
-        gaps = {}
-        for harvest in opened.store.scan(HARVESTS):
-            record = opened.collection.harvest_record(harvest.id)
-            if not selection.harvests or harvest.id in selection.harvests:
-                gaps[harvest.id] = (
-                    json.loads(record.read_bytes())["gap_counts"] if record.exists() else {"unfinished": 1}
-                )
         return {
             "statement": 1,
             "collection": opened.collection.name,
@@ -151,7 +159,7 @@ class Selector:
             "filters": {name: value for name, value in filters.items() if value},
             "written": written,
             "left_out": {name: count for name, count in self.counts.items() if name not in _WRITTEN},
-            "known_gaps": {id: counts for id, counts in gaps.items() if counts},
+            "known_gaps": self._gaps(),
             "note": COMPLETE if format == "bag" else _ACCESS,
         }
 

@@ -11,8 +11,9 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.frontier.paging import Pager
 from socialcrawl.frontier.quotas import Quotas
 from socialcrawl.plugin.platform import Endpoint
+from socialcrawl.schema.entry import Entry, Gap, Outcome
 from socialcrawl.schema.marks import Marks
-from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Entry, Gap, Queue
+from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Queue
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, Lease, LookupTarget, Tier
 from socialcrawl.util import times
 
@@ -144,7 +145,7 @@ class ApiScheduler:
             limit = post_limit(self._plugins, target)
             paging = pager(self._frontier, entry).first(limit and limit[0])
         if paging is None:
-            self._frontier.finish(entry, 0, "already covered")
+            self._frontier.settle(entry, Outcome.CAPTURED, "already covered")
             raise _Settled
         quotas = Quotas(self._changes, platform, target.ref.kind, queue.name)
         if used_up := quotas.used_up():
@@ -188,8 +189,8 @@ class ApiScheduler:
     def _check(self, queue: Queue, entry: Entry) -> None:
         target, harvest, limits = entry.call, self._changes.harvest, self._limits
         seed = self._changes.get(SEEDS, target.trail.seed)
-        if seed and not seed.active and target.is_seed and not isinstance(target, AuditTarget):
-            self._frontier.finish(entry, 0, "the seed was removed")
+        if seed and not seed.active and target.is_seed and harvest.kind not in ("audit", "patch"):
+            self._frontier.settle(entry, Outcome.REFUSED, "the seed was removed")
             raise _Settled
         if missing := self._plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):
             raise self._leave(entry, "credentials", f"set {missing}")

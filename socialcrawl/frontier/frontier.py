@@ -1,11 +1,14 @@
 """What is seen, what waits in which queue, and what became of the rest."""
 
+from msgspec.structs import replace
+
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.crawl_log import unfetched_line
+from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap, Outcome, gaps_of
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Entry, Gap, Queue
+from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Queue
 from socialcrawl.schema.tally import Judged, decision
 from socialcrawl.schema.target import (
     WEB,
@@ -22,8 +25,6 @@ from socialcrawl.schema.target import (
 )
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import urls
-
-MAX_FAILURES = 3  # harvests that try a failing target
 
 
 def score(reach: int, hops: str) -> int:
@@ -55,38 +56,66 @@ class Frontier:
         changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
         for target, votes in offers:
             entry = changes.get(ENTRIES, target.key)
+            partly = isinstance(target, ApiTarget) and bool(target.window or changes.harvest.until)
+            seen_in = entry and entry.harvest
             nearer = entry and entry.status and target.trail.depth < entry.target.trail.depth
             if nearer and isinstance(target, CallTarget) and target.account:
                 self.promoted.append(target)
             if entry is None:
                 entry = Entry(target, changes.harvest_id)
             elif entry.harvest != changes.harvest_id:
-                if isinstance(target, PageTarget) and target.once and entry.captured:
+                if isinstance(target, PageTarget) and target.once and entry.captured and not gaps_of(entry):
                     self._deepen(entry, target)
                     continue
-                entry = self.reopened(entry)
+                entry = self.reopened(entry, partly)
             elif not self._is_better(target, entry):
                 if votes and entry.queue:
                     entry.votes += votes
                     changes.put(ENTRIES, entry)
+                self._claim(entry, target)
                 self._deepen(entry, target)
                 continue
+            elif not entry.queue:
+                entry = self.reopened(entry, partly)
             if entry.queue and isinstance(target, ApiTarget) and isinstance(entry.target, ApiTarget):
                 target.window = _joined(entry.target.window, target.window)
             entry.votes += votes
+            earlier = entry.target
             self.enqueue(entry, target)
+            if earlier is not target and entry.harvest == seen_in:
+                self._claim(entry, earlier)
 
-    @staticmethod
-    def _is_better(target: Target, entry: Entry) -> bool:
+    def _claim(self, entry: Entry, target: Target) -> None:
+        """A page keeps the way that leads furthest. If it is lost, that is news to whoever named it."""
+        own = entry.target
+        if not (isinstance(target, PageTarget) and isinstance(own, PageTarget)) or own.is_named or entry.claim:
+            return
+        if target.is_named and (entry.queue or entry.gaps or entry.leads_to or entry.outcome is not Outcome.CAPTURED):
+            entry.claim = target.trail
+            self.changes.put(ENTRIES, entry)
+            if onward := self.changes.get(ENTRIES, entry.leads_to) if entry.leads_to else None:
+                self._claim(onward, target)
+
+    def _is_better(self, target: Target, entry: Entry) -> bool:
         old = entry.target
         if isinstance(target, PageTarget) and isinstance(old, PageTarget):
+            if old.guessed and not target.guessed and entry.outcome is not Outcome.CAPTURED:
+                return True
             if entry.queue or (entry.refused and not entry.unfollowed):
                 return score(target.reach, target.trail.hops) > score(old.reach, old.trail.hops)
             return entry.refused and not target.judged
         if target.trail.depth < old.trail.depth:
             return True
-        refill = isinstance(target, ApiTarget) and isinstance(old, ApiTarget) and target.window != old.window
+        if not (isinstance(target, ApiTarget) and isinstance(old, ApiTarget)):
+            return False
+        # A harvest can be resumed for another time, or as a crawl where it was a stream.
+        refill = target.window != old.window or (not entry.queue and entry.asked != self._window)
         return target.is_seed and (refill or entry.status == Status.OUT_OF_SCOPE)
+
+    @property
+    def _window(self) -> Window | None:
+        harvest = self.changes.harvest
+        return (harvest.since or 0, harvest.until or 0) if harvest.since or harvest.until else None
 
     def _deepen(self, entry: Entry, target: Target) -> None:
         old = entry.target
@@ -96,14 +125,22 @@ class Frontier:
             self.changes.put(ENTRIES, entry)
             self.deepened.append(entry)
 
-    def reopened(self, entry: Entry) -> Entry:
-        """An entry without what an earlier attempt made of it."""
+    def reopened(self, entry: Entry, partly: bool = False) -> Entry:
+        """An entry without what an earlier attempt made of it, but for the gaps that this one cannot mend.
+
+        One that asks for a list only `partly` mends none.
+        """
+        passing = {gap.cause: entry.harvest for gap in gaps_of(entry) if not gap.final}
+        kept = dict.fromkeys(gap for gap in entry.gaps if gap.final or partly)
         return Entry(
             entry.target,
             self.changes.harvest_id,
             leads_to=entry.leads_to,
             record=entry.record,
             captured=entry.captured,
+            gaps=[replace(gap, since=gap.since or entry.harvest) if gap.final else gap for gap in kept],
+            known=passing | entry.known if passing or entry.queue else {},
+            claim=entry.claim if passing else None,
             failures=entry.failures,
             marks=None if isinstance(entry.target, AuditTarget) else entry.marks,
             handed=entry.handed,
@@ -138,7 +175,9 @@ class Frontier:
         self._dequeue(entry)
         entry.target, entry.harvest, entry.queue = target, self.changes.harvest_id, self.queue_name(target)
         entry.tier, entry.rank = self._place(entry)
-        entry.carry, entry.verdict = False, None
+        if isinstance(target, ApiTarget) and target.paging is None:
+            entry.asked = self._window
+        entry.outcome, entry.verdict = Outcome.MISSING, None
         self.queue(entry.queue, target.platform).waiting[entry.tier] += 1
         self.changes.tally["queued"] += 1
 
@@ -167,28 +206,36 @@ class Frontier:
         self.changes.put(ENTRIES, entry)
 
     def finish(self, entry: Entry, status: int, note: str = "") -> None:
+        """Take it out of its queue. Unless it was captured or refused, it is now missing."""
         self._dequeue(entry)
         entry.harvest, entry.status, entry.note = self.changes.harvest_id, int(status), note
         if self.plugins.settings.heritrix.action and not entry.handed and is_for_heritrix(self.plugins, entry):
             entry.handed = True
             self.changes.lines[HANDOVER].append(schedule_line(entry.target))
 
+    def succeed(self, entry: Entry, status: int, note: str = "") -> None:
+        entry.outcome, entry.captured = Outcome.CAPTURED, self.changes.harvest_id
+        entry.failures = entry.failures + 1 if any(not gap.final for gap in entry.gaps) else 0
+        self.finish(entry, status, note)
+
+    def settle(self, entry: Entry, outcome: Outcome, note: str) -> None:
+        """It needs no request."""
+        entry.outcome = outcome
+        self._without_capture(entry, 0, note)
+
     def leave(self, entry: Entry, gap: Gap, status: int = 0) -> None:
-        """Leave a target undone, for the next harvest to take up."""
-        entry.gaps = [*entry.gaps, gap]
-        entry.carry = not isinstance(entry.target, AuditTarget)
+        """Leave a target undone, through no fault of its own. The next harvest takes it up."""
+        entry.outcome, entry.gaps = Outcome.MISSING, [*entry.gaps, gap]
         self._without_capture(entry, status or entry.status, gap.detail)
 
     def fail(self, entry: Entry, gap: Gap, status: int) -> None:
-        entry.gaps = [*entry.gaps, gap]
+        """Later harvests try again, ever more seldom."""
         entry.failures += 1
-        entry.carry = entry.failures < MAX_FAILURES and not isinstance(entry.target, AuditTarget)
-        self._without_capture(entry, status, gap.detail)
+        self.leave(entry, gap, status)
 
     def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:
-        entry.verdict = verdict
-        if entry.target.is_seed and isinstance(entry.target, PageTarget):
-            entry.gaps = [*entry.gaps, Gap("refused", str(verdict))]
+        entry.outcome, entry.verdict = Outcome.REFUSED, verdict
+        entry.failures += verdict.rule == ROBOTS_RULE
         self._without_capture(entry, status, verdict.evidence)
 
     def reject(self, entry: Entry, verdict: Verdict, what: Judged = "url") -> None:

@@ -2,8 +2,8 @@
 
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.schema.crawl_log import hop_path, token
+from socialcrawl.schema.entry import Entry
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import Entry
 from socialcrawl.schema.target import PageTarget, Target
 from socialcrawl.util import urls
 
@@ -29,7 +29,7 @@ def is_for_heritrix(plugins: Plugins, entry: Entry) -> bool:
     target = entry.target
     if not isinstance(target, PageTarget) or entry.queue or entry.refused or not entry.status:
         return False
-    if not target.trail.hops or target.trail.hops.rstrip("R").endswith("E"):
+    if not target.trail.hops or target.trail.hops.rstrip("R").endswith(("E", "X")):
         return False
     # A redirect may lead out of scope, and Heritrix would follow it; the page at its end is listed by itself.
     if entry.leads_to or (target.judged and entry.verdict is None) or entry.status == Status.BLOCKED:

@@ -5,9 +5,10 @@ import time
 from socialcrawl.frontier import robots
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Entry, Gap, Queue, Robots
-from socialcrawl.schema.target import Job, Lease, RobotsTarget, Trail, WebTarget
+from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Queue, Robots
+from socialcrawl.schema.target import Job, Lease, PageTarget, RobotsTarget, Trail, WebTarget
 from socialcrawl.util import urls
 
 _LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
@@ -34,11 +35,15 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
     settings = frontier.plugins.settings
     quota = settings.limits.urls_per_host
     obeyed = robots.obeys(settings.politeness, queue.name)
+    rules_on = frontier.plugins.rules.url
     jobs: list[Job] = []
     for entry in waiting:
         target = entry.target
         assert isinstance(target, WebTarget)
-        if queue.halted:
+        if isinstance(target, PageTarget) and not (verdict := rules_on(target.url, target.trail.hops)).accepted:
+            frontier.reject(entry, verdict)  # the scope has changed while it waited
+            frontier.log_unfetched(entry, f"rule:{verdict.rule}")
+        elif queue.halted:
             _postpone(frontier, entry, Gap("host", queue.halted), Status.QUOTA)
         elif quota and queue.fetched + len(jobs) >= quota:
             if not jobs:
@@ -83,6 +88,7 @@ def _ask_for_robots(frontier: Frontier, queue: Queue, wanting: WebTarget) -> lis
 
 def gap_for(status: int, detail: str) -> Gap:
     causes: dict[int, str] = {Status.BLOCKED: "private", Status.FAULT: "plugin"}
+    causes |= dict.fromkeys((404, 410, Status.DNS, Status.NO_DOMAIN), "gone")
     return Gap(causes.get(status, "failed"), detail)
 
 
@@ -95,6 +101,6 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
         frontier.log_unfetched(entry, rules.cause)
     elif not robots.allows(rules.text, entry.target.ref.value, frontier.plugins.settings):
         frontier.changes.tally["robots"] += 1
-        frontier.refuse(entry, Verdict(False, "robots.txt forbids it", "robots"), Status.ROBOTS)
+        frontier.refuse(entry, Verdict(False, "robots.txt forbids it", ROBOTS_RULE), Status.ROBOTS)
         frontier.log_unfetched(entry, "")
     return bool(entry.queue)

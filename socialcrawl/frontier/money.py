@@ -13,7 +13,8 @@ def micro(usd: float) -> int:
 
 
 def dollars(amount: int) -> str:
-    return f"${amount / 1e6:,.3f}".removesuffix("0")
+    """In whole cents, rounded up. Three decimals, or a mark between thousands, would be misread in half of Europe."""
+    return f"${-(-amount // 10_000) / 100:.2f}"
 
 
 def remaining(budget: Budget, harvest: Harvest) -> tuple[int, str]:

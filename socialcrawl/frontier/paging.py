@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from socialcrawl.plugin.model import Page
 from socialcrawl.plugin.platform import Clock, Endpoint
+from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.marks import Marks
-from socialcrawl.schema.tables import Gap
 from socialcrawl.schema.target import Paging
 from socialcrawl.util import times
 
@@ -73,7 +73,7 @@ class Pager:
         if page.cursor or step.before is None or positions != {step.before - 1}:
             return False
         if len(page.posts) >= size:  # more share it than a page holds, and no cursor leads past them
-            self.gaps.append(Gap("paging", "more posts share one second than a page holds"))
+            self._lose(Gap("paging", "more posts share one second than a page holds"))
             self.marks.cover(step.before - 1, step.before - 1)
             step.floor = step.before - 1
         return len(page.posts) < size
@@ -105,7 +105,7 @@ class Pager:
     def _check_cap(self, step: Paging, gained: int) -> None:
         cap = self.endpoint.cap
         if cap and gained + (self.marks.posts if step.after is None else step.taken) >= 0.95 * cap:
-            self.gaps.append(self.gap("cap", f"the API gives only the newest {cap:,} posts", step))
+            self._lose(self.gap("cap", f"the API gives only the newest {cap:,} posts", step))
 
     def _next_hole(self, step: Paging) -> Paging | None:
         return None if self.endpoint.clock is None or step.after is None else self._hole(step, step.after + 1)
@@ -130,14 +130,22 @@ class Pager:
             if paging.before is None and covered:  # nothing was posted between the mark and the last look
                 lost = replace(lost, start=max(lost.start or 0, self.marks.checked))
             if (lost.start or 0) < horizon:
-                self.gaps.append(lost)
+                self._lose(lost)
             return replace(paging, blind=True, cursor="")
         if paging.before is None:
             return self._stuck(paging)
         if not paging.blind:
-            self.gaps.append(self.gap("expired", detail, paging))
+            self._lose(self.gap("expired", detail, paging))
         self.marks.cover(0 if paging.after is None else paging.after + 1, paging.before - 1)
         return self._next_hole(paging)
+
+    def _lose(self, gap: Gap) -> None:
+        """The marks pass over it, so its gap must last. One that starts where an earlier one did takes its place."""
+        for number, known in enumerate(self.gaps):
+            if known.final and (known.cause, known.start) == (gap.cause, gap.start):
+                self.gaps[number] = replace(gap, final=True, since=known.since)
+                return
+        self.gaps.append(replace(gap, final=True))
 
     def gap(self, cause: str, detail: str, paging: Paging | None) -> Gap:
         """A gap over what is left of the current hole."""

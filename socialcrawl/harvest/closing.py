@@ -1,6 +1,8 @@
 """Closes a harvest: its final log, reports and record."""
 
 import time
+from collections.abc import Iterator
+from typing import IO
 
 import msgspec
 
@@ -11,9 +13,10 @@ from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.publish.withdraw import enforce
 from socialcrawl.reports import heritrix
+from socialcrawl.reports.gaps import Missing, NamedGap
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
-from socialcrawl.reports.summary import Summary, all_gaps, summarise
+from socialcrawl.reports.summary import Summary, concerns, summarise
 from socialcrawl.schema.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util.batches import batched
@@ -48,12 +51,11 @@ def close_harvest(session: Session) -> Summary:
     for problem in enforce(session.opened, [file.name for file in store.scan(FILES, "harvest", id)]):
         session.say(problem)
     session.commit(lambda _: None)  # notes what plugins did wrong while the views were made
-    summary = summarise(store, id, finished=time.time())
     folder = collection.harvests / id
+    with replacing(folder / "gaps.jsonl") as out, replacing(folder / "minor-gaps.jsonl") as minor:
+        summary = summarise(session.opened, id, time.time(), _written(session, out, minor))
     add_overview(summary, session.opened, heritrix.write_reports(collection.name, folder, store, summary))
     write_report(folder, collection.name, summary)
-    with replacing(folder / "gaps.jsonl") as out:
-        out.writelines(msgspec.json.encode(gap) + b"\n" for gap in all_gaps(store, id))
     write_metadata_warc(session, time.time())
     summary.warcs = list(store.scan(FILES, "harvest", id))
     if not store.shared:  # where they are gathered from several machines, indexes need names of their own
@@ -69,6 +71,16 @@ def close_harvest(session: Session) -> Summary:
 
     store.transact(finish)
     return summary
+
+
+def _written(session: Session, out: IO[bytes], minor: IO[bytes]) -> Iterator[NamedGap]:
+    """The gaps, as they go into the harvest's lists. Minor ones are many, so only those that it met are listed."""
+    harvest = session.store.get(HARVESTS, session.harvest)
+    assert harvest is not None
+    for gap in Missing(session.opened, harvest):
+        if gap.harvest == harvest.id if gap.minor else concerns(harvest, gap):
+            (minor if gap.minor else out).write(msgspec.json.encode(gap) + b"\n")
+        yield gap
 
 
 def _write_off_reservations(intake: Intake) -> None:

@@ -32,7 +32,7 @@ def dry_run(options: RunOptions) -> Iterator[str]:
         harvest = latest_harvest(store) or Harvest("", 0, finished=1)
         if harvest.finished:
             harvest = Harvest("next", time.time(), spent_before=harvest.spent_before + harvest.spent)
-        harvest.since, harvest.until = options.since or harvest.since, options.until or harvest.until
+        harvest.since, harvest.until = options.since, options.until or harvest.until
         missing: Counter[str] = Counter()
         opening = 0
         for batch in batched(seeds, 2000):

@@ -8,8 +8,9 @@ import msgspec
 
 from socialcrawl import __version__
 from socialcrawl.harvest.session import Session
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK, Body
-from socialcrawl.schema.tables import FILES, LINES, SEEDS, Location, PendingLines
+from socialcrawl.schema.tables import FILES, LINES, SEEDS, PendingLines
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import times
 from socialcrawl.warc import records

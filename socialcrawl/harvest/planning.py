@@ -1,6 +1,7 @@
 """Opens or resumes a harvest, and queues its seeds and what earlier harvests left."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -9,24 +10,27 @@ from msgspec.structs import replace
 
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.frontier import backoff
 from socialcrawl.harvest.session import Session
+from socialcrawl.reports.gaps import harvest_gaps
+from socialcrawl.reports.seeds import seed_outcome
+from socialcrawl.schema.causes import CAUSES, NOT_IMPORTED
+from socialcrawl.schema.entry import Entry, Gap, Outcome, gaps_of
 from socialcrawl.schema.journal import operator
 from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
     HARVESTS,
     LOCKS,
-    NOT_IMPORTED,
     POSTS,
     SEEDS,
-    Entry,
-    Gap,
+    STANDING,
     Harvest,
     HeldAccount,
     Lock,
     Seed,
 )
-from socialcrawl.schema.target import WEB, ApiTarget, PageTarget
+from socialcrawl.schema.target import NO_TIME, WEB, ApiTarget, LookupTarget, PageTarget
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
@@ -34,8 +38,8 @@ from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 
 T = TypeVar("T")
-_NO_TIME = (1.0, 1.0)
 _BATCH = 2000
+_FETCHING = ("crawl", "stream", "patch")
 
 
 def open_harvest(store: Store) -> tuple[Harvest, bool]:
@@ -54,6 +58,8 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
             harvest.settings, harvest.scope = last.settings, last.scope
             harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent
+            harvest.gaps = [(subject, replace(gap, since=gap.since or last.id)) for subject, gap in last.gaps]
+            harvest.known = {gap.id: gap.since for gap in harvest_gaps(store, last)}
         store.put(HARVESTS, [harvest])
         return harvest, False
 
@@ -84,9 +90,12 @@ class Planner:
             for key in sorted({*harvest.settings, *values}):
                 if harvest.settings.get(key) != values.get(key):
                     changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
-            unread = [gap for gap in harvest.gaps if gap[1].cause == NOT_IMPORTED and gap not in gaps]
-            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, unread + gaps, {}, ""
-            harvest.since, harvest.until = since or harvest.since, until or harvest.until
+            reads_seeds = kind in ("crawl", "stream")  # and so finds again what is wrong with them
+            kept = [
+                gap for gap in harvest.gaps if gap not in gaps and (gap[1].cause == NOT_IMPORTED or not reads_seeds)
+            ]
+            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, kept + gaps, {}, ""
+            harvest.since, harvest.until = since, until or harvest.until
             harvest.kind, harvest.streaming = kind, kind == "stream"
             now = harvest.components if components is None else list(components)  # an import does not use Scrapy
             gone = [name for name in harvest.components if name not in now]
@@ -97,12 +106,12 @@ class Planner:
         if gone := self._session.commit(work):
             self._session.say(f"The last run had Scrapy components that this one lacks: {', '.join(gone)}")
 
-    def record_seeds(self, seeds: SeedList, complete: bool) -> int:
+    def record_seeds(self, seeds: SeedList, is_gap: bool) -> int:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
         self._in_batches(seeds, self._update_seeds)
-        removed = 0
+        removed, dropped = 0, self._session.harvest if is_gap else ""
         gone = (seed for seed in self._store.scan(SEEDS) if seed.active and seed.ref not in seeds)
-        for batch in batched((replace(seed, active=False) for seed in gone if complete), _BATCH):
+        for batch in batched((replace(seed, active=False, dropped=dropped) for seed in gone if seeds.complete), _BATCH):
             self._session.commit(partial(self._update_seeds, batch))
             removed += len(batch)
         return removed
@@ -138,7 +147,7 @@ class Planner:
                     continue
                 elif harvest.streaming:
                     if ref.kind == "timeline":  # an empty window resolves the account, and asks for no posts
-                        intake.discovery.seed(seed, window=_NO_TIME)
+                        intake.discovery.seed(seed, window=NO_TIME)
                 elif ref.kind != "stream":
                     intake.discovery.seed(seed)
                 elif listed := platforms[ref.platform].fill(ref):
@@ -147,31 +156,65 @@ class Planner:
         self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
 
     def _queue_leftovers(self) -> None:
+        now = self._session.harvest
+        started = {harvest.id: harvest.started for harvest in self._store.scan(HARVESTS) if harvest.kind in _FETCHING}
+        order = sorted(started)
+
+        def is_due(entry: Entry, intake: Intake) -> bool:
+            if entry.harvest == now:  # what failed in this same harvest has had its tries
+                return any(CAUSES[gap.cause].ours and not gap.final for gap in gaps_of(entry))
+            if _comes_with_its_seed(entry, intake):
+                return False
+            passed = started[now] - started.get(entry.harvest, 0)
+            return backoff.is_due(entry, len(order) - bisect_right(order, entry.harvest), passed)
+
         def work(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
-                # What failed in this same harvest has had its tries.
-                if entry.carry and (entry.harvest != self._session.harvest or not entry.failures):
+                if not entry.queue and is_due(entry, intake):
                     self._again(entry, intake)
 
-        self._in_batches(self._store.scan(ENTRIES, "later", "carry"), work)
+        self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), work)
+
+    def queue_patch(self, seeds: Iterable[Seed] | None) -> None:
+        """Queue these once, or with none all that is missing and can still be had."""
+
+        def named(batch: Sequence[Seed], intake: Intake) -> None:
+            intake.changes.journal("patch", seeds=list(batch), **self._who)
+            for seed in batch:
+                missing = [entry for entry in seed_outcome(intake.changes, seed).chain if _can_be_mended(entry)]
+                if missing and (seed.ref.platform == WEB or not missing[0].target.is_seed):
+                    self._again(missing[0], intake)  # it keeps its way from the seed
+                else:
+                    intake.discovery.seed(seed)
+
+        def missing(entries: Sequence[Entry], intake: Intake) -> None:
+            for entry in filter(_can_be_mended, intake.changes.current(ENTRIES, entries)):
+                self._again(entry, intake)
+
+        if seeds is None:
+            self._session.commit(lambda intake: intake.changes.journal("patch", seeds=None, **self._who))
+            self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
+        else:
+            self._in_batches(seeds, named)
 
     def _again(self, entry: Entry, intake: Intake) -> None:
         plugins, target = self._session.plugins, replace(entry.target, tries=0)
         seed = intake.changes.get(SEEDS, target.trail.seed)
-        known = target.platform == WEB or plugins.can_ask(target.ref)
-        only_resolves = isinstance(target, ApiTarget) and target.window == _NO_TIME
-        if not known or only_resolves or (seed and not seed.active and target.is_seed):
-            entry.carry = False
-            intake.changes.put(ENTRIES, entry)
+        post = intake.changes.get(POSTS, target.trail.post) if target.trail.post and not entry.claim else None
+        if (seed and not seed.active and target.is_seed) or (post and not self._session.opened.shows(post)):
             return
         if isinstance(target, PageTarget):
             intake.discovery.page(replace(target, once=False), again=True)
             return
         assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
+        if entry.is_live or not plugins.can_ask(target.ref):
+            return
+        if target.window == NO_TIME and not intake.changes.harvest.streaming:
+            target.window = None
         target.waits = 0
-        if plugins.endpoint(target.ref).clock:
+        if plugins.endpoint(target.ref).clock or entry.outcome is Outcome.CAPTURED:
             target.paging = None  # the marks say where to go on, after the new posts
-        fresh = intake.frontier.reopened(entry)
+        fresh = intake.frontier.reopened(entry, partly=target.window is not None)
         fresh.votes = entry.votes
         intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
         intake.frontier.enqueue(fresh, target)
@@ -206,3 +249,21 @@ class Planner:
             self._in_batches(self._store.scan(POSTS), lambda posts, intake: intake.catalog.reconsider(posts))
         session.commit(note)
         return bool(old)
+
+
+def _can_be_mended(entry: Entry) -> bool:
+    return any(not gap.final for gap in gaps_of(entry))
+
+
+def _comes_with_its_seed(entry: Entry, intake: Intake) -> bool:
+    """A crawl asks for every seed anew, with the settings of today. A stream leaves that to the next crawl."""
+    target = entry.target
+    if isinstance(target, ApiTarget):
+        seed = target.trail.seed
+        kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
+        goes_on = entry.marks and not entry.marks.ranges and target.paging and target.paging.cursor
+        if not target.is_seed or kind != seed.kind or goes_on or target.window not in (None, NO_TIME):
+            return False
+    elif target.trail.hops:
+        return False
+    return intake.changes.get(SEEDS, target.trail.seed) is not None

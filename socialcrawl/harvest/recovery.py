@@ -11,9 +11,10 @@ from socialcrawl.catalog.intake import Intake
 from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Body
 from socialcrawl.schema.keys import payload_key
-from socialcrawl.schema.tables import FILES, ORIGINALS, Location, WarcFile
+from socialcrawl.schema.tables import FILES, ORIGINALS, WarcFile
 from socialcrawl.schema.target import PageTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -9,29 +10,33 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import changed_set, configured, plugins_of, record_plugins, sections_left, unused
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.registry import PluginInfo
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.harvest.closing import claim_closing, close_harvest
+from socialcrawl.harvest.patch_list import seeds_to_patch
 from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.reports.summary import Summary, summarise
-from socialcrawl.schema.tables import WORKERS, Gap
+from socialcrawl.schema.entry import Gap
+from socialcrawl.schema.tables import SEEDS, WORKERS
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.base import Store
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.util import urls
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util import times, urls
 from socialcrawl.util.diagnostics import log_to
-from socialcrawl.util.errors import InputError
+from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.external_index import ExternalIndex, is_server
 
 _PREFIXES = "prefixes.json"
+_MANY_SEEDS = 5  # fewer are dropped by an everyday edit of the same file
 
 
 @dataclass
@@ -43,7 +48,8 @@ class RunOptions:
     settings: dict[str, Any] = field(default_factory=dict)  # to be remembered; None restores a default
     connect_to: Sequence[str] = ()
     store: str | None = None
-    since: float | None = None
+    add: bool = False  # the seed files join the remembered ones
+    since: float | None = None  # 0 lifts the remembered one
     until: float | None = None
     stream_for: float = 0  # seconds; 0 is a crawl
     with_plugins: Sequence[str] = ()
@@ -53,6 +59,7 @@ class RunOptions:
     strict: bool = False
     note: str = ""
     say: Callable[[str], None] = say
+    confirm: Callable[[str], bool] | None = None  # asks the operator, if one is at a terminal
 
 
 @contextmanager
@@ -62,12 +69,18 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
     if collection.root.exists() and not collection.root.is_dir():
         raise InputError(f"{options.collection} is a file, not a folder")
     parse_connect_to(options.connect_to)
-    if options.since and options.until and options.since >= options.until:
-        raise InputError("--since must lie before --until")
-    if options.seeds:
-        options.settings["seeds.files"] = [
-            name if name == STDIN else str(Path(name).absolute()) for name in options.seeds
-        ]
+    if options.since is not None:
+        options.settings["limits.since"] = times.iso(options.since) if options.since else None
+    if options.add and (not options.seeds or STDIN in options.seeds):
+        raise InputError("--add needs the name of a seed file")
+    before = _plugins_before(collection, options)
+    used = changed_set(before, options.with_plugins, options.without_plugins)
+    given = {name if name == STDIN else str(Path(name).absolute()): name for name in options.seeds}
+    if given:
+        earlier = (
+            configured(collection, used, {}, sections_left(before, used)).settings.seeds.files if options.add else []
+        )
+        options.settings["seeds.files"] = list(dict.fromkeys([*earlier, *given]))
     for key in ("scope.polygon", "heritrix.action"):
         if path := options.settings.get(key):
             options.settings[key] = str(Path(path).absolute())
@@ -75,19 +88,24 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         options.settings["warc.dedupe_against"] = [
             name if is_server(name) else str(Path(name).absolute()) for name in sources
         ]
-    before = _plugins_before(collection, options)
-    used = changed_set(before, options.with_plugins, options.without_plugins)
     plugins = configured(collection, used, options.settings | options.from_scrapy, sections_left(before, used))
     values = plugins.values
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
-    files = options.seeds or [name for name in values["seeds.files"] if name != STDIN and Path(name).exists()]
+    options.since = plugins.settings.limits.start
+    if options.since and options.until and options.since >= options.until:
+        raise InputError(f"--since {times.iso(options.since)} must lie before --until; `--since none` lifts it")
+    files = [
+        given.get(name, name)
+        for name in values["seeds.files"]
+        if name in given or (name != STDIN and Path(name).exists())
+    ]
     with closing(SeedList(files, plugins, options.say, len(files) == len(values["seeds.files"]))) as seeds:
         if options.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
         if not seeds.complete:
             _keep_earlier_reading(
-                collection, seeds, [name for name in values["seeds.files"] if name not in (*files, STDIN)]
+                collection, seeds, [name for name in values["seeds.files"] if name not in (*given, *files, STDIN)]
             )
         elif not seeds:
             raise InputError("the files hold scope prefixes but no seed")
@@ -180,6 +198,7 @@ def started(options: RunOptions) -> Iterator[Session]:
     with ExitStack() as stack:
         with prepared(options) as (collection, plugins, seeds):
             check_contact(plugins.settings.contact)
+            unasked = _drops_most_seeds(collection, options, seeds)
             collection.create()
             log_to(collection.diagnostic_log)
             session = stack.enter_context(session_on(collection, plugins, options, kind))
@@ -188,14 +207,50 @@ def started(options: RunOptions) -> Iterator[Session]:
             if options.components:
                 options.say(f"With Scrapy components of your own: {', '.join(options.components)}")
             options.say(seeds.account())
+            if options.since:
+                options.say(f"Only posts from {times.iso(options.since)} on; `--since none` lifts that")
             planner = Planner(session, options.note)
             planner.record_start(kind, seeds.gaps, options.components, options.since, options.until)
             recover(session)
-            if removed := planner.record_seeds(seeds, seeds.complete):
+            if removed := planner.record_seeds(seeds, is_gap=unasked):
                 options.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
         if planner.queue_work():
             options.say("The scope has changed: posts and refusals were judged again")
         yield session
+
+
+@contextmanager
+def patching(options: RunOptions) -> Iterator[Session]:
+    """Queue what is missing, or only `options.seeds`, which are URLs and files. The seed list stays as it is."""
+    parse_connect_to(options.connect_to)
+    with open_collection(options.collection, options.store) as opened:
+        collection, last = opened.collection, latest_harvest(opened.store)
+        plugins = plugins_as_harvested(opened, options.settings | options.from_scrapy)
+    check_contact(plugins.settings.contact)
+    plugins.set_up_all()
+    if last and not last.finished and last.kind != "patch":
+        raise SocialcrawlError(f"the collection has an unfinished {last.kind}; finish it first")
+    seeds, gaps = seeds_to_patch(options.seeds, plugins, options.say)
+    with session_on(collection, plugins, options, "patch") as session:
+        planner = Planner(session, options.note)
+        planner.record_start("patch", gaps, options.components, plugins.settings.limits.start)
+        recover(session)
+        planner.queue_patch(seeds if options.seeds else None)
+        yield session
+
+
+def _drops_most_seeds(collection: Collection, options: RunOptions, seeds: SeedList) -> bool:
+    """Unasked, that is. It is what a sheet that was cut does, or a file that was meant for `patch`."""
+    with collection.store_if_any(options.store) as store:
+        listed = Counter(seed.ref in seeds for seed in store.scan(SEEDS) if seed.active) if store else Counter()
+        last = latest_harvest(store) if store else None
+    other_files = last and options.settings.get("seeds.files") not in (None, last.settings.get("seeds.files"))
+    if not seeds.complete or listed[False] <= listed[True] or (listed[False] < _MANY_SEEDS and not other_files):
+        return False
+    question = f"This drops {listed[False]:,} of the collection's {listed.total():,} seeds. Go on?"
+    if options.confirm and not options.confirm(question):
+        raise InputError("nothing was changed. `crawl --add` adds a seed file, and `patch` fetches one once")
+    return options.confirm is None
 
 
 def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
@@ -204,7 +259,7 @@ def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
         _await_others(session)
         if claim_closing(session):
             return session.retry_until_writable(lambda: close_harvest(session))
-    return summarise(session.store, session.harvest, finished=time.time() if drained else None)
+    return summarise(session.opened, session.harvest, finished=time.time() if drained else None)
 
 
 def _await_others(session: Session) -> None:

@@ -8,7 +8,9 @@ from socialcrawl.harvest import run
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.maintenance.audit import Audit
-from socialcrawl.reports.summary import gap_lines, unknowable
+from socialcrawl.reports.html import write_report
+from socialcrawl.reports.summary import unknowable
+from socialcrawl.reports.wording import gap_lines
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import SocialcrawlError
@@ -45,11 +47,15 @@ def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int
     write_json(
         collection.harvests / session.harvest / "audit.json", {"format": 1, "confidence": 0.95, "findings": findings}
     )
-    for line in (*(line for finding in findings for line in finding.lines()), *gap_lines(summary)):
+    summary.findings = [
+        *(line for finding in findings for line in finding.lines()),
+        "Ranges are 95% confidence intervals.",
+    ]
+    summary.unknowable = unknowable(plugins, audit.surveys)
+    write_report(collection.harvests / session.harvest, collection.name, summary)
+    for line in (*summary.findings, *gap_lines(summary)):
         show(line)
-    show(
-        f"Ranges are 95% confidence intervals. Spent at most {dollars(summary.harvest.spent)}. What no audit can show:"
-    )
-    for line in unknowable(plugins, audit.surveys):
+    show(f"Spent at most {dollars(summary.harvest.spent)}. What no audit can show:")
+    for line in summary.unknowable:
         show(f"  {line}")
     return summary.exit_status

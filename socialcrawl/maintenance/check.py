@@ -17,13 +17,14 @@ from socialcrawl.collection.plugin_set import plugins_of, write_plugins
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
 from socialcrawl.harvest.run import RunOptions
+from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.changes import Changes
-from socialcrawl.store.lookup import bound_account, redirect_chain
+from socialcrawl.store.lookup import bound_account, latest_harvest, redirect_chain
 from socialcrawl.util import times
 from socialcrawl.util.files import replacing
 
@@ -86,8 +87,11 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         )
         # By hash, so that each check takes much the same links and they get a history.
         sample = heapq.nsmallest(links, linked, key=lambda url: hashlib.sha1(url.encode()).digest())
+        known = _acknowledged(opened)
         wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in opened.withdrawals.urls]
-        probed = _probe(opened, wanted, connect_to) if wanted else _Probed()
+        asked = [url for url in wanted if url not in known]
+        probed = _probe(opened, asked, connect_to) if asked else _Probed()
+        probed.skipped += [f"{url}: its gap is acknowledged" for url in wanted if url in known]
         latest = Check(1, time.time(), probed.probes)
         with replacing(collection.records / "checks" / f"{times.digits17(latest.time)}.json") as out:
             out.write(msgspec.json.encode(latest))
@@ -109,6 +113,13 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         ordered = {heading: merged.pop(heading) for heading in order} | merged
         ordered |= {_FAULTS: probed.faults, "Not checked": probed.skipped}
     return Outcome(ordered, len(latest.probes), sum(not probe.reachable for probe in latest.probes.values()))
+
+
+def _acknowledged(opened: OpenCollection) -> set[str]:
+    """Harvests go on trying these, and they must not raise the alarm here."""
+    latest = latest_harvest(opened.store)
+    gaps = (gap for gap in Missing(opened, latest) if gap.acknowledged) if latest else ()
+    return {gap.seed if gap.kind == "seed" else gap.subject for gap in gaps}
 
 
 def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str]) -> _Probed:

@@ -29,9 +29,11 @@ from socialcrawl.harvest.recovery import recover
 from socialcrawl.plugin.importer import MAX_ENTRY
 from socialcrawl.plugin.model import Page, Ref
 from socialcrawl.reports.summary import Summary
+from socialcrawl.schema.causes import NOT_IMPORTED
+from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import NOT_IMPORTED, POSTS, Gap
+from socialcrawl.schema.tables import POSTS
 from socialcrawl.schema.target import CallTarget, Job, Trail
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.diagnostics import log_to

@@ -33,21 +33,11 @@ from socialcrawl.harvest.session import Session
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema import tables
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.entry import Entry, Gap, Location
 from socialcrawl.schema.journal import read_journal
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import (
-    Entry,
-    Gap,
-    Harvest,
-    Location,
-    Original,
-    PendingLines,
-    Seed,
-    StreamState,
-    View,
-    WarcFile,
-)
-from socialcrawl.schema.target import CallTarget, RobotsTarget
+from socialcrawl.schema.tables import Harvest, Original, PendingLines, Seed, StreamState, View, WarcFile
+from socialcrawl.schema.target import CallTarget
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.old_store import OldStore
@@ -172,6 +162,9 @@ class _Replay:
             self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
         elif kind == "planned":
             Planner(session).queue_work()
+        elif kind == "patch":
+            for event in events:
+                Planner(session).queue_patch(msgspec.convert(event["seeds"], list[Seed] | None))
         else:
             for batch in batched(events, 500):
                 session.commit(partial(_apply, batch))
@@ -250,7 +243,6 @@ def _carry_over(intake: Intake) -> bool:
     for queue in queues:
         for entry in changes.current(tables.ENTRIES, changes.store.first(tables.ENTRIES, "queue", queue.name, 1000)):
             intake.frontier.finish(entry, entry.status)
-            entry.carry = not isinstance(entry.target, RobotsTarget)
     return bool(queues)
 
 

@@ -17,7 +17,7 @@ class Ref(Struct, frozen=True, order=True, gc=False):
 class Link(Struct, frozen=True, gc=False):
     """A link in a fetched document.
 
-    `hop` is Heritrix's letter: L link, E embed, R redirect, M feed or sitemap, X a guess, as from a script.
+    `hop` is Heritrix's letter: L link, E embed, R redirect, M feed or sitemap, and "X" for a guess, as from a script.
     """
 
     url: str
@@ -59,6 +59,8 @@ class Account(Struct, omit_defaults=True):
     protected: bool = False
     opted_out: bool = False  # of indexing, or of being shown to logged-out readers
     relay: str = ""  # as Post.relay
+    post_count: int | None = None  # by the platform's count, if this reply gives it
+    moved_to: str = ""  # a seed line for the account that has taken its place
 
 
 class Post(Struct, omit_defaults=True):
@@ -87,6 +89,7 @@ class Post(Struct, omit_defaults=True):
     locator: str = ""  # the value that asks for this post, if not its id
     aliases: list[str] = []  # other values that name it
     relay: str = ""  # its URL on the server that passed it on, if that is not its own server
+    reply_count: int | None = None  # of direct replies, by the platform's count
     repost_author: Mention | None = None  # of the original; needed only if that is not in the same reply
 
 

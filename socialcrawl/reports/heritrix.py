@@ -7,8 +7,9 @@ from pathlib import Path
 
 from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.summary import Summary
-from socialcrawl.schema.crawl_log import DUPLICATE, token
+from socialcrawl.schema.crawl_log import DUPLICATE, RETRIED, token
 from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.util import urls
 from socialcrawl.util.files import replacing
@@ -37,10 +38,16 @@ class LogTotals:
         self.types: dict[str, Counts] = defaultdict(Counts)
         self.codes: Counter[int] = Counter()
         self.sources: Counter[tuple[str, str]] = Counter()
+        unfetched: dict[str, list[str]] = {}  # a resumed harvest may come back to these
         with log.open(encoding="ascii") as lines:
-            for line in lines:
-                if line.endswith("\n"):  # a harvest may be writing
-                    self._add(line.split())
+            for columns in (line.split() for line in lines if line.endswith("\n")):  # a harvest may be writing
+                if int(columns[1]) <= 0:
+                    unfetched[columns[3]] = columns[:4]
+                elif RETRIED not in columns[11]:
+                    unfetched.pop(columns[3], None)
+                    self._add(columns)
+        for columns in unfetched.values():
+            self._add(columns)
 
     def _add(self, columns: list[str]) -> None:
         status, host = int(columns[1]), urls.host(columns[3])
@@ -83,10 +90,13 @@ def write_reports(name: str, folder: Path, store: Store, summary: Summary) -> Lo
 
 
 def _seed_rows(store: Store, summary: Summary, crawled: Counter[bool]) -> Iterator[str]:
-    for outcome in seed_outcomes(store, summary.harvest.id):
-        crawled[outcome.crawled] += 1
-        word = "CRAWLED" if outcome.crawled else "NOTCRAWLED"
-        yield f"{outcome.status} {word} {token(str(outcome.seed.ref))} {outcome.redirect}".rstrip()
+    for outcome in seed_outcomes(store) if summary.harvest.kind in ("crawl", "stream") else ():
+        ref = outcome.seed.ref
+        status = outcome.status if outcome.last_asked == summary.harvest.id else 0
+        # For Heritrix any reply will do. But an API says "no such account" under HTTP 200.
+        answered = status > 0 and (ref.platform == WEB or outcome.state != "failed")
+        crawled[answered] += 1
+        yield f"{status} {'CRAWLED' if answered else 'NOTCRAWLED'} {token(str(ref))} {outcome.redirect}".rstrip()
 
 
 def _host_row(host: str, c: Counts) -> str:

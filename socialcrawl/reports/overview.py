@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from socialcrawl.catalog.counts import counted_posts
 from socialcrawl.catalog.hashtags import Hashtags, harvested_posts
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.heritrix import LogTotals, most_first
-from socialcrawl.reports.seeds import seed_outcomes
-from socialcrawl.reports.summary import SeedRow, Summary, summary_lines, unknowable
+from socialcrawl.reports.seeds import SeedOutcome, seed_outcomes
+from socialcrawl.reports.summary import SeedRow, Summary, unknowable
+from socialcrawl.reports.wording import summary_lines
+from socialcrawl.schema.entry import gaps_of
 from socialcrawl.schema.tally import ACCEPTED, JUDGED, REJECTED
 from socialcrawl.util import times
 
@@ -47,17 +50,27 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
     _add_bars(summary, {times.seconds(minute): count for minute, count in minutes.items() if minute})
     troubled: list[SeedRow] = []
     sound: list[SeedRow] = []
-    for outcome in seed_outcomes(opened.store, id):
-        name, entry = str(outcome.seed.ref), outcome.entry
-        details = "; ".join(dict.fromkeys(gap.detail for gap in entry.gaps)) if entry else ""
-        word = "waiting" if entry and entry.queue else "harvested" if outcome.crawled else "not harvested"
-        rows = troubled if details or not outcome.crawled else sound
+    for outcome in seed_outcomes(opened.store) if summary.harvest.kind in ("crawl", "stream") else ():
+        details = "; ".join(
+            dict.fromkeys(gap.detail for entry in outcome.chain for gap in gaps_of(entry) if gap.cause != "count")
+        )
+        rows = sound if outcome.state == "harvested" else troubled
         if len(rows) < MAX_SEEDS:
-            rows.append(SeedRow(name, word, by_seed[outcome.seed.ref], details or outcome.redirect))
+            ref, count = outcome.seed.ref, count_of(opened, outcome)
+            rows.append(
+                SeedRow(str(ref), outcome.state, by_seed[ref], details or outcome.redirect, outcome.name, count)
+            )
         summary.seed_count += 1
         platforms.add(outcome.seed.ref.platform)
     summary.unknowable = unknowable(opened.plugins, platforms)
     summary.seeds = [*troubled, *sound][:MAX_SEEDS]
+
+
+def count_of(opened: OpenCollection, outcome: SeedOutcome) -> str:
+    held, ref = outcome.account, outcome.seed.ref
+    if ref.kind != "timeline" or held is None or held.account.post_count is None or not opened.plugins.can_ask(ref):
+        return ""
+    return f"{counted_posts(opened.store, opened.plugins, held):,} of about {held.account.post_count:,} posts"
 
 
 def _add_bars(summary: Summary, counts: dict[float, int]) -> None:
@@ -69,6 +82,13 @@ def _add_bars(summary: Summary, counts: dict[float, int]) -> None:
         summary.bars = [0] * (int((max(moments) - summary.first_bar) // step) + 1)
         for moment, count in counts.items():
             summary.bars[int((moment - summary.first_bar) // step)] += count
+
+
+def bar_rows(summary: Summary) -> list[tuple[str, int]]:
+    """The chart as a table."""
+    starts = (summary.first_bar + number * summary.step for number in range(len(summary.bars)))
+    length = 10 if summary.step >= 86400 else 16
+    return [(times.iso(at)[:length].replace("T", " "), n) for at, n in zip(starts, summary.bars, strict=True) if n]
 
 
 def step_name(summary: Summary) -> str:
@@ -117,6 +137,6 @@ def status_lines(summary: Summary) -> Iterator[str]:
         for what, rule, accepted, rejected in decisions(summary)
     )
     yield f"Seeds ({summary.seed_count:,}):"
-    yield from (
-        f"  {row.seed}: {row.outcome}, {row.posts:,} posts. {row.detail}".rstrip() for row in summary.seeds[:20]
-    )
+    yield from (f"  {row}" for row in summary.seeds[:20])
+    yield "What cannot be known:"
+    yield from (f"  {line}" for line in summary.unknowable)

@@ -4,33 +4,63 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.keys import call_key, lookup_key
-from socialcrawl.schema.tables import ENTRIES, HARVESTS, SEEDS, Entry, Seed
-from socialcrawl.schema.target import WEB
+from socialcrawl.schema.entry import Entry, Outcome, gaps_of, is_minor
+from socialcrawl.schema.keys import AccountKey, call_key, lookup_key
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, SEEDS, HeldAccount, Seed
+from socialcrawl.schema.target import WEB, CallTarget
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
 from socialcrawl.util.batches import batched
+
+_NAME_COLUMNS = ("name", "navn", "nom", "nombre", "nome", "naam", "namn", "nimi", "title")
 
 
 @dataclass(slots=True)
 class SeedOutcome:
     seed: Seed
-    entry: Entry | None  # of its page, or of its list once a lookup has found that
+    chain: list[Entry]  # its page and where that redirects, or its lookup and the list that this found
+    account: HeldAccount | None
+
+    @property
+    def name(self) -> str:
+        """What the curator calls it."""
+        named = (value for column, value in self.seed.metadata.items() if column.lower() in _NAME_COLUMNS)
+        return next(named, self.account.account.name if self.account else "")
+
+    @property
+    def last_asked(self) -> str:
+        return max((harvest for entry in self.chain for harvest in (entry.harvest, entry.captured)), default="")
+
+    @property
+    def last_success(self) -> str:
+        return self.chain[-1].captured if self.chain else ""
+
+    @property
+    def state(self) -> str:
+        if not self.chain:
+            return "not harvested"
+        last = self.chain[-1]
+        causes = {gap.cause for entry in self.chain for gap in gaps_of(entry) if not is_minor(entry, gap)}
+        if last.queue:
+            return "waiting"
+        if last.outcome is Outcome.REFUSED:
+            return "refused"
+        if "shell" in causes:
+            return "shell only"
+        if last.outcome is Outcome.CAPTURED:
+            return "partial" if causes else "harvested"
+        got_some = isinstance(last.target, CallTarget) and last.marks and last.marks.posts
+        if got_some and "unavailable" not in causes:
+            return "partial"
+        return "failed" if last.status else "not harvested"
 
     @property
     def status(self) -> int:
-        return self.entry.status if self.entry else 0
-
-    @property
-    def crawled(self) -> bool:
-        if self.entry is None or self.status <= 0:
-            return False
-        # An API says "no such account" under HTTP 200.
-        return self.entry.target.platform == WEB or not any(gap.cause == "unavailable" for gap in self.entry.gaps)
+        return self.chain[0 if self.seed.ref.platform == WEB else -1].status if self.chain else 0
 
     @property
     def redirect(self) -> str:
-        return self.entry.leads_to if self.entry and self.entry.target.platform == WEB else ""
+        return self.chain[0].leads_to if self.chain and self.seed.ref.platform == WEB else ""
 
 
 def entry_keys(ref: Ref) -> tuple[str, ...]:
@@ -40,19 +70,34 @@ def entry_keys(ref: Ref) -> tuple[str, ...]:
     return lookup_key(ref), call_key(ref)
 
 
+def _first_entry(reader: Changes, ref: Ref) -> Entry | None:
+    return next(filter(None, (reader.get(ENTRIES, key) for key in entry_keys(ref))), None)
+
+
 def seed_entry(reader: Changes, ref: Ref) -> Entry | None:
-    entry = next(filter(None, (reader.get(ENTRIES, key) for key in entry_keys(ref))), None)
-    if entry and entry.leads_to and entry.target.platform != WEB:
+    """Of its page, or of its list once a lookup has found that."""
+    entry = _first_entry(reader, ref)
+    if entry and entry.leads_to and entry.target.platform != WEB and not gaps_of(entry):
         return reader.get(ENTRIES, entry.leads_to)
     return entry
 
 
-def seed_outcomes(store: Store, harvest: str) -> Iterator[SeedOutcome]:
-    if (known := store.get(HARVESTS, harvest)) and known.kind == "import":  # it asks for no seed
-        return
+def seed_outcome(reader: Changes, seed: Seed) -> SeedOutcome:
+    chain: dict[str, Entry] = {}
+    entry, account = _first_entry(reader, seed.ref), None
+    while entry and entry.target.key not in chain:
+        chain[entry.target.key] = entry
+        onward = reader.get(ENTRIES, entry.leads_to.partition("#!")[0]) if entry.leads_to else None
+        for target in (each.target for each in (entry, onward) if each):
+            if isinstance(target, CallTarget) and target.account:
+                account = reader.get(ACCOUNTS, AccountKey(target.platform, target.account))
+        entry = onward if entry.outcome is Outcome.CAPTURED else None
+    return SeedOutcome(seed, list(chain.values()), account)
+
+
+def seed_outcomes(store: Store) -> Iterator[SeedOutcome]:
+    """Of the active seeds, as their latest attempts left them."""
     for seeds in batched((seed for seed in store.scan(SEEDS) if seed.active), 1000):
-        reader = Changes(store, harvest)
+        reader = Changes(store, "")
         reader.fetch(ENTRIES, [key for seed in seeds for key in entry_keys(seed.ref)])
-        for seed in seeds:
-            entry = seed_entry(reader, seed.ref)
-            yield SeedOutcome(seed, entry if entry and entry.harvest == harvest else None)
+        yield from (seed_outcome(reader, seed) for seed in seeds)

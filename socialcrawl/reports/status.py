@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import msgspec
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.overview import add_overview, status_lines
-from socialcrawl.reports.summary import Summary, summarise
+from socialcrawl.reports.summary import Summary, count_gaps, summarise
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.changes import log_file
 from socialcrawl.store.lookup import latest_harvest
@@ -15,20 +16,23 @@ from socialcrawl.store.lookup import latest_harvest
 
 def status_of(opened: OpenCollection) -> Iterator[str]:
     collection, harvest = opened.collection, latest_harvest(opened.store)
-    if harvest and harvest.finished and harvest.kind in ("audit", "import"):
+    latest = harvest
+    if harvest and harvest.finished and harvest.kind in ("audit", "import", "patch"):
         yield f"Last {harvest.kind}: harvests/{harvest.id}/{'audit.json' if harvest.kind == 'audit' else 'report.html'}"
         closed = list(opened.store.scan(HARVESTS, "state", "closed"))
         harvest = next(
-            (found for kinds in (("crawl", "stream"), ("import",)) for found in closed if found.kind in kinds), None
+            (found for kinds in (("crawl", "stream"), ("import", "patch")) for found in closed if found.kind in kinds),
+            None,
         )
-    if harvest is None:
+    if harvest is None or latest is None:
         yield "No harvest yet."
         return
     record, log = collection.harvest_record(harvest.id), collection.root / log_file(harvest.id)
     if harvest.finished and record.exists():
         summary = msgspec.json.decode(record.read_bytes(), type=Summary)
+        count_gaps(summary, Missing(opened, latest))  # some may have been mended or acknowledged since
     else:
-        summary = summarise(opened.store, harvest.id)
+        summary = summarise(opened, harvest.id)
         summary.running = collection.is_busy()
         add_overview(summary, opened, LogTotals(log) if log.exists() else None)
     yield from status_lines(summary)

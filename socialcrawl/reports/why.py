@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.entry import Entry, Location
 from socialcrawl.schema.keys import PostKey, call_key
-from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, Entry, HeldAccount, HeldPost, Location
+from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB, Trail
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store import Store

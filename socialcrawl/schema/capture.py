@@ -9,8 +9,9 @@ from socialcrawl.plugin.model import Account, Link, Page, Post
 from socialcrawl.plugin.platform import Failure
 from socialcrawl.plugin.processor import Record
 from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Exchange
-from socialcrawl.schema.tables import Location, Original
+from socialcrawl.schema.tables import Original
 from socialcrawl.schema.target import Job
 
 

@@ -10,6 +10,7 @@ from socialcrawl.schema.target import Trail, WebTarget
 from socialcrawl.util import times
 
 DUPLICATE = "duplicate:digest"
+RETRIED = "retried"  # another try follows
 NO_WIRE_BYTES = "noWireBytes"
 _TRUNCATION = {"length": "lenTrunc", "time": "timeTrunc", "disconnect": "midFetchTrunc"}
 _UNSAFE = re.compile(r"[^!-~]+")
@@ -43,6 +44,8 @@ def capture_line(capture: Capture) -> str:
     exchange, target = capture.exchange, capture.job.target
     notes = [*exchange.notes, _TRUNCATION.get(exchange.truncated, ""), exchange.cause]
     notes += [DUPLICATE if capture.revisit else "", f"{target.tries + 1}t" if target.tries else ""]
+    if capture.retry:
+        notes.append(RETRIED)
     if capture.fault:
         notes.append(f"err={capture.fault[:200]}")
     status = exchange.status

@@ -13,7 +13,7 @@ from socialcrawl.schema import upgrade
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def operator() -> str:
@@ -38,4 +38,4 @@ def read_journal(path: Path) -> Iterator[dict[str, Any]]:
                 continue
             if event["v"] > FORMAT:
                 raise InputError(f"{path} was written by a newer socialcrawl; upgrade to read it")
-            yield upgrade.event(event) if event["v"] == 1 else event
+            yield upgrade.event(event) if event["v"] < FORMAT else event

@@ -8,65 +8,11 @@ from msgspec import Struct, field
 from socialcrawl.config.registry import PluginInfo
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.plugin.rule import Verdict
+from socialcrawl.schema.entry import Entry, Location, gaps_of
+from socialcrawl.schema.entry import Gap as Gap
 from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
-from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.table import Table
-from socialcrawl.schema.target import WEB, ApiTarget, Target, Tier, Trail
-
-
-class Location(Struct, frozen=True, array_like=True, gc=False):
-    file: str
-    offset: int
-
-
-class Gap(Struct, frozen=True, omit_defaults=True):
-    """Something known to be missing. `start` and `end` bound it in time, where they are known."""
-
-    cause: str
-    detail: str
-    start: float | None = None
-    end: float | None = None
-    line: int = 0  # of a file that is its subject
-
-
-NOT_IMPORTED = "not imported"  # a cause that only importing the file again can mend
-
-
-class Entry(Struct, omit_defaults=True, gc=False):
-    """A target and what became of it. It outlives the harvest: it is seen only while `harvest` is the current one."""
-
-    target: Target
-    harvest: str
-    queue: str = ""  # set while it waits
-    tier: int = 0
-    rank: int = 0
-    votes: int = 0  # times mentioned
-    status: int = 0
-    note: str = ""
-    leads_to: str = ""  # the key of the entry that a redirect or a lookup led to
-    record: Location | None = None
-    captured: bool = False  # by this or an earlier harvest
-    unfollowed: bool = False  # it has links that a better way here would follow
-    verdict: Verdict | None = None
-    gaps: list[Gap] = []
-    carry: bool = False  # the next harvest takes it up
-    failures: int = 0  # harvests in a row
-    marks: Marks | None = None
-    handed: bool = False  # to Heritrix
-
-    @property
-    def order(self) -> int:
-        return (self.tier << 50) + (self.rank << 16) - min(self.votes, 0xFFFF)
-
-    @property
-    def call(self) -> ApiTarget:
-        """The target of an entry that is not for the web."""
-        assert isinstance(self.target, ApiTarget)
-        return self.target
-
-    @property
-    def refused(self) -> bool:
-        return self.verdict is not None and not self.verdict.accepted
+from socialcrawl.schema.target import WEB, AuditTarget, Tier, Trail
 
 
 class Queue(Struct, omit_defaults=True):
@@ -157,6 +103,7 @@ class HeldAccount(Struct, omit_defaults=True):
     former: list[str] = []  # handles
     texts: list[str] = []  # a sample, for the rules
     labels: dict[str, int] = {}
+    reposts: int = 0  # among its posts that are held
     verdict: Verdict | None = None
 
     @property
@@ -178,12 +125,13 @@ class Seed(Struct, omit_defaults=True):
     link: str = ""  # the URL as it was written
     metadata: dict[str, str] = {}
     active: bool = True
+    dropped: str = ""  # the harvest that lost it together with most others, unasked
 
 
 class Harvest(Struct, omit_defaults=True):
     id: str
     started: float
-    kind: str = "crawl"  # or stream, audit, import
+    kind: str = "crawl"  # or stream, patch, audit, import
     streaming: bool = False  # just now
     settings: dict[str, Any] = {}
     plugins: list[PluginInfo] = []
@@ -200,6 +148,7 @@ class Harvest(Struct, omit_defaults=True):
     accounts: int = 0  # discovered ones that were harvested
     halted: dict[str, str] = {}  # platform: why
     gaps: list[tuple[str, Gap]] = []  # those that belong to no target, each with its subject
+    known: dict[str, str] = {}  # for the earlier of those, by id, the harvest that first met it
 
 
 class Reservation(Struct, array_like=True):
@@ -301,16 +250,24 @@ class PendingLines(Struct, array_like=True):
     text: str
 
 
+STANDING = "standing"
+
+
+def _with_gaps(entry: Entry) -> str | None:
+    """An audit's gaps belong to that audit alone."""
+    if not gaps_of(entry):
+        return None
+    return entry.harvest if isinstance(entry.target, AuditTarget) else STANDING
+
+
 ENTRIES: Table[str, Entry] = Table(
     "entries",
     Entry,
     attrgetter("target.key"),
     {
         "queue": lambda entry: entry.queue or None,
-        "gaps": lambda entry: entry.harvest if entry.gaps else None,
-        "later": lambda entry: (
-            None if entry.queue else "carry" if entry.carry else "refused" if entry.refused else None
-        ),
+        "gaps": _with_gaps,
+        "later": lambda entry: "refused" if entry.refused and not entry.queue else None,
     },
     attrgetter("order"),
 )

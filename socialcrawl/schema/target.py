@@ -13,6 +13,7 @@ from socialcrawl.schema.keys import PostKey, call_key, lookup_key
 WEB = "web"
 _TRUSTED = 1 << 30
 Window = tuple[float, float]  # since and until
+NO_TIME = (1.0, 1.0)  # resolves an account, and asks for no posts
 
 
 class Tier(IntEnum):
@@ -60,6 +61,17 @@ class Trail(Struct, frozen=True, array_like=True, gc=False):
         """How many came last, in a row."""
         return len(self.hops) - len(self.hops.rstrip("R"))
 
+    @property
+    def is_web_seed(self) -> bool:
+        """It leads to a web seed itself, or to where that redirects."""
+        return not self.post and not self.hops.strip("R")
+
+    @property
+    def part_of_post(self) -> str:
+        """`medium` or `link`, if it leads to a post's own. A playlist's segments belong to the medium."""
+        hops = self.hops.rpartition("I")[2].replace("R", "") if self.post else ""
+        return "link" if hops == "L" else "medium" if hops and not hops.strip("E") else ""
+
 
 class _WebTarget(Struct, omit_defaults=True, gc=False):
     platform: ClassVar[str] = WEB
@@ -70,8 +82,7 @@ class _WebTarget(Struct, omit_defaults=True, gc=False):
 
     @property
     def is_seed(self) -> bool:
-        """A seed itself, or where a seed redirects."""
-        return not self.trail.post and not self.trail.hops.strip("R")
+        return self.trail.is_web_seed
 
 
 class PageTarget(_WebTarget, tag="page"):
@@ -80,6 +91,13 @@ class PageTarget(_WebTarget, tag="page"):
     left: int = 0  # link hops that may still be followed
     judged: bool = False  # the page rules decide whether it is stored
     once: bool = False  # skipped if an earlier harvest captured it
+    spare: bool = False  # little is lost with it: a short link whose page is known, or a stranger's avatar
+    guessed: bool = False  # it may never have been a URL
+
+    @property
+    def is_named(self) -> bool:
+        """The curator will ask for it: a seed, or the medium or link of a post that a seed gave."""
+        return not self.spare and (self.is_seed or (not self.trail.depth and bool(self.trail.part_of_post)))
 
     @property
     def key(self) -> str:

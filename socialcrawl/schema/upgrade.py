@@ -1,4 +1,4 @@
-"""Turns the JSON of format 1 into that of format 2, for the store, the journals and the WARCs' provenance.
+"""Turns the JSON of earlier formats into today's, for the store, the journals and the WARCs' provenance.
 
 Format 1 had one kind of target, and wrote keys and seeds as words with spaces between them.
 """
@@ -72,7 +72,30 @@ def provenance(old: Json) -> Json:
 
 def event(old: Json) -> Json:
     if old["event"] == "outcome":
-        return old | {"entry": entry(old["entry"])}
-    if old["event"] == "gap":
+        return old | {"entry": entry_with_outcome(entry(old["entry"]) if old["v"] == 1 else old["entry"])}
+    if old["event"] == "gap" and old["v"] == 1:
         return old | {"target": target(old["target"])}
     return old
+
+
+_BEYOND_MENDING = ("cap", "expired", "withheld", "unreadable", "disconnected")
+_ELSEWHERE = ("already covered", "not fetched as a page", "crawled as a web page")
+
+
+def entry_with_outcome(old: Json) -> Json:
+    """Format 3 states an entry's outcome, and takes no entry for captured that does not."""
+    new = {name: value for name, value in old.items() if name not in ("carry", "captured", "gaps")}
+    target, status, note = old["target"], old.get("status", 0), old.get("note", "")
+    gaps = [gap for gap in old.get("gaps", ()) if gap["cause"] != "refused"]
+    if not old.get("verdict", [True])[0] or note == "the seed was removed":
+        new["outcome"] = "refused"
+    elif "url" in target and status >= 400 and not gaps:
+        gaps = [{"cause": "gone" if status in (404, 410) else "failed", "detail": f"HTTP {status}"}]
+    elif note.startswith(_ELSEWHERE) or (status > 0 and not note and not old.get("carry") and "queue" not in old):
+        new["outcome"] = "captured"
+    elif note and not gaps and "ref" in target:
+        gaps = [{"cause": "unavailable", "detail": note}]
+    # A call that was given up is bought only on request.
+    given_up = "ref" in target and "outcome" not in new and not old.get("carry")
+    new["gaps"] = [gap | {"final": gap["cause"] in _BEYOND_MENDING, "on_request": given_up} for gap in gaps]
+    return new | {"captured": old["harvest"] if old.get("captured") else ""}

@@ -8,7 +8,8 @@ import msgspec
 
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.tables import Gap, Seed
+from socialcrawl.schema.entry import Gap
+from socialcrawl.schema.tables import Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.line import SeedReader

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from socialcrawl.schema.table import Group, K, T, Table
+from socialcrawl.schema.tables import TABLES
 from socialcrawl.store.migrations import CURRENT, MIGRATIONS, Version
 from socialcrawl.util.errors import SocialcrawlError
 
@@ -87,7 +88,12 @@ class Store(ABC):
             following = Version(version.format + 1, next(iter(MIGRATIONS[version.format + 1]), ""))
         elif rows := self._raw_documents(version.table, version.after, _MIGRATION_BATCH):
             rewrite, json = MIGRATIONS[version.format][version.table], msgspec.json
-            self._replace_raw(version.table, [(key, json.encode(rewrite(json.decode(old)))) for key, old in rows])
+            documents = [(key, json.encode(rewrite(json.decode(old)))) for key, old in rows]
+            if version.format == CURRENT.format:
+                table = next(table for table in TABLES if table.name == version.table)
+                self.put(table, table.decode(b"[%b]" % b",".join(document for _, document in documents)))
+            else:
+                self._replace_raw(version.table, documents)
             following = Version(version.format, version.table, rows[-1][0])
         else:
             tables = [*MIGRATIONS[version.format], ""]

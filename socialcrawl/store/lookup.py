@@ -4,6 +4,7 @@ import time
 
 from socialcrawl.config.settings import Workers
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.entry import Entry
 from socialcrawl.schema.keys import AccountKey, PostKey, lookup_key
 from socialcrawl.schema.tables import (
     ACCOUNTS,
@@ -12,7 +13,6 @@ from socialcrawl.schema.tables import (
     POST_ALIASES,
     POSTS,
     WORKERS,
-    Entry,
     Harvest,
     HeldAccount,
     HeldPost,

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from socialcrawl.schema import upgrade
 
-# For each format, how the documents of the one before are rewritten, by table. Their keys and groups must not change.
+# For each format, how the documents of the one before are rewritten, by table. Their keys must not change.
+# The last step files its tables' documents anew, so only there can their groups change.
 # New tables and indexes need no step: they are made before the first rewrite.
 MIGRATIONS: dict[int, Mapping[str, Callable[[Any], Any]]] = {
     2: {
@@ -18,6 +19,7 @@ MIGRATIONS: dict[int, Mapping[str, Callable[[Any], Any]]] = {
         "listed": upgrade.row_with_post,
         "audited": upgrade.row_with_post,
     },
+    3: {"entries": upgrade.entry_with_outcome},
 }
 FORMAT = max(MIGRATIONS)
 

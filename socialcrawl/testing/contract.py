@@ -137,6 +137,8 @@ class PlatformContract(ContractBase):
         self.crawl(self.seed("anna"), "--since", iso(now - 13 * DAY), "--until", iso(now - 7 * DAY))
         assert self.user.texts() == names(7, 13)
         self.crawl(None)
+        assert self.user.texts() == names(13), "the start date is remembered"
+        self.crawl(None, "--since", "none")
         assert self.user.texts() == names(16)
 
     def test_a_limit_leaves_a_hole_for_the_next_harvest(self) -> None:

@@ -14,8 +14,9 @@ from markupsafe import Markup
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Subject, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Ref
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost, Location
+from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro

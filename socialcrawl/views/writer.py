@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import label
-from socialcrawl.schema.tables import FILES, LINES, VIEWS, Location, Original, PendingLines, View
+from socialcrawl.schema.tables import FILES, LINES, VIEWS, Original, PendingLines, View
 from socialcrawl.util import times, urls
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive

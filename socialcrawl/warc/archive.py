@@ -10,9 +10,10 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.client import user_agent
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Body
 from socialcrawl.schema.keys import payload_key
-from socialcrawl.schema.tables import FILES, ORIGINALS, Location, Original, WarcFile
+from socialcrawl.schema.tables import FILES, ORIGINALS, Original, WarcFile
 from socialcrawl.schema.target import PageTarget, RobotsTarget
 from socialcrawl.store import Store
 from socialcrawl.util import times

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 
-from socialcrawl.schema.tables import Location
+from socialcrawl.schema.entry import Location
 from socialcrawl.util import urls
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing

@@ -12,9 +12,10 @@ from warcio.archiveiterator import ArchiveIterator
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.plugin.model import Link
 from socialcrawl.schema import upgrade
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
 from socialcrawl.schema.keys import payload_key
-from socialcrawl.schema.tables import ORIGINALS, Location
+from socialcrawl.schema.tables import ORIGINALS
 from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError

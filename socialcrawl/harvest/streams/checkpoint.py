@@ -7,9 +7,10 @@ from socialcrawl.catalog.stream import add_gap, stream_entry
 from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.schema.entry import Gap, Outcome
 from socialcrawl.schema.keys import call_key
-from socialcrawl.schema.tables import ENTRIES, STREAMS, Gap, Seed, StreamState
-from socialcrawl.schema.target import CallTarget, Target, Trail
+from socialcrawl.schema.tables import ENTRIES, STREAMS, Seed, StreamState
+from socialcrawl.schema.target import NO_TIME, CallTarget, Target, Trail
 from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
@@ -28,6 +29,10 @@ class StreamCheckpoint:
         ref = self._stream.seeds[number].ref
         return CallTarget(ref, Trail(ref, "I"))
 
+    @property
+    def _can_be_filled(self) -> bool:
+        return all(self.platform.fill(seed.ref) for seed in self._stream.seeds)
+
     def load(self, intake: Intake) -> None:
         self.state = intake.changes.get(STREAMS, self.key) or StreamState(self.key)
 
@@ -38,8 +43,9 @@ class StreamCheckpoint:
         for number, seed in enumerate(self._stream.seeds):
             entry = seed_entry(intake.changes, seed.ref) or intake.frontier.entry(self.target(number))
             if not entry.queue:
-                entry.gaps = entry.gaps if entry.harvest == intake.changes.harvest_id else []
-                entry.harvest, entry.status = intake.changes.harvest_id, 200
+                # What a crawl of this seed lacks is still missing.
+                entry.outcome = entry.outcome if entry.gaps or entry.refused else Outcome.CAPTURED
+                entry.captured, entry.asked = intake.changes.harvest_id, NO_TIME
                 intake.changes.put(ENTRIES, entry)
         intake.changes.journal("connected", stream=self.key, cursor=state.cursor)
         replayed = state.cursor and now - state.heard < self._stream.replays
@@ -54,7 +60,7 @@ class StreamCheckpoint:
                 if all(fills)
                 else "not to be had again"
             )
-            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end))
+            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end, final=not self._can_be_filled))
         self.heard("", now, intake)
 
     def heard(self, cursor: str, moment: float, intake: Intake) -> None:
@@ -65,7 +71,16 @@ class StreamCheckpoint:
         if self.listening:
             self.heard("", time.time(), intake)
         else:
-            self._gap(intake, Gap(why.cause, why.detail, max(self.state.heard, self._began)))
+            self._gap(
+                intake,
+                Gap(
+                    why.cause,
+                    why.detail,
+                    max(self.state.heard, self._began),
+                    time.time(),
+                    final=not self._can_be_filled,
+                ),
+            )
         intake.changes.journal("stream", state=self.state, until=times.iso(time.time()))
 
     def _gap(self, intake: Intake, gap: Gap) -> None:

@@ -24,8 +24,8 @@ from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.platform import Failure, Query, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.exchange import Exchange, FetchError
-from socialcrawl.schema.tables import Gap
 
 R = TypeVar("R")
 Scrape = Callable[[Capture], Awaitable[Capture]]  # gives a segment as the pipelines leave it

@@ -13,8 +13,9 @@ from socialcrawl.harvest.streams.follower import Scrape, StreamFollower
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.plugin.stream import StreamSeed
+from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import SEEDS, Gap
+from socialcrawl.schema.tables import SEEDS
 from socialcrawl.store.lookup import bound_account
 
 
@@ -43,9 +44,7 @@ def _plan(session: Session, refused: Mapping[Ref, Verdict]) -> list[tuple[Guarde
                 gaps += [(str(seed.ref), Gap("credentials", f"set {missing}")) for seed in stream.seeds]
             else:
                 planned.append((platform, stream))
-        gaps += [
-            (str(seed.ref), Gap("no stream", "no stream carries it; use `crawl`")) for seed in own if seed not in served
-        ]
+        gaps += [(str(seed.ref), Gap("no stream", "no stream carries it")) for seed in own if seed not in served]
 
     def record(intake: Intake) -> None:
         intake.changes.edit_harvest().gaps += gaps

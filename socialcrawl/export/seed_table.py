@@ -1,0 +1,65 @@
+"""The quality table: how each seed is doing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import IO, Any
+
+from socialcrawl.export.rows import write_csv_rows
+from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.plugin.model import Ref
+from socialcrawl.reports.gaps import Missing
+from socialcrawl.reports.seeds import SeedOutcome, seed_outcomes
+from socialcrawl.schema.tables import HARVESTS
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util import times
+
+COLUMNS = (
+    "seed", "platform", "name", "state", "posts", "posts_on_platform", "newest_post", "last_success",
+    "missing_media", "missing_links", "detail",
+)  # fmt: skip
+
+
+def _rows(selector: Selector) -> Iterator[list[Any]]:
+    opened = selector.opened
+    posts: Counter[object] = Counter()  # by account, and by list
+    newest: dict[object, str] = defaultdict(str)
+    for held in selector.posts():
+        for owner in (held.author_key, *held.lists):
+            posts[owner] += 1
+            newest[owner] = max(newest[owner], held.post.created_at)
+    del selector.counts["posts"]
+    missing: Counter[tuple[str, str]] = Counter()
+    details: dict[str, list[str]] = defaultdict(list)
+    latest = latest_harvest(opened.store)
+    for gap in Missing(opened, latest) if latest else ():
+        missing[gap.seed, gap.kind] += not gap.minor
+        if gap.kind == "seed" and gap.detail not in details[gap.seed]:
+            details[gap.seed].append(gap.detail)
+    started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
+    yield [*COLUMNS, *(f"seed_{name}" if name.lower() in COLUMNS else name for name in selector.columns)]
+    for outcome in seed_outcomes(opened.store):
+        ref, account = outcome.seed.ref, outcome.account if outcome.seed.ref.kind == "timeline" else None
+        if not _is_selected(selector, ref, outcome):
+            continue
+        owner, seed, metadata = account.key if account else ref, str(ref), selector.metadata(ref)
+        selector.counts["seeds"] += 1
+        yield [
+            seed, ref.platform, outcome.name, outcome.state, posts[owner], account and account.account.post_count,
+            newest.get(owner, ""), started.get(outcome.last_success, ""),
+            missing[seed, "medium"], missing[seed, "link"], "; ".join(details.get(seed, ())),
+            *(metadata.get(name.lower(), "") for name in selector.columns),
+        ]  # fmt: skip
+
+
+def _is_selected(selector: Selector, ref: Ref, outcome: SeedOutcome) -> bool:
+    withdrawn = outcome.account and outcome.account.key in selector.opened.withdrawals
+    return not withdrawn and ref.value not in selector.opened.withdrawals.urls and selector.takes_seed(ref)
+
+
+def write_seed_table(selector: Selector, out: IO[bytes]) -> None:
+    write_csv_rows(_rows(selector), out)
+
+
+class SeedTable(CatalogExporter):
+    name = "seeds"
+    writer = write_seed_table

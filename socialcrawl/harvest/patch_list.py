@@ -1,0 +1,43 @@
+"""Reads the arguments of `patch`."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.schema.entry import Gap
+from socialcrawl.schema.tables import Seed
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.seedlist import SeedList
+from socialcrawl.seeds.sources import STDIN
+from socialcrawl.util.errors import InputError
+
+_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".gz")
+
+
+def _is_file(text: str) -> bool:
+    """A mistyped name of a file must not be crawled as a host."""
+    if "://" in text:
+        return False
+    return text == STDIN or text.lower().endswith(_FILE_ENDINGS) or text.startswith(("/", ".")) or os.path.isfile(text)
+
+
+def seeds_to_patch(
+    arguments: Sequence[str], plugins: Plugins, say: Callable[[str], None]
+) -> tuple[list[Seed], list[tuple[str, Gap]]]:
+    """The seeds, and the lines that could not be read."""
+    seeds, reader = [], SeedReader(plugins)
+    for text in (text for text in arguments if not _is_file(text)):
+        try:
+            ref, link = reader.read(text)
+        except ValueError as error:
+            raise InputError(f"{text!r}: {error}") from None
+        seeds.append(Seed(ref, link=link))
+    # The collection's columns are those of its own sheets.
+    plain = plugins.with_values(
+        {k: v for k, v in plugins.values.items() if k not in ("seeds.columns", "seeds.metadata")}
+    )
+    with closing(SeedList(filter(_is_file, arguments), plain, say)) as listed:
+        if listed.include or listed.exclude:
+            raise InputError("a patch cannot change the scope: put lines that start with + or - in a seed file")
+        return [*seeds, *listed], listed.gaps

@@ -1,0 +1,81 @@
+"""`socialcrawl gaps`: lists what is missing, and records what the curator acknowledges."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.reports.gaps import Missing, NamedGap
+from socialcrawl.reports.wording import minor_line
+from socialcrawl.schema.causes import CAUSES
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util.errors import InputError
+
+EVERYTHING = "all"
+
+
+class GapList:
+    def __init__(self, opened: OpenCollection, names: Sequence[str], everything: bool) -> None:
+        """`names` are ids, URLs, seeds or causes. Minor and acknowledged gaps are only counted, unless `everything`."""
+        self._opened = opened
+        self._harvest = latest_harvest(opened.store)
+        self.gaps: list[NamedGap] = []
+        self._minor: Counter[str] = Counter()
+        self._acknowledged = 0
+        self._unmatched = {name: self._spellings(name) for name in names if name != EVERYTHING}
+        wanted = set() if EVERYTHING in names else set().union(*self._unmatched.values())
+        met: set[str] = set()
+        for gap in Missing(opened, self._harvest) if self._harvest else ():
+            matches = wanted.intersection((gap.id, gap.subject, gap.seed, gap.name, gap.post, gap.cause))
+            met |= matches
+            if wanted and not matches:
+                continue
+            if everything or gap.is_open or matches & {gap.id, gap.subject}:
+                self.gaps.append(gap)
+            elif gap.acknowledged:
+                self._acknowledged += 1
+            else:
+                self._minor[gap.kind] += 1
+        self._unmatched = {name: forms for name, forms in self._unmatched.items() if wanted and not forms & met}
+        self.gaps.sort(key=lambda gap: gap.since, reverse=True)
+        self.gaps.sort(key=lambda gap: (bool(gap.acknowledged), gap.weight))
+
+    def _spellings(self, name: str) -> set[str]:
+        with suppress(ValueError):
+            return {name, str(SeedReader(self._opened.plugins).read(name)[0])}
+        return {name} - {""}
+
+    @property
+    def exit_status(self) -> int:
+        unfinished = self._harvest and not self._harvest.finished
+        return 3 if unfinished or any(gap.is_open for gap in self.gaps) else 0
+
+    def lines(self) -> Iterator[str]:
+        for _, group in groupby(self.gaps, lambda gap: (bool(gap.acknowledged), gap.weight)):
+            gaps = list(group)
+            first, cause = gaps[0], CAUSES[gaps[0].cause]
+            state = "Acknowledged: " if first.acknowledged else "Minor: " if first.minor else ""
+            yield f"{state}{cause.title} ({len(gaps):,}). {'' if first.acknowledged else cause.advice}".rstrip()
+            for gap in gaps:
+                note = f"; acknowledged {gap.acknowledged}" if gap.acknowledged else ""
+                yield f"  {gap.id}  {gap}; since {gap.since[:4]}-{gap.since[4:6]}-{gap.since[6:8]}{note}"
+        if self._minor:
+            yield f"{minor_line(dict(self._minor.most_common()))}. --all lists them."
+        if self._acknowledged:
+            yield f"Acknowledged gaps: {self._acknowledged:,}. --all lists them."
+        if self._harvest and not self._harvest.finished:
+            yield f"Harvest {self._harvest.id} is not finished. What it has yet to fetch is missing too."
+        elif not (self.gaps or self._minor or self._acknowledged):
+            yield "No gap matches." if self._unmatched else "No known gaps." if self._harvest else "No harvest yet."
+
+    def record(self, event: str, reason: str) -> list[NamedGap]:
+        """Acknowledge them, or reopen them. Gives those that this changed."""
+        if self._unmatched:
+            raise InputError(f"no gap matches {', '.join(map(repr, self._unmatched))}; nothing was recorded")
+        changed = [gap for gap in self.gaps if bool(gap.acknowledged) == (event == "reopen")]
+        if changed:
+            subjects = {gap.id: f"{gap.subject}: {gap.detail}" for gap in changed}
+            self._opened.collection.record(event, gaps=subjects, reason=reason)
+        return changed

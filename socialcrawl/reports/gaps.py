@@ -1,0 +1,219 @@
+"""All that a collection lacks. Every summary, report, export and exit status takes its gaps from here."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+
+from socialcrawl.collection.acknowledgements import acknowledgements
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.frontier.money import dollars, micro
+from socialcrawl.plugin.model import Ref
+from socialcrawl.reports.seeds import seed_outcome, seed_outcomes
+from socialcrawl.schema.causes import NOT_IMPORTED, RANKS
+from socialcrawl.schema.entry import Entry, Gap, gaps_of, is_minor
+from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, STANDING, WORKERS, Harvest
+from socialcrawl.schema.tally import FAULTS
+from socialcrawl.schema.target import WEB, LookupTarget, PageTarget
+from socialcrawl.store import Store
+from socialcrawl.store.changes import Changes
+from socialcrawl.util import times
+
+# What can be missing, by how much it weighs.
+_KINDS = ("collection", "seed", "stream", "medium", "thread", "link", "post", "account", "page", "embed")
+_NOT_ASKED = Gap("unexplained", "the harvest did not ask for it")
+
+
+class NamedGap(Struct, omit_defaults=True):
+    subject: str
+    seed: str
+    cause: str
+    detail: str
+    start: str = ""
+    end: str = ""
+    carried: bool = False  # later harvests try again
+    id: str = ""
+    kind: str = ""
+    name: str = ""  # of the seed
+    post: str = ""  # the URL of the post whose medium or link it is
+    since: str = ""  # the harvest that first met it
+    harvest: str = ""  # the last that did
+    final: bool = False  # no harvest can mend it
+    minor: bool = False
+    price: str = ""  # of trying again
+    acknowledged: str = ""  # when, by whom and why
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.minor or self.acknowledged)
+
+    @property
+    def weight(self) -> tuple[bool, int, int]:
+        """The worst sort first."""
+        return self.minor, _KINDS.index(self.kind) if self.kind else 0, RANKS.get(self.cause, 0)
+
+    def __str__(self) -> str:
+        subject = f"{self.name}, {self.subject}" if self.name and self.subject == self.seed else self.subject
+        span = f" ({self.start or 'the beginning'} to {self.end or 'now'})" if self.start or self.end else ""
+        owner = f"; {self.kind} of {self.post}" if self.post else ""
+        if self.seed and self.subject != self.seed:
+            owner += f"; from {self.name or self.seed}"
+        return f"{subject}: {self.detail}{span}{owner}" + (f"; trying again costs {self.price}" if self.price else "")
+
+
+def gap_id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:10]
+
+
+def _named(subject: str, seed: str, gap: Gap) -> NamedGap:
+    start, end = ("" if moment is None else times.iso(moment) for moment in (gap.start, gap.end))
+    subject = f"{subject}:{gap.line}" if gap.line else subject
+    return NamedGap(subject, seed, gap.cause, gap.detail, start, end, final=gap.final or gap.cause == NOT_IMPORTED)
+
+
+def tally(store: Store, id: str) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for worker in store.scan(WORKERS, "harvest", id):
+        total.update(worker.tally)
+    return total
+
+
+def harvest_gaps(store: Store, harvest: Harvest) -> Iterator[NamedGap]:
+    """Those that belong to no target."""
+    faults = (("plugins", Gap("plugin", fault)) for fault in FAULTS.members(tally(store, harvest.id)))
+    for subject, gap in (*harvest.gaps, *faults):
+        found = _named(subject, "", gap)
+        found.id, found.kind = gap_id(found.subject, gap.cause, gap.detail), "collection"
+        found.since = harvest.known.get(found.id, harvest.id)
+        found.harvest = gap.since or harvest.id
+        yield found
+
+
+class Missing:
+    """The gaps as they stand in the collection's latest harvest."""
+
+    def __init__(self, opened: OpenCollection, harvest: Harvest) -> None:
+        self._opened = opened
+        self._store = opened.store
+        self._harvest = harvest
+        self._seed_name = lru_cache(10_000)(self._find_seed_name)
+        self._post = lru_cache(1000)(self._find_post)
+
+    def __iter__(self) -> Iterator[NamedGap]:
+        acknowledged = acknowledgements(self._opened.collection)
+        for gap in self._gaps():
+            gap.acknowledged = str(acknowledged.get(gap.id, ""))
+            yield gap
+
+    def _gaps(self) -> Iterator[NamedGap]:
+        store, harvest = self._store, self._harvest
+        yield from harvest_gaps(store, harvest)
+        yield from self._dropped_seeds()
+        told: set[str] = set()
+        last = self._last_full
+        crawl = last.id if last.kind == "crawl" and (last.finished or last.closer) else ""
+        for outcome in seed_outcomes(store):
+            ref = outcome.seed.ref
+            if outcome.last_asked < crawl and ref.kind != "stream":
+                found = _named(str(ref), str(ref), _NOT_ASKED)
+                found.id, found.kind, found.since, found.harvest = gap_id(ref, outcome.last_asked), "seed", crawl, crawl
+                yield found
+            for entry in filter(gaps_of, outcome.chain):
+                told.add(entry.target.key)
+                yield from self._of_entry(entry, ref, outcome.name, is_seed=True)
+        for group in (STANDING, harvest.id):
+            for entry in store.scan(ENTRIES, "gaps", group):
+                if entry.target.key not in told and self._is_wanted(entry):
+                    yield from self._of_entry(entry, *self._owner(entry), is_seed=False)
+
+    @cached_property
+    def _last_full(self) -> Harvest:
+        """The latest harvest of the whole seed list."""
+        harvests = (harvest for harvest in self._store.scan(HARVESTS) if harvest.kind in ("crawl", "stream"))
+        return max(harvests, key=lambda harvest: harvest.id, default=self._harvest)
+
+    def _dropped_seeds(self) -> Iterator[NamedGap]:
+        dropped = Counter((seed.dropped, seed.file) for seed in self._store.scan(SEEDS) if seed.dropped)
+        for (harvest, file), count in dropped.items():
+            found = _named(file, "", Gap("dropped", f"{count:,} of its seeds are no longer harvested"))
+            found.id, found.kind, found.since, found.harvest = gap_id(harvest, file), "collection", harvest, harvest
+            yield found
+
+    def _is_wanted(self, entry: Entry) -> bool:
+        """What is withdrawn is not missed, and nor is a seed that the curator has removed."""
+        trail, withdrawals = entry.wanted_by, self._opened.withdrawals
+        if trail.post and (entry.target.key in withdrawals.urls or self._post(trail.post) is None):
+            return False
+        if entry.is_live:
+            return True
+        if not entry.target.is_seed or (self._harvest.kind in ("audit", "patch") and entry.harvest == self._harvest.id):
+            return True
+        seed = self._store.get(SEEDS, trail.seed)
+        # An active web seed has been told of above, so this is where it once redirected.
+        return seed is None or (seed.active and seed.ref.platform != WEB)
+
+    def _find_post(self, key: PostKey) -> tuple[str, Ref | None] | None:
+        """Its URL, and its author's seed. None if it is not shown."""
+        held = self._store.get(POSTS, key)
+        if held is None or not self._opened.shows(held):
+            return None
+        author = self._store.get(ACCOUNTS, held.author_key)
+        return held.post.url, author.seed if author else None
+
+    def _find_seed_name(self, ref: Ref) -> str:
+        seed = self._store.get(SEEDS, ref)
+        return seed_outcome(Changes(self._store, ""), seed).name if seed else ""
+
+    def _owner(self, entry: Entry) -> tuple[Ref, str]:
+        trail = entry.wanted_by
+        post = self._post(trail.post) if trail.post else None
+        seed = (post and post[1]) or trail.seed
+        return seed, self._seed_name(seed)
+
+    def _of_entry(self, entry: Entry, seed: Ref, name: str, is_seed: bool) -> Iterator[NamedGap]:
+        target, trail = entry.target, entry.wanted_by
+        # A seed's timeline is called for by id, but the curator knows it by the seed's name.
+        kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
+        own = target.platform != WEB and (
+            is_seed or (target.is_seed and (seed.platform, seed.kind) == (target.platform, kind))
+        )
+        post = self._post(trail.post) if trail.post and trail.part_of_post and not is_seed else None
+        for gap in gaps_of(entry):
+            if entry.is_live and not gap.final and entry.harvest != self._last_full.id:
+                continue  # the lists that fill it have outcomes of their own
+            found = _named(str(seed if own else target.ref), str(seed), gap)
+            found.kind, found.name, found.post = (
+                "seed" if is_seed else _kind(entry, kind),
+                name,
+                post[0] if post else "",
+            )
+            found.since = gap.since or (entry.harvest if gap.final else entry.known.get(gap.cause, entry.harvest))
+            found.harvest = gap.since or entry.harvest
+            found.id = gap_id(target.key, is_seed and seed, gap.cause, found.since, gap.final and gap.start)
+            found.minor = gap.minor or (not is_seed and is_minor(entry, gap))
+            found.carried = not (gap.final or gap.on_request or entry.is_live)
+            found.price = self._price(entry) if gap.on_request else ""
+            yield found
+
+    def _price(self, entry: Entry) -> str:
+        target, plugins = entry.target, self._opened.plugins
+        ref = target.wanted if isinstance(target, LookupTarget) else target.ref
+        if target.platform == WEB or not plugins.can_ask(ref) or not (endpoint := plugins.endpoint(ref)).price:
+            return ""
+        if endpoint.sizes[1] == 1:
+            return f"at most {dollars(micro(endpoint.price))}"
+        return f"at most {dollars(100 * micro(endpoint.price))} for every 100 results"
+
+
+def _kind(entry: Entry, asked: str) -> str:
+    target, trail = entry.target, entry.wanted_by
+    if entry.is_live:
+        return "stream"
+    if target.is_seed or trail.is_web_seed:
+        return "seed"
+    if isinstance(target, PageTarget):
+        return trail.part_of_post or ("embed" if trail.hops.rstrip("R").endswith(("E", "X")) else "page")
+    return "account" if asked in ("timeline", "followers", "account") else "thread" if asked == "thread" else "post"

@@ -1,0 +1,55 @@
+"""Why something is missing, and what a curator can do about it. The worst come first."""
+
+from typing import NamedTuple
+
+NOT_IMPORTED = "not imported"
+_ACCEPT = "It cannot be had again: acknowledge it."
+_AGAIN = "Later harvests try again; `socialcrawl patch` does it now."
+
+
+class Cause(NamedTuple):
+    title: str
+    advice: str
+    ours: bool = False  # it says nothing against the target, so it is never minor
+
+
+CAUSES = {
+    "credentials": Cause("Credentials are missing", "Set them, and harvest again.", ours=True),
+    "stopped": Cause("The platform stopped answering", "Do as it says, and harvest again.", ours=True),
+    "network": Cause("Nothing answered", "Check this machine's network and proxy, and harvest again.", ours=True),
+    "dropped": Cause(
+        "Most seeds were dropped", "Bring them back with `crawl --add FILE`, or acknowledge it.", ours=True
+    ),
+    "plugin": Cause(
+        "A plugin failed", "The tracebacks are in logs/diagnostic.log. Once it is mended, run `rebuild`.", ours=True
+    ),
+    "unavailable": Cause("Gone or closed", "Look for a new name or address, or acknowledge it."),
+    "moved": Cause("Accounts that have moved", "Add the new account as a seed, and acknowledge it."),
+    "bad seed": Cause("Lines that could not be read as seeds", "Correct them in the seed file.", ours=True),
+    "budget": Cause("The budget ran out", "Raise it, or let later harvests go on.", ours=True),
+    "quota": Cause("A platform's quota was used up", "Harvest again when there is room.", ours=True),
+    "limit": Cause("A limit was reached", "Raise it, let later harvests go on, or acknowledge it.", ours=True),
+    "unexplained": Cause("Not fetched", _AGAIN, ours=True),
+    "ended": Cause("Still waiting when the stream ended", _AGAIN, ours=True),
+    "failed": Cause("Fetches that failed", _AGAIN),
+    "truncated": Cause("Captures that were cut short", "If a limit cut it, raise that. Then run `socialcrawl patch`."),
+    "shell": Cause("Only a login page or an empty shell", "`export --format browsertrix` lists them for a browser."),
+    "refused": Cause("Refused", "Change the rule or the seed, or acknowledge it."),
+    "robots": Cause("Media and links that robots.txt forbids", "If your mandate allows it, change the setting."),
+    "count": Cause("Fewer posts than the platform counts", "The rest may be private or deleted: acknowledge it."),
+    "paging": Cause("Paging broke off", _AGAIN),
+    "empty": Cause("Lists that came back empty", "Later harvests ask again. If it should be empty, acknowledge it."),
+    "disconnected": Cause("Time without a stream", "Acknowledge it."),
+    "withheld": Cause("Withheld by the platform", "Narrow the stream's seeds, and acknowledge it."),
+    "no stream": Cause("Seeds that cannot be streamed", "Harvest them with `crawl`, and acknowledge it."),
+    "expired": Cause("Too old for the API", _ACCEPT),
+    "cap": Cause("Further back than the API reaches", _ACCEPT),
+    "filtered": Cause("Searches that the platform filtered", "Unset scope.in_query, or acknowledge it."),
+    "unreadable": Cause("Entries that could not be read", "They are archived. Run `rebuild` after an upgrade."),
+    "unread": Cause("Pages whose links could not all be read", "Give what matters to `socialcrawl patch`."),
+    NOT_IMPORTED: Cause("What could not be imported", "Mend the file and import it again.", ours=True),
+    "private": Cause("Private addresses", "If they are yours, set network.allow_private."),
+    "host": Cause("Hosts that asked for a long wait", _AGAIN),
+    "gone": Cause("Not found, or no such host", "Look in other archives, or acknowledge it."),
+}
+RANKS = {name: rank for rank, name in enumerate(CAUSES)}
