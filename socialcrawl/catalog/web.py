@@ -6,6 +6,7 @@ from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.config.guard import checked
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
+from socialcrawl.frontier.cookies import CookieJar, checksum
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
@@ -13,12 +14,13 @@ from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ROBOTS
+from socialcrawl.schema.tables import ENTRIES, ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
 
 MAX_REDIRECTS = 20  # as in browsers
+_MAX_REVISITS = 3  # of one URL, for new cookies
 
 
 def judge_page(plugins: Plugins, capture: Capture) -> None:
@@ -44,7 +46,8 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     target, exchange = capture.job.target, capture.exchange
     assert isinstance(target, WebTarget)
     entry, is_page = frontier.entry(target), isinstance(target, PageTarget)
-    entry.record = capture.record or entry.record
+    entry.record, entry.cookies = capture.record or entry.record, capture.job.cookies
+    CookieJar(frontier.changes).take(exchange)
     queue = frontier.queue(urls.host(target.url))
     queue.fetched += is_page and not capture.retry
     frontier.halt_if_too_long(queue, capture.wait)
@@ -53,8 +56,12 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     elif capture.retry:
         if entry.queue:
             frontier.enqueue(entry, replace(entry.target, tries=target.tries + 1))
+    elif isinstance(target, RobotsTarget) and target.probe:
+        frontier.finish(entry, exchange.status)
     elif isinstance(target, RobotsTarget):
         _take_robots(frontier, entry, target, capture)
+    elif capture.outage:
+        frontier.leave(entry, Gap("network", exchange.problem), exchange.status)
     elif capture.verdict and not capture.verdict.accepted:
         # If it is no longer to be judged, a seed has since linked to it, and it stays in line.
         if isinstance(entry.target, PageTarget) and entry.target.judged:
@@ -64,6 +71,8 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
         entry.verdict, entry.gaps, entry.status = capture.verdict, [], int(exchange.status)
         follow_links(frontier, discovery, entry, capture.links)
         _conclude(frontier, entry, capture)
+        if 300 <= exchange.status < 400 and entry.leads_to:
+            _check_for_loop(frontier, entry)
     if capture.verdict:
         frontier.changes.tally[decision("page", capture.verdict)] += 1
     frontier.changes.tally["urls"] += capture.record is not None and is_page and not capture.retry
@@ -87,6 +96,26 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         frontier.fail(entry, Gap("failed", f"more than {MAX_REDIRECTS} redirects" if too_many else nowhere), status)
     else:
         frontier.succeed(entry, status)
+
+
+def _check_for_loop(frontier: Frontier, entry: Entry) -> None:
+    """Many sites set a cookie and redirect back. A URL that redirected is asked for again once its cookies differ."""
+    chain = {entry.target.key: entry}
+    while (last := frontier.changes.get(ENTRIES, [*chain.values()][-1].leads_to)) and last.target.key not in chain:
+        if last.queue or not 300 <= last.status < 400 or len(chain) > MAX_REDIRECTS:
+            last = None
+            break
+        chain[last.target.key] = last
+    if last is None and len(chain) == 1:
+        return
+    jar, (_, *onward) = CookieJar(frontier.changes), chain.values()
+    for member in (*onward, entry) if last else (entry,):
+        if member.revisits < _MAX_REVISITS and checksum(jar.header(member.target.key)) != member.cookies:
+            member.revisits += 1
+            frontier.enqueue(member, replace(member.target, tries=0))
+            return
+    if last:
+        frontier.fail(entry, Gap("failed", "it redirects in a loop"), entry.status)
 
 
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:
@@ -143,6 +172,7 @@ def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture
         frontier.enqueue(entry, replace(target, url=url, trail=target.trail.step("R", target.url), tries=0))
         return
     rules = robots.read(target.origin, frontier.changes.harvest_id, exchange, redirects)
+    rules.outage = capture.outage
     if refusal := capture.refusal:
         rules.refusal = Verdict(False, f"{refusal.evidence} for robots.txt", refusal.rule)
     frontier.changes.put(ROBOTS, rules)

@@ -58,14 +58,17 @@ def request_for(attempt: Attempt, given: Request | None) -> Request:
     if given is None:
         return Request(job.url, None, call.verb, call.headers, call.body, meta=meta, dont_filter=True)
     request = given.replace(url=job.url, method=call.verb, body=call.body, meta=given.meta | meta, dont_filter=True)
+    own = request.headers.get("Cookie")
     request.headers.update(call.headers)
-    if request.cookies:
+    if own:
+        request.headers["Cookie"] = own
+    elif request.cookies:
         pairs = (
             request.cookies.items()
             if isinstance(request.cookies, dict)
             else ((c["name"], c["value"]) for c in request.cookies)
         )
-        request.headers.setdefault("Cookie", "; ".join(f"{_text(name)}={_text(value)}" for name, value in pairs))
+        request.headers["Cookie"] = "; ".join(f"{_text(name)}={_text(value)}" for name, value in pairs)
     request.cb_kwargs.clear()
     return request
 

@@ -43,6 +43,7 @@ class Frontier:
         self.plugins = plugins
         self.promoted: list[CallTarget] = []  # lists now reached by a shorter way than when they were harvested
         self.deepened: list[Entry] = []  # captured pages whose links now lead further
+        self.rejudging = False  # what earlier harvests asked the platforms for is not asked for again
         self.offers: list[tuple[Target, int]] = []
 
     def offer(self, target: Target, votes: int = 0) -> None:
@@ -66,6 +67,13 @@ class Frontier:
             elif entry.harvest != changes.harvest_id:
                 if isinstance(target, PageTarget) and target.once and entry.captured and not gaps_of(entry):
                     self._deepen(entry, target)
+                    continue
+                if (
+                    self.rejudging
+                    and isinstance(target, ApiTarget)
+                    and not nearer
+                    and entry.outcome is not Outcome.REFUSED
+                ):
                     continue
                 entry = self.reopened(entry, partly)
             elif not self._is_better(target, entry):
@@ -162,7 +170,7 @@ class Frontier:
         """A queue, to be changed."""
         queue = self.changes.get(QUEUES, name) or Queue(name, platform)
         if queue.harvest != self.changes.harvest_id:
-            queue.harvest, queue.fetched, queue.halted = self.changes.harvest_id, 0, ""
+            queue.harvest, queue.fetched, queue.halted, queue.page_size = self.changes.harvest_id, 0, "", 0
         self.changes.put(QUEUES, queue)
         return queue
 
@@ -231,12 +239,19 @@ class Frontier:
     def fail(self, entry: Entry, gap: Gap, status: int) -> None:
         """Later harvests try again, ever more seldom."""
         entry.failures += 1
+        self._fall_back(entry)
         self.leave(entry, gap, status)
 
     def refuse(self, entry: Entry, verdict: Verdict, status: int) -> None:
         entry.outcome, entry.verdict = Outcome.REFUSED, verdict
-        entry.failures += verdict.rule == ROBOTS_RULE
+        if verdict.rule == ROBOTS_RULE:
+            entry.failures += 1
+            self._fall_back(entry)
         self._without_capture(entry, status, verdict.evidence)
+
+    def _fall_back(self, entry: Entry) -> None:
+        if isinstance(target := entry.target, PageTarget) and target.fallback:
+            self.offer(PageTarget(target.fallback, entry.wanted_by, once=True))
 
     def reject(self, entry: Entry, verdict: Verdict, what: Judged = "url") -> None:
         """Refuse it as out of scope, and count that."""

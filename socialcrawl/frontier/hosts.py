@@ -3,7 +3,9 @@
 import time
 
 from socialcrawl.frontier import robots
+from socialcrawl.frontier.cookies import CookieJar, checksum
 from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap
 from socialcrawl.schema.exchange import Status
@@ -35,7 +37,7 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
     settings = frontier.plugins.settings
     quota = settings.limits.urls_per_host
     obeyed = robots.obeys(settings.politeness, queue.name)
-    rules_on = frontier.plugins.rules.url
+    rules_on, jar = frontier.plugins.rules.url, CookieJar(frontier.changes)
     jobs: list[Job] = []
     for entry in waiting:
         target = entry.target
@@ -49,17 +51,26 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
             if not jobs:
                 _postpone(frontier, entry, Gap("limit", f"limits.urls_per_host = {quota} was reached"), Status.QUOTA)
         elif not obeyed:
-            jobs.append(Job([target], target.url))
+            jobs.append(_job(jar, target, 0))
         elif rules := _robots(frontier, target):
             if _passes(frontier, entry, rules):
-                jobs.append(Job([target], target.url, crawl_delay=robots.crawl_delay(rules.text, settings)))
+                jobs.append(_job(jar, target, robots.crawl_delay(rules.text, settings)))
         else:
             return jobs or _ask_for_robots(frontier, queue, target)
     return jobs
 
 
+def _job(jar: CookieJar, target: WebTarget, crawl_delay: float) -> Job:
+    job = Job([target], target.url, crawl_delay=crawl_delay)
+    if header := jar.header(target.url):
+        job.call, job.cookies = Call(target.url, headers={"Cookie": header}), checksum(header)
+    return job
+
+
 def _postpone(frontier: Frontier, entry: Entry, gap: Gap, status: Status) -> None:
-    if isinstance(entry.target, RobotsTarget):  # a robots.txt that redirected to a host that is now off limits
+    if isinstance(entry.target, RobotsTarget) and entry.target.probe:
+        frontier.finish(entry, status)
+    elif isinstance(entry.target, RobotsTarget):  # a robots.txt that redirected to a host that is now off limits
         rules = robots.unobtainable(entry.target.origin, frontier.changes.harvest_id, Status.NO_ROBOTS, gap.detail)
         frontier.changes.put(ROBOTS, rules)
         frontier.finish(entry, rules.status, rules.cause)
@@ -96,6 +107,9 @@ def _passes(frontier: Frontier, entry: Entry, rules: Robots) -> bool:
     if rules.refusal:
         frontier.reject(entry, rules.refusal)
         frontier.log_unfetched(entry, f"rule:{rules.refusal.rule}")
+    elif rules.outage:
+        frontier.leave(entry, Gap("network", rules.cause), rules.status)
+        frontier.log_unfetched(entry, rules.cause)
     elif rules.status:
         frontier.fail(entry, gap_for(rules.status, rules.cause), rules.status)
         frontier.log_unfetched(entry, rules.cause)

@@ -21,7 +21,7 @@ from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.tables import FILES, QUEUES, WORKERS, WarcFile
-from socialcrawl.schema.target import Job, Lease, PageTarget, Tier
+from socialcrawl.schema.target import Job, Lease, PageTarget, Tier, WebTarget
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.external_originals import ExternalOriginals
@@ -70,7 +70,7 @@ class Committer:
         self._handed = time.time()
         self._recorded: list[WarcFile] = []
 
-    def cycle(self, done: Sequence[Done], requested: Sequence[PageTarget], leasing: bool) -> Cycle:
+    def cycle(self, done: Sequence[Done], requested: Sequence[WebTarget], leasing: bool) -> Cycle:
         session = self.session
         done = done[: self.write([item.capture for item in done])]
         files = session.retry_until_writable(self.archive.sync)
@@ -127,7 +127,7 @@ class Committer:
     def _commit(
         self,
         done: Sequence[Done],
-        requested: Sequence[PageTarget],
+        requested: Sequence[WebTarget],
         files: list[WarcFile],
         dead: list[str],
         leasing: bool,
@@ -151,7 +151,10 @@ class Committer:
             for capture in item.capture.with_others():
                 intake.take(capture)
         for target in requested:
-            intake.discovery.url(target, target.url)
+            if isinstance(target, PageTarget):
+                intake.discovery.url(target, target.url)
+            elif not (probe := intake.frontier.entry(target)).queue:
+                intake.frontier.enqueue(probe, target)
         for file in files:
             if file not in self._recorded:
                 changes.put(FILES, file)

@@ -6,18 +6,22 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from typing import TypeVar
 
 from socialcrawl.frontier.robots import Pauses
 from socialcrawl.harvest.committer import Committer, Cycle, Done
+from socialcrawl.harvest.outage import WITNESSES, OutageWatch
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SPOOL_ABOVE, Status
-from socialcrawl.schema.target import Job, Lease, PageTarget
+from socialcrawl.schema.tables import ROBOTS
+from socialcrawl.schema.target import Job, Lease, WebTarget
 
 R = TypeVar("R")
 _MAX_BACKLOG = 48 << 20  # bytes of captures that wait for a commit; above it, web fetches wait too
 _CAPTURE_WEIGHT = 32 << 10
 _GATHER = 0.04  # seconds that web captures may wait for company
+_WHILE_PAUSED = 8  # fetches at once; each is a probe
 _GRACE = 2.5  # seconds that a stop waits for paid calls
 
 
@@ -42,9 +46,14 @@ class Feeder:
         self._done: list[Done] = []
         self._lost: set[tuple[str, int]] = set()
         self._unsent: list[Job] = []
-        self._requested: list[PageTarget] = []
+        self._requested: list[WebTarget] = []
         self._backlog = self._web_fetches = self._api_calls = 0
         self._wake = asyncio.Event()
+        answered = (rules.origin for rules in self._session.store.scan(ROBOTS) if not rules.status)
+        witnesses = list(islice(answered, WITNESSES))
+        self._web, self._apis = (
+            OutageWatch(self._settings, witnesses, self.request, self._session.say) for _ in range(2)
+        )
         self.expects_more = False  # pages may still be requested
         self.accounts_resolved = asyncio.Event()
         self._error: BaseException | None = None
@@ -84,8 +93,8 @@ class Feeder:
     def on_store_thread(self, work: Callable[[], R]) -> "asyncio.Future[R]":
         return self._loop.run_in_executor(self._thread, work)
 
-    def request(self, target: PageTarget) -> None:
-        """Queue a page that a Scrapy component asked for."""
+    def request(self, target: WebTarget) -> None:
+        """Queue a page that a Scrapy component asked for, or a probe."""
         self._requested.append(target)
         self._wake.set()
 
@@ -130,6 +139,8 @@ class Feeder:
         if lease:
             self._due.append(lease)
         room = self._settings.network.connections
+        if self._web.is_paused:
+            room = min(room, _WHILE_PAUSED)
         while self._due and self._web_fetches < room and self._backlog < _MAX_BACKLOG:
             if self._session.stopping.is_set():
                 return
@@ -140,6 +151,10 @@ class Feeder:
 
     def finish(self, lease: Lease, capture: Capture) -> None:
         job, exchange = capture.job, capture.exchange
+        if job.is_web:
+            self._web.heard(capture)
+        self._apis.heard(capture)
+        (self._web if job.is_web else self._apis).judge(capture, alone=self._web_fetches <= 1)
         pause = min(capture.wait, self._settings.politeness.max_wait)
         if not job.is_web:
             self._api_calls -= 1

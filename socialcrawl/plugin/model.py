@@ -38,6 +38,11 @@ class Media(Struct, frozen=True, omit_defaults=True, gc=False):
     url: str
     kind: str = "image"  # or video, audio
     alt: str = ""
+    fallback: str = ""  # a lesser copy, captured only if `url` cannot be
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        return (self.url, self.fallback) if self.fallback else (self.url,)
 
 
 class Mention(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -60,6 +65,7 @@ class Account(Struct, omit_defaults=True):
     opted_out: bool = False  # of indexing, or of being shown to logged-out readers
     relay: str = ""  # as Post.relay
     post_count: int | None = None  # by the platform's count, if this reply gives it
+    guessed_handle: bool = False  # the reply gives only part of the handle, so one that is known holds
     moved_to: str = ""  # a seed line for the account that has taken its place
 
 
@@ -109,3 +115,5 @@ class Page(Struct):
     withheld: int = 0  # of a stream: posts that it has held back since it connected
     capped: str = ""  # why the list ends early, if it is known to
     cost: float = 0  # USD
+    daily: dict[str, float] = {}  # the parts of `cost` that are billed only once in a UTC day, by any name for each
+    doubt: str = ""  # why it may hold less than there is, if it is empty or a thread

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from msgspec import Struct
 
 from socialcrawl.plugin.call import Call
-from socialcrawl.plugin.model import Mention, Page, Post, Ref
+from socialcrawl.plugin.model import Account, Mention, Page, Post, Ref
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.plugin.stream import Stream, StreamSeed
 
@@ -45,6 +45,7 @@ class Endpoint(Struct, frozen=True):
     filters: bool = False  # the API can keep to Query.languages
     pause: float = 0  # seconds between calls
     units: int = 1  # that one call takes from each Quota
+    backdated: bool = False  # posts come in the order of their arrival, so an old date may stand among new ones
 
 
 class Quota(Struct, frozen=True):
@@ -111,6 +112,10 @@ class NotFound(Unavailable):
 
     def __init__(self, message: str = "not found") -> None:
         super().__init__(message)
+
+
+class Refused(Unavailable):
+    """An error that the plugin does not know. It says nothing of what was asked for."""
 
 
 class TooOld(Failure):
@@ -204,6 +209,10 @@ class Platform(ABC):
         """The list that holds what a stream of this seed delivers."""
         return ref
 
+    def recheck(self, account: Account) -> str:
+        """The value that looks this account up again, even under a new name. Each harvest then does, for a seed."""
+        return ""
+
     def can_look_up(self, post: Post) -> bool:
         """Whether a call of the kind `post` can tell if it is still there."""
         return True
@@ -263,7 +272,7 @@ def check_status(reply: Reply, reason: str = "") -> None:
     if reply.status >= 500 or reply.status == 408:
         raise Temporary(reason)
     if reply.status >= 300:
-        raise Unavailable(reason)
+        raise (Unavailable if reply.status in (404, 410) else Refused)(reason)
 
 
 def json_or_none(reply: Reply) -> Any:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from socialcrawl.plugin.model import Account, Link, Page, Post
 from socialcrawl.plugin.platform import Failure
 from socialcrawl.plugin.processor import Record
+from socialcrawl.plugin.reply import http_date
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Exchange
@@ -42,6 +43,7 @@ class Capture:
     cost: int = 0
     wait: float = 0  # seconds before its queue may be used again, as the server or a retry asks
     retry: bool = False
+    outage: bool = False  # it failed while nothing else answered either, so that says nothing of the target
     # Set on the way through Scrapy:
     edits: Edits | None = None
     refusal: Verdict | None = None  # a component dropped the request or the capture
@@ -53,6 +55,10 @@ class Capture:
     index_lines: str = ""
     original: Original | None = None  # if this is the first capture of its payload
     revisit: bool = False
+
+    @property
+    def server_time(self) -> float:
+        return http_date(self.exchange.headers.get("date", "")) or self.exchange.started
 
     @property
     def all_pages(self) -> list[Page]:

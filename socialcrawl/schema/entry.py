@@ -132,6 +132,8 @@ def is_minor(entry: Entry, gap: Gap) -> bool:
         return gap.minor
     if not isinstance(target, PageTarget):
         return (gap.cause == "unavailable" and not target.is_seed) or (gap.cause == "count" and bool(trail.depth))
+    if target.fallback:  # that has an outcome of its own
+        return True
     if trail.post:
         strangers_dead_link = gap.cause == "gone" and trail.part_of_post == "link" and trail.seed.kind not in _CHOSEN
         return entry.is_spare or bool(trail.depth) or not trail.part_of_post or strangers_dead_link

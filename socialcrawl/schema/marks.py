@@ -9,6 +9,14 @@ class Marks(Struct, omit_defaults=True):
     checked: float = 0  # the server's time when the top of the list was last read
     posts: int = 0
     languages: tuple[str, ...] = ()  # that the platform was asked to keep to
+    deep: float = 0  # the server's time when the two days below the mark were last read
+    unsure: list[int] = []  # below these, one harvest has seen an empty page
+    deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
+    recounted: float = 0  # when that was
+    vain_recounts: int = 0  # in a row
+
+    def __contains__(self, position: int) -> bool:
+        return any(start <= position <= end for start, end in self.ranges)
 
     def cover(self, low: int, high: int, cursor: str = "") -> None:
         if low > high:

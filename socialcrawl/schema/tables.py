@@ -24,9 +24,10 @@ class Queue(Struct, omit_defaults=True):
     not_before: float = 0
     owner: str = ""
     epoch: int = 0
-    harvest: str = ""  # of the two below
+    harvest: str = ""  # of the three below
     fetched: int = 0
     halted: str = ""
+    page_size: int = 0  # the most that is asked for, since a larger page failed
 
     @property
     def state(self) -> str | None:
@@ -43,6 +44,16 @@ class Robots(Struct, omit_defaults=True):
     status: int = 0  # for the origin's URLs, if robots.txt could not be had
     cause: str = ""
     refusal: Verdict | None = None  # of the request for it, by a Scrapy component
+    outage: bool = False  # nothing else answered either
+
+
+class Cookie(Struct, array_like=True, frozen=True):
+    name: str
+    value: str
+    path: str
+    host_only: bool
+    secure: bool
+    expires: float | None
 
 
 class Original(Struct, array_like=True, gc=False):
@@ -144,6 +155,9 @@ class Harvest(Struct, omit_defaults=True):
     finished: float | None = None
     spent: int = 0  # millionths of a dollar, open reservations included
     spent_before: int = 0
+    unanswered: int = 0  # the part of `spent` that is booked for calls without a usable answer
+    unanswered_before: int = 0
+    silent: dict[str, int] = {}  # platform: paid calls in a row without one
     posts: int = 0
     accounts: int = 0  # discovered ones that were harvested
     halted: dict[str, str] = {}  # platform: why
@@ -155,6 +169,21 @@ class Reservation(Struct, array_like=True):
     ticket: str
     harvest: str
     amount: int
+
+
+class Billed(Struct, array_like=True, gc=False):
+    """Something that a platform bills only once in a UTC day."""
+
+    name: str
+    day: int
+
+
+class Cookies(Struct, array_like=True):
+    """Those of one domain. They last for a harvest, as in Heritrix."""
+
+    domain: str
+    harvest: str
+    cookies: list[Cookie]
 
 
 class Usage(Struct, array_like=True):
@@ -344,9 +373,11 @@ AUDITED: Table[AuditKey, Audited] = Table(
 )
 LOCKS: Table[str, Lock] = Table("locks", Lock, attrgetter("name"))
 USAGE: Table[str, Usage] = Table("usage", Usage, attrgetter("quota"))
+BILLED: Table[str, Billed] = Table("billed", Billed, attrgetter("name"))
+COOKIES: Table[str, Cookies] = Table("cookies", Cookies, attrgetter("domain"))
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE,
+    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES,
 ]  # fmt: skip

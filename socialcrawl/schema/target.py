@@ -38,7 +38,11 @@ class Paging(Struct, omit_defaults=True):
     taken: int = 0
     limit: int | None = None
     idle: int = 0  # pages in a row that gained no ground
-    cursors: list[int] = []  # checksums of the latest, to notice a circle
+    cursors: list[int] = []  # checksums of the latest cursors and pages, to notice a circle
+    anchored: bool = False  # a post is known to lie just below `floor`
+    empties: int = 0  # times that this very call has come back empty
+    deep: bool = False  # it reads two days below the mark
+    recount: bool = False  # the whole list is being read again, as the platform counts more than we hold
 
 
 class Trail(Struct, frozen=True, array_like=True, gc=False):
@@ -93,6 +97,7 @@ class PageTarget(_WebTarget, tag="page"):
     once: bool = False  # skipped if an earlier harvest captured it
     spare: bool = False  # little is lost with it: a short link whose page is known, or a stranger's avatar
     guessed: bool = False  # it may never have been a URL
+    fallback: str = ""  # a lesser copy of a medium, fetched if this one cannot be had
 
     @property
     def is_named(self) -> bool:
@@ -115,10 +120,11 @@ class PageTarget(_WebTarget, tag="page"):
 
 class RobotsTarget(_WebTarget, tag="robots"):
     origin: str = ""  # whose robots.txt it is; a redirect may have taken `url` elsewhere
+    probe: bool = False  # it is asked for only to see whether anything answers
 
     @property
     def key(self) -> str:
-        return f"robots {self.origin}"
+        return f"{'probe' if self.probe else 'robots'} {self.origin}"
 
     @property
     def ref(self) -> Ref:
@@ -140,6 +146,11 @@ class _ApiTarget(Struct, omit_defaults=True, gc=False):
     @property
     def is_seed(self) -> bool:
         return self.trail.hops == "I"
+
+    @property
+    def value(self) -> str:
+        """What the platform is asked for."""
+        return self.ref.value
 
 
 class StandIn(Struct, frozen=True, array_like=True, gc=False):
@@ -166,11 +177,16 @@ class LookupTarget(_ApiTarget, tag="lookup"):
 
     then: str = ""  # the kind of that list; empty if the lookup only tests whether a link is the platform's
     listed: bool = False  # a seed by way of a list, so its opt-out still counts
+    by: str = ""  # asks for the account that the seed is already bound to, whatever it is called now
     stands_for: StandIn | None = None
 
     @classmethod
     def before(cls, wanted: Ref, trail: Trail) -> "LookupTarget":
         return cls(Ref(wanted.platform, "account", wanted.value), trail, then=wanted.kind)
+
+    @property
+    def value(self) -> str:
+        return self.by or self.ref.value
 
     @property
     def wanted(self) -> Ref:
@@ -207,7 +223,8 @@ class Job(Struct, omit_defaults=True):
     reserved: int = 0  # millionths of a dollar
     ticket: str = ""  # names the reservation
     crawl_delay: float = 0
-    call: Call | None = None  # of an API; left out of the provenance, since the request record has it
+    cookies: int = 0  # a checksum of those that `call` sends
+    call: Call | None = None  # if more than a GET of `url`; left out of the provenance, since the request record has it
     role: Role = "own"
     # For a segment, which holds a message a line:
     importer: str = ""
@@ -239,7 +256,7 @@ class Job(Struct, omit_defaults=True):
         paging = first.paging or Paging()
         return Query(
             first.ref.kind,
-            tuple(target.ref.value for target in self.calls),
+            tuple(target.value for target in self.calls),
             self.size,
             None if paging.blind else paging.after,
             paging.before,
