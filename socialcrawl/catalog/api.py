@@ -3,14 +3,23 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
+from socialcrawl.catalog.counts import reconcile_thread, reconcile_timeline
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page
-from socialcrawl.plugin.platform import NotThisPlatform, QueueStopped, RateLimited, Stopped, TooOld, Unavailable
-from socialcrawl.plugin.reply import http_date
+from socialcrawl.plugin.platform import (
+    NotThisPlatform,
+    QueueStopped,
+    RateLimited,
+    Refused,
+    Stopped,
+    Temporary,
+    TooOld,
+    Unavailable,
+)
 from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
@@ -52,8 +61,8 @@ class ApiIntake:
             latest = entry.call if renewed else target
             if page is None:
                 self._failed(entry, target, capture)
-            elif target.ref.value in page.missing:
-                self._unavailable(entry, page.missing[target.ref.value])
+            elif target.value in page.missing:
+                self._unavailable(entry, page.missing[target.value])
             elif isinstance(latest, LookupTarget) and not page.cursor:
                 self._looked_up(entry, latest, capture, page)
                 continue
@@ -108,8 +117,10 @@ class ApiIntake:
         dropped = (capture.edits or UNEDITED).dropped_accounts
         for id in page.members or [*(account.id for account in page.accounts), *dropped]:
             held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
-            if held and (alone or target.ref.value.removeprefix("id:") in (id, held.account.handle.lower())):
+            if held and (alone or target.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
+                if target.is_seed and held.account.moved_to:
+                    entry.gaps = [*entry.gaps, Gap("moved", f"it has moved to {held.account.moved_to}")]
                 self._frontier.succeed(entry, entry.status)
                 return
         if dropped:
@@ -125,13 +136,11 @@ class ApiIntake:
 
     def _turn_page(self, entry: Entry, target: ApiTarget, capture: Capture, page: Page, in_scope: bool) -> None:
         paging = pager(self._frontier, entry)
-        if page.problems:
-            paging.gaps.append(Gap("unreadable", f"{capture.exchange.url}: {page.problems[0]}"))
         if isinstance(target, CallTarget) and target.languages and not (target.paging and target.paging.page):
             paging.gaps.append(Gap("filtered", "scope.in_query is set: posts that the platform mislabels are missing"))
         if page.capped:
-            paging.gaps.append(Gap("cap", page.capped))
-        following = paging.advance(target.paging or Paging(), page, capture.job.size, _server_time(capture))
+            paging.gaps.append(Gap("cap", page.capped, on_request=True))
+        following = paging.advance(target.paging or Paging(), page, capture.job.size, capture.server_time)
         limit = post_limit(self._frontier.plugins, target)
         if not in_scope and entry.verdict:
             self._frontier.refuse(entry, entry.verdict, entry.status)
@@ -143,6 +152,11 @@ class ApiIntake:
                 if limit[1] != "discover.posts":
                     paging.gaps.append(paging.gap("limit", f"{limit[1]} = {limit[0]} was reached", following))
                 following = None
+        if following is None and isinstance(target, CallTarget):
+            if target.ref.kind == "thread":
+                reconcile_thread(self._frontier, entry, target, page)
+            elif target.ref.kind == "timeline" and target.account and not target.trail.depth:
+                following = reconcile_timeline(self._frontier, entry, target, capture.server_time)
         if following:
             target = replace(target, trail=replace(target.trail, via=capture.exchange.url))
         self._go_on(entry, target, following)
@@ -153,14 +167,24 @@ class ApiIntake:
         else:
             self._frontier.succeed(entry, entry.status)
 
+    def _ask_for_less(self, target: ApiTarget, size: int) -> None:
+        """Some servers fail on large pages only."""
+        queue = self._frontier.queue(self._frontier.queue_name(target), target.platform)
+        if size > self._frontier.plugins.endpoint(target.ref).sizes[0]:
+            queue.page_size = size // 2
+
     def _failed(self, entry: Entry, target: ApiTarget, capture: Capture) -> None:
         frontier, failure = self._frontier, capture.failure
         paging, step = pager(frontier, entry), target.paging or Paging()
         federated = frontier.plugins.platforms[target.platform].federated
         stands_for = None if isinstance(target, AuditTarget) else target.stands_for
+        if isinstance(failure, Temporary) and capture.exchange.sent:
+            self._ask_for_less(target, capture.job.size)
         if capture.retry:
             limited = isinstance(failure, RateLimited)
             frontier.enqueue(entry, replace(target, waits=target.waits + limited, tries=target.tries + (not limited)))
+        elif capture.outage:
+            frontier.leave(entry, paging.gap("network", str(failure), step), entry.status)
         elif isinstance(failure, QueueStopped | RateLimited):
             reason = f"the rate limit does not lift ({failure})" if isinstance(failure, RateLimited) else str(failure)
             frontier.queue(frontier.queue_name(target), target.platform).halted = reason
@@ -168,20 +192,22 @@ class ApiIntake:
             harvest = self._changes.edit_harvest()
             harvest.halted = harvest.halted | {target.platform: str(failure)}
         elif isinstance(failure, TooOld):
-            self._go_on(entry, target, paging.too_old(step, _server_time(capture)))
+            self._go_on(entry, target, paging.too_old(step, capture.server_time))
         elif stands_for and (
             isinstance(failure, NotThisPlatform) or (federated and not entry.record and capture.exchange.status < 0)
         ):
             entry.leads_to = self._discovery.as_page(target.trail, stands_for)
             frontier.succeed(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
-            if isinstance(target, LookupTarget):
+            if isinstance(target, LookupTarget) and not isinstance(failure, Refused):
                 self._unavailable(entry, str(failure))
             elif step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints
                 self._go_on(entry, target, onward)
-            elif step.cursor and not step.cursors:  # one that an earlier harvest left
+            elif (
+                step.cursor and not step.cursors and not isinstance(target, LookupTarget)
+            ):  # one that an earlier harvest left
                 self._go_on(entry, target, replace(step, cursor=""))
-            elif step.page:
+            elif step.page or isinstance(failure, Refused):
                 frontier.fail(entry, paging.gap("failed", str(failure), step), entry.status)
             else:
                 self._unavailable(entry, str(failure))
@@ -197,7 +223,3 @@ class ApiIntake:
                 ),
                 entry.status,
             )
-
-
-def _server_time(capture: Capture) -> float:
-    return http_date(capture.exchange.headers.get("date", "")) or capture.exchange.started

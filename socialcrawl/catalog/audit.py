@@ -2,7 +2,7 @@
 
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.plugin.model import Page
-from socialcrawl.plugin.platform import NotFound, Unavailable
+from socialcrawl.plugin.platform import NotFound, Refused, Unavailable
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.keys import AuditKey, PostKey
 from socialcrawl.schema.tables import AUDITED, POSTS, Audited
@@ -35,6 +35,8 @@ def take_audit(changes: Changes, catalog: Catalog, capture: Capture) -> None:
         if isinstance(capture.failure, NotFound) or name.id in page.deleted:
             record(held.key).state = "deleted"
             catalog.mark_deleted(held.key, times.iso(capture.exchange.started))
+        elif isinstance(capture.failure, Refused):
+            continue
         elif isinstance(capture.failure, Unavailable) or name.id in page.missing:
             record(held.key).state = "closed"
         elif capture.page:

@@ -1,11 +1,90 @@
 """Reconciles what is held with what a platform counts."""
 
+from collections import defaultdict
+
+from msgspec.structs import replace
+
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.schema.tables import POSTS, HeldAccount
+from socialcrawl.frontier.api_scheduler import pager
+from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.plugin.model import Page, Post, Ref
+from socialcrawl.schema.entry import Entry, Gap
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount
+from socialcrawl.schema.target import CallTarget, Paging
 from socialcrawl.store import Store
+from socialcrawl.store.lookup import post_by_name
+
+_DAY = 24 * 3600
+_MOST_DAYS = 32
 
 
 def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
     """The account's posts that are held, counted as its platform counts."""
     posts = store.count(POSTS, "author", held.key, 1 << 40)
     return posts if plugins.platforms[held.platform].counts_reposts else posts - held.reposts
+
+
+def _count_gap(held: int, counted: int, what: str, doubt: str = "") -> Gap:
+    """Counts take in what is private, hidden or lately deleted, so a small difference is no news."""
+    detail = f"{held:,} of about {counted:,} {what}" + (f"; {doubt}" if doubt else "")
+    return Gap("count", detail, minor=not doubt and counted - held <= max(5, counted // 10))
+
+
+def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now: float) -> Paging | None:
+    """At the end of a seed account's list. Gives the paging that reads it all again, if posts have been slipped in."""
+    changes, marks, paging = frontier.changes, entry.marks, target.paging or Paging()
+    account = changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
+    if not (account and marks) or (counted := account.account.post_count) is None:
+        return None
+    if target.window or changes.harvest.until or any(not gap.final for gap in entry.gaps):
+        return None
+    changes.flush()
+    held = counted_posts(changes.store, frontier.plugins, account)
+    deficit, in_part = counted - held, bool(changes.harvest.since)
+    expected = marks.deficit if marks.deficit is not None else deficit if in_part else 0
+    # Someone who often posts in private must not have all read again each day.
+    wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
+    if paging.recount:
+        marks.vain_recounts = 0 if deficit <= expected else marks.vain_recounts + 1
+        marks.deficit, marks.recounted = deficit, now
+    elif deficit <= expected or frontier.plugins.endpoint(target.ref).price:
+        marks.deficit = deficit
+    elif not 0 <= now - marks.recounted < wait:
+        marks.ranges, marks.hints, marks.unsure, marks.posts = [], {}, [], 0
+        again = pager(frontier, entry).first(None)
+        return again and replace(again, page=1, recount=True)
+    if deficit > 0 and not in_part and not entry.gaps:
+        entry.gaps.append(_count_gap(held, counted, "posts"))
+    return None
+
+
+def reconcile_thread(frontier: Frontier, entry: Entry, target: CallTarget, page: Page) -> None:
+    """A reply that lacks replies of its own is asked for by itself, where that is free."""
+    changes, root = frontier.changes, post_by_name(frontier.changes, PostKey(target.platform, target.ref.value))
+    replies: dict[str, list[Post]] = defaultdict(list)
+    for post in page.posts:
+        replies[post.reply_to].append(post)
+    changes.flush()
+
+    def found(post: Post) -> int:
+        names = {post.id, post.locator} - {""}
+        stored = sum(changes.store.count(POSTS, "parent", PostKey(target.platform, name), 1 << 40) for name in names)
+        return max(stored, sum(len(replies[name]) for name in names))
+
+    if root is None:
+        return
+    top = next((post for post in page.posts if post.id == root.post.id), root.post)
+    if top.reply_count and (held := found(top)) < top.reply_count:
+        entry.gaps.append(_count_gap(held, top.reply_count, f"replies to {top.url}", page.doubt))
+    waiting = [] if frontier.plugins.endpoint(target.ref).price else [top]
+    below = {top.id}  # a server may list a circle
+    while waiting:
+        parent = waiting.pop()
+        for post in (post for name in {parent.id, parent.locator} - {""} for post in replies[name]):
+            if post.id in below:
+                continue
+            below.add(post.id)
+            waiting.append(post)
+            if post.reply_count and found(post) < post.reply_count:
+                frontier.offer(CallTarget(Ref(target.platform, "thread", post.locator or post.id), target.trail))

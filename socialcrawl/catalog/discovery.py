@@ -60,10 +60,12 @@ class Discovery:
             self._frontier.offer(CallTarget(ref, trail, window=window, languages=languages, stands_for=stands_for))
             return
         lookup = replace(LookupTarget.before(ref, trail), window=window, stands_for=stands_for)
-        if held := bound_account(self._changes, ref):
+        held = bound_account(self._changes, ref)
+        by = self._plugins.platforms[ref.platform].recheck(held.account) if held and not window else ""
+        if held and (not by or held.key in self.withdrawals):
             self.found(lookup, held, 0)
-        else:
-            self._frontier.offer(lookup)
+        else:  # only the profile says how many posts there are, and whether it is suspended or has moved
+            self._frontier.offer(replace(lookup, by=by))
 
     def found(self, lookup: LookupTarget, held: HeldAccount, votes: int) -> str:
         """Queue the list that a lookup was for. Gives its key."""
@@ -132,6 +134,8 @@ class Discovery:
             return
         held = self._changes.get(ACCOUNTS, key) if mention.id else None
         timeline = Ref(name, "timeline", mention.id or mention.handle.lower())
+        if self._frontier.rejudging and held and held.verdict and not held.verdict.accepted:
+            return  # judging it again by new posts would cost money
         if held and held.account.locator and platform.endpoints["timeline"].of_account:
             self._offer_list(_list_of(held, "timeline", trail), self._objection(held, named=False), 1)
         elif not platform.endpoints["timeline"].of_account:  # such a timeline is asked for as a seed names it
@@ -177,8 +181,9 @@ class Discovery:
     def _media_and_links(self, trail: Trail, post: Post, author: HeldAccount | None, trusted: bool) -> None:
         web = self._settings.web
         embed = PageTarget("", trail.step("E"), once=not web.recapture)
-        for url in filter(None, (urls.clean(media.url) for media in post.media)):
-            self.url(embed, url)
+        for media in post.media:
+            if url := urls.clean(media.url):
+                self.url(replace(embed, fallback=urls.clean(media.fallback) or "") if media.fallback else embed, url)
         if author and author.account.avatar and (avatar := urls.clean(author.account.avatar)):
             self.url(replace(embed, spare=not author.seed), avatar)
         judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)

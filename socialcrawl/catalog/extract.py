@@ -165,7 +165,8 @@ def _joined(pages: list[Page]) -> Page:
         whole.problems += page.problems
         whole.deleted += page.deleted
         whole.withheld = max(whole.withheld, page.withheld)
-        whole.cost += page.cost
+        whole.cost += page.cost - sum(price for name, price in page.daily.items() if name in whole.daily)
+        whole.daily |= page.daily
         accounts.update((str(account.id), account) for account in page.accounts)
     whole.accounts = list(accounts.values())
     return whole

@@ -42,7 +42,7 @@ class Intake:
     def account_for(self, capture: Capture) -> None:
         """What holds even if the worker has lost its lease: the bytes are on disk and the money is spent."""
         changes = self.changes
-        money.settle(changes, capture.job, capture.cost)
+        money.settle_capture(changes, capture)
         if capture.record:
             changes.lines[capture.record.file].append(capture.index_lines)
         if capture.original:

@@ -42,11 +42,15 @@ class Catalog:
             if held is not None:  # a profile that comes along with a post is often a short form
                 kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
                 account = replace(account, **kept)
+                if account.post_count is None:
+                    account.post_count = held.account.post_count
+                if account.guessed_handle and not held.account.guessed_handle:
+                    account.handle, account.guessed_handle = held.account.handle, False
             if held is None:
                 held = HeldAccount(platform, account)
             elif held.account == account or (account.relay and not held.account.relay):
                 continue
-            elif held.account.handle.lower() != account.handle.lower():
+            elif held.account.handle.lower() != account.handle.lower() and not held.account.guessed_handle:
                 held.former = [*held.former, held.account.handle]
                 self._touch(held.key)
                 changes.journal("rename", account=str(held.key), old=held.account.handle, new=account.handle)
@@ -69,11 +73,19 @@ class Catalog:
         everything = [post for post in (*page.context, *page.posts) if post.public]
         changes.fetch(POSTS, [PostKey(first.platform, post.id) for post in everything])
         changes.fetch(ACCOUNTS, [AccountKey(first.platform, post.author_id) for post in everything])
+        guessed = {account.id for account in page.accounts if account.guessed_handle}
+        for post in everything if guessed else ():
+            if post.author_id in guessed and (
+                author := changes.get(ACCOUNTS, AccountKey(first.platform, post.author_id))
+            ):
+                post.author = author.account.handle
+        # What a stream or its fill gives, and a post that is asked for by name, is kept whatever its date.
+        any_date = capture.job.is_segment or first.window or first.ref.kind == "post"
         along = [self._add(first, post, capture, context=True) for post in page.context if post.public]
         own = [
             self._add(by_value.get(post.id, first), post, capture, context=False)
             for post in page.posts
-            if post.public and self._in_window(post)
+            if post.public and (any_date or self._in_window(post))
         ]
         for held in filter(None, along):
             self.judge(held)
@@ -112,11 +124,14 @@ class Catalog:
         new.lists = [*lists, source] if listed and source not in lists else lists
         if old is None:
             self._sample(new)
+            if post.repost_of and (author := changes.get(ACCOUNTS, new.author_key)):
+                author.reposts += 1
+                changes.put(ACCOUNTS, author)
             if post.edit_of:
                 changes.journal("edit", post=str(PostKey(target.platform, post.edit_of)), after=record, new_id=post.id)
         else:
             # What a post's own server says is never replaced by what another server says of it.
-            same = (old.post.text, old.post.links) == (post.text, post.links)
+            same = (old.post.text, old.post.links, old.post.media) == (post.text, post.links, post.media)
             if old.post.text != post.text and not context and old.post.relay == post.relay:
                 changes.journal("edit", post=str(old.key), before=old.record, after=record)
             if post.author == post.author_id:  # a stream may know an author only by id

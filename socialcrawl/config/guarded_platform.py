@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS, Faults, Guarded, checked, constructed, copied
 from socialcrawl.config.page_check import checked_page
 from socialcrawl.plugin.call import Call
-from socialcrawl.plugin.model import Mention, Page, Post, Ref
+from socialcrawl.plugin.model import Account, Mention, Page, Post, Ref
 from socialcrawl.plugin.platform import Auth, Failure, Login, Platform, Query
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.plugin.stream import Sifted, Stream, StreamSeed
@@ -93,6 +93,9 @@ class GuardedPlatform(Guarded[Platform]):
 
     def mention_url(self, mention: Mention, post: Post) -> str:
         return self._text("mention_url", lambda p: p.mention_url(mention, copied(post)))
+
+    def recheck(self, account: Account) -> str:
+        return self._text("recheck", lambda p: p.recheck(replace(account)))
 
     def queue(self, kind: str, value: str) -> str:
         return self._text("queue", lambda p: p.queue(kind, value), fallback=kind)

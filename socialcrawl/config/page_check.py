@@ -13,8 +13,8 @@ from socialcrawl.util import times, urls
 def checked_page(page: Page, own_ref: Callable[[Ref], Ref]) -> Page:
     """An entry of the wrong shape costs only itself. Anything else raises: no mark may rest on such a page."""
     whole = checked(replace(page, posts=[], context=[], accounts=[]), Page)
-    if whole.cost < 0:
-        raise ValueError("the cost is below zero")
+    if min(whole.cost, *whole.daily.values(), whole.cost - sum(whole.daily.values()) + 1e-6) < 0:
+        raise ValueError("the cost is below zero, or below its daily parts")
 
     def post(entry: Post) -> Post:
         date, entry = entry.created_at, checked_post(entry)

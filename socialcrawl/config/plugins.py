@@ -165,6 +165,6 @@ def scope_digest(rule_names: Iterable[str], values: Mapping[str, Any]) -> str:
     relevant = {
         key: value
         for key, value in sorted(values.items())
-        if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
+        if (key.partition(".")[0] in sections and not key.startswith("seeds.")) or "robots" in key or key == "web.hops"
     }
     return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]

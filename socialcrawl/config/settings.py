@@ -75,6 +75,7 @@ class Limits(Struct):
 class Budget(Struct):
     usd: Amount = 25
     total_usd: Amount | None = None
+    unbilled_usd: Amount = 0
 
 
 class Warc(Struct):

@@ -27,7 +27,11 @@ class Reach:
     def add_post(self, held: HeldPost) -> None:
         author = self._store.get(ACCOUNTS, held.author_key)
         links = [url for link in held.post.links for url in (link.short, link.url, link.final)]
-        for url in (*links, *(media.url for media in held.post.media), author.account.avatar if author else ""):
+        for url in (
+            *links,
+            *(url for media in held.post.media for url in media.urls),
+            author.account.avatar if author else "",
+        ):
             self._add(urls.clean(url) or "")
 
     def add_seeds(self) -> None:

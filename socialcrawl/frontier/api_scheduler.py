@@ -1,6 +1,8 @@
 """Leases API queues one call at a time: whose turn it is, how large a page, and whether it can be paid for."""
 
 import time
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,6 +20,7 @@ from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, L
 from socialcrawl.util import times
 
 SAMPLE = 10  # posts that a discovered account is judged by
+_PAID_PAGE = 100  # results; a page whose answer is lost is booked in full
 _CLEAR = 500  # entries settled in one commit when none of them can be called
 
 
@@ -48,6 +51,11 @@ def post_limit(plugins: Plugins, target: ApiTarget) -> tuple[int, str] | None:
     return min(((limit, name) for limit, name in limits if limit is not None), default=None)
 
 
+def _largest(endpoint: Endpoint) -> int:
+    size = max(endpoint.batch, endpoint.sizes[1])
+    return max(endpoint.sizes[0], min(size, _PAID_PAGE)) if endpoint.price else size
+
+
 def _tier(queue: Queue) -> int:
     return next((tier for tier, count in enumerate(queue.waiting) if count), len(Tier))
 
@@ -74,13 +82,17 @@ class ApiScheduler:
         self.queues = self._changes.current(QUEUES, self._changes.store.first(QUEUES, "state", "api", 1 << 20))
         paid = {name for name, platform in self._plugins.platforms.items() if platform.charges}
         self._paid = [queue for queue in self.queues if queue.platform in paid]
+        self._paid_names = {queue.name for queue in self._paid}
+        self._standing: _Standing | None = None
 
     def lease(self, count: int) -> list[Lease]:
         leases: list[Lease] = []
         for queue in sorted(self.queues, key=_tier):
+            if len(leases) >= count:
+                break
             stopped = self._halt(queue)
             due = stopped or (queue.not_before <= self._now and self._has_turn(queue))
-            if len(leases) < count and not queue.owner and any(queue.waiting) and due and (job := self._job(queue)):
+            if not queue.owner and any(queue.waiting) and due and (job := self._job(queue)):
                 queue = self._frontier.queue(queue.name)
                 queue.owner, queue.epoch = self._worker, queue.epoch + 1
                 leases.append(Lease(queue.name, queue.epoch, [job]))
@@ -95,13 +107,29 @@ class ApiScheduler:
         tier = _tier(queue)
         if queue.owner or tier == len(Tier):
             return False
-        if self._limited:
-            if tier == Tier.DISCOVERY:  # all mentions are counted before the most mentioned are chosen
-                return queue is min(self.queues, key=self._head_order)
-            rivals = self.queues
-        else:
-            rivals = self._paid if any(queue is paid for paid in self._paid) else []
-        return not any(_tier(rival) < tier and (rival.owner or rival.not_before <= self._now) for rival in rivals)
+        if not (self._limited or queue.name in self._paid_names):
+            return True
+        if self._standing is None:
+            rivals = self.queues if self._limited else self._paid
+            active = (rival for rival in rivals if rival.owner or rival.not_before <= self._now)
+            self._standing = _Standing(min(map(_tier, active), default=tier), min(map(_tier, rivals)))
+        if self._limited and tier == Tier.DISCOVERY:  # all mentions are counted before the most mentioned are chosen
+            return self._standing.lowest == tier and (
+                not self._limit_may_bite or self._head_order(queue) <= self._best_head
+            )
+        return self._standing.tier >= tier
+
+    @cached_property
+    def _limit_may_bite(self) -> bool:
+        limits, harvest = self._limits, self._changes.harvest
+        waiting = sum(queue.waiting[Tier.DISCOVERY] for queue in self.queues)
+        posts = waiting * self._plugins.settings.discover.posts
+        too_many = limits.accounts is not None and harvest.accounts + waiting > limits.accounts
+        return too_many or (limits.posts is not None and harvest.posts + posts > limits.posts)
+
+    @cached_property
+    def _best_head(self) -> float:
+        return min(map(self._head_order, self.queues))
 
     def _head(self, queue: Queue, count: int) -> list[Entry]:
         entries = self._changes.current(ENTRIES, self._changes.store.first(ENTRIES, "queue", queue.name, count))
@@ -115,7 +143,7 @@ class ApiScheduler:
             try:
                 return self._call(queue, entry)
             except _Settled:
-                self.settled = True
+                self.settled, self._standing = True, None
         # A limit or a missing credential that settled the first entry usually holds for those behind it too.
         tier = _tier(queue)
         for entry in self._head(queue, _CLEAR):
@@ -124,7 +152,7 @@ class ApiScheduler:
             try:
                 return self._call(queue, entry)
             except _Settled:
-                continue
+                self._standing = None if _tier(queue) != tier else self._standing
         return None
 
     def _call(self, queue: Queue, entry: Entry) -> Job | None:
@@ -156,8 +184,10 @@ class ApiScheduler:
                 )
             self._frontier.queue(queue.name).not_before = until
             return None
+        if endpoint.price and self._changes.harvest.silent.get(target.platform) and self._is_probing(target.platform):
+            return None
         target = replace(target, paging=paging)
-        size = self._affordable(entry, endpoint, self._wanted(target, endpoint))
+        size = self._affordable(entry, endpoint, self._wanted(queue, target, endpoint))
         if not size:
             return None
         if endpoint.batch > 1:
@@ -207,10 +237,17 @@ class ApiScheduler:
         self._frontier.leave(entry, paging.gap(cause, detail, entry.call.paging or paging.first(None)))
         return _Settled()
 
-    def _wanted(self, target: ApiTarget, endpoint: Endpoint) -> int:
+    def _is_probing(self, platform: str) -> bool:
+        return any(queue.owner for queue in self._paid if queue.platform == platform)
+
+    def _wanted(self, queue: Queue, target: ApiTarget, endpoint: Endpoint) -> int:
+        least, size = endpoint.sizes[0], _largest(endpoint)
+        if endpoint.price and self._changes.harvest.silent.get(target.platform):
+            return least  # until one is answered, as each may be billed in full
+        if queue.page_size and queue.harvest == self._changes.harvest_id:
+            size = max(least, min(size, queue.page_size))
         if endpoint.batch > 1:
-            return endpoint.batch
-        least, size = endpoint.sizes
+            return size
         paging = target.paging
         assert paging is not None
         if paging.limit is not None:
@@ -234,14 +271,17 @@ class ApiScheduler:
         stage = _stage(entry.tier)
         kept = sum(self._claim(queue, stage) for queue in self._paid)
         if self._changes.harvest.streaming and not _leads_to_list(entry.call):  # what is live cannot be asked for later
-            kept += money.micro(self._plugins.settings.budget.usd) // 2
+            kept += money.allowance(self._plugins.settings.budget, self._changes.harvest) // 2
         # A lookup is worth paying for only if the smallest page of what it leads to can follow.
         unit = money.micro(endpoint.price) + self._price_of_list(entry.call, 0)
         most = (left - kept) // unit
         if most < endpoint.sizes[0]:
             if kept or any(queue.owner for queue in self._paid):
                 return 0
-            raise self._leave(entry, "budget", f"{setting} was reached")
+            need = money.dollars(unit * endpoint.sizes[0])
+            raise self._leave(
+                entry, "budget", f"the next call could cost {need}, which is more than is left of {setting}"
+            )
         if endpoint.batch > 1:
             return min(wanted, most)
         peers = sum(n for queue in self._paid for tier, n in enumerate(queue.waiting) if _stage(tier) == stage)
@@ -254,7 +294,9 @@ class ApiScheduler:
             if not self._plugins.can_ask(entry.target.ref):
                 break
             endpoint = self._plugins.endpoint(entry.target.ref)
-            return count * (money.micro(endpoint.price) * endpoint.sizes[1] + self._price_of_list(entry.call, 1))
+            return count * (
+                money.micro(endpoint.price) * min(endpoint.sizes[1], _PAID_PAGE) + self._price_of_list(entry.call, 1)
+            )
         return 0
 
     def _price_of_list(self, target: ApiTarget, bound: int) -> int:
@@ -263,6 +305,13 @@ class ApiScheduler:
             return 0
         endpoint = self._plugins.endpoint(target.wanted)
         return money.micro(endpoint.price) * endpoint.sizes[bound]
+
+
+class _Standing(NamedTuple):
+    """Where the queues that share money or a limit stand."""
+
+    tier: int  # the first that has a call due or under way
+    lowest: int  # the first that has any
 
 
 class _Settled(Exception):

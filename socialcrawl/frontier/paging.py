@@ -1,4 +1,7 @@
-"""Paging, once for all platforms: down through new posts first, then through each hole in the marks."""
+"""Paging, once for all platforms: down through new posts first, then through each hole in the marks.
+
+The marks grow only on evidence. A page that is empty, short or out of order is none.
+"""
 
 import time
 import zlib
@@ -15,7 +18,11 @@ from socialcrawl.util import times
 
 MAX_IDLE = 100  # pages in a row with nothing new
 MAX_IDLE_PAID = 3
-_SETTLED = 60  # seconds after which no more posts arrive with a given time
+_SETTLED = 60  # seconds after which a paid list is taken to get no more posts with a given time
+# Posts arrive late, with times below the mark. Where it is free, so much is read again:
+_EACH_HARVEST = 3600
+_DAILY = 2 * 24 * 3600
+_DAY = 20 * 3600  # a daily harvest is never on the dot
 
 
 @dataclass
@@ -29,85 +36,160 @@ class Pager:
 
     def first(self, limit: int | None) -> Paging | None:
         clock, (since, until) = self.endpoint.clock, self.window
-        if clock and since and until and since >= until:
+        if clock is None:
+            return Paging(limit=limit)
+        if since and until and since >= until:
             return None
-        before = clock.position(until) if clock and until and until < time.time() - _SETTLED else None
-        return self._hole(Paging(limit=limit), before) if clock else Paging(limit=limit)
+        before = clock.position(until) if until and until < time.time() - _SETTLED else None
+        paging = self._hole(Paging(limit=limit), before)
+        return paging and self._reaching_back(paging, time.time())
 
     def _hole(self, paging: Paging, before: int | None) -> Paging | None:
-        clock, since = self.endpoint.clock, self.window[0]
-        hole = self.marks.hole(before, clock.position(since) if clock and since else 0)
+        hole = self.marks.hole(before, self._start)
         if hole is None:
             return None
         cursor = "" if self.endpoint.seeks else self.marks.hints.get(hole[1] or 0, "")
-        return Paging(*hole, cursor, hole[1], page=paging.page, taken=paging.taken, limit=paging.limit)
+        return Paging(
+            *hole, cursor, hole[1], page=paging.page, taken=paging.taken, limit=paging.limit, recount=paging.recount
+        )
+
+    @property
+    def _start(self) -> int:
+        clock, since = self.endpoint.clock, self.window[0]
+        return clock.position(since) if clock and since else 0
+
+    def _reaching_back(self, paging: Paging, now: float) -> Paging:
+        """The first call of a harvest, with its lower bound below the mark."""
+        clock, ranges = self.endpoint.clock, self.marks.ranges
+        if self.endpoint.price or not (clock and ranges) or paging.floor is not None or paging.deep:
+            return paging
+        deep = not 0 <= now - self.marks.deep + _SETTLED < _DAY
+        start, end = ranges[-1]
+        after = max(end - clock.ticks * (_DAILY if deep else _EACH_HARVEST), start - 1, self._start - 1, 0)
+        return replace(paging, after=after, deep=deep)
 
     def advance(self, paging: Paging, page: Page, size: int, now: float) -> Paging | None:
-        clock = self.endpoint.clock
-        step = replace(paging, page=paging.page + 1, cursor=page.cursor)
-        more = bool(page.cursor or page.more)
+        """`now` is the server's time."""
+        clock, is_free = self.endpoint.clock, not self.endpoint.price
+        if clock and not paging.page and (deeper := self._reaching_back(paging, now)).deep and not paging.deep:
+            return replace(deeper, page=1)  # a day has passed by the server's clock, though not by ours
+        if clock and is_free and not (page.posts or page.problems or page.cursor or page.more):
+            return self._after_empty(paging, page, now)
+        step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
         if clock is None:
-            gained = len(page.posts) or len(page.members) or len(page.refs)
+            gained = moved = len(page.posts) or len(page.members) or len(page.refs)
+            more = bool(page.cursor or page.more)
         else:
-            more = more and not self._only_ties(step, page, size)
-            gained, more = self._cover(step, page, clock, more, now)
+            lowest = -1 if step.after is None else step.after
+            below = [
+                post.position
+                for post in page.posts
+                if post.position is not None
+                and lowest < post.position
+                and (step.floor is None or post.position < step.floor)
+            ]
+            gained, moved = sum(position not in self.marks for position in below), len(below)
+            more = self._cover(step, page, clock, size, now)
+            if not more:
+                self._check_cap(step, gained)
+        if page.problems:
+            self._note_unreadable(paging, step, page)
         step.taken += gained
         self.marks.posts += gained
         if not more:
-            return self._next_hole(step)
-        if not gained and (page.posts or not page.more):
+            return self._next_hole(step, now)
+        if not moved and (page.posts or not page.more):
             # Passing over posts above the hole is the way down for an API that takes no upper bound.
             step.idle += 0 if page.posts and not self.endpoint.seeks else 1
         else:
             step.idle = 0
-        checksum = zlib.crc32(page.cursor.encode())
-        if page.cursor and checksum not in paging.cursors:
-            step.cursors = [*paging.cursors[-31:], checksum]
+        cursor, posts = (zlib.crc32(text.encode()) for text in (page.cursor, " ".join(p.id for p in page.posts)))
+        if page.cursor and cursor not in paging.cursors and not (posts and posts in paging.cursors):
+            step.cursors = [*paging.cursors[-62:], cursor, posts]
             if step.idle < (MAX_IDLE_PAID if self.endpoint.price and page.posts else MAX_IDLE):
                 return step
         return self.without_cursor(step) or self._stuck(step)
 
-    def _only_ties(self, step: Paging, page: Page, size: int) -> bool:
-        """Asked by position, a list ends with a page that holds only the last position again."""
-        positions = {post.position for post in page.posts} - {None}
-        if page.cursor or step.before is None or positions != {step.before - 1}:
-            return False
-        if len(page.posts) >= size:  # more share it than a page holds, and no cursor leads past them
-            self._lose(Gap("paging", "more posts share one second than a page holds"))
-            self.marks.cover(step.before - 1, step.before - 1)
-            step.floor = step.before - 1
-        return len(page.posts) < size
-
-    def _cover(self, step: Paging, page: Page, clock: Clock, more: bool, now: float) -> tuple[int, bool]:
-        """Extend the marks by this page. Gives the count of new posts, and whether the hole has more."""
-        after = -1 if step.after is None else step.after
-        positions = [post.position for post in page.posts if post.position is not None]
-        gained = sum(after < position and (step.floor is None or position < step.floor) for position in positions)
-        if step.floor is None:
+    def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
+        """Servers answer so when they are in trouble too. A list ends there once two harvests have seen that."""
+        confirms = paging.floor in self.marks.unsure and not paging.anchored
+        step = replace(paging, page=paging.page + 1, empties=1)
+        if not (paging.empties or confirms):
+            return step
+        if paging.anchored or page.doubt:
+            self.gaps.append(self.gap("empty", page.doubt or "a page is empty where a post is known to be", paging))
+        elif paging.floor is None:
             self.marks.checked = now
+        elif confirms:
+            self.marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
+        elif paging.floor - 1 not in self.marks:
+            self.marks.unsure = [*self.marks.unsure[-20:], paging.floor]
+        return self._next_hole(step, now)
+
+    def _cover(self, step: Paging, page: Page, clock: Clock, size: int, now: float) -> bool:
+        """Extend the marks by this page, and lower the step's floor. Gives whether the hole has more."""
+        after, tie = -1 if step.after is None else step.after, not clock.unique
+        positions = [post.position for post in page.posts if post.position is not None]
         # A post dated in the future must not hide everything up to its date.
         latest = clock.position(now + 24 * 3600 if clock.unique else now - _SETTLED)
-        plausible = [position for position in positions if position <= latest]
-        top = max(plausible, default=after) if step.floor is None else step.floor - 1
-        more = more and min(positions, default=after + 1) > after
-        if not more:
-            self._check_cap(step, gained)
-            self.marks.cover(after + 1, top)
-        elif positions:
-            # Posts that share the last one's position may be waiting on the next page.
-            floor = min(positions) + (not clock.unique)
-            if floor <= top:
-                self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
-            if step.floor is None or floor < step.floor:
-                step.floor = floor
-        return gained, more
+        if until := self.window[1]:  # what lies beyond it is not cataloged
+            latest = min(latest, clock.position(until) - 1)
+        if step.floor is None:
+            self.marks.checked = now
+            top = max((position for position in positions if position <= latest), default=after)
+        else:
+            top = min(step.floor - 1, latest)
+        # An entry that could not be read is asked for again, if that is free.
+        is_sound = not page.problems or bool(self.endpoint.price)
+        reach = self._reach(positions, step.floor)
+        if not (page.cursor or page.more) or (reach is not None and reach <= after):
+            if is_sound:
+                self.marks.cover(after + 1, top)
+            return False
+        if reach is None:
+            return True
+        floor = reach + tie  # posts that share its position may be waiting on the next page
+        if floor == step.before and not page.cursor and max(positions) < floor:  # they have now been asked for
+            floor = reach
+            if len(page.posts) >= size and set(positions) == {reach}:
+                self._lose(
+                    Gap(
+                        "paging",
+                        "more posts share one second than a page holds",
+                        clock.time(reach),
+                        clock.time(reach + 1),
+                    )
+                )
+        if is_sound:
+            self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
+        step.floor, step.anchored = floor, floor > reach and not page.cursor
+        return True
+
+    def _reach(self, positions: list[int], floor: int | None) -> int | None:
+        """How far down the page has surely come. One back-dated post must not make the list skip years."""
+        count = max(2, len(positions) // 4) if self.endpoint.backdated else 1
+        for candidates in (positions[-count:], positions):
+            if below := [position for position in candidates if floor is None or position < floor]:
+                return max(below)
+        return None
+
+    def _note_unreadable(self, paging: Paging, step: Paging, page: Page) -> None:
+        clock, detail = self.endpoint.clock, page.problems[0]
+        start, end = (clock.time(at) if clock and at else None for at in (step.floor, paging.floor))
+        gap = Gap("unreadable", f"{detail} (on a page with {len(page.posts):,} other posts)", start, end)
+        if self.endpoint.price:
+            self._lose(gap)
+        else:
+            self.gaps.append(gap)
 
     def _check_cap(self, step: Paging, gained: int) -> None:
         cap = self.endpoint.cap
         if cap and gained + (self.marks.posts if step.after is None else step.taken) >= 0.95 * cap:
             self._lose(self.gap("cap", f"the API gives only the newest {cap:,} posts", step))
 
-    def _next_hole(self, step: Paging) -> Paging | None:
+    def _next_hole(self, step: Paging, now: float) -> Paging | None:
+        if step.deep or not self.marks.deep:
+            self.marks.deep = now
         return None if self.endpoint.clock is None or step.after is None else self._hole(step, step.after + 1)
 
     def without_cursor(self, paging: Paging) -> Paging | None:
@@ -137,7 +219,7 @@ class Pager:
         if not paging.blind:
             self._lose(self.gap("expired", detail, paging))
         self.marks.cover(0 if paging.after is None else paging.after + 1, paging.before - 1)
-        return self._next_hole(paging)
+        return self._next_hole(paging, now)
 
     def _lose(self, gap: Gap) -> None:
         """The marks pass over it, so its gap must last. One that starts where an earlier one did takes its place."""

@@ -89,5 +89,5 @@ def _write_off_reservations(intake: Intake) -> None:
     unsettled = list(changes.store.scan(RESERVATIONS))
     for reservation in unsettled:
         changes.journal("unsettled", amount=reservation.amount)
-        changes.tally["unsettled"] += reservation.amount
+        changes.edit_harvest().unanswered += reservation.amount
     changes.store.delete(RESERVATIONS, [reservation.ticket for reservation in unsettled])

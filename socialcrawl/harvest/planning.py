@@ -27,6 +27,7 @@ from socialcrawl.schema.tables import (
     STANDING,
     Harvest,
     HeldAccount,
+    HeldPost,
     Lock,
     Seed,
 )
@@ -58,6 +59,8 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
             harvest.settings, harvest.scope = last.settings, last.scope
             harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent
+            harvest.unanswered_before = last.unanswered_before + last.unanswered
+            harvest.silent = last.silent
             harvest.gaps = [(subject, replace(gap, since=gap.since or last.id)) for subject, gap in last.gaps]
             harvest.known = {gap.id: gap.since for gap in harvest_gaps(store, last)}
         store.put(HARVESTS, [harvest])
@@ -96,6 +99,7 @@ class Planner:
             ]
             harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, kept + gaps, {}, ""
             harvest.since, harvest.until = since, until or harvest.until
+            harvest.silent = dict.fromkeys(harvest.silent, 1)  # it starts with the cheapest call
             harvest.kind, harvest.streaming = kind, kind == "stream"
             now = harvest.components if components is None else list(components)  # an import does not use Scrapy
             gone = [name for name in harvest.components if name not in now]
@@ -228,8 +232,13 @@ class Planner:
             return False
 
         def accounts(held: Sequence[HeldAccount], intake: Intake) -> None:
+            intake.frontier.rejudging = True
             for account in held:
                 intake.catalog.judge_account(account.key, [])
+
+        def posts(held: Sequence[HeldPost], intake: Intake) -> None:
+            intake.frontier.rejudging = True
+            intake.catalog.reconsider(held)
 
         def refusals(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
@@ -246,7 +255,7 @@ class Planner:
         if old:
             self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
             self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
-            self._in_batches(self._store.scan(POSTS), lambda posts, intake: intake.catalog.reconsider(posts))
+            self._in_batches(self._store.scan(POSTS), posts)
         session.commit(note)
         return bool(old)
 

@@ -54,7 +54,10 @@ def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
 def _media(opened: OpenCollection, subject: Subject) -> list[str]:
     account = opened.store.get(ACCOUNTS, subject) if isinstance(subject, AccountKey) else None
     own = (held.post for held in posts_of(opened, subject) if not held.post.repost_of)
-    waiting = [*(media.url for post in own for media in post.media), account.account.avatar if account else ""]
+    waiting = [
+        *(url for post in own for media in post.media for url in media.urls),
+        account.account.avatar if account else "",
+    ]
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
     for url in list(found):
         found |= dict.fromkeys(_parts_of(opened, url))

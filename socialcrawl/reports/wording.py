@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from socialcrawl.frontier.money import dollars
+from socialcrawl.frontier.money import dollars, micro, spent_in_all
 from socialcrawl.reports.gaps import NamedGap
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.causes import CAUSES
@@ -38,8 +38,14 @@ def figures(summary: Summary) -> Iterator[str]:
         f"{count['posts']:,} posts from {count['calls']:,} API calls, {count['urls']:,} URLs,"
         f" {sum(file.length for file in summary.warcs) / 1e6:,.1f} MB in {len(summary.warcs)} WARC files"
     )
-    if total := harvest.spent_before + harvest.spent:
-        yield f"Spent at most {dollars(harvest.spent)}; {dollars(total)} in all harvests"
+    unbilled = harvest.settings.get("budget.unbilled_usd", 0)
+    if harvest.spent_before + harvest.spent:
+        cut_off = (
+            f", of which {dollars(harvest.unanswered)} for calls cut off or unanswered" if harvest.unanswered else ""
+        )
+        yield f"Spent at most {dollars(harvest.spent)}{cut_off}; {dollars(spent_in_all(unbilled, harvest))} in all harvests"
+    if (doubtful := harvest.unanswered_before + harvest.unanswered - micro(unbilled)) > 0:
+        yield f"{dollars(doubtful)} of the total may never have been billed. If the platform's bill shows that, add it to budget.unbilled_usd"
     for what, plural in JUDGED.items():
         if rejected := REJECTED[what].members(count):
             by_rule = ", ".join(f"{n:,} by {rule}" for rule, n in rejected.items())
