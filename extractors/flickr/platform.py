@@ -1,8 +1,6 @@
-"""Flickr's addresses and calls. Each page narrows the upload date, so the cap of 4,000 hits is never met."""
+"""Flickr's calls. Each page narrows the upload date, so the cap of 4,000 hits is never met."""
 
-import re
 from typing import Any
-from urllib.parse import parse_qs, quote, unquote
 
 from socialcrawl.plugin import (
     Auth,
@@ -24,12 +22,11 @@ from socialcrawl.plugin import (
     with_query,
 )
 
+from . import addresses
 from .replies import Json, owner_of, read_account, read_photo
 
 API = "https://api.flickr.com/services/rest/"
 KEY = "FLICKR_API_KEY"
-_URL = re.compile(r"https?://(?:www\.|m\.|secure\.)?flickr\.com/([^?#]*)\??([^#]*)")
-_ID = re.compile(r"\d+@N\d+")
 _BY_USERNAME = "username"  # a lookup's cursor; any other is the id that was found
 _FILTERS = {"timeline": "user_id", "search": "text", "hashtag": "tags", "box": "bbox"}
 _EXTRAS = "description,date_upload,date_taken,owner_name,path_alias,icon_server,geo,tags,media,license,url_l,url_o"
@@ -37,7 +34,7 @@ _MAX_HITS = 4000
 
 
 class Flickr(Platform):
-    name = "flickr"
+    name = addresses.NAME
     credentials = (KEY,)
     hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
@@ -53,43 +50,13 @@ class Flickr(Platform):
     }
 
     def recognise(self, text: str) -> Ref | None:
-        url = _URL.match(text)
-        if not url:
-            return None
-        params = {name: values[0] for name, values in parse_qs(url[2]).items()}
-        match [unquote(part) for part in url[1].split("/") if part]:
-            case ["photos", "tags", tag]:
-                return self.seed("hashtag", tag)
-            case ["search"] if words := params.get("text") or params.get("q"):
-                return self.seed("search", " ".join(words.split()))
-            case ["search"] if "tags" in params:
-                return self.seed("hashtag", params["tags"])
-            case ["photos", _, id, *more] if id.isdecimal() and "play" not in more:
-                return Ref(self.name, "post", id)
-            case ["photos" | "people", user] if user != "tags":
-                return self.seed("timeline", user)
-        return None
+        return addresses.recognise(text)
 
     def seed(self, kind: str, value: str) -> Ref:
-        named = self.recognise(value) if "/" in value else None
-        if named and named.kind == kind:
-            return named
-        if not value.isprintable() or (kind != "search" and "/" in value) or (kind == "post" and not value.isdecimal()):
-            raise ValueError(f"not a Flickr {kind}")
-        if kind == "box":
-            value = _box(value)
-        elif kind != "search":
-            value = value.upper() if _ID.fullmatch(value.upper()) else value.lstrip("#@").lower()
-        return Ref(self.name, kind, value)
+        return addresses.seed(kind, value)
 
     def web_url(self, ref: Ref) -> str:
-        paths = {
-            "timeline": "photos/{}/",
-            "hashtag": "photos/tags/{}",
-            "search": "search/?text={}",
-            "box": "search/?bbox={}",
-        }
-        return "https://www.flickr.com/" + paths.get(ref.kind, "photo.gne?id={}").format(quote(ref.value, safe="@,"))
+        return addresses.web_url(ref)
 
     def queue(self, kind: str, value: str) -> str:
         return "api"
@@ -107,7 +74,7 @@ class Flickr(Platform):
         if query.kind == "account":
             if query.cursor == _BY_USERNAME:
                 return "people.findByUsername", {"username": query.value}
-            if query.cursor or _ID.fullmatch(query.value):
+            if query.cursor or addresses.USER_ID.fullmatch(query.value):
                 return "people.getInfo", {"user_id": query.cursor or query.value}
             return "urls.lookupUser", {"url": self.web_url(Ref(self.name, "timeline", query.value))}
         return "photos.search", {
@@ -155,18 +122,8 @@ class Flickr(Platform):
             raise Stopped(f"Flickr refused the key; check {KEY}, then run again")
         if code in (0, 10, 105, 106, 201):
             raise Temporary(f"Flickr error {code}: {message}")
-        if query.kind == "account" and not query.cursor and not _ID.fullmatch(query.value):
+        if query.kind == "account" and not query.cursor and not addresses.USER_ID.fullmatch(query.value):
             return Page(cursor=_BY_USERNAME)
         if "not found" in message.lower() or "unknown user" in message.lower():
             raise NotFound
         raise Unavailable(message)
-
-
-def _box(text: str) -> str:
-    try:
-        west, south, east, north = map(float, text.replace(",", " ").split())
-    except ValueError:
-        raise ValueError("a box is four numbers: west,south,east,north") from None
-    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
-        raise ValueError("a box is west,south,east,north in degrees, with west below east and south below north")
-    return f"{west},{south},{east},{north}"

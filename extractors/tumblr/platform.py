@@ -1,8 +1,7 @@
-"""Tumblr's addresses and calls. Lists are paged by time, which new and deleted posts cannot shift."""
+"""Tumblr's calls. Lists are paged by time, which new and deleted posts cannot shift."""
 
-import re
 from typing import Any
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote
 
 from socialcrawl.plugin import (
     Auth,
@@ -24,21 +23,15 @@ from socialcrawl.plugin import (
     with_query,
 )
 
+from . import addresses
 from .replies import blog_of, read_account, read_post
 
 API = "https://api.tumblr.com/v2"
 KEY = "TUMBLR_API_KEY"
-_URL = re.compile(r"https?://(?:([a-z0-9-]+)\.)?tumblr\.com/([^?#]*)")
-_BLOG = re.compile(r"t:[\w-]+|[a-z0-9-]+(\.[a-z0-9-]+)*")
-_OWN_HOSTS = {"api", "assets", "static", "media", "embed", "help", "secure", "at", "a", "vt", "vtt", "ve", "va"}
-_OWN_PAGES = {
-    "about", "apps", "blog", "dashboard", "docs", "explore", "help", "jobs", "login", "oauth", "policy", "register",
-    "search", "settings", "share", "support", "tagged", "themes", "widgets",
-}  # fmt: skip
 
 
 class Tumblr(Platform):
-    name = "tumblr"
+    name = addresses.NAME
     credentials = (KEY,)
     hosts = ("tumblr.com",)
     quick_hosts = ("media.tumblr.com", "t.umblr.com", "href.li", "tmblr.co")
@@ -51,43 +44,13 @@ class Tumblr(Platform):
     }
 
     def recognise(self, text: str) -> Ref | None:
-        url = _URL.match(text)
-        if not url or url[1] in _OWN_HOSTS:
-            return None
-        parts = [part for part in url[2].split("/") if part]
-        if url[1] not in (None, "www"):
-            match parts:
-                case [] | ["archive"]:
-                    return self.seed("timeline", url[1])
-                case ["post", id, *_] if id.isdecimal():
-                    return Ref(self.name, "post", f"{url[1]}/{id}")
-            return None
-        match parts[2:] if parts[:2] == ["blog", "view"] else parts[1:] if parts[:1] == ["blog"] else parts:
-            case ["tagged", tag, *_]:
-                return self.seed("hashtag", unquote_plus(tag))
-            case [blog] if blog not in _OWN_PAGES:
-                return self.seed("timeline", blog)
-            case [blog, id, *_] if id.isdecimal():
-                return Ref(self.name, "post", f"{self.seed('timeline', blog).value}/{id}")
-        return None
+        return addresses.recognise(text)
 
     def seed(self, kind: str, value: str) -> Ref:
-        if kind == "hashtag":
-            tag = value.removeprefix("#").strip().lower()
-            if not tag or not tag.isprintable():
-                raise ValueError("the tag is empty or unreadable")
-            return Ref(self.name, kind, tag)
-        named = self.recognise(value) if "/" in value else None
-        if named and named.kind == kind:
-            return named
-        blog = value if value.startswith("t:") else value.lower().removeprefix("@").removesuffix(".tumblr.com")
-        if kind == "post" or not _BLOG.fullmatch(blog):
-            raise ValueError("write the post's URL" if kind == "post" else "a Tumblr blog is a name or a host")
-        return Ref(self.name, kind, blog)
+        return addresses.seed(kind, value)
 
     def web_url(self, ref: Ref) -> str:
-        root = "https://www.tumblr.com/tagged/" if ref.kind == "hashtag" else "https://www.tumblr.com/"
-        return root + quote(ref.value)
+        return addresses.web_url(ref)
 
     def queue(self, kind: str, value: str) -> str:
         return "api"
