@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, quote, unquote
 
-from socialcrawl.plugin import Ref
+from socialcrawl.plugin import Ref, is_readable
 
 NAME = "bluesky"
 COLLECTIONS = {
@@ -56,9 +56,9 @@ def recognise(text: str) -> Ref | None:
 def _from_path(path: str, query: str) -> Ref:
     words = " ".join(parse_qs(query).get("q", [""])[0].split())
     match [part for part in path.split("/") if part]:
-        case ["search"] if words and words.isprintable():
+        case ["search"] if words and is_readable(words):
             return Ref(NAME, "search", words)
-        case ["hashtag", tag] if unquote(tag).isprintable():
+        case ["hashtag", tag] if is_readable(unquote(tag)):
             return Ref(NAME, "search", f"#{unquote(tag)}")
         case ["profile", owner, "post" | "lists" | "feed" as kind, key, *_]:
             return record(kind.removesuffix("s"), owner, key)

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, quote, unquote
 
-from socialcrawl.plugin import Ref
+from socialcrawl.plugin import Ref, is_readable
 
 NAME = "flickr"
 _URL = re.compile(r"https?://(?:www\.|m\.|secure\.)?flickr\.com/([^?#]*)\??([^#]*)")
@@ -33,7 +33,7 @@ def seed(kind: str, value: str) -> Ref:
     named = recognise(value) if "/" in value else None
     if named and named.kind == kind:
         return named
-    if not value.isprintable() or (kind != "search" and "/" in value) or (kind == "post" and not value.isdecimal()):
+    if not is_readable(value) or (kind != "search" and "/" in value) or (kind == "post" and not value.isdecimal()):
         raise ValueError(f"not a Flickr {kind}")
     if kind == "box":
         value = _box(value)

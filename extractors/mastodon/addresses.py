@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
-from socialcrawl.plugin import Ref, resolve
+from socialcrawl.plugin import Ref, is_readable, resolve
 
 NAME = "mastodon"
 _USER = r"\w+(?:[.-]+\w+)*"
@@ -12,6 +12,7 @@ _URL = re.compile(
     r"|tags/([^/?#]+)|(public/local))/?(?:[?#].*)?"
 )
 _ACCOUNT = re.compile(rf"@?({_USER})@([^@/\s]+)")
+_HASHTAG = re.compile(r"#(?:\w|[^\s!-~])+")  # \w alone lacks half-spaces and the vowel signs of many scripts
 # They have /@name pages too, and would be asked in vain for each one.
 _LOOKALIKES = re.compile(
     r"(^|\.)(medium|facebook|instagram|youtube|tiktok|threads|substack|unsplash|linktr|vk|flipboard)\.(com|net|ee)$"
@@ -45,9 +46,9 @@ def on_server(kind: str, text: str, default: str) -> Ref:
     if not server:
         raise ValueError("name the server, as in #dkpol@mastodon.social, or set mastodon.server")
     words = words.strip()
-    if kind == "hashtag" or re.fullmatch(r"#\w+", words):
+    if kind == "hashtag" or _HASHTAG.fullmatch(words):
         kind, words = "hashtag", words.removeprefix("#").lower()
-        if not re.fullmatch(r"[^\s/#?@]+", words) or not words.isprintable():
+        if not re.fullmatch(r"[^\s/#?@]+", words) or not is_readable(words):
             raise ValueError("a hashtag is one word")
     return Ref(NAME, kind, f"{words}@{server_name(server)}")
 

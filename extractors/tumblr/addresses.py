@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote_plus
 
-from socialcrawl.plugin import Ref
+from socialcrawl.plugin import Ref, is_readable
 
 NAME = "tumblr"
 _URL = re.compile(r"https?://(?:([a-z0-9-]+)\.)?tumblr\.com/([^?#]*)")
@@ -40,7 +40,7 @@ def recognise(text: str) -> Ref | None:
 def seed(kind: str, value: str) -> Ref:
     if kind == "hashtag":
         tag = value.removeprefix("#").strip().lower()
-        if not tag or not tag.isprintable():
+        if not tag or not is_readable(tag):
             raise ValueError("the tag is empty or unreadable")
         return Ref(NAME, kind, tag)
     named = recognise(value) if "/" in value else None

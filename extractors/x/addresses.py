@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, quote, unquote, unquote_plus
 
-from socialcrawl.plugin import Ref
+from socialcrawl.plugin import Ref, is_readable
 
 NAME = "x"
 _URL = re.compile(r"https?://(?:(?:www|mobile|m|search)\.)?(?:twitter|x)\.com\.?/(.*)", re.DOTALL)
@@ -31,7 +31,7 @@ def post(kind: str, id: str) -> Ref:
 
 def search(kind: str, text: str) -> Ref:
     query = " ".join(text.split())
-    if not query or len(query) > _MAX_QUERY or not query.isprintable():
+    if not query or len(query) > _MAX_QUERY or not is_readable(query):
         raise ValueError(f"an X search is 1 to {_MAX_QUERY} characters")
     return Ref(NAME, kind, query)
 

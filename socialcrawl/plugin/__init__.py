@@ -33,6 +33,7 @@ from socialcrawl.plugin.reply import Reply, inflate, read_json
 from socialcrawl.plugin.rule import Author, Rule, Verdict, WebPage, accept, reject
 from socialcrawl.plugin.scope import Prefixes, Scope
 from socialcrawl.plugin.stream import Sifted, Stream, StreamSeed
+from socialcrawl.plugin.text import is_readable
 from socialcrawl.util.languages import language_code
 from socialcrawl.util.times import iso, seconds
 from socialcrawl.util.urls import host as host_of
@@ -44,5 +45,6 @@ __all__ = [
     "NotThisPlatform", "Page", "Platform", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
     "Quota", "RateLimited", "Record", "Ref", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream", "StreamSeed",
     "Temporary", "TooOld", "Unavailable", "Verdict", "WebPage", "accept", "check_status", "host_of", "inflate",
-    "iso", "json_or_none", "language_code", "read_each", "read_json", "reject", "resolve", "seconds", "with_query",
+    "is_readable", "iso", "json_or_none", "language_code", "read_each", "read_json", "reject", "resolve",
+    "seconds", "with_query",
 ]  # fmt: skip

@@ -5,6 +5,7 @@ import re
 from socialcrawl.config.guarded_platform import GuardedPlatform
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.text import is_readable
 from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
@@ -17,7 +18,9 @@ _RUINED_ID = re.compile(r"\d[.,]\d+[eE]\+?\d+")
 _HOST = re.compile(r"\[.+\]|localhost|[\w-]+(\.[\w-]+)*\.([a-z][\w-]+|\d+)\.?")
 _SYNONYMS = {"tag": "hashtag", "text": "search", "starter-pack": "starterpack", "bbox": "box"}
 _SYNONYMS |= dict.fromkeys(("account", "blog", "profile", "user"), "timeline")
-_PADDING = " \t\"'“”„‘’«»<>\u00a0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+# Copying text brings these along.
+_INVISIBLE = " \t\u00a0\u200b\u200e\u200f\u202a\u202b\u202c\u2060\u2066\u2067\u2068\u2069\ufeff"
+_PADDING = _INVISIBLE + "\"'“”„‘’«»<>"
 
 
 def trimmed(text: str) -> str:
@@ -39,18 +42,15 @@ class SeedReader:
         """The seed, and the URL if it was written as one. Raises ValueError with the cause."""
         if len(text) > MAX_SEED:
             raise ValueError(f"longer than {MAX_SEED} characters")
-        if not text.isascii() and re.search("[\udc80-\udcff]", text):
-            raise ValueError("not UTF-8; save the file as UTF-8")
         words = text.split(None, 2)
-        if len(words) == 3 and words[:2] == [WEB, "page"] and (url := urls.clean(words[2])):
+        if len(words) == 3 and words[:2] == [WEB, "page"] and is_readable(words[2]) and (url := urls.clean(words[2])):
             return Ref(WEB, "page", url), ""
         if len(words) > 1 and (named := self.platforms.get(words[0].lower())):
             return self._spelled_out(named, words), ""
         text = trimmed(text)
         if text.startswith("@"):
             text = "@" + text[1:].lstrip()
-        if not text.isprintable():
-            raise ValueError("it holds a tab, a line break or another control character")
+        _refuse_unreadable(text)
         if " " in text:
             raise ValueError("more than one word; write a URL, a handle, or PLATFORM KIND VALUE")
         _refuse_ruined(text)
@@ -74,9 +74,10 @@ class SeedReader:
         tag = kind == "hashtag" or (kind == "search" and kind not in kinds)
         if kind not in kinds and not tag:
             raise ValueError(f"{platform.name} has no kind {words[1]!r}; choose from {', '.join(kinds)}")
-        value = " ".join(words[2].split()) if len(words) > 2 else ""
-        if not value or not value.isprintable():
+        value = " ".join(words[2].split()).strip(_INVISIBLE) if len(words) > 2 else ""
+        if not value:
             raise ValueError(f"nothing readable follows `{platform.name} {kind}`")
+        _refuse_unreadable(value)
         _refuse_ruined(value)
         return platform.hashtag(value) if tag else platform.seed(kind, value)
 
@@ -111,6 +112,11 @@ class SeedReader:
         fragment = "" if "#" in url else "".join(text.partition("#")[1:])
         ref = self._plugins.recognise(url + fragment)
         return (ref, url) if ref else (Ref(WEB, "page", url), "")
+
+
+def _refuse_unreadable(value: str) -> None:
+    if not is_readable(value):
+        raise ValueError("it holds a tab, a line break or another control character")
 
 
 def _refuse_ruined(value: str) -> None:

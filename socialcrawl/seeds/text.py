@@ -13,7 +13,7 @@ def text_cells(lines: Iterable[str]) -> Iterator[Cell]:
     for number, line in enumerate(lines, 1):
         text = line.strip().lstrip("\ufeff")
         if text.startswith("#"):
-            if re.fullmatch(r"#[^\W\d]\w*", text):
+            if re.fullmatch(r"#(?!\d)(?:\w|[^\s!-~])+", text):
                 yield Cell(number, text, warning=f"read as a comment; to search for it, write PLATFORM search {text}")
             continue
         if "#" in text:
