@@ -7,6 +7,7 @@ from socialcrawl.plugin import Ref, is_readable
 
 NAME = "flickr"
 _URL = re.compile(r"https?://(?:www\.|m\.|secure\.)?flickr\.com/([^?#]*)\??([^#]*)")
+_OWN_PAGES = {"friends", "me", "organize", "tags", "upload"}
 USER_ID = re.compile(r"\d+@N\d+")
 
 
@@ -16,16 +17,17 @@ def recognise(text: str) -> Ref | None:
         return None
     params = {name: values[0] for name, values in parse_qs(url[2]).items()}
     match [unquote(part) for part in url[1].split("/") if part]:
-        case ["photos", "tags", tag]:
+        case ["photos", "tags", tag, *_]:
             return seed("hashtag", tag)
         case ["search"] if words := params.get("text") or params.get("q"):
             return seed("search", " ".join(words.split()))
         case ["search"] if "tags" in params:
             return seed("hashtag", params["tags"])
-        case ["photos", _, id, *more] if id.isdecimal() and "play" not in more:
-            return Ref(NAME, "post", id)
-        case ["photos" | "people", user] if user != "tags":
-            return seed("timeline", user)
+        case ["photos", _, id, *more] if id.isdecimal():
+            return None if "play" in more else Ref(NAME, "post", id)  # /play/ leads to the video's file
+        case ["photos" | "people", user, *more] if user not in _OWN_PAGES:
+            is_file = more and more[0] != "tags" and "." in more[-1]
+            return None if is_file else seed("timeline", user)
     return None
 
 

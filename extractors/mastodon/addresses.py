@@ -7,10 +7,19 @@ from socialcrawl.plugin import Ref, is_readable, resolve
 
 NAME = "mastodon"
 _USER = r"\w+(?:[.-]+\w+)*"
-_URL = re.compile(
-    rf"https?://([^/]+)/(?:web/|deck/)?(?:(?:@|users/)({_USER})(?:@([^/?#]+))?(?:/(?:statuses/)?(\d+|followers|with_replies|media))?"
-    r"|tags/([^/?#]+)|(public/local))/?(?:[?#].*)?"
+_URL = re.compile(r"https?://([^/?#]+)/(?:web/|deck/)?((?:@|users/|tags/|public/|notice/|statuses/)[^?#]*)")
+_PROFILE = re.compile(rf"(?:@|users/)({_USER})(?:@([^/]+))?(?:/(.*))?")
+_FEED = re.compile(r"\.(rss|atom)$")
+# Other sites keep articles under /@name/, so only what is known to be a tab or a post is taken for one.
+_TAB = re.compile(
+    r"|follow(ers|ing)|with_replies|media|featured|likes|favou?rites|pins|statuses|outbox|feed"
+    r"|(tagged|collections)/[^/]+"
 )
+_ULID = r"[0-7][0-9A-HJKMNP-TV-Z]{25}"  # GoToSocial's ids
+_FLAKE = r"(?=.*[a-z])(?=.+[A-Z])[0-9A-Za-z]{16,20}"  # Pleroma's and Akkoma's
+_POST = re.compile(rf"(?:statuses/([\w-]+)|posts/({_ULID}|{_FLAKE})|(\d+|{_ULID}|(?=.*\d){_FLAKE}))", re.ASCII)
+_POST_ALONE = re.compile(rf"statuses/(\d+|{_ULID}|{_FLAKE})|notice/({_FLAKE})", re.ASCII)
+_POST_TAB = re.compile(r"(?<=\w)/(embed|activity|replies|reblogs|favou?rites|quotes)$")
 _ACCOUNT = re.compile(rf"@?({_USER})@([^@/\s]+)")
 _HASHTAG = re.compile(r"#(?:\w|[^\s!-~])+")  # \w alone lacks half-spaces and the vowel signs of many scripts
 # They have /@name pages too, and would be asked in vain for each one.
@@ -56,17 +65,26 @@ def on_server(kind: str, text: str, default: str) -> Ref:
 def recognise(text: str) -> Ref | None:
     if text.startswith("@"):
         return account("timeline", text) if "@" in text[1:] else None
-    match = _URL.fullmatch(text)
-    if not match or _LOOKALIKES.search(match[1]):
+    url = _URL.match(text)
+    if not url or _LOOKALIKES.search(url[1]):
         return None
-    server, user, home, rest, tag, local = match.groups()
-    if local:
+    server, path = url[1], url[2].removesuffix("/")
+    if path == "public/local":
         return Ref(NAME, "local", server)
-    if tag:
-        return on_server("hashtag", unquote(tag), server)
-    if rest and rest.isdigit():
-        return Ref(NAME, "post", f"{server}/{rest}")
-    return account("followers" if rest == "followers" else "timeline", f"{user}@{home or server}")
+    if tag := re.fullmatch(r"tags/([^/]+)", path):
+        return on_server("hashtag", unquote(tag[1]), server)
+    profile = _PROFILE.fullmatch(_FEED.sub("", path))
+    if not profile:
+        return _post(server, _POST_ALONE, path)
+    user, home, rest = profile.groups("")
+    if _TAB.fullmatch(rest):
+        return account("followers" if rest == "followers" else "timeline", f"{user}@{home or server}")
+    return _post(server, _POST, rest)
+
+
+def _post(server: str, form: re.Pattern[str], path: str) -> Ref | None:
+    match = form.fullmatch(_POST_TAB.sub("", path))
+    return match and Ref(NAME, "post", f"{server}/{''.join(match.groups(''))}")
 
 
 def web_url(ref: Ref) -> str:

@@ -10,9 +10,16 @@ _URL = re.compile(r"https?://(?:([a-z0-9-]+)\.)?tumblr\.com/([^?#]*)")
 _BLOG = re.compile(r"t:[\w-]+|[a-z0-9-]+(\.[a-z0-9-]+)*")
 _OWN_HOSTS = {"api", "assets", "static", "media", "embed", "help", "secure", "at", "a", "vt", "vtt", "ve", "va"}
 _OWN_PAGES = {
-    "about", "apps", "blog", "dashboard", "docs", "explore", "help", "jobs", "login", "oauth", "policy", "register",
-    "search", "settings", "share", "support", "tagged", "themes", "widgets",
+    "about", "account", "apps", "auth", "blog", "communities", "customize", "dashboard", "developers", "docs", "edit",
+    "explore", "follow", "following", "help", "impixu", "inbox", "jobs", "like", "liked", "likes", "login", "new",
+    "oauth", "oembed", "policy", "press", "privacy", "reblog", "register", "search", "settings", "share", "support",
+    "svc", "tagged", "theme", "themes", "widgets",
 }  # fmt: skip
+# Files, players and frames, which a blog's posts do not stand in for.
+_FILE_FOLDERS = {
+    "api", "assets", "audio_file", "embed", "images", "photo", "private", "tumblr_files", "video", "video_file",
+}  # fmt: skip
+_FILE = re.compile(r"\.[A-Za-z]\w{1,4}$")
 
 
 def recognise(text: str) -> Ref | None:
@@ -22,19 +29,28 @@ def recognise(text: str) -> Ref | None:
     parts = [part for part in url[2].split("/") if part]
     if url[1] not in (None, "www"):
         match parts:
-            case [] | ["archive"]:
-                return seed("timeline", url[1])
-            case ["post", id, *_] if id.isdecimal():
-                return Ref(NAME, "post", f"{url[1]}/{id}")
-        return None
-    match parts[2:] if parts[:2] == ["blog", "view"] else parts[1:] if parts[:1] == ["blog"] else parts:
+            case ["post" | "image", id, *_]:
+                return Ref(NAME, "post", f"{url[1]}/{id}") if id.isdecimal() else None
+        return None if _is_file(parts) else seed("timeline", url[1])
+    match parts:
+        case ["blog", "view", *rest] | ["dashboard", "blog", *rest] | ["blog", *rest]:
+            parts = rest
+    match parts:
         case ["tagged", tag, *_]:
             return seed("hashtag", unquote_plus(tag))
         case [blog] if blog not in _OWN_PAGES:
             return seed("timeline", blog)
-        case [blog, id, *_] if id.isdecimal():
-            return Ref(NAME, "post", f"{seed('timeline', blog).value}/{id}")
+        case [blog, *rest] if blog not in _OWN_PAGES and blog not in _FILE_FOLDERS and _BLOG.fullmatch(blog.lower()):
+            if rest[0].isdecimal():
+                return Ref(NAME, "post", f"{seed('timeline', blog).value}/{rest[0]}")
+            return None if _is_file(rest) else seed("timeline", blog)
     return None
+
+
+def _is_file(parts: list[str]) -> bool:
+    if not parts or parts[0] in ("tagged", "search"):
+        return False
+    return (len(parts) > 1 and parts[0] in _FILE_FOLDERS) or bool(_FILE.search(parts[-1]))
 
 
 def seed(kind: str, value: str) -> Ref:

@@ -62,6 +62,8 @@ def _from_path(rest: str) -> Ref:
             return search("search", "#" + unquote(parts[1]))
         case ["i", "web", "status", id, *_] | [_, "status" | "statuses", id, *_] | ["statuses", id]:
             return post("post", id)
+        case [name, "article", id, *_] if name != "i":  # under /i/ the id is the article's own, not its post's
+            return post("post", id)
         case ["i", "user", id]:
             return account("timeline", f"id:{id}")
         case ["i", "lists", id] if _ID.fullmatch(id):
