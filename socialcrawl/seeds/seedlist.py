@@ -12,6 +12,7 @@ from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import Seed
 from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
+from socialcrawl.seeds.decoding import codec_name
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
@@ -40,9 +41,10 @@ class SeedList:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
         tables = TableReader(self._reader.platforms, plugins.profile_urls, plugins.settings.seeds)
+        codec = codec_name(plugins.settings.seeds.encoding)
         for file in files:
             before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
-            for cell in cells(file, tables):
+            for cell in cells(file, tables, codec):
                 self._add(file, cell)
             if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
                 raise InputError(f"{file}: no usable seed")

@@ -11,32 +11,31 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 from socialcrawl.seeds.cell import Cell, Row
+from socialcrawl.seeds.decoding import MAX_JSON, decoded_lines
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.seeds.text import text_cells
 from socialcrawl.util.errors import InputError
 
 STDIN = "-"
-MAX_LINE = 1 << 20
-MAX_JSON = 256 << 20
 _SAMPLE = 200
 _BETWEEN = re.compile(r"[\s,]*")
 
 
-def cells(file: str, tables: TableReader) -> Iterator[Cell]:
+def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:
     try:
         with ExitStack() as stack:
             source: Any = sys.stdin.buffer if file == STDIN else stack.enter_context(open(file, "rb"))
             if source.peek(2).startswith(b"\x1f\x8b"):
                 source = stack.enter_context(gzip.open(source))
-            yield from _read(file, source, tables)
+            yield from _read(file, source, tables, codec)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _read(file: str, source: Any, tables: TableReader) -> Iterator[Cell]:
+def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[Cell]:
     start = source.peek(4)
     if start.startswith(b"PK\x03\x04"):
         from socialcrawl.seeds.workbook import sheets
@@ -44,16 +43,13 @@ def _read(file: str, source: Any, tables: TableReader) -> Iterator[Cell]:
         for name, rows in sheets(file, source):
             yield from tables.cells(file, rows, name)
         return
-    if start.startswith((b"\xd0\xcf\x11\xe0", b"\xff\xfe", b"\xfe\xff")):
-        kind = "an old .xls workbook" if start[0] == 0xD0 else "UTF-16 text"
-        raise InputError(f"{file}:1: this is {kind}; save it as .xlsx, or as CSV or text in UTF-8")
-    # Bytes that are not UTF-8 cost only the seed that they are in.
-    text = io.TextIOWrapper(source, "utf-8-sig", "surrogateescape")
-    lines = _lines(file, text)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file}:1: this is an old .xls workbook; save it as .xlsx, or as CSV or text in UTF-8")
+    lines = decoded_lines(file, source, codec)
     head = list(islice(lines, _SAMPLE))
     suffix = file.lower().removesuffix(".gz").rpartition(".")[2]
     if suffix in ("json", "jsonl", "ndjson") or re.match(r'\s*(\[\s*["{\]]|\{\s*")', "".join(head)):
-        yield from _json_cells(file, "".join(head) + text.read(MAX_JSON), tables)
+        yield from _json_cells(file, _joined(file, chain(head, lines)), tables)
         return
     delimiter = _delimiter(head)
     if suffix in ("csv", "tsv", "tab") or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
@@ -62,11 +58,13 @@ def _read(file: str, source: Any, tables: TableReader) -> Iterator[Cell]:
         yield from text_cells(chain(head, lines))
 
 
-def _lines(file: str, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_JSON if file.endswith("json") else MAX_LINE), ""), 1):
-        if len(line) == MAX_LINE and not line.lstrip().startswith(("[", "{")):
-            raise InputError(f"{file}:{number}: the line is longer than {MAX_LINE >> 20} MB")
-        yield line
+def _joined(file: str, lines: Iterable[str]) -> str:
+    text = io.StringIO()
+    for line in lines:
+        text.write(line)
+        if text.tell() > MAX_JSON:
+            raise InputError(f"{file}: more than {MAX_JSON >> 20} MB of JSON; save it as CSV or text")
+    return text.getvalue()
 
 
 def _delimiter(lines: list[str]) -> str:

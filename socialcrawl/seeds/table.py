@@ -11,6 +11,7 @@ from socialcrawl.seeds.line import trimmed
 from socialcrawl.util.errors import InputError
 
 _SAMPLE = 300
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one
 _BLANKS = {
     "",
     "-",
@@ -94,8 +95,8 @@ class TableReader:
             return row.values[column].strip() if column is not None and column < len(row.values) else ""
 
         metadata = {name: value(column) for column, name in kept.items() if value(column)}
-        if any("\udc80" <= char <= "\udcff" for text in metadata.values() for char in text):
-            yield Cell(row.line, "", problem="the row is not UTF-8; save the file as UTF-8")
+        if any(map(_SURROGATE.search, metadata.values())):
+            yield Cell(row.line, "", problem="its metadata holds half of a character (a lone surrogate)")
             return
         for column, named in layout.seeds.items():
             platform, text, link = named or value(layout.platform).lower(), value(column), row.links.get(column, "")
