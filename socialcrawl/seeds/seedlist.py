@@ -48,7 +48,7 @@ class SeedList:
                 self._add(file, cell)
             if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
                 raise InputError(f"{file}: no usable seed")
-        if self._lines:
+        if self._lines and complete:  # a named column may be in the file that is gone
             tables.check_names()
 
     def _add(self, file: str, cell: Cell) -> None:
