@@ -52,9 +52,7 @@ URL_ALIASES = {
 def test_spellings_of_one_seed_become_one(tmp_path, seed):
     lines = URL_ALIASES[seed].split("|")
     seeds, said = read(tmp_path / "s.txt", "\n".join(lines))
-    assert names(seeds) == [seed] and [message.endswith("same seed as line 1") for message in said] == [True] * (
-        len(lines) - 1
-    )
+    assert names(seeds) == [seed] and len(said) == 1 and "same seed as line 1" in said[0]
 
 
 def test_comments_blank_lines_and_a_bom(tmp_path):
@@ -193,7 +191,9 @@ def test_every_row_of_the_real_lists_is_read_or_reported(corpus):
                 if not handles & set(re.findall(r"\w+", link.lower().rpartition(".com")[2].partition("?")[0]))
             ]
             assert len(twitter) == 3562 and len(lacking) == 2, lacking  # no name, and a name of 18 letters
-        assert rows <= seen, path.name
+        others = re.findall(r"\(also on lines? ([\d, ]+)(?:and (\d+) more)?\)", "\n".join(said))
+        seen |= {int(line) for lines, _ in others for line in lines.split(",")}
+        assert len(rows - seen) <= sum(int(more or 0) for _, more in others), path.name
 
 
 PIECES = "@|x |search |timeline |mastodon |bluesky |flickr box |tumblr |https://|twitter.com/|bsky.app/|profile/|a.dk|/|#!|#|%|?q=|at://|did:|id:|:|1|@a@|tags/|post/|photos/|tumblr.com/|flickr.com/|["

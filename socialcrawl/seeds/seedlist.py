@@ -14,12 +14,14 @@ from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.decoding import codec_name
 from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.repeats import Repeats, place
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
+_FILE = 1 << 40
 
 
 class SeedList:
@@ -37,7 +39,9 @@ class SeedList:
         self._say = say
         self._plain_sites = plugins.profile_urls
         self._reader = SeedReader(plugins)
-        self._lines: dict[int, int] = {}  # a seed's hash: its line
+        self._lines: dict[int, int] = {}  # a seed's hash: its line, plus _FILE times its file's number
+        self._files: list[str] = []  # a workbook's sheets count as files
+        self._repeats: dict[int, Repeats] = {}  # by the seed's hash
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
         tables = TableReader(self._reader.platforms, plugins.profile_urls, plugins.settings.seeds)
@@ -48,6 +52,7 @@ class SeedList:
                 self._add(file, cell)
             if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
                 raise InputError(f"{file}: no usable seed")
+        self._say_repeats()
         if self._lines and complete:  # a named column may be in the file that is gone
             tables.check_names()
 
@@ -72,13 +77,25 @@ class SeedList:
         key = hash(str(ref))
         if key in self._lines:
             self.duplicates += 1
-            self._say(_located(file, cell, f"the same seed as line {self._lines[key]}"))
+            if repeats := self._repeats.get(key):
+                repeats.add(file, cell.line)
+            else:
+                self._repeats[key] = Repeats(file, Cell(cell.line, cell.text))
             return
-        self._lines[key] = cell.line
+        if not self._files or self._files[-1] != file:
+            self._files.append(file)
+        self._lines[key] = cell.line + _FILE * (len(self._files) - 1)
         self.counts[ref.platform] += 1
         if ref.platform == WEB and (site := _site_name(ref.value)) in self._plain_sites:
             self.plain[site] += 1
         self._spool.write(msgspec.json.encode(Seed(ref, file, cell.line, link, cell.metadata or {})) + b"\n")
+
+    def _say_repeats(self) -> None:
+        for key, repeats in self._repeats.items():
+            number, line = divmod(self._lines[key], _FILE)
+            first = place(self._files[number], line, repeats.file)
+            self._say(_located(repeats.file, repeats.cell, f"the same seed as line {first}{repeats.others()}"))
+        self._repeats.clear()
 
     def _add_prefix(self, text: str) -> None:
         prefix = text[1:].strip()
