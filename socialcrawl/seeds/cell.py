@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Cell(Struct, gc=False):
+class Cell(Struct, gc=False, array_like=True):
     line: int
     text: str
     platform: str = ""  # that its column or row names
@@ -11,6 +11,8 @@ class Cell(Struct, gc=False):
     warning: str = ""  # it is no seed, but the operator may have meant it as one
     problem: str = ""
     sheet: str = ""
+    column: int = 0
+    word: str = ""  # set if a table has it as a bare word, which may be no handle
 
 
 class Row(Struct, gc=False):

@@ -3,12 +3,14 @@
 import codecs
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from socialcrawl.util.errors import InputError
 
 MAX_LINE = 1 << 20
 MAX_JSON = 256 << 20
+_ESCAPES = ("punycode", "raw-unicode-escape", "unicode-escape", "utf-7")  # they can spell half a character
 _ADVICE = "name its encoding with --encoding (Excel's CSV is often cp1252, its Unicode text utf-16) or save it as UTF-8"
 # The decoder reads ahead, so its own error cannot name the line. It leaves a NUL instead, which no text holds,
 # and which is also what UTF-16 is full of when it is read as anything else.
@@ -17,11 +19,11 @@ codecs.register_error(_MARK, lambda error: ("\0", error.end))  # type: ignore[at
 
 
 def codec_name(encoding: str) -> str:
-    try:
-        "a".encode(encoding, _MARK)
-    except (LookupError, ValueError):
-        raise InputError(f"--encoding {encoding}: not a text encoding; write one such as cp1252 or utf-16") from None
-    return codecs.lookup(encoding).name
+    with suppress(LookupError, ValueError):
+        "a".encode(encoding, _MARK)  # fails for base64 and its kin
+        if (name := codecs.lookup(encoding).name) not in _ESCAPES:
+            return name
+    raise InputError(f"--encoding {encoding}: not an encoding of text files; write one such as cp1252 or utf-16")
 
 
 def decoded_lines(file: str, source: Any, codec: str) -> Iterator[str]:

@@ -41,7 +41,7 @@ def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[C
         from socialcrawl.seeds.workbook import sheets
 
         for name, rows in sheets(file, source):
-            yield from tables.cells(file, rows, name)
+            yield from tables.cells(rows, name)
         return
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{file}:1: this is an old .xls workbook; save it as .xlsx, or as CSV or text in UTF-8")
@@ -53,7 +53,7 @@ def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[C
         return
     delimiter = _delimiter(head)
     if suffix in ("csv", "tsv", "tab") or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
-        yield from tables.cells(file, _csv_rows(file, chain(head, lines), delimiter or "\t"))
+        yield from tables.cells(_csv_rows(file, chain(head, lines), delimiter or "\t"))
     else:
         yield from text_cells(chain(head, lines))
 
@@ -130,7 +130,7 @@ def _json_cells(file: str, text: str, tables: TableReader) -> Iterator[Cell]:
                 yield Row(line, [plain(item.get(key)) for key in keys])
 
     if keys:
-        yield from tables.cells(file, rows())
+        yield from tables.cells(rows())
     for line, item in _json_items(file, text):
         if not isinstance(item, dict) and (value := plain(item).strip()):
             yield Cell(line, value)

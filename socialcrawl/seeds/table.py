@@ -8,29 +8,11 @@ from socialcrawl.config.settings import Seeds
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.columns import ADDRESS, ColumnFinder, Layout
 from socialcrawl.seeds.line import trimmed
+from socialcrawl.seeds.placeholders import bare_word, without_placeholders
 from socialcrawl.util.errors import InputError
 
 _SAMPLE = 300
-_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one
-_BLANKS = {
-    "",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    "n/a",
-    "na",
-    "none",
-    "null",
-    "nan",
-    "no",
-    "nej",
-    "ingen",
-    "unknown",
-    "tbd",
-    "x",
-}
+_BLANKS = {"", "-", "--", "–", "—", "?", "n/a", "na", "null", "nan", "x"}
 
 
 class TableReader:
@@ -55,7 +37,10 @@ class TableReader:
             have = f"; the columns are {', '.join(self._headings)}" if self._headings else ""
             raise InputError(f"no seed file has a column named {', '.join(sorted(self._unmet))}{have}")
 
-    def cells(self, file: str, rows: Iterable[Row], sheet: str = "") -> Iterator[Cell]:
+    def cells(self, rows: Iterable[Row], sheet: str = "") -> Iterator[Cell]:
+        return without_placeholders(self._cells(rows, sheet))
+
+    def _cells(self, rows: Iterable[Row], sheet: str) -> Iterator[Cell]:
         rows = filter(_has_content, rows)
         sample = list(islice(rows, _SAMPLE))
         if not sample:
@@ -95,9 +80,6 @@ class TableReader:
             return row.values[column].strip() if column is not None and column < len(row.values) else ""
 
         metadata = {name: value(column) for column, name in kept.items() if value(column)}
-        if any(map(_SURROGATE.search, metadata.values())):
-            yield Cell(row.line, "", problem="its metadata holds half of a character (a lone surrogate)")
-            return
         for column, named in layout.seeds.items():
             platform, text, link = named or value(layout.platform).lower(), value(column), row.links.get(column, "")
             if link and ADDRESS.fullmatch(trimmed(text)) and not text.endswith(("…", "...")):
@@ -111,12 +93,8 @@ class TableReader:
             if layout.kind is not None:
                 text = f"{platform} {value(layout.kind)} {text}"
             for piece in _pieces(text, platform):
-                yield Cell(
-                    row.line,
-                    _spelled(piece, self._profile_urls.get(platform, ""), layout.ids.get(column, "")),
-                    platform,
-                    metadata,
-                )
+                spelled = _spelled(piece, self._profile_urls.get(platform, ""), layout.ids.get(column, ""))
+                yield Cell(row.line, spelled, platform, metadata, column=column, word=bare_word(piece))
 
 
 def _has_content(row: Row) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.columns import is_header_word
+from socialcrawl.seeds.placeholders import list_cell
 
 _COMMENT = re.compile(r"\s#(\s|$)")
 
@@ -24,4 +25,4 @@ def text_cells(lines: Iterable[str]) -> Iterator[Cell]:
         if number == 1 and is_header_word(text):
             yield Cell(number, text, warning=f"read as a heading; if it is an account, write @{text}")
         elif text:
-            yield Cell(number, text)
+            yield list_cell(number, text)
