@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+KEYS = 0  # the line of a row that holds JSON's keys, and so is known to be the header
+
 
 class Cell(Struct, gc=False, array_like=True):
     line: int
@@ -19,3 +21,5 @@ class Row(Struct, gc=False):
     line: int
     values: list[str]
     links: dict[int, str] = {}  # hyperlinks, by column
+    has_entries: bool = False
+    continues: bool = False  # it is an entry of a list inside the row before

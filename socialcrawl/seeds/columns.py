@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from socialcrawl.seeds.cell import Row
+from socialcrawl.seeds.cell import KEYS, Row
 from socialcrawl.seeds.line import trimmed
 
 ADDRESS = re.compile(r"(?i)(https?[:;/]|www\.|at://)\S+|([\w-]+\.)+[a-z]{2,}(:\d+)?(/\S*)?")
@@ -83,7 +83,23 @@ class ColumnFinder:
         spelled_out = first.lower() in self._platforms and rest.lower().startswith(("search ", "timeline ", "hashtag "))
         return column in row.links or spelled_out or bool(ADDRESS.fullmatch(first) or _HANDLE.fullmatch(text))
 
+    def platform_in(self, name: str) -> str:
+        return min(_words(name) & self._platforms, default="")
+
+    def _heading(self, path: str) -> str:
+        """What a nested key means: its last part, with any platform or aside that it stands under."""
+        *parents, last = path.split(".")
+        context = [part for part in parents if self.platform_in(part) or _is_aside(part)]
+        if context and last.lower() == "name":  # beside twitter.handle, twitter.name is a display name
+            context.append("display")
+        return " ".join([*context, last])
+
+    def _is_path(self, name: str) -> bool:
+        """Such as social.twitter, in a table that was made from JSON. It looks like a host."""
+        return "/" not in name and "." in name and name.rpartition(".")[2].lower() in self._platforms
+
     def _role(self, name: str) -> str:
+        name = self._heading(name) if self._is_path(name) else name
         words = _words(name)
         meaning = words - self._platforms - _MORE_WORDS
         if not words or ADDRESS.fullmatch(name) or name.startswith("@"):
@@ -102,11 +118,16 @@ class ColumnFinder:
 
     def header(self, rows: Sequence[Row], wanted: Collection[str] = ()) -> Row | None:
         """The row with the most known names above the data. Title rows may stand over it."""
+        if rows and rows[0].line == KEYS:
+            return rows[0]
         best, score = None, (0, 0)
         for number, row in enumerate(rows[:_HEADER_ROWS]):
             filled = [column for column, value in enumerate(row.values) if value.strip()]
             known = [c for c in filled if self._role(row.values[c].strip()) or row.values[c].strip().lower() in wanted]
-            if any(self.looks_like_seed(row, column) for column in filled):
+            # Among known names, one with a dot is a path rather than a host.
+            paths = any(self._is_path(row.values[c].strip()) for c in known)
+            unknown = [c for c in filled if c in row.links or (c not in known and (not paths or "/" in row.values[c]))]
+            if any(self.looks_like_seed(row, column) for column in unknown):
                 if len(filled) > 1 or max(len(later.values) for later in rows) == 1:
                     break
                 continue  # a title with a link in it
@@ -136,7 +157,8 @@ class ColumnFinder:
         data = [row for row in rows if not layout.header or row.line > layout.header.line]
         width = max(len(row.values) for row in rows)
         names += [""] * (width - len(names))
-        roles = [self._role(name) for name in names]
+        headings = [self._heading(name) for name in names] if rows[0].line == KEYS else names
+        roles = [self._role(name) for name in headings]
         layout.platform = next(
             (c for c in range(width) if roles[c] == "platform" or self._names_platforms(data, c)), None
         )
@@ -148,20 +170,20 @@ class ColumnFinder:
                 c
                 for c in free
                 if roles[c] in ("named", "url")
-                or (self._share(data, c) > 0.5 and (not names[c] or roles[c] or not _is_aside(names[c])))
+                or (self._share(data, c) > 0.5 and (not names[c] or roles[c] or not _is_aside(headings[c])))
             ]
             columns += [c for c in free if c not in columns and roles[c] == "value" and layout.kind is not None]
             # Beside a column of URLs, "Account name" holds display names.
             columns += [c for c in free if c not in columns and roles[c] == "handle" and self._single_words(data, c)]
             columns = columns or [
-                c for c in free if roles[c] == "id" and (_words(names[c]) != {"id"} or self._big_ids(data, c))
+                c for c in free if roles[c] == "id" and (_words(headings[c]) != {"id"} or self._big_ids(data, c))
             ]
             filled = {c for row in data for c, value in enumerate(row.values) if value.strip()}
             # One bare column is a list of handles, unless it is one sheet of several: then it is likely notes.
             columns = columns or (list(filled) if len(filled) == 1 and alone else [])
         for column in sorted(columns):
-            words = _words(names[column])
-            layout.seeds[column] = min(words & self._platforms, default="")
+            words = _words(headings[column])
+            layout.seeds[column] = self.platform_in(headings[column])
             if roles[column] == "id":
                 layout.ids[column] = "post" if words & _POST_WORDS or words <= {"id", "str"} else "account"
         return layout
@@ -182,5 +204,17 @@ def _is_aside(name: str) -> bool:
     """Columns that hold addresses but not seeds."""
     return bool(
         _words(name)
-        & {"note", "notes", "comment", "comments", "source", "kilde", "photo", "image", "avatar", "description"}
+        & {
+            "note",
+            "notes",
+            "comment",
+            "comments",
+            "source",
+            "kilde",
+            "photo",
+            "image",
+            "avatar",
+            "description",
+            "metadata",
+        }
     )

@@ -15,7 +15,7 @@ _ADVICE = "name its encoding with --encoding (Excel's CSV is often cp1252, its U
 # The decoder reads ahead, so its own error cannot name the line. It leaves a NUL instead, which no text holds,
 # and which is also what UTF-16 is full of when it is read as anything else.
 _MARK = "socialcrawl.seeds"
-codecs.register_error(_MARK, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK, lambda error: ("\0", error.end))
 
 
 def codec_name(encoding: str) -> str:

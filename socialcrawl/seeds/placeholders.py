@@ -14,7 +14,7 @@ from socialcrawl.seeds.repeats import Repeats
 # For closed, deleted, private, unknown or none. A line for each language or group of them.
 _USUAL = frozenset(
     """
-    closed deactivated deleted inactive locked missing no none private protected removed suspended tbd unknown
+    closed deactivated deleted false inactive locked missing no none private protected removed suspended tbd unknown
     deaktiveret fjernet ingen inaktiv intet låst lukket mangler nedlagt nej privat slettet suspenderet ukendt
     nei stengt ukjent avslutat borttagen okänd okänt raderad raderat saknas stängd stängt lokað óþekkt
     poistettu suljettu tuntematon yksityinen

@@ -99,6 +99,8 @@ class SeedList:
 
     def _add_prefix(self, text: str) -> None:
         prefix = text[1:].strip()
+        if text.startswith("- "):
+            raise ValueError(f"a bullet or an exclusion? Write {prefix} to harvest it, or -{prefix} to exclude it")
         if not prefix or " " in prefix or not any(map(str.isalpha, prefix)) or urls.surt_prefix(prefix) is None:
             raise ValueError("after + or - comes a SURT prefix, a host or a URL")
         (self.include if text[0] == "+" else self.exclude).append(prefix)

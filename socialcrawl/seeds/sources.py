@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import re
 import sys
 import zlib
@@ -15,13 +14,14 @@ from typing import Any
 
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.decoding import MAX_JSON, decoded_lines
+from socialcrawl.seeds.json_list import json_cells
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.seeds.text import text_cells
+from socialcrawl.seeds.unread_formats import refuse_by_bytes, refuse_by_lines
 from socialcrawl.util.errors import InputError
 
 STDIN = "-"
 _SAMPLE = 200
-_BETWEEN = re.compile(r"[\s,]*")
 
 
 def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:
@@ -36,20 +36,20 @@ def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:
 
 
 def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[Cell]:
-    start = source.peek(4)
+    start = source.peek(16)
     if start.startswith(b"PK\x03\x04"):
         from socialcrawl.seeds.workbook import sheets
 
         for name, rows in sheets(file, source):
             yield from tables.cells(rows, name)
         return
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{file}:1: this is an old .xls workbook; save it as .xlsx, or as CSV or text in UTF-8")
+    suffix = file.lower().removesuffix(".gz").rpartition(".")[2]
+    refuse_by_bytes(file, suffix, start)
     lines = decoded_lines(file, source, codec)
     head = list(islice(lines, _SAMPLE))
-    suffix = file.lower().removesuffix(".gz").rpartition(".")[2]
+    refuse_by_lines(file, head)
     if suffix in ("json", "jsonl", "ndjson") or re.match(r'\s*(\[\s*["{\]]|\{\s*")', "".join(head)):
-        yield from _json_cells(file, _joined(file, chain(head, lines)), tables)
+        yield from json_cells(file, _joined(file, chain(head, lines)), tables)
         return
     delimiter = _delimiter(head)
     if suffix in ("csv", "tsv", "tab") or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
@@ -97,40 +97,3 @@ def _csv_rows(file: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{file}:{line}: {error}") from None
-
-
-def _json_items(file: str, text: str) -> Iterator[tuple[int, Any]]:
-    """The items of an array, of the array in an object such as {"seeds": [...]}, or of JSON Lines."""
-    decoder = json.JSONDecoder(parse_float=str)
-    opening = re.match(r'\s*(\{[^\[\]]*?"(?i:seeds|urls|accounts|data|items|rows|records)"\s*:\s*)?\[', text[:10_000])
-    at, line, counted = opening.end() if opening else 0, 1, 0
-    try:
-        while (at := _BETWEEN.match(text, at).end()) < len(text) and text[at] != "]":  # type: ignore[union-attr]
-            line, counted = line + text.count("\n", counted, at), at
-            item, at = decoder.raw_decode(text, at)
-            yield line, item
-        if opening and at == len(text):
-            raise json.JSONDecodeError("the array is never closed", text, at)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{file}:{error.lineno}: not JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{file}:{line}: not a seed list: it nests too deep, or holds a huge number") from None
-
-
-def _json_cells(file: str, text: str, tables: TableReader) -> Iterator[Cell]:
-    keys = {key: None for _, item in _json_items(file, text) if isinstance(item, dict) for key in item}
-
-    def plain(value: Any) -> str:
-        return " ".join(map(plain, value)) if isinstance(value, list) else "" if value is None else str(value)
-
-    def rows() -> Iterator[Row]:
-        yield Row(0, list(keys))
-        for line, item in _json_items(file, text):
-            if isinstance(item, dict):
-                yield Row(line, [plain(item.get(key)) for key in keys])
-
-    if keys:
-        yield from tables.cells(rows())
-    for line, item in _json_items(file, text):
-        if not isinstance(item, dict) and (value := plain(item).strip()):
-            yield Cell(line, value)

@@ -31,6 +31,12 @@ class TableReader:
             return False
         return header is not None and len(header.values) > 1
 
+    def keeps(self, name: str) -> bool:
+        return name.lower() in self._kept
+
+    def names_platform(self, name: str) -> bool:
+        return bool(self._finder.platform_in(name))
+
     def check_names(self) -> None:
         """Once all files are read."""
         if self._unmet:
@@ -67,21 +73,24 @@ class TableReader:
             if any(len(row.values) > 1 for row in sample)
             else 0
         )
-        for row in chain(sample, rows):
-            if row.line < start:
-                continue
-            found = [] if layout.header and row.values == layout.header.values else list(self._row(row, layout, kept))
-            for cell in found or [Cell(row.line, "", warning="the row holds no seed")]:
+        for group in _with_entries(row for row in chain(sample, rows) if row.line >= start):
+            found: list[Cell] = []
+            if not layout.header or group[0].values != layout.header.values:
+                shared = _metadata(group[0], kept)
+                found += self._row(group[0], layout, shared)
+                for entry in group[1:]:
+                    found += self._row(entry, layout, shared | _metadata(entry, kept))
+            for cell in found or [Cell(group[0].line, "", warning="the row holds no seed")]:
                 cell.sheet = sheet
                 yield cell
 
-    def _row(self, row: Row, layout: Layout, kept: dict[int, str]) -> Iterator[Cell]:
-        def value(column: int | None) -> str:
-            return row.values[column].strip() if column is not None and column < len(row.values) else ""
-
-        metadata = {name: value(column) for column, name in kept.items() if value(column)}
+    def _row(self, row: Row, layout: Layout, metadata: dict[str, str]) -> Iterator[Cell]:
         for column, named in layout.seeds.items():
-            platform, text, link = named or value(layout.platform).lower(), value(column), row.links.get(column, "")
+            platform, text, link = (
+                named or _value(row, layout.platform).lower(),
+                _value(row, column),
+                row.links.get(column, ""),
+            )
             if link and ADDRESS.fullmatch(trimmed(text)) and not text.endswith(("…", "...")):
                 # Editing a cell often leaves its old hyperlink behind.
                 if _bare(link) != _bare(text):
@@ -91,14 +100,35 @@ class TableReader:
             if text.lower() in _BLANKS:
                 continue
             if layout.kind is not None:
-                text = f"{platform} {value(layout.kind)} {text}"
+                text = f"{platform} {_value(row, layout.kind)} {text}"
             for piece in _pieces(text, platform):
                 spelled = _spelled(piece, self._profile_urls.get(platform, ""), layout.ids.get(column, ""))
                 yield Cell(row.line, spelled, platform, metadata, column=column, word=bare_word(piece))
 
 
+def _with_entries(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    group: list[Row] = []
+    for row in rows:
+        if group and not row.continues:
+            yield group
+            group = []
+        group.append(row)
+    if group:
+        yield group
+
+
+def _value(row: Row, column: int | None) -> str:
+    return row.values[column].strip() if column is not None and column < len(row.values) else ""
+
+
+def _metadata(row: Row, kept: dict[int, str]) -> dict[str, str]:
+    return {name: value for column, name in kept.items() if (value := _value(row, column))} if kept else {}
+
+
 def _has_content(row: Row) -> bool:
-    return (bool(row.links) or any(map(str.strip, row.values))) and not row.values[0].startswith("# ")
+    return (row.has_entries or bool(row.links) or any(map(str.strip, row.values))) and not row.values[0].startswith(
+        "# "
+    )
 
 
 def _bare(url: str) -> str:
