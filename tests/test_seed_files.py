@@ -94,6 +94,10 @@ def test_a_format_that_is_not_read_is_refused_whole(tmp_path, name, text, cause)
         read(tmp_path / name, text)
 
 
+def test_title_rows_are_not_yaml(tmp_path):
+    assert names(read(tmp_path / "s.csv", "List:\nDate: 2026\nName,Twitter\nA,anna\n")[0]) == ["x timeline anna"]
+
+
 def test_a_bullet_is_not_an_exclusion(tmp_path):
     _, said = read(tmp_path / "s.txt", "a.dk\nb.dk\n- c.dk\n-d.dk\n")
     assert len(said) == 1 and ":3:" in said[0]

@@ -9,7 +9,7 @@ import click
 
 from socialcrawl.cli import options
 from socialcrawl.util.errors import InputError
-from socialcrawl.util.terminal import say, show
+from socialcrawl.util.terminal import printable, say, show
 
 
 @click.command()
@@ -22,6 +22,7 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
 
     from socialcrawl.cli.crawl import settings_from
     from socialcrawl.config.plugins import Plugins
+    from socialcrawl.plugin.text import is_readable
     from socialcrawl.seeds.seedlist import SeedList
 
     plugins = Plugins(settings_from(params))
@@ -37,7 +38,8 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
                     msgspec.json.encode(row | ({"metadata": seed.metadata} if seed.metadata else {})) + b"\n"
                 )
             else:
-                show(f"{seed.file}:{seed.line}: {seed.ref.platform} {seed.ref.kind} {seed.ref.value}")
+                line = f"{seed.file}:{seed.line}: {seed.ref.platform} {seed.ref.kind} {seed.ref.value}"
+                sys.stdout.write(f"{line if is_readable(line) else printable(line)}\n")
         sys.stdout.flush()
         say(found.account())
     sys.exit(3 if found.problems else 0)

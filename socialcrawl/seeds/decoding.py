@@ -11,7 +11,10 @@ from socialcrawl.util.errors import InputError
 MAX_LINE = 1 << 20
 MAX_JSON = 256 << 20
 _ESCAPES = ("punycode", "raw-unicode-escape", "unicode-escape", "utf-7")  # they can spell half a character
-_ADVICE = "name its encoding with --encoding (Excel's CSV is often cp1252, its Unicode text utf-16) or save it as UTF-8"
+_ADVICE = (
+    "the line has bytes that do not decode, or a NUL. Name the file's encoding with --encoding"
+    " (Excel's CSV is often cp1252, its Unicode text utf-16), or save it as UTF-8"
+)
 # The decoder reads ahead, so its own error cannot name the line. It leaves a NUL instead, which no text holds,
 # and which is also what UTF-16 is full of when it is read as anything else.
 _MARK = "socialcrawl.seeds"
@@ -30,7 +33,7 @@ def decoded_lines(file: str, source: Any, codec: str) -> Iterator[str]:
     """Raises at the first line that does not decode."""
 
     def refusal(number: int, advice: str) -> InputError:
-        return InputError(f"{file}:{number}: the file is not {codec} text; {advice}")
+        return InputError(f"{file}:{number}: not {codec} text; {advice}")
 
     if source.peek(3).startswith(codecs.BOM_UTF8) and not codec.startswith("utf-8"):
         raise refusal(1, "it is marked as UTF-8, so use --encoding utf-8")

@@ -47,12 +47,13 @@ def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[C
     refuse_by_bytes(file, suffix, start)
     lines = decoded_lines(file, source, codec)
     head = list(islice(lines, _SAMPLE))
-    refuse_by_lines(file, head)
+    is_table = suffix in ("csv", "tsv", "tab")
+    refuse_by_lines(file, head, is_table)
     if suffix in ("json", "jsonl", "ndjson") or re.match(r'\s*(\[\s*["{\]]|\{\s*")', "".join(head)):
         yield from json_cells(file, _joined(file, chain(head, lines)), tables)
         return
     delimiter = _delimiter(head)
-    if suffix in ("csv", "tsv", "tab") or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
+    if is_table or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
         yield from tables.cells(_csv_rows(file, chain(head, lines), delimiter or "\t"))
     else:
         yield from text_cells(chain(head, lines))

@@ -19,7 +19,7 @@ _SIGNATURES = {
 _MARKUP = "XML or HTML"
 _SUFFIXES = {"yaml": "YAML", "yml": "YAML", "toml": "TOML", "ini": "INI"}
 _SUFFIXES |= dict.fromkeys(("xml", "html", "htm", "opml"), _MARKUP)
-_TAG = re.compile(r"(?i)<(\?xml|!|(html|head|body|table|ul|opml|urlset|rss)[\s>]|\w+>\s*<|\w+\s+[\w:]+=)")
+_TAG = re.compile(r"(?i)<(\?xml|!|(html|head|body|table|ul|opml|urlset|rss)[\s>]|\w+> *<|\w+\s+[\w:]+=)")
 _YAML_START = re.compile(r"---$|%YAML|(- +)?[\w -]+:$")
 _YAML_LINE = re.compile(r"---$|- +\S|[\w-]+:( |$)")
 _TOML_START = re.compile(r"(\[.+\]\n)?[\w.-]+ += ")
@@ -33,11 +33,13 @@ def refuse_by_bytes(file: str, suffix: str, start: bytes) -> None:
         _refuse(file, _SUFFIXES[suffix])
 
 
-def refuse_by_lines(file: str, head: Sequence[str]) -> None:
+def refuse_by_lines(file: str, head: Sequence[str], is_table: bool) -> None:
     lines = [text for line in head if (text := line.strip()) and not text.startswith("#")]
     start = "\n".join(lines[:2])
     if _TAG.match(start):
         _refuse(file, _MARKUP)
+    if is_table:  # its title rows may look like anything
+        return
     if _TOML_START.match(start):
         _refuse(file, "TOML or INI")
     like_yaml = [bool(_YAML_LINE.match(line)) for line in lines]
