@@ -15,6 +15,7 @@ COLLECTIONS = {
 }
 _KINDS = {collection: kind for kind, collection in COLLECTIONS.items() if kind != "thread"}
 _URL = re.compile(r"https?://(?:www\.|staging\.)?bsky\.app/([^?#]*)\??([^#]*)")
+_HANDLE_URL = re.compile(r"https?://([\w-]+\.bsky\.social)/")
 _ACTOR = re.compile(r"did:[a-z]+:[\w.:%-]{1,2000}|(?:[a-z0-9][a-z0-9-]{0,62}\.)+[a-z][a-z0-9-]{0,62}", re.ASCII)
 _RECORD_KEY = re.compile(r"[\w.:~-]{1,512}", re.ASCII)
 
@@ -45,7 +46,7 @@ def recognise(text: str) -> Ref | None:
                 return record(_KINDS[collection], owner, key)
         raise ValueError("an at:// URI that names no account, post, list, feed or starter pack")
     if "/" in text:
-        host = re.fullmatch(r"https?://([\w-]+\.bsky\.social)/", text)
+        host = _HANDLE_URL.fullmatch(text)
         return host and Ref(NAME, "timeline", actor(host[1]))
     handle = text.startswith("@") and "." in text and "@" not in text[1:]
     if handle or text.startswith("did:") or (text.lower().endswith(".bsky.social") and "@" not in text):

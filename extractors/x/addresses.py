@@ -9,6 +9,8 @@ NAME = "x"
 _URL = re.compile(r"https?://(?:(?:www|mobile|m|search)\.)?(?:twitter|x)\.com\.?/(.*)", re.DOTALL)
 _HANDLE = re.compile(r"[A-Za-z0-9_]{1,15}")
 _ID = re.compile(r"[0-9]{1,19}")
+_WORD = re.compile(r"@?\w+")
+_HASHBANG = re.compile(r"^(?:\?[^#]*)?(?:#|%23)(?:!|%21)?/*")
 _MAX_QUERY = 4096
 _OWN_PAGES = {
     "about", "account", "compose", "download", "en", "explore", "hashtag", "help", "home", "i", "intent", "login",
@@ -45,14 +47,14 @@ def recognise(text: str) -> Ref | None:
                 f"a number could be several things; write `x post {text}`, `x timeline id:{text}` or @{text}"
             )
         return post("post", text)
-    return account("timeline", text) if re.fullmatch(r"@?\w+", text) else None
+    return account("timeline", text) if _WORD.fullmatch(text) else None
 
 
 def _from_path(rest: str) -> Ref:
-    rest = re.sub(r"^(?:\?[^#]*)?(?:#|%23)(?:!|%21)?/*", "", rest).partition("#")[0]
+    rest = _HASHBANG.sub("", rest).partition("#")[0]
     path, _, query = rest.partition("?")
     parts = [part for part in path.split("/") if part]
-    params = {name: values[0] for name, values in parse_qs(query).items()}
+    params = {name: values[0] for name, values in parse_qs(query).items()} if query else {}
     match [part.lower() for part in parts]:
         case ["search" | "search.json" | "search.atom", *_] if "q" in params:
             return search("search", params["q"])
