@@ -66,6 +66,11 @@ def _polygon(path: str) -> Area:
         raise ValueError(f"{path} cannot be read as GeoJSON: {error}") from None
     if not polygons or any(abs(x) > 180.01 or abs(y) > 90 for rings in polygons for ring in rings for x, y in ring):
         raise ValueError(f"{path} must hold a polygon in degrees of longitude and latitude (WGS 84)")
+    return area_within(polygons)
+
+
+def area_within(polygons: list[list[list[Point]]]) -> Area:
+    """Each polygon is a list of closed rings."""
     # A border has many edges, and only those near a point's latitude can cross its ray.
     bands: dict[int, list[tuple[int, Point, Point]]] = {}
     for number, rings in enumerate(polygons):

@@ -124,10 +124,3 @@ def locate(text: str) -> tuple[Place, ...]:
             places += filter(None, [joined or _alone(names[0], text)])
             del names[: 2 if joined else 1]
     return tuple(places)
-
-
-def country_at(longitude: float, latitude: float) -> str:
-    """Empty at sea."""
-    from tzfpy import get_tz
-
-    return pairs("zones.txt").get(get_tz(longitude, latitude), "")

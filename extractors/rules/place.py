@@ -6,10 +6,26 @@ from typing import Any
 from socialcrawl.plugin import Author, Post, Rule, Scope, Verdict, accept, reject
 
 from .areas import Point, areas_of
-from .data import pairs
-from .gazetteer import country_at, locate
+from .borders import countries, country_at
+from .gazetteer import locate
 
 _Evidence = tuple[str, str, Point | None]  # what it is, its country, its point
+
+
+def places_of_post(post: Post, need_country: bool = True) -> Iterator[_Evidence]:
+    if post.point and abs(post.point[0]) <= 180 and abs(post.point[1]) <= 90:
+        country = country_at(*post.point) if need_country else ""
+        yield f"the coordinates {post.point[1]:g}, {post.point[0]:g}", country, post.point
+    elif post.country or post.place:
+        named = [place for place in locate(post.place) if post.country in ("", place.country)]
+        country = post.country or (named[0].country if named else "")
+        yield f"the place {post.place or country!r}", country, named[0].point if named else None
+
+
+def places_of_profile(author: Author) -> Iterator[_Evidence]:
+    location = author.profile.location if author.profile else ""
+    for place in locate(location) if location else ():
+        yield f"the profile's location {location!r}", place.country, place.point
 
 
 class PlaceRule(Rule):
@@ -20,7 +36,7 @@ class PlaceRule(Rule):
         super().__init__(options, scope)
         self._areas = areas_of(scope)
         for code in scope.country:
-            if code not in {*pairs("zones.txt").values(), "XK"}:
+            if code not in countries():
                 raise ValueError(f"--country {code}: write ISO 3166-1 codes of two letters, such as DK or GB")
 
     @property
@@ -28,28 +44,16 @@ class PlaceRule(Rule):
         return self.scope.by_place
 
     def post(self, post: Post, author: Author) -> Verdict | None:
-        return self._decide([*self._of_post(post), *self._of_profile(author)])
+        return self._decide([*self._of_post(post), *places_of_profile(author)])
 
     def account(self, author: Author, posts: Sequence[Post]) -> Verdict | None:
         located = [found[0] for post in posts if (found := list(self._of_post(post)))]
         # One post from a holiday does not make an account ours.
         usual = located if 2 * sum(bool(self._match(evidence)) for evidence in located) > len(located) > 1 else []
-        return self._decide([*self._of_profile(author), *usual])
+        return self._decide([*places_of_profile(author), *usual])
 
     def _of_post(self, post: Post) -> Iterator[_Evidence]:
-        if post.point and abs(post.point[0]) <= 180 and abs(post.point[1]) <= 90:
-            country = country_at(*post.point) if self.scope.country else ""
-            yield f"the coordinates {post.point[1]:g}, {post.point[0]:g}", country, post.point
-        elif post.country or post.place:
-            named = [place for place in locate(post.place) if post.country in ("", place.country)]
-            country = post.country or (named[0].country if named else "")
-            yield f"the place {post.place or country!r}", country, named[0].point if named else None
-
-    @staticmethod
-    def _of_profile(author: Author) -> Iterator[_Evidence]:
-        location = author.profile.location if author.profile else ""
-        for place in locate(location) if location else ():
-            yield f"the profile's location {location!r}", place.country, place.point
+        return places_of_post(post, need_country=bool(self.scope.country))
 
     def _match(self, evidence: _Evidence) -> str:
         _, country, point = evidence

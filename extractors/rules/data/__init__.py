@@ -4,8 +4,12 @@ from functools import cache
 from importlib.resources import files
 
 
+def lines(name: str) -> list[str]:
+    """Lines that start with # are comments."""
+    return [line for line in (files(__name__) / name).read_text("utf-8").splitlines() if line and line[0] != "#"]
+
+
 @cache
 def pairs(name: str) -> dict[str, str]:
-    """A table whose lines end in the value. Lines that start with # are comments."""
-    lines = (files(__name__) / name).read_text("utf-8").splitlines()
-    return {key: value for key, _, value in (line.rpartition(" ") for line in lines if line and line[0] != "#")}
+    """A table whose lines end in the value."""
+    return {key: value for key, _, value in (line.rpartition(" ") for line in lines(name))}
