@@ -1,21 +1,35 @@
 """Language codes, and how likely a text is to be in the wanted languages."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from socialcrawl.plugin import language_code
+from . import spelling
+from .kin import GROUPS, Kin, covered, kin_of
 
 _NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|\S+\.\w{2,4}/\S*|[@#$][\w.@-]+|^RT\b")
+_MAY_NOT_BE_PROSE = re.compile(r"[/@#$]|www\.|RT")  # far cheaper, and most texts have none
+_WIDE = re.compile("[\u2e80-\U0010ffff]")
 _MAX_TEXT = 1500
+_NEGLIGIBLE = 0.005
+_NORDIC = ("da", *spelling.NORWEGIAN)
 
 
 class Reading(NamedTuple):
     wanted: float  # the probability of any wanted language
     best_wanted: str
-    rivals: dict[str, float]  # the likeliest others, best first
+    rivals: dict[str, float]  # the likeliest others
     letters: int
+    kin: Kin | None = None
+
+
+@cache
+def _model() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 class Detector:
@@ -23,20 +37,15 @@ class Detector:
         """Raises ValueError for a language that no detector at hand knows."""
         self.wanted: set[str] = set()
         for tag in tags:
-            if not (code := language_code(tag)):
+            if not covered(tag):
                 raise ValueError(f"--lang {tag}: write an ISO 639 code or a BCP 47 tag, such as da, fao or nb-NO")
-            # py3langid calls Bokmål `no`.
-            self.wanted |= {"no": {"no", "nb", "nn"}, "nb": {"nb", "no"}}.get(code, {code})
-        self._rare = self.wanted - {"nb", *self._model.labels} if self.wanted else set()
+            self.wanted |= covered(tag)
+        self._kin = {code for group in GROUPS if self.wanted & group.homes.keys() for code in group.homes}
+        self._by_spelling = not self.wanted.isdisjoint(_NORDIC)
+        self._rare = self.wanted - {*self._kin, *_model().labels} if self.wanted else set()
         if self._rare:
             self._check_second_detector()
         self.read = lru_cache(maxsize=4096)(self._read)
-
-    @cached_property
-    def _model(self) -> Any:
-        from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-        return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
     def _check_second_detector(self) -> None:
         names = ", ".join(sorted(self._rare))
@@ -52,18 +61,24 @@ class Detector:
             raise ValueError(f"--lang {', '.join(sorted(unknown))}: no detector knows it, so its posts would be lost")
 
     def _read(self, text: str) -> Reading:
-        prose = " ".join(_NOT_PROSE.sub(" ", text[:_MAX_TEXT]).split())
+        text = text[:_MAX_TEXT]
+        prose = " ".join((_NOT_PROSE.sub(" ", text) if _MAY_NOT_BE_PROSE.search(text) else text).split())
         letters = sum(map(str.isalpha, prose))
-        if not prose.isascii():  # a Chinese character says as much as a word
-            letters += 3 * sum(char >= "\u2e80" and char.isalpha() for char in prose)
+        letters += 3 * sum(map(str.isalpha, _WIDE.findall(prose)))  # a Chinese character says as much as a word
         if not letters:
             return Reading(0, "", {}, 0)
         if self._rare and (code := self._second_opinion(prose)) in self._rare:
             return Reading(1, code, {}, letters)
-        ranked = self._model.rank(prose)
-        wanted = [(code, chance) for code, chance in ranked if code in self.wanted]
-        rivals = {code: chance for code, chance in ranked[: 8 + len(self.wanted)] if code not in self.wanted}
-        return Reading(sum(chance for _, chance in wanted), wanted[0][0] if wanted else "", rivals, letters)
+        ranked = _model().rank(prose)
+        top, best = ranked[: 8 + len(self.wanted)], ranked[0][0]
+        chances = defaultdict(float, top if top[-1][1] < _NEGLIGIBLE else ranked)
+        if self._by_spelling and best in _NORDIC:
+            spelling.weigh(prose, chances)
+            best = max(_NORDIC, key=chances.__getitem__)
+        wanted = {code: chances[code] for code in sorted(self.wanted) if code in chances}
+        rivals = {code: chances[code] for code, _ in top if code not in self.wanted}
+        kin = kin_of(prose, best, chances) if best in self._kin else None
+        return Reading(sum(wanted.values()), max(wanted, key=wanted.__getitem__, default=""), rivals, letters, kin)
 
     @staticmethod
     def _second_opinion(prose: str) -> str:

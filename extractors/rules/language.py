@@ -1,11 +1,16 @@
-"""Scope by language. Labels are often wrong or absent, so they only tip our own detection."""
+"""Scope by language. Labels are often wrong or absent, so they decide only what our own detection cannot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
-from socialcrawl.plugin import Author, Post, Rule, Scope, Verdict, WebPage, accept, language_code, reject
+from socialcrawl.plugin import Author, Post, Rule, Scope, Verdict, WebPage, accept, host_of, reject
 
 from .detector import Detector
+from .kin import Kin, covered
+from .place import places_of_post, places_of_profile
+from .spelling import NORWEGIAN
 
 LABEL_WEIGHT = 1.5  # how many times likelier a label makes its language
 MIN_LETTERS = 10
@@ -16,6 +21,20 @@ OUTCLASSED = 2  # a shorter text is not ours if another language is this many ti
 ACCOUNT_SHARE = 0.2  # of an account's posts; bilingual accounts are ours too
 UNDETERMINED = "no language can be determined"
 KEPT_ANYWAY = "scope.keep_linked_pages is set"
+
+_Clue = tuple[str, Iterable[str]]  # what it is, and the languages that it points to
+_Clues = Callable[[Kin], Iterable[_Clue]]
+
+
+@lru_cache(maxsize=1000)
+def _labels(label: str) -> frozenset[str]:
+    codes = frozenset(code for tag in label.split(",") for code in covered(tag))
+    return codes - {"en"}  # `en` is many clients' default, and so says nothing
+
+
+def _by_domain(name: str, kin: Kin) -> list[_Clue]:
+    ending = name.rpartition(".")[2]
+    return [(f"the domain is .{ending}", kin.at_home(ending.upper()))]
 
 
 class LanguageRule(Rule):
@@ -28,18 +47,18 @@ class LanguageRule(Rule):
 
     @property
     def applies(self) -> bool:
-        return self.scope.national
+        return bool(self.scope.lang)
 
-    def _labels(self, label: str) -> set[str]:
-        codes = {"no" if code == "nb" else code for code in map(language_code, label.split(","))}
-        return codes - {"", "en"}  # `en` is many clients' default, and so says nothing
-
-    def _by_text(self, text: str, label: str, least: int = MIN_LETTERS) -> Verdict | None:
+    def _by_text(self, text: str, label: str, clues: _Clues, least: int = MIN_LETTERS) -> Verdict | None:
         """None if the text is too short or too mixed to say."""
         reading = self._detector.read(text)
         if reading.letters < least:
             return None
-        labels = self._labels(label)
+        kin = reading.kin
+        sure_of_kin = kin and (reading.letters >= LONG or sum(kin.chances.values()) >= SURE)
+        if kin and sure_of_kin and (verdict := self._among_kin(kin, label, clues)):
+            return verdict
+        labels = _labels(label)
         wanted = reading.wanted * (LABEL_WEIGHT if labels & self._detector.wanted else 1)
         weighed = ((chance * (LABEL_WEIGHT if code in labels else 1), code) for code, chance in reading.rivals.items())
         rival, code = max(weighed, default=(0, ""))
@@ -50,10 +69,45 @@ class LanguageRule(Rule):
             return reject(f"detected {code} ({reading.rivals[code]:.0%}){said}")
         return None
 
-    def post(self, post: Post, author: Author) -> Verdict | None:
-        if not self.scope.lang:
+    def _among_kin(self, kin: Kin, label: str, clues: _Clues) -> Verdict | None:
+        """Each clue narrows the languages, until all or none of them are ours. None leaves it to the detector."""
+        left, wanted = set(kin.chances), self._detector.wanted
+        if left <= wanted or left.isdisjoint(wanted):
             return None
-        return self._by_text(post.text, post.lang) or self._by_author(author) or self._by_label(post.lang)
+        for clue, codes in chain([(f"labelled {label}", _labels(label))], clues(kin)):
+            left = left.intersection(codes) or left
+            if left <= wanted or left.isdisjoint(wanted):
+                return Verdict(left <= wanted, f"detected {kin}; {clue}")
+        if not any(group.twins for group in kin.groups):
+            return None
+        likeliest = left & kin.likeliest() or left
+        return Verdict(bool(likeliest & wanted), f"detected {kin}; by the text alone {'/'.join(sorted(likeliest))}")
+
+    def _clues(self, author: Author, post: Post | None, kin: Kin) -> Iterator[_Clue]:
+        yield f"its author's posts are labelled {author.label}", _labels(author.label)
+        for what, country, _ in chain(places_of_profile(author), places_of_post(post) if post else ()):
+            yield f"{what} is in {country}", kin.at_home(country)
+        if author.profile and author.domain_handle:
+            yield from _by_domain(author.profile.handle, kin)
+        if usual := self._detector.read(" ".join(author.texts)).kin:
+            yield f"its author writes {'/'.join(sorted(usual.likeliest()))}", usual.likeliest()
+
+    def post(self, post: Post, author: Author) -> Verdict | None:
+        return (
+            self._by_text(post.text, post.lang, partial(self._clues, author, post))
+            or self._by_author(author)
+            or self._by_label(post.lang)
+            or self._by_leaning(post.text)
+        )
+
+    def _by_leaning(self, text: str) -> Verdict:
+        """The last resort. Most short Norwegian sentences could pass for Danish, so doubt is not enough there."""
+        reading = self._detector.read(text)
+        if reading.best_wanted == "da" and reading.letters >= MIN_LETTERS:
+            norwegian = sum(reading.rivals.get(code, 0) for code in NORWEGIAN)
+            if norwegian > reading.wanted and norwegian + reading.wanted >= SURE:
+                return reject(f"too short to be sure, but likelier Norwegian ({norwegian:.0%})")
+        return accept(UNDETERMINED)
 
     def _by_author(self, author: Author) -> Verdict | None:
         if "language" not in author.notes:
@@ -65,30 +119,31 @@ class LanguageRule(Rule):
 
     def _by_texts(self, author: Author, texts: list[tuple[str, str]]) -> Verdict | None:
         about = author.profile.description if author.profile else ""
-        verdicts = list(filter(None, (self._by_text(*text) for text in (*texts, (about, "")))))
+        clues = partial(self._clues, author, None)
+        verdicts = list(filter(None, (self._by_text(*text, clues) for text in (*texts, (about, "")))))
         if not verdicts:
-            return self._by_text(" ".join(text for text, _ in texts), author.label, LONG)
+            return self._by_text(" ".join(text for text, _ in texts), author.label, clues, LONG)
         ours = sum(verdict.accepted for verdict in verdicts)
         evidence = f"{ours} of {len(verdicts)} texts are in {', '.join(self.scope.lang)}"
         return Verdict(ours >= ACCOUNT_SHARE * len(verdicts), evidence)
 
-    def _by_label(self, label: str) -> Verdict:
-        labels = self._labels(label)
+    def _by_label(self, label: str) -> Verdict | None:
+        labels = _labels(label)
         if not labels:
-            return accept(UNDETERMINED)
+            return None
         return Verdict(bool(labels & self._detector.wanted), f"too short to judge, and labelled {label}")
 
     def account(self, author: Author, posts: Sequence[Post]) -> Verdict | None:
-        if not self.scope.lang:
-            return None
         own = [post for post in posts if not post.repost_of] or posts
-        return self._by_texts(author, [(post.text, post.lang) for post in own]) or self._by_label(author.label)
+        texts = [(post.text, post.lang) for post in own]
+        return self._by_texts(author, texts) or self._by_label(author.label) or accept(UNDETERMINED)
 
     def page(self, page: WebPage) -> Verdict | None:
         text, claimed = page.prose()
         # A bilingual page is ours if its start or its middle is.
         parts = (text, text[len(text) // 2 :]) if len(text) > 3000 else (text,)
-        verdicts = list(filter(None, (self._by_text(part[:1500], claimed[:35], MIN_PAGE_LETTERS) for part in parts)))
+        clues = partial(_by_domain, host_of(page.reply.url))
+        verdicts = filter(None, (self._by_text(part[:1500], claimed[:35], clues, MIN_PAGE_LETTERS) for part in parts))
         verdict = max(verdicts, key=lambda verdict: verdict.accepted, default=accept(UNDETERMINED))
         if not verdict.accepted and self.scope.keep_linked_pages:
             return accept(f"{KEPT_ANYWAY}; {verdict.evidence}")
