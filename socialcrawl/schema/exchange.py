@@ -11,6 +11,7 @@ from enum import IntEnum
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO
+from urllib.parse import quote
 
 from socialcrawl.plugin.reply import MAX_DECODED, Reply
 from socialcrawl.util import urls
@@ -22,6 +23,8 @@ SEGMENT_HEADERS = {"content-type": "application/x-ndjson"}
 _FRAMING = ("content-length", "transfer-encoding")
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _OPAQUE = ("video/", "image/", "font/")
+_FOLD = re.compile(rb"\r?\n[ \t]++(?=[^\r\n])")
+_ASCII = bytes(range(128))
 
 
 class Status(IntEnum):
@@ -111,13 +114,21 @@ class Body:
         return self._file.read(size)
 
 
+def _lines(head: bytes) -> list[str]:
+    """The header lines, each with any lines that continue it."""
+    fields = head.partition(b"\n")[2]
+    if b"\n " in fields or b"\n\t" in fields:
+        fields = _FOLD.sub(b" ", fields)
+    return fields.decode("latin-1").split("\n")
+
+
 def parse_head(head: bytes) -> tuple[int, dict[str, str]]:
     """The status and headers of a reply. Like a browser, it passes over lines that make no sense."""
     match = _STATUS_LINE.match(head)
     if not match:
         raise FetchError(Status.DROPPED, "the reply is not HTTP")
     headers: dict[str, str] = {}
-    for line in head.decode("latin-1").split("\n")[1:]:
+    for line in _lines(head):
         name, colon, value = line.partition(":")
         if colon:
             name = name.rstrip().lower()
@@ -185,9 +196,10 @@ class Exchange:
 
     @property
     def redirect(self) -> str | None:
-        if not 300 <= self.status < 400 or "location" not in self.headers:
+        if not 300 <= self.status < 400 or not self.headers.get("location"):
             return None
-        return urls.resolve(self.url, self.headers["location"].encode("latin-1").decode(errors="replace"))
+        # Browsers send the bytes back as they came, whatever encoding they are in.
+        return urls.resolve(self.url, quote(self.headers["location"], _ASCII, "latin-1"))
 
     def messages(self) -> list[bytes]:
         """Of a segment."""
@@ -199,8 +211,17 @@ class Exchange:
     def reply(self) -> Reply:
         if self.cached_reply:
             return self.cached_reply
-        reply = self.cached_reply = Reply(self.url, self.status, dict(self.headers), received=self.ended)
+        reply = self.cached_reply = Reply(self.url, self.status, self._joined_headers(), received=self.ended)
         # Large media hold no links, and must not be pulled back into memory.
-        if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE):
-            reply.payload = self.body.start(MAX_DECODED)
+        if self.body.size <= SPOOL_ABOVE or not reply.media_type.startswith(_OPAQUE) or "svg" in reply.media_type:
+            reply.payload, reply.partial = self.body.start(MAX_DECODED), self.body.size > MAX_DECODED
         return reply
+
+    def _joined_headers(self) -> dict[str, str]:
+        """How a body is read depends on every Content-Type and Content-Encoding, not only on the first."""
+        headers, head = dict(self.headers), self.head.lower()
+        for name in (b"content-type", b"content-encoding"):
+            if head.count(b"\n" + name) > 1:
+                values = (value for field, value in header_lines(self.head) if field.lower() == name)
+                headers[name.decode()] = b", ".join(values).decode("latin-1")
+        return headers
