@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import ssl
 import time
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,7 @@ from urllib.parse import urlencode
 from socialcrawl import __version__
 from socialcrawl.config.settings import Settings
 from socialcrawl.fetch.routes import Route, Router
-from socialcrawl.fetch.wire import BodyReader, Connection, read_body, read_head
+from socialcrawl.fetch.wire import BodyReader, Connection, dial, read_body, read_head
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.platform import Auth
 from socialcrawl.schema.exchange import Body, Exchange, FetchError, Status, parse_head
@@ -23,6 +24,8 @@ PRODUCT = "socialcrawl"
 REDACTED = "REDACTED"
 _KEEP_IDLE = 2.0  # seconds; servers drop idle connections from about five
 _MAX_IDLE = 256
+_LEGACY_SERVER_CONNECT = 0x4  # OpenSSL's option, which `ssl` names only from Python 3.12
+_PROXY_ERROR = re.compile(r";\s*+error=([\w-]++)")  # in Proxy-Status (RFC 9209)
 
 
 log = logging.getLogger(__name__)
@@ -54,14 +57,28 @@ def user_agent(settings: Settings) -> str:
 @cache
 def tls_context(verify: bool) -> ssl.SSLContext:
     if verify:
-        return ssl.create_default_context()
-    # Old sites are the ones most in need of archiving.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE
-    context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
-    context.set_ciphers("DEFAULT:@SECLEVEL=0")
+        context = ssl.create_default_context()
+    else:
+        # Old sites are the ones most in need of archiving.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+        context.set_ciphers("DEFAULT:@SECLEVEL=0")
+    # Like browsers, talk to servers that lack secure renegotiation (RFC 5746).
+    context.options |= _LEGACY_SERVER_CONNECT
     return context
+
+
+def _refuse_proxy_error(exchange: Exchange, route: Route) -> None:
+    """A proxy's own error is not the site's reply, and must not be archived as that."""
+    status, headers = exchange.status, exchange.headers
+    forwarded = route.proxy and exchange.url.startswith("http:")  # it cannot write into a tunnel
+    admitted = forwarded and ("x-squid-error" in headers or _PROXY_ERROR.search(headers.get("proxy-status", "")))
+    if status == 407 or (status >= 400 and admitted):
+        exchange.head, exchange.headers = b"", {}
+        who = f"the proxy {route.proxy}" if forwarded else "an unknown proxy"
+        raise FetchError(Status.CONNECT, f"{who} answered {status}")
 
 
 class Client:
@@ -102,11 +119,12 @@ class Client:
         parked = self._unpark(origin, verified=auth is not None) if reusable else None
         connection, route = parked or await self.connect(origin, auth is not None, way.proxy)
         self._start_clock(connection, way.seconds)
-        exchange.ip = "" if route.proxied else connection.ip
+        exchange.ip = "" if route.proxy else connection.ip
         try:
             connection.transport.write(self._request(exchange, route, call, auth or Auth()))
             exchange.sent = True
             reader = await read_head(connection, exchange, bodiless=call.verb == "HEAD")
+            _refuse_proxy_error(exchange, route)
         except BaseException as error:
             connection.transport.abort()
             if isinstance(error, TimeoutError):
@@ -136,7 +154,7 @@ class Client:
         if body is not None or call.verb in ("POST", "PUT", "PATCH"):
             plain["Content-Length"] = str(len(body or b""))
         secret = dict(auth.headers)
-        via_proxy = route.proxied and url.startswith("http:")
+        via_proxy = route.proxy and url.startswith("http:")
         if via_proxy and route.proxy_authorization:
             secret["Proxy-Authorization"] = route.proxy_authorization
 
@@ -167,21 +185,16 @@ class Client:
         return await self._secure(route, host, port, False), route
 
     async def _dial(self, route: Route) -> Connection:
-        for address in route.addresses[:4]:
-            try:
-                async with asyncio.timeout(self._limits.timeout):
-                    _, connection = await asyncio.get_running_loop().create_connection(Connection, address, route.port)
-            except OSError as error:
-                cause = error.strerror or "timed out"
-            else:
-                connection.ip = address
-                return connection
-        raise FetchError(Status.CONNECT, f"could not connect: {cause}")
+        try:
+            return await dial(route.addresses, route.port, self._limits.timeout)
+        except OSError as error:
+            to = route.proxy and f" to the proxy {route.proxy}"
+            raise FetchError(Status.CONNECT, f"could not connect{to}: {error.strerror or 'timed out'}") from None
 
     async def _secure(self, route: Route, host: str, port: int, verify: bool) -> Connection:
         connection = await self._dial(route)
         try:
-            if route.proxied:
+            if route.proxy:
                 await self._tunnel(connection, route, f"{host}:{port}")
             connection.transport = await asyncio.get_running_loop().start_tls(  # type: ignore[assignment]
                 connection.transport,
@@ -202,9 +215,12 @@ class Client:
         login = route.proxy_authorization and f"Proxy-Authorization: {route.proxy_authorization}\r\n"
         self._start_clock(connection)
         connection.transport.write(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n".encode())
-        status, _ = parse_head(await connection.head())
+        try:
+            status, _ = parse_head(await connection.head())
+        except (EOFError, TimeoutError, FetchError):
+            raise FetchError(Status.CONNECT, f"the proxy {route.proxy} gave no answer to CONNECT") from None
         if status != 200:
-            raise FetchError(Status.CONNECT, f"the proxy answered {status}")
+            raise FetchError(Status.CONNECT, f"the proxy {route.proxy} answered {status}")
 
     def _start_clock(self, connection: Connection, seconds: float = 0) -> None:
         connection.timeout = self._limits.timeout

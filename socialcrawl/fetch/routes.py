@@ -9,6 +9,7 @@ import urllib.request
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import zip_longest
 from urllib.parse import unquote, urlsplit
 
 from socialcrawl.schema.exchange import FetchError, Status
@@ -39,11 +40,18 @@ def parse_connect_to(rules: Iterable[str]) -> list[tuple[str, ...]]:
     return parsed
 
 
+def _interleaved(addresses: list[str]) -> list[str]:
+    """IPv6 and IPv4 in turn, since often all of one kind are out of reach (RFC 8305, 4)."""
+    preferred = [address for address in addresses if (":" in address) == (":" in addresses[0])]
+    others = [address for address in addresses if address not in preferred]
+    return [address for pair in zip_longest(preferred, others) for address in pair if address]
+
+
 @dataclass(slots=True)
 class Route:
     addresses: list[str]
     port: int
-    proxied: bool = False
+    proxy: str = ""  # its host and port, if the addresses are a proxy's
     proxy_authorization: str = ""
 
 
@@ -79,7 +87,11 @@ class Router:
             raise FetchError(Status.CONNECT, f"only http:// proxies work, not {parts.scheme}://")
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else ""
         authorization = login and "Basic " + base64.b64encode(login.encode()).decode()
-        return Route(await self._resolve(parts.hostname or ""), parts.port or 80, True, authorization)
+        name = parts.netloc.rpartition("@")[2]
+        try:
+            return Route(await self._resolve(parts.hostname or ""), parts.port or 80, name, authorization)
+        except FetchError as error:  # as a DNS failure, it would say that the site's domain is gone
+            raise FetchError(Status.CONNECT, f"the proxy {error}") from None
 
     async def _permitted(self, host: str) -> list[str]:
         addresses = await self._resolve(host)
@@ -102,7 +114,7 @@ class Router:
             )
         except OSError as error:
             raise FetchError(Status.DNS, f"{host} does not resolve: {error.strerror}") from None
-        return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        return _interleaved(list(dict.fromkeys(str(entry[4][0]) for entry in found)))
 
     def close(self) -> None:
         self._resolvers.shutdown(wait=False, cancel_futures=True)

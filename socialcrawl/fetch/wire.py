@@ -11,6 +11,7 @@ HEAD_END = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"\s*([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
 _FRAMING = re.compile(rb"(?im)^(?=(?:transfer-encoding|content-length)[ \t]*:)")
 _HIGH_WATER = 1 << 20
+_HEAD_START = 0.25  # seconds
 
 
 class Connection(asyncio.Protocol):
@@ -86,6 +87,42 @@ class Connection(asyncio.Protocol):
             searched = max(0, len(self.buffer) - 3)
             await self.more()
         return self.take(end.end())
+
+
+async def dial(addresses: list[str], port: int, timeout: float) -> Connection:
+    """Connect to the first address that answers. Raises OSError if none does.
+
+    Each is tried as soon as the one before has failed or has had its head start (RFC 8305, 5).
+    """
+
+    async def attempt(address: str) -> Connection:
+        async with asyncio.timeout(timeout):
+            _, connection = await asyncio.get_running_loop().create_connection(Connection, address, port)
+        connection.ip = address
+        return connection
+
+    def discard(task: asyncio.Task[Connection]) -> None:
+        if not task.cancelled() and not task.exception():
+            task.result().transport.abort()
+
+    if len(addresses) == 1:
+        return await attempt(addresses[0])
+    untried = addresses[::-1]
+    running: set[asyncio.Task[Connection]] = set()
+    try:
+        while True:
+            if untried:
+                running.add(asyncio.create_task(attempt(untried.pop())))
+            patience = _HEAD_START if untried else None
+            done, _ = await asyncio.wait(running, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                running.remove(task)
+                if not task.exception() or not (running or untried):
+                    return task.result()
+    finally:
+        for task in running:
+            task.cancel()
+            task.add_done_callback(discard)
 
 
 class BodyReader:
