@@ -1,5 +1,6 @@
 """robots.txt by RFC 9309, and the pause between fetches from one host."""
 
+import re
 import time
 from functools import lru_cache
 
@@ -24,11 +25,35 @@ _WITHOUT_ROBOTS: dict[int, Status] = {
     Status.FAULT: Status.FAULT,
 }
 SHORTENERS = ("bit.ly", "buff.ly", "dlvr.it", "fb.me", "goo.gl", "ift.tt", "is.gd", "lnkd.in", "ow.ly", "tinyurl.com")
+# With the misspellings that Protego takes.
+_AGENT_LINE = re.compile(r"(?i)\s*+user(?:-|\s*+)agent(?:\s*+:|\s)\s*+(\*(?![^\s#])|[\w.-]*+)")
+_ADDRESS = re.compile(r"(?<![^\s;(])(?:\+|https?:|www\.|[^\s;()@]*+@)[^\s;()]*+")
+_COMPATIBLE = re.compile(r"compatible[;,] *+([\w.-]++)")
+_COMMENT = re.compile(r"\([^)]*+\)?")
+_PRODUCT = re.compile(r"(?<![^\s;(])([a-z][\w.-]*+)(/?)")
+_BROWSERS = "mozilla applewebkit gecko chrome chromium safari firefox version mobile edg opr msie trident like".split()
+
+
+@lru_cache(maxsize=16)
+def product_token(user_agent: str) -> str:
+    """The crawler's name in a User-Agent, in lower case. A browser's names are only there for show."""
+    text = _ADDRESS.sub("", user_agent.lower())
+    outside_comments = (name for name, _ in _PRODUCT.findall(_COMMENT.sub(" ", text)))
+    with_version = (name for name, slash in _PRODUCT.findall(text) if slash)
+    names = (*_COMPATIBLE.findall(text), *outside_comments, *with_version)
+    return next((name for name in names if name not in _BROWSERS), PRODUCT)
 
 
 @lru_cache(maxsize=1024)
-def _rules(text: str) -> Protego:
-    return Protego.parse(text)
+def _rules(text: str, user_agent: str) -> Protego:
+    """Protego takes any name that ours starts with, so it is told which groups are ours (RFC 9309, 2.2.1)."""
+    names = {product_token(user_agent): PRODUCT, "*": "*"}
+
+    def renamed(line: str) -> str:
+        match = _AGENT_LINE.match(line)
+        return f"User-agent: {names.get(match[1].lower(), 'other')}" if match else line
+
+    return Protego.parse("\n".join(map(renamed, text.splitlines())))
 
 
 def is_fresh(rules: Robots | None, harvest: str) -> bool:
@@ -54,20 +79,19 @@ def read(origin: str, harvest: str, exchange: Exchange, redirects: int) -> Robot
         return unobtainable(
             origin, harvest, given, exchange.problem if status < 0 else f"robots.txt: {exchange.problem}"
         )
-    text = exchange.reply().body[:MAX_BYTES].decode("utf-8-sig", "replace") if status < 300 else ""
+    reply = exchange.reply()
+    if status < 300 and reply.unreadable and not reply.body:
+        return unobtainable(origin, harvest, Status.NO_ROBOTS, f"robots.txt: {reply.unreadable}")
+    text = reply.body[:MAX_BYTES].decode("utf-8-sig", "replace") if status < 300 else ""
     return Robots(origin, harvest, time.time() + LIFETIME, text)
 
 
-def _agent(settings: Settings) -> str:
-    return settings.network.user_agent or PRODUCT
-
-
 def allows(text: str, url: str, settings: Settings) -> bool:
-    return not text or _rules(text).can_fetch(url, _agent(settings))
+    return not text or _rules(text, settings.network.user_agent).can_fetch(url, PRODUCT)
 
 
 def crawl_delay(text: str, settings: Settings) -> float:
-    return min(_rules(text).crawl_delay(_agent(settings)) or 0, MAX_CRAWL_DELAY)
+    return min(_rules(text, settings.network.user_agent).crawl_delay(PRODUCT) or 0, MAX_CRAWL_DELAY)
 
 
 def obeys(politeness: Politeness, host: str) -> bool:
