@@ -9,14 +9,17 @@ from ada_url import join_url, normalize_url
 from socialcrawl.util.index_key import index_key as index_key
 
 MAX_URL = 8192
-_SITE_RELATIVE = ("/", "http://", "https://")
+# A URL that the parser would give back unchanged. Most are, and this test costs far less than parsing.
+_PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/[!$-&(-;=?-Z_a-z~]*+")
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
 def resolve(base: str, href: str) -> str | None:
     """The http(s) URL that `href` names, or None. A fragment is kept only if it starts with `#!`."""
-    # Pages of one site repeat their links, so these are cached by origin.
-    return _resolve(origin(base) if href.startswith(_SITE_RELATIVE) else base, href)
+    # Pages repeat each other's links, so these are cached by as little of the base as they depend on.
+    if href.startswith(("http://", "https://")):
+        return _resolve("", href)
+    return _resolve(origin(base) if href.startswith("/") else base, href)
 
 
 def clean(url: str) -> str | None:
@@ -28,6 +31,10 @@ def clean(url: str) -> str | None:
 def _resolve(base: str, href: str) -> str | None:
     if len(href) > MAX_URL:
         return None
+    whole = base + href if href.startswith("/") and not href.startswith("//") else href
+    is_simple = "/." not in whole and "/%2" not in whole and "xn--" not in whole
+    if is_simple and len(whole) <= MAX_URL and _PLAIN.fullmatch(whole):
+        return whole
     try:
         url = join_url(base, href) if base else normalize_url(href)
     except ValueError:
