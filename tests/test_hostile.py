@@ -98,7 +98,8 @@ def crawl_raw(user, replies, seeds="site.example/bad\nsite.example/good", expect
 
 @pytest.mark.parametrize("case", ACCEPTED)
 def test_what_a_browser_accepts_is_archived_and_followed(user, case):
-    paths = crawl_raw(user, {"/bad": ACCEPTED[case], "/": response(b"")}, network__max_seconds=20)
+    unread = case == "bomb"  # only its start is read for links
+    paths = crawl_raw(user, {"/bad": ACCEPTED[case], "/": response(b"")}, expect=3 * unread, network__max_seconds=20)
     assert set(paths) - {"/"} == {"/bad", "/good", "/found"}
     assert not [record for record in user.records("response") if "WARC-Truncated" in record.headers]
 

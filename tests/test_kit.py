@@ -79,7 +79,7 @@ def test_a_sound_platform_passes_and_what_it_lacks_is_skipped_with_the_reason(pa
     ("old", "new", "check"),
     [
         (', "before": query.before', "", "a_list_is_paged_to_its_end"),
-        ('"after": query.after, ', '"after": query.after and query.after + 1000, ', "a_second_harvest"),
+        ('"after": query.after, ', '"after": query.after and query.after + 5000, ', "a_second_harvest"),
         ('read_each(body["notes"], self.read_note, page.problems)', '[*map(self.read_note, body["notes"])]', "null"),
         ("json_or_none(reply)", "reply.json()", "tried_again and cut"),
         ('locator=u["id"]', 'locator=u["name"]', "old_name"),

@@ -167,7 +167,8 @@ def test_flickr_gets_past_4000_hits_and_12_hours(user, world, sandbox):
         world.post(anna, ago=DAY + number // 3, point=(12.5, 55.7), images=["https://live.staticflickr.com/1.svg"])
     video = "https://www.flickr.com/photos/anna/1/play/720p/a/"
     world.post(anna, "film", video=world.page(video, "film", "video/mp4"), tags=["film"])
-    user.crawl("flickr box 8,54,13,58\nflickr tag film\nflickr user Anna A", limits__posts_per_account=2, expect=3)
+    seeds = "flickr box 8,54,13,58\nflickr tag film\nflickr user Anna A"
+    user.crawl(seeds, limits__posts_per_account=2, politeness__ignore_robots_on="flickr.com", expect=3)
     assert len(user.posts()) == 4301 and video in user.captured()
     assert [gap["detail"] for gap in user.gaps()] == ["limits.posts_per_account = 2 was reached"]
 

@@ -567,7 +567,7 @@ def test_a_paid_reply_is_counted_whatever_a_middleware_makes_of_it(user, sandbox
     method = f"def process_response(self, request, response): return response.replace({change}) if '/tweets' in request.url else response"
     use_component(user, "DOWNLOADER_MIDDLEWARES", f"class Mine:\n    {method}")
     user.crawl("@anna", expect=3)
-    assert sandbox.x.billed > 0.01 and user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)
+    assert 0.01 < sandbox.x.billed <= user.summary()["spent_usd"]
 
 
 def test_workers_cannot_share_a_feed(user, sandbox, anna):

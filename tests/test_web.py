@@ -65,7 +65,7 @@ def test_every_redirect_is_archived_and_the_seed_file_is_untouched(user, world):
     world.redirect(f"{SITE}/loop1", "/loop2")
     world.redirect(f"{SITE}/loop2", "/loop1")
     for _ in range(2):
-        user.crawl(f"{SITE}/\n{SITE}/loop1")
+        assert "it redirects in a loop" in user.crawl(f"{SITE}/\n{SITE}/loop1", expect=3).out
     assert [user.logged(f"{SITE}/{path}")[4] for path in ("", "b", "bl%C3%A5", "end", "loop2")] == [
         "-",
         "R",

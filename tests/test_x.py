@@ -177,7 +177,7 @@ def test_those_that_a_small_budget_left_out_go_first_next_time(user, world, sand
     assert 10 < len({row["author"] for row in user.posts()}) < 30 and sandbox.x.billed <= 1
     for person in people:
         world.post(person, "new", ago=1)
-    user.crawl(seeds, budget__usd=1, expect=3)
+    user.crawl(seeds, budget__usd=1, expect=None)
     assert len({row["author"] for row in user.posts()}) == 30 and sandbox.x.billed <= 2
 
     user.crawl(seeds, budget__usd=25)

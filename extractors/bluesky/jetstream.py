@@ -20,7 +20,7 @@ from socialcrawl.plugin import (
     with_query,
 )
 
-from .replies import Json, add_link, read_record, type_of
+from .replies import Json, add_link, image, read_record, type_of
 
 POSTS = "app.bsky.feed.post"
 EVERYTHING = "*"
@@ -132,8 +132,7 @@ def _embed(post: Post, embed: Json) -> None:
         case "images" | "gallery":
             for item in embed.get("images") or embed.get("items") or ():
                 if link := item.get("image", {}).get("ref", {}).get("$link"):
-                    url = f"https://cdn.bsky.app/img/feed_fullsize/plain/{post.author_id}/{link}@jpeg"
-                    post.media.append(Media(url, "image", item.get("alt") or ""))
+                    post.media.append(image(post.author_id, link, item.get("alt") or ""))
         case "video":
             folder = f"{post.author_id.replace(':', '%3A')}/{embed['video']['ref']['$link']}"
             post.media.append(Media(f"https://video.bsky.app/watch/{folder}/playlist.m3u8", "video"))

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from socialcrawl.plugin import (
+    Account,
     Auth,
     Clock,
     Endpoint,
@@ -66,8 +67,9 @@ class Bluesky(Platform):
     also_called = ("bsky", "blue sky")
     credentials = (PASSWORD,)
     hosts = ("bsky.app", "bsky.social")
-    quick_hosts = ("cdn.bsky.app", "video.bsky.app", "video.cdn.bsky.app")
+    quick_hosts = ("cdn.bsky.app", "video.bsky.app", "video.cdn.bsky.app", "bsky.social", "host.bsky.network")
     has_opt_out = domain_handles = True
+    counts_reposts = False
     endpoints = {
         "timeline": Endpoint((1, 100), clock=MILLISECONDS, seeks=False, of_account=True),
         "search": Endpoint((1, 100), clock=MILLISECONDS),
@@ -125,6 +127,9 @@ class Bluesky(Platform):
         # Its search knows neither OR nor a query without words.
         plain = " OR " not in ref.value and any(not word.startswith(("lang:", "*")) for word in ref.value.split())
         return Ref(self.name, "search", ref.value) if plain else None
+
+    def recheck(self, account: Account) -> str:
+        return account.id
 
     def can_look_up(self, post: Post) -> bool:
         return not post.repost_of
@@ -193,8 +198,8 @@ class Bluesky(Platform):
         if resolving:
             return Page(cursor=body["did"] + " ")
         page = self._read(query, body, body[key])
-        if query.kind == "search":  # its cursor may end before the hits do
-            page.more = len(body[key]) >= query.size
+        if query.kind == "search":  # its cursor may end before the hits do, and hidden posts make a page short
+            page.more = bool(body[key])
         if cursor := body.get("cursor"):
             page.cursor = f"{query.cursor.partition(' ')[0]} {cursor}" if _by_handle(query) else cursor
         return page
@@ -210,7 +215,7 @@ class Bluesky(Platform):
             case "search":
                 page.posts = read_each(results, reader.post, page.problems)
             case "post" | "thread":
-                reader.thread(results, whole=query.kind == "thread")
+                reader.thread(results)
                 if "post" not in results:
                     raise Unavailable("blocked") if results.get("blocked") else NotFound()
             case "followers":

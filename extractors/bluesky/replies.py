@@ -1,12 +1,12 @@
 """Reads Bluesky's views of posts and profiles. Types that it does not know are passed over."""
 
+import re
 from typing import Any
 
-from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Ref, iso, read_each, seconds
-
-from .addresses import NAME
+from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, iso, read_each, seconds
 
 Json = dict[str, Any]
+_COPY = re.compile(r"https://cdn\.bsky\.app/img/feed_fullsize/plain/(did:[^/]+)/(\w+)(?:@\w+)?")
 
 
 def type_of(value: Json) -> str:
@@ -25,6 +25,7 @@ def read_account(profile: Json) -> Account:
         description=profile.get("description") or "",
         avatar=profile.get("avatar") or "",
         locator=did,
+        post_count=profile.get("postsCount"),
         opted_out=any(label.get("val") == "!no-unauthenticated" for label in profile.get("labels") or ()),
     )
 
@@ -65,6 +66,17 @@ def read_record(uri: str, handle: str, record: Json, indexed: float) -> Post:
     return post
 
 
+def image(did: str, cid: str, alt: str) -> Media:
+    """The file as it was uploaded. bsky.social passes the request on, but only to the servers that Bluesky runs."""
+    blob = f"https://bsky.social/xrpc/com.atproto.sync.getBlob?did={did}&cid={cid}"
+    return Media(blob, "image", alt, f"https://cdn.bsky.app/img/feed_fullsize/plain/{did}/{cid}@jpeg")
+
+
+def _original(url: str, alt: str) -> Media:
+    copy = _COPY.fullmatch(url)
+    return image(copy[1], copy[2], alt) if copy else Media(url, "image", alt)
+
+
 def add_link(post: Post, url: str) -> None:
     if all(link.url != url for link in post.links):
         post.links.append(PostLink(url))
@@ -87,7 +99,8 @@ class Reader:
     def post(self, view: Json) -> Post:
         author = self.account(view["author"])
         post = read_record(view["uri"], author.handle, view.get("record") or view["value"], seconds(view["indexedAt"]))
-        if view.get("replyCount"):
+        post.reply_count = view.get("replyCount")
+        if post.reply_count:
             post.thread = post.thread or post.id
         for embed in view.get("embeds") or [view.get("embed") or {}]:
             read_each([embed], lambda embed: self._embed(post, embed), self.page.problems)
@@ -96,9 +109,9 @@ class Reader:
     def _embed(self, post: Post, embed: Json) -> None:
         match type_of(embed):
             case "images" | "gallery":
-                for image in embed.get("images") or embed.get("items") or ():
-                    if url := image.get("fullsize"):
-                        post.media.append(Media(url, "image", image.get("alt") or ""))
+                for item in embed.get("images") or embed.get("items") or ():
+                    if url := item.get("fullsize"):
+                        post.media.append(_original(url, item.get("alt") or ""))
             case "video":
                 post.media.append(Media(embed["playlist"], "video", embed.get("alt") or ""))
                 post.media += [Media(embed["thumbnail"])] if embed.get("thumbnail") else []
@@ -133,7 +146,7 @@ class Reader:
         id = f"at://{by.id}/app.bsky.feed.repost/{post.author_id}~{post.id.rpartition('/')[2]}"
         return Post(id, post.url, by.handle, by.id, iso(moment), repost_of=post.id, position=round(moment * 1000))
 
-    def thread(self, root: Json, whole: bool) -> None:
+    def thread(self, root: Json) -> None:
         nodes, found = [root], []
         while nodes:
             node = nodes.pop()
@@ -141,11 +154,4 @@ class Reader:
                 found.append(node)
             nodes += [*(node.get("replies") or ()), *filter(None, [node.get("parent")])]
 
-        def read(node: Json) -> Post:
-            post = self.post(node["post"])
-            below_the_cut = "replies" not in node and "parent" not in node and node is not root
-            if whole and below_the_cut and post.reply_to and node["post"].get("replyCount"):
-                post.needs = [Ref(NAME, "thread", post.id)]
-            return post
-
-        self.page.posts = read_each(found, read, self.page.problems)
+        self.page.posts = read_each(found, lambda node: self.post(node["post"]), self.page.problems)

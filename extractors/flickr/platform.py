@@ -3,6 +3,7 @@
 from typing import Any
 
 from socialcrawl.plugin import (
+    Account,
     Auth,
     Clock,
     Endpoint,
@@ -12,10 +13,10 @@ from socialcrawl.plugin import (
     Query,
     Quota,
     Ref,
+    Refused,
     Reply,
     Stopped,
     Temporary,
-    Unavailable,
     check_status,
     json_or_none,
     read_each,
@@ -38,7 +39,7 @@ class Flickr(Platform):
     credentials = (KEY,)
     hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
-    quotas = (Quota(3600, 3600),)
+    quotas = (Quota(60, 60), Quota(3600, 3600))  # the first spreads the second over its hour
     endpoints = {
         "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),
         "search": Endpoint((2, 500), clock=Clock()),
@@ -57,6 +58,9 @@ class Flickr(Platform):
 
     def web_url(self, ref: Ref) -> str:
         return addresses.web_url(ref)
+
+    def recheck(self, account: Account) -> str:
+        return account.id
 
     def queue(self, kind: str, value: str) -> str:
         return "api"
@@ -105,7 +109,7 @@ class Flickr(Platform):
                 size for size in body["sizes"]["size"] if size.get("media") == "video" and "/play/" in size["source"]
             ]
             best = sorted(videos, key=lambda size: int(size.get("height") or 0))[-1:]
-            return Page(refs=[Ref("web", "page", size["source"]) for size in best])
+            return Page(refs=[Ref("web", "page", best[0]["source"])]) if best else Page(missing={query.value: ""})
         listing = body.get("photos") or {"photo": [body["photo"]]}
         page = Page()
         page.posts = read_each(listing["photo"], read_photo, page.problems)
@@ -126,4 +130,4 @@ class Flickr(Platform):
             return Page(cursor=_BY_USERNAME)
         if "not found" in message.lower() or "unknown user" in message.lower():
             raise NotFound
-        raise Unavailable(message)
+        raise Refused(message)

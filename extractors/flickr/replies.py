@@ -16,7 +16,7 @@ def text_of(value: Any) -> str:
 def read_account(person: Json) -> Account:
     id = person.get("nsid") or person["id"]
     handle = person.get("path_alias") or id
-    icons = person.get("iconserver")
+    icons, count = person.get("iconserver"), text_of((person.get("photos") or {}).get("count"))
     return Account(
         id=id,
         handle=handle,
@@ -26,6 +26,7 @@ def read_account(person: Json) -> Account:
         location=text_of(person.get("location")),
         avatar=f"https://live.staticflickr.com/{icons}/buddyicons/{id}.jpg" if icons and int(icons) else "",
         locator=id,
+        post_count=int(count) if count.isdecimal() else None,
     )
 
 
@@ -46,9 +47,12 @@ def read_photo(photo: Json) -> Post:
     post.links = [PostLink(url) for url in description.links]
     tags = photo.get("tags") or ""
     post.tags = tags.split() if isinstance(tags, str) else [text_of(tag) for tag in tags["tag"]]
-    large = f"https://live.staticflickr.com/{photo['server']}/{id}_{photo['secret']}_b.jpg"
-    # Free accounts' originals cannot be downloaded, so the large size always comes along.
-    post.media = [Media(url, "image", title) for url in (photo.get("url_l") or large, photo.get("url_o")) if url]
+    start = f"https://live.staticflickr.com/{photo['server']}/{id}"
+    large, original = photo.get("url_l") or f"{start}_{photo['secret']}_b.jpg", photo.get("url_o")
+    if not original and photo.get("originalsecret"):
+        original = f"{start}_{photo['originalsecret']}_o.{photo.get('originalformat') or 'jpg'}"
+    # Free accounts' originals cannot be downloaded.
+    post.media = [Media(original, "image", title, large) if original else Media(large, "image", title)]
     if photo.get("media") == "video":
         post.needs = [Ref("flickr", "video", id)]
     where = photo.get("location") or photo

@@ -64,6 +64,9 @@ class FlickrSandbox(Part):
     def person_id(serial: int) -> str:
         return f"{serial}@N07"
 
+    def robots_txt(self, host: str) -> str:
+        return "User-agent: *\nDisallow: /\n" if host == "www.flickr.com" else ""  # where its videos are
+
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if request.host != PHOTOS:
             return await super().handle(request)
@@ -90,7 +93,8 @@ class FlickrSandbox(Part):
                 named = (person.id for person in self.world.people if person.name.lower() == query["username"].lower())
                 return {"user": {"id": self._person(next(named, "")).id}}
             case "people.getInfo":
-                return {"person": _profile(self._person(query["user_id"]))}
+                person = self._person(query["user_id"])
+                return {"person": _profile(person) | {"photos": {"count": {"_content": self.world.count(person)}}}}
             case "photos.search":
                 return {"photos": self._search(query)}
             case "photos.getInfo" | "photos.getSizes" as method:

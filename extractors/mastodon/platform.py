@@ -1,5 +1,6 @@
 """Which call answers which target. Each server is a queue, and the token goes only to its own."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,9 @@ from urllib.parse import parse_qs, quote, urlsplit
 from msgspec import Struct
 
 from socialcrawl.plugin import (
+    Account,
     Auth,
+    Clock,
     Endpoint,
     Mention,
     NotFound,
@@ -18,6 +21,7 @@ from socialcrawl.plugin import (
     Post,
     Query,
     Ref,
+    Refused,
     Reply,
     Stream,
     StreamSeed,
@@ -30,13 +34,14 @@ from socialcrawl.plugin import (
 
 from . import addresses
 from .addresses import server_of
-from .replies import IDS, Reader
+from .replies import IDS, Reader, is_public
 from .streams import MastodonStream, read_message
 
 TOKEN = "MASTODON_TOKEN"
 _ASK_HOME = "webfinger"  # a lookup's cursor; any other is the server that holds the account
 _NEXT = re.compile(r'<([^<>]*)>\s*;\s*rel="?next')
 _ANONYMOUS_THREAD = 60
+_NOT_PUBLIC = re.compile(rb'visibility\\?":\s*\\?"(?!public|unlisted)|local_only\\?":\s*true')
 
 
 class Mastodon(Platform):
@@ -47,9 +52,9 @@ class Mastodon(Platform):
     has_opt_out = domain_handles = federated = True
     endpoints = {
         "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),
-        "hashtag": Endpoint((1, 40), clock=IDS, seeks=False),
-        "local": Endpoint((1, 40), clock=IDS, seeks=False),
-        "search": Endpoint((1, 40), clock=IDS, seeks=False),
+        "hashtag": Endpoint((1, 40), clock=IDS, seeks=False, backdated=True),
+        "local": Endpoint((1, 40), clock=IDS, seeks=False, backdated=True),
+        "search": Endpoint((2, 40), clock=Clock(IDS.ticks)),
         "followers": Endpoint((1, 80), of_account=True),
         "post": Endpoint(),
         "thread": Endpoint(),
@@ -65,7 +70,7 @@ class Mastodon(Platform):
 
     def __init__(self, options: Options, env: Mapping[str, str]) -> None:
         super().__init__(options, env)
-        self._need_token = {"search", "stream"}  # grows as the server refuses anonymous calls
+        self._need_token = {"search", "stream", "thread"}  # grows as the server refuses anonymous calls
 
     def recognise(self, text: str) -> Ref | None:
         return addresses.recognise(text)
@@ -111,6 +116,20 @@ class Mastodon(Platform):
     def fill(self, ref: Ref) -> Ref:
         return Ref(self.name, "hashtag" if "@" in ref.value else "local", ref.value) if ref.kind == "stream" else ref
 
+    def recheck(self, account: Account) -> str:
+        return account.id
+
+    def redact(self, reply: Reply) -> bytes:
+        """A token also gets what only its owner may see. None of that is archived."""
+        if not self.env.get(TOKEN) or not _NOT_PUBLIC.search(reply.body):
+            return reply.body
+        try:
+            body = reply.json()
+        except (ValueError, RecursionError):
+            return b""
+        public = _without_private(body)
+        return reply.body if public == body else json.dumps(public, ensure_ascii=False).encode()
+
     def queue(self, kind: str, value: str) -> str:
         return server_of(kind, value)
 
@@ -138,17 +157,18 @@ class Mastodon(Platform):
         server, words = server_of(query.kind, query.value), query.value.rpartition("@")[0]
         id = quote(query.value.partition("/")[2], safe="")
         paging: dict[str, Any] = {"limit": query.size, "max_id": query.cursor}
-        # Other software has ids that are not numbers; there our own mark ends the paging.
-        newer = paging | {"since_id": query.after if id.isdecimal() or not id else None}
+        # No lower bound is sent: only a post from below the mark shows that nothing lies between.
+        if query.kind == "search" and query.before and not query.cursor:
+            paging["max_id"] = -(-query.before // IDS.ticks) * IDS.ticks  # the server rounds it down to a second
         if query.kind == "account":
             if query.cursor == _ASK_HOME:
                 return with_query(f"https://{server}/.well-known/webfinger", {"resource": f"acct:{query.value}"})
             return with_query(f"https://{query.cursor or server}/api/v1/accounts/lookup", {"acct": words})
         calls: dict[str, tuple[str, dict[str, Any]]] = {
-            "timeline": (f"v1/accounts/{id}/statuses", newer),
+            "timeline": (f"v1/accounts/{id}/statuses", paging),
             "followers": (f"v1/accounts/{id}/followers", paging),
-            "hashtag": (f"v1/timelines/tag/{quote(words, safe='')}", newer),
-            "local": ("v1/timelines/public", {"local": "true"} | newer),
+            "hashtag": (f"v1/timelines/tag/{quote(words, safe='')}", paging),
+            "local": ("v1/timelines/public", {"local": "true"} | paging),
             "search": ("v2/search", {"q": words, "type": "statuses"} | paging),
             "post": (f"v1/statuses/{id}", {}),
             "thread": (f"v1/statuses/{id}/context", {}),
@@ -180,6 +200,13 @@ class Mastodon(Platform):
                 account = reader.account(body)
                 if account.relay:
                     raise Unavailable(f"{server} answers with an account of another server")
+                if query.cursor:  # WebFinger has vouched for the seed's own domain
+                    account.handle, account.guessed_handle = (
+                        f"{body['username']}@{server_of('account', query.value)}",
+                        False,
+                    )
+                if body.get("suspended"):
+                    return Page(missing={query.value: "suspended"})
                 page.members = [account.id]
             case "followers":
                 page.members = [account.id for account in read_each(body, reader.account, page.problems)]
@@ -188,10 +215,10 @@ class Mastodon(Platform):
             case "thread":
                 self._read_thread(query, reader, body)
             case "search":
-                reader.posts(body["statuses"])
-                page.cursor = page.posts[-1].locator.partition("/")[2] if page.posts else ""
+                _read_search(query, reader, body["statuses"])
             case _:
                 reader.posts(body)
+                page.cursor = _last_id(page)  # a page without a link is no proof of the end
         if link := _NEXT.search(reply.headers.get("link", "")):
             # Only the cursor is taken from the link, so that a server cannot send us elsewhere.
             page.cursor = parse_qs(link[1].partition("?")[2]).get("max_id", [""])[0]
@@ -204,8 +231,11 @@ class Mastodon(Platform):
             if post.reply_to:  # the root's own call gives the whole of it
                 post.thread = ""
         page.refs = [Ref(self.name, "post", query.value)]  # a context leaves out the post itself
-        if len(body["descendants"]) == _ANONYMOUS_THREAD and "thread" not in self._need_token:
-            page.capped = f"the server gives only {_ANONYMOUS_THREAD} replies without a login"
+        # The server cuts first, and then takes out what is private.
+        if len(body["descendants"]) > _ANONYMOUS_THREAD // 2 and not self._has_token_for(reader.server):
+            page.doubt = (
+                f"without {TOKEN} and mastodon.server={reader.server}, the server gives only {_ANONYMOUS_THREAD}"
+            )
 
     def _refused(self, query: Query, reply: Reply, body: Any) -> Page:
         server = urlsplit(reply.url).netloc
@@ -220,14 +250,44 @@ class Mastodon(Platform):
             raise NotThisPlatform(f"{server} does not answer as a Mastodon server")
         if reply.status in (401, 403, 422):
             if not self._has_token_for(server):
-                raise Unavailable(f"{server} wants a login for this; set {TOKEN}, and mastodon.server={server}")
+                raise Refused(f"{server} wants a login for this; set {TOKEN}, and mastodon.server={server}")
             if query.kind in self._need_token:
-                raise Unavailable(f"{server} refused the token ({error}); check {TOKEN}")
+                raise Refused(f"{server} refused the token ({error}); check {TOKEN}")
             self._need_token.add(query.kind)
             raise Temporary(f"{server} wants a login for this")
         if reply.status == 404:
             raise NotFound
-        raise Unavailable("suspended or deleted" if reply.status == 410 else f"HTTP {reply.status}: {error}")
+        raise Unavailable("suspended or deleted") if reply.status == 410 else Refused(f"HTTP {reply.status}: {error}")
+
+
+def _without_private(value: Any) -> Any:
+    """A status that is not public keeps only what paging needs."""
+    if isinstance(value, list):
+        return [*map(_without_private, value)]
+    if not isinstance(value, dict):
+        return value
+    if "visibility" in value and not is_public(value):
+        return {"id": value.get("id"), "created_at": value.get("created_at"), "visibility": "private"}
+    if isinstance(payload := value.get("payload"), str) and payload.startswith("{"):  # a stream's event
+        return value | {"payload": json.dumps(_without_private(json.loads(payload)))}
+    return {name: _without_private(part) for name, part in value.items()}
+
+
+def _last_id(page: Page) -> str:
+    return page.posts[-1].locator.partition("/")[2] if page.posts else ""
+
+
+def _read_search(query: Query, reader: Reader, statuses: list[Any]) -> None:
+    """Mastodon pages it by the second. Servers with ids of another kind get their last id back."""
+    page = reader.page
+    reader.posts(statuses)
+    page.more = bool(statuses)
+    if page.posts and str(page.posts[-1].position) != _last_id(page):
+        page.cursor = _last_id(page)
+    for post in page.posts:
+        post.position = post.position and post.position - post.position % IDS.ticks
+    if not (statuses or query.before or query.cursor):
+        page.doubt = f"there are no hits, or the search of {reader.server} is down or switched off"
 
 
 def _home_of(server: str, reply: Reply, body: Any) -> Page:

@@ -1,7 +1,9 @@
 """Reads one server's statuses and accounts. What it says of another server's is marked as relayed."""
 
+import re
+import time
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from socialcrawl.plugin import Account, Clock, Media, Mention, Page, Post, PostLink, iso, read_each, seconds
 
@@ -9,11 +11,38 @@ from ..markup import read_markup
 
 Json = dict[str, Any]
 IDS = Clock(1000 << 16, unique=True)
+_DAY = 24 * 3600
+_YEAR = 365 * _DAY
+_TAG_URL = re.compile(r"(?:/tags?/|[?&]tag=)([^/?&#]+)/?$")
 _KINDS = {"gifv": "video", "video": "video", "audio": "audio"}
 
 
 def _host(url: str) -> str:
     return urlsplit(url).netloc.lower()
+
+
+def _names(profile: Json, url: str) -> tuple[str, str]:
+    """Its id and its handle. A name cannot change on Mastodon, and unlike its number it is the same on every server.
+
+    The handle may end in another domain than the server's. Only other servers give that.
+    """
+    at_server, acct = f"{profile['username']}@{_host(url)}", profile.get("acct") or ""
+    return at_server.lower(), acct if "@" in acct else at_server
+
+
+def _position(id: str, created: float) -> int:
+    """Mastodon's own ids hold the time that a post arrived. Those of other software can be anything."""
+    if id.isascii() and id.isdecimal() and len(id) < 20 and created - _DAY < IDS.time(int(id)) < time.time() + _YEAR:
+        return int(id)
+    return IDS.position(created)
+
+
+def _medium(item: Json) -> Media | None:
+    """A server's robots.txt forbids its proxy for the files that it has not kept."""
+    local, remote = item.get("url") or "", item.get("remote_url") or ""
+    url = remote if remote and (not local or "/media_proxy/" in local) else local
+    kind = _KINDS.get(item.get("type") or "", "image")
+    return Media(url, kind, item.get("description") or "", "" if url == remote else remote) if url else None
 
 
 class Reader:
@@ -28,11 +57,10 @@ class Reader:
         if profile["id"] in self._accounts:
             return self._accounts[profile["id"]]
         url = profile.get("url") or profile["uri"]
-        # A name cannot change on Mastodon, and unlike an id it is the same on every server.
-        handle = f"{profile['username']}@{_host(url)}"
-        own = _host(url) == self.server
+        id, handle = _names(profile, url)
+        own, moved = _host(url) == self.server, profile.get("moved") or {}
         account = Account(
-            id=handle.lower(),
+            id=id,
             handle=handle,
             url=url,
             name=profile.get("display_name") or "",
@@ -42,31 +70,40 @@ class Reader:
             locator=f"{self.server}/{profile['id']}" if own else "",
             opted_out=bool(profile.get("noindex")) or False in (profile.get("indexable"), profile.get("discoverable")),
             relay="" if own else f"https://{self.server}/@{quote(handle, safe='@:')}",
+            post_count=profile.get("statuses_count") if own else None,
+            moved_to=f"@{_names(moved, moved.get('url') or url)[1]}" if moved else "",
+            guessed_handle="@" not in (profile.get("acct") or ""),
         )
         self._accounts[profile["id"]] = account
         self.page.accounts.append(account)
         return account
 
     def post(self, status: Json) -> Post:
-        author, id, moment = self.account(status["account"]), status["id"], seconds(status["created_at"])
+        id, moment = status["id"], seconds(status["created_at"])
+        if "account" not in status and status["visibility"] == "private":  # redacted
+            name = f"{self.server}/{id}"
+            return Post(name, "", position=_position(id, moment), public=False, locator=name)
+        author = self.account(status["account"])
         content = read_markup(status.get("content") or "")
         text = "\n".join(filter(None, (status.get("spoiler_text"), content.text)))
         post = Post(status["uri"], status.get("url") or status["uri"], author.handle, author.id, iso(moment), text)
         post.lang = status.get("language") or ""
-        post.public = status.get("visibility") in ("public", "unlisted")
+        post.public = is_public(status)
         post.locator = f"{self.server}/{id}"
-        post.position = int(id) if id.isdecimal() and len(id) < 20 else IDS.position(moment)
+        post.position = _position(id, moment)
         if author.relay or {_host(post.id), _host(post.url)} != {self.server}:
             post.relay = f"https://{self.server}/@{quote(author.handle, safe='@:')}/{quote(id, safe='')}"
-        card = (status.get("card") or {}).get("url")
-        post.links = [PostLink(url) for url in dict.fromkeys(filter(None, (*content.links, card)))]
+        card, mentions = status.get("card") or {}, status.get("mentions") or ()
         post.tags = [tag["name"] for tag in status.get("tags") or ()]
-        for mention in status.get("mentions") or ():
-            handle = f"{mention['username']}@{_host(mention['url'])}"
-            post.mentions.append(Mention(handle, handle.lower()))
-        for item in status.get("media_attachments") or ():
-            if url := item.get("url") or item.get("remote_url"):
-                post.media.append(Media(url, _KINDS.get(item.get("type"), "image"), item.get("description") or ""))
+        post.mentions = [Mention(handle, id) for id, handle in (_names(each, each["url"]) for each in mentions)]
+        # Other software does not mark the anchors of tags and mentions as Mastodon does.
+        tags, profiles = set(map(str.casefold, post.tags)), {each["url"] for each in mentions}
+        links = (url for url in content.links if url not in profiles and _tag_of(url) not in tags)
+        post.links = [PostLink(url) for url in dict.fromkeys(filter(None, (*links, card.get("url"))))]
+        post.media = list(filter(None, map(_medium, status.get("media_attachments") or ())))
+        if card.get("image"):
+            post.media.append(Media(card["image"], "image", card.get("image_description") or card.get("title") or ""))
+        post.reply_count = status.get("replies_count")
         if parent := status.get("in_reply_to_id"):
             post.reply_to = f"{self.server}/{parent}"
         if parent or status.get("replies_count"):
@@ -82,6 +119,15 @@ class Reader:
 
     def posts(self, statuses: list[Json]) -> None:
         self.page.posts = read_each(statuses, self.post, self.page.problems)
+
+
+def _tag_of(url: str) -> str:
+    found = _TAG_URL.search(url)
+    return unquote(found[1]).casefold() if found else ""
+
+
+def is_public(status: Json) -> bool:
+    return status.get("visibility") in ("public", "unlisted") and not status.get("local_only")
 
 
 def _location(profile: Json) -> str:

@@ -1,7 +1,7 @@
 """Tumblr's calls. Lists are paged by time, which new and deleted posts cannot shift."""
 
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlencode
 
 from socialcrawl.plugin import (
     Auth,
@@ -24,10 +24,11 @@ from socialcrawl.plugin import (
 )
 
 from . import addresses
-from .replies import blog_of, read_account, read_post
+from .replies import Json, blog_of, read_account, read_post
 
 API = "https://api.tumblr.com/v2"
 KEY = "TUMBLR_API_KEY"
+_OUR_PARAMETERS = ("api_key", "limit", "npf", "reblog_info")
 
 
 class Tumblr(Platform):
@@ -35,10 +36,12 @@ class Tumblr(Platform):
     credentials = (KEY,)
     hosts = ("tumblr.com",)
     quick_hosts = ("media.tumblr.com", "t.umblr.com", "href.li", "tmblr.co")
-    quotas = (Quota(300, 60), Quota(1000, 3600), Quota(5000, 24 * 3600))
+    unknowable = ("Tumblr's tag lists leave out reblogs, and some posts that its own site shows.",)
+    # The first is 300 a minute, in even parts.
+    quotas = (Quota(50, 10), Quota(1000, 3600), Quota(5000, 24 * 3600))
     endpoints = {
         "timeline": Endpoint((2, 20), clock=Clock(), of_account=True),
-        "hashtag": Endpoint((2, 20), clock=Clock()),
+        "hashtag": Endpoint((2, 20), clock=Clock(), backdated=True),
         "post": Endpoint(),
         "account": Endpoint(seed=False),
     }
@@ -66,8 +69,17 @@ class Tumblr(Platform):
         root = f"{API}/blog/{quote(blog if '.' in blog or ':' in blog else blog + '.tumblr.com', safe=':')}"
         if query.kind == "account":
             return f"{root}/info"
-        params |= {"reblog_info": "true", "id": id, "offset": query.cursor}
-        return with_query(f"{root}/posts", params | {"after": None if query.before else query.after})
+        params |= {"reblog_info": "true", "id": id}
+        if query.cursor:  # the parameters of the link to the next page; `before` and `offset` cannot be combined
+            params |= {"before": None} | dict(parse_qsl(query.cursor))
+        return with_query(f"{root}/posts", params)
+
+    def resume_at(self, reply: Reply) -> float | None:
+        for span in ("day", "hour"):
+            left, wait = (reply.headers.get(f"x-ratelimit-per{span}-{name}", "") for name in ("remaining", "reset"))
+            if wait.isdecimal() and (left == "0" or (reply.status == 429 and span == "hour" and not left)):
+                return reply.date + int(wait)
+        return None
 
     def parse(self, query: Query, reply: Reply) -> Page:
         body = json_or_none(reply)
@@ -87,6 +99,8 @@ class Tumblr(Platform):
         page.posts = read_each(entries, read_post, page.problems)
         authors = read_each(entries, lambda entry: read_account(blog_of(entry)), [])
         page.accounts = list({str(author.id): author for author in authors}.values())
+        if isinstance(response, dict) and "blog" in response:  # fuller than the one in each post
+            page.accounts += read_each([response["blog"]], read_account, [])
         if query.kind == "post":
             return page
         page.more = bool(entries)
@@ -94,6 +108,16 @@ class Tumblr(Platform):
             featured = dict(read_each(entries, lambda entry: (str(entry["id"]), int(entry["featured_timestamp"])), []))
             for post in page.posts:
                 post.position = featured.get(post.id, post.position)
-        elif len(entries) >= query.size and len({post.position for post in page.posts} - {None}) <= 1:
-            page.cursor = str(int(query.cursor or 0) + len(entries))  # an import can put many posts in one second
+            return page
+        page.cursor = _next_page(response)
+        total = response.get("total_posts")
+        if entries and not page.cursor and (query.cursor or (isinstance(total, int) and total <= len(entries))):
+            page.more = False
         return page
+
+
+def _next_page(response: Json) -> str:
+    """Only the paging is taken from the link, so that a server cannot send us elsewhere."""
+    link = (response.get("_links") or {}).get("next") or {}
+    given = link.get("query_params") or dict(parse_qsl(link.get("href", "").partition("?")[2]))
+    return urlencode({name: value for name, value in given.items() if name not in _OUR_PARAMETERS})

@@ -21,6 +21,7 @@ def read_account(blog: Json) -> Account:
         description=read_markup(blog.get("description") or "").text,
         avatar=_widest(blog.get("avatar") or []),
         locator=id,
+        post_count=blog.get("posts"),
     )
 
 
@@ -87,4 +88,5 @@ def _read_legacy(post: Post, entry: Json) -> list[str]:
         Media(photo["original_size"]["url"], "image", photo.get("caption") or "") for photo in entry.get("photos") or ()
     ]
     post.media += [Media(entry[f"{kind}_url"], kind) for kind in ("video", "audio") if entry.get(f"{kind}_url")]
+    post.media += [Media(entry[name]) for name in ("thumbnail_url", "album_art", "link_image") if entry.get(name)]
     return [markup.text for markup in fields]

@@ -1,7 +1,9 @@
 """Tumblr's part of the sandbox: API v2."""
 
+import math
 from collections.abc import Mapping
 from html import escape
+from urllib.parse import urlencode
 
 from aiohttp import web
 
@@ -12,6 +14,7 @@ from socialcrawl.sandbox import (
     Part,
     Person,
     Refusal,
+    Window,
     reply,
 )
 
@@ -20,6 +23,10 @@ KEY = "sandbox-tumblr-api-key"
 
 def _error(status: int, message: str) -> Json:
     return {"meta": {"status": status, "msg": message}, "response": []}
+
+
+def _date(message: Message) -> int:
+    return int(message.dated or message.time)
 
 
 def blog(person: Person) -> Json:
@@ -34,7 +41,7 @@ def blog(person: Person) -> Json:
 def post(message: Message, npf: bool) -> Json:
     name, id = message.author.handle, 700_000_000_000_000_000 + message.serial
     made: Json = {"id": id, "id_string": str(id), "blog_name": name, "blog": blog(message.author), "tags": message.tags}
-    made |= {"post_url": f"https://{name}.tumblr.com/post/{id}", "timestamp": int(message.time), "state": "published"}
+    made |= {"post_url": f"https://{name}.tumblr.com/post/{id}", "timestamp": _date(message), "state": "published"}
     if not npf:
         links = "".join(f'<a href="https://href.li/?{escape(url)}">link</a>' for url in message.links)
         photos = [{"original_size": {"url": url}} for url in message.images]
@@ -55,8 +62,16 @@ class TumblrSandbox(Part):
     environment = {"TUMBLR_API_KEY": KEY}
     demo = DemoShare(seeds=("https://havnefoto.tumblr.com/",), album=True)
     order = 40
-    calls, seconds, retry_after = 1000, 3600, True
+    calls, seconds = 1000, 3600
     legacy = False  # answer in the old format whatever is asked
+
+    def limit_headers(self, window: Window) -> dict[str, str]:
+        values = {
+            "limit": window.limit,
+            "remaining": window.remaining,
+            "reset": math.ceil(window.reset - self.world.now()),
+        }
+        return {f"X-Ratelimit-Perhour-{name.title()}": str(value) for name, value in values.items()}
 
     def too_many(self) -> Json:
         return _error(429, "Limit Exceeded")
@@ -67,23 +82,37 @@ class TumblrSandbox(Part):
             raise Refusal(401, _error(401, "Unauthorized"))
         response: Json | list[Json]
         if request.path == "/v2/tagged":
-            response = self._posts(query, self.world.search("tumblr", f"#{query['tag']}"))
+            tagged = self.world.search("tumblr", f"#{query['tag']}")  # in the order of their arrival
+            response = self._posts(query, tagged)[: self._limit(query)]
         else:
             name, what = request.path.split("/")[3:]
             person = self.world.find("tumblr", name.removesuffix(".tumblr.com").removeprefix("t:"))
             if person is None or person.state != "active":
                 raise Refusal(404, _error(404, "Not Found"))
-            response = {"blog": blog(person)}
+            response = {"blog": blog(person) | {"posts": self.world.count(person)}}
             if what == "posts":
-                response["posts"] = self._posts(query, self.world.posts("tumblr", person))
+                response |= self._page(request, sorted(self.world.posts("tumblr", person), key=_date, reverse=True))
                 if "id" in query and not response["posts"]:
                     raise Refusal(404, _error(404, "Not Found"))
         return reply({"meta": {"status": 200, "msg": "OK"}, "response": response})
 
+    def _limit(self, query: Mapping[str, str]) -> int:
+        return min(int(query.get("limit", 20)), 20, self.page_size)
+
     def _posts(self, query: Mapping[str, str], messages: list[Message]) -> list[Json]:
         after, before = int(query.get("after", 0)), int(query.get("before", 1 << 40))
-        posts = [
-            post(m, query.get("npf") == "true" and not self.legacy) for m in messages if after < int(m.time) < before
-        ]
-        wanted = [entry for entry in posts if query.get("id") in (None, entry["id_string"])]
-        return wanted[int(query.get("offset", 0)) :][: min(int(query.get("limit", 20)), 20, self.page_size)]
+        posts = [post(m, query.get("npf") == "true" and not self.legacy) for m in messages if after < _date(m) < before]
+        return [entry for entry in posts if query.get("id") in (None, entry["id_string"])]
+
+    def _page(self, request: web.Request, messages: list[Message]) -> Json:
+        """With `before`, `offset` is ignored, and only the link's `page_number` leads on."""
+        query = request.query
+        posts, by_time = self._posts(query, messages), "before" in query
+        start = int(query.get("page_number", "p0")[1:]) if by_time else int(query.get("offset", 0))
+        end = start + self._limit(query)
+        page: Json = {"posts": posts[start:end], "total_posts": len(messages)}
+        if end < len(posts):
+            params = {"before": query["before"], "page_number": f"p{end}"} if by_time else {"offset": str(end)}
+            link = {"href": f"{request.path}?{urlencode(params)}", "method": "GET", "query_params": params}
+            page["_links"] = {"next": link}
+        return page

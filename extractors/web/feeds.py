@@ -6,8 +6,7 @@ from collections.abc import Generator, Iterable
 from contextlib import suppress
 from typing import Any
 
-from socialcrawl.plugin import Extractor, Link, Reply, read_json
-from socialcrawl.plugin.extractor import Unreadable
+from socialcrawl.plugin import Extractor, Link, Reply, Unreadable, read_json
 
 _TYPES = ("text/xml", "application/xml", "application/rss+xml", "application/atom+xml")
 _ROOTS = ("rss", "feed", "RDF", "urlset", "sitemapindex")

@@ -18,6 +18,7 @@ from socialcrawl.plugin import (
     Query,
     QueueStopped,
     Ref,
+    Refused,
     Reply,
     Stopped,
     Stream,
@@ -52,10 +53,10 @@ _OWN_CODES = {"he": "iw", "id": "in", "nb": "no", "nn": "no"}
 WEEK = 7 * 24 * 3600
 
 _USER_FIELDS = "created_at,description,entities,location,name,profile_image_url,protected,public_metrics,url,username"
-_POST_FIELDS = (
-    "attachments,conversation_id,created_at,edit_controls,entities,geo,lang,possibly_sensitive,public_metrics,withheld"
+_POST_FIELDS = "article,attachments,conversation_id,created_at,edit_controls,entities,geo,lang,possibly_sensitive,public_metrics,withheld"
+_EXPANSIONS = (
+    "author_id,article.cover_media,article.media_entities,attachments.media_keys,attachments.poll_ids,geo.place_id"
 )
-_EXPANSIONS = "author_id,attachments.media_keys,attachments.poll_ids,geo.place_id"
 _RELATED = {
     "user.fields": _USER_FIELDS,
     "media.fields": "alt_text,duration_ms,height,preview_image_url,type,url,variants,width",
@@ -85,7 +86,10 @@ class X(Platform):
     also_called = ("twitter", "x/twitter", "twitter/x")
     credentials = (BEARER, *OAUTH1)
     takes_bare_handles = True
-    unknowable = ("X's ordinary search reaches back only 7 days.",)
+    unknowable = (
+        "X's ordinary search reaches back only 7 days.",
+        "Reposts that match a search of X: it has left them out since 2026-05-04, also where it fills a stream's break.",
+    )
     hosts = ("x.com", "twitter.com")
     quick_hosts = ("t.co", "twimg.com")
     endpoints = {
@@ -204,7 +208,7 @@ class X(Platform):
         if not isinstance(body, dict) or not body.keys() & {"data", "meta", "errors"}:
             raise Temporary("the reply is not a page of the API")
         if query.kind in ("account", "followers"):
-            page = read_accounts(body)
+            page = read_accounts(body, query.kind == "followers")
         else:
             page = read_posts(body, query.value if query.kind == "timeline" else "")
         page.cursor = (body.get("meta") or {}).get("next_token") or ""
@@ -214,11 +218,8 @@ class X(Platform):
             found = {name for a in page.accounts for name in (a.id, a.handle.lower())} | {
                 post.id for post in page.posts
             }
-            page.missing = {
-                value: reasons.get(name, "the reply leaves it out")
-                for value in query.values
-                if (name := value.removeprefix("id:")) not in found
-            }
+            absent = ((value, name) for value in query.values if (name := value.removeprefix("id:")) not in found)
+            page.missing = {value: reasons.get(name, "") for value, name in absent}
             if query.kind == "post":
                 page.deleted = [value for value, reason in page.missing.items() if reason == NOT_FOUND]
         elif errors and "data" not in body and "meta" not in body:
@@ -230,6 +231,9 @@ class X(Platform):
                     post.position = int(seconds(post.created_at))
         if query.kind == "media":
             page.refs = [Ref("web", "page", media.url) for post in page.posts for media in post.media]
+            page.missing |= {post.id: "" for post in page.posts if post.needs}
+            for post in page.posts:
+                post.needs = []
             page.posts, page.context = [], page.posts
         return page
 
@@ -240,6 +244,10 @@ class X(Platform):
             raise Stopped("X has no credit left on this account; buy more in its developer console, then run again")
         if kind == "usage-capped":
             raise Stopped("X's monthly cap is reached; run again when the billing month turns, or raise the cap")
+        if kind == "spend-cap-reached":
+            raise Stopped(
+                "X's spending cap for this account is reached; raise it in its developer console, then run again"
+            )
         if reply.status == 401:
             raise Stopped(f"X refused the credentials; check {BEARER} or the OAuth 1.0a values, then run again")
         if reply.status == 403 and kind in ("client-forbidden", "unsupported-authentication"):
@@ -251,4 +259,7 @@ class X(Platform):
                 raise Temporary("X refused the classic field names")
         if reply.status == 400 and named & {"since_id", "until_id"} and self.endpoints[query.kind].window:
             raise TooOld
-        check_status(reply, str((errors[0].get("message") if errors else "") or body.get("detail") or ""))
+        reason = str((errors[0].get("message") if errors else "") or body.get("detail") or "")
+        if reply.status in (404, 410):  # X says under HTTP 200 what is not there
+            raise Refused(f"HTTP {reply.status}: {reason}")
+        check_status(reply, reason)

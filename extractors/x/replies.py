@@ -1,5 +1,6 @@
 """Reads API v2 replies, under the classic field names and those of 2026."""
 
+import re
 from typing import Any
 
 from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Ref, read_each
@@ -13,6 +14,9 @@ WORST_POST_PRICE = 3 * (POST_PRICE + USER_PRICE)
 NOT_FOUND = "not found"
 
 Json = dict[str, Any]
+_SMALL_AVATAR = re.compile(r"_normal(?=(\.\w+)?$)")
+_PHOTO = re.compile(r"https://pbs\.twimg\.com/media/([\w-]+)(?:\.(\w+)(?::\w+|\?.*)?|\?(?:.*&)?format=(\w+).*)")
+_ARTICLE = re.compile(r"https?://(?:x|twitter)\.com/i/article/")
 _OLD_CODES = {"iw": "he", "in": "id"}
 
 
@@ -27,6 +31,7 @@ def _by(key: str, entries: Any) -> dict[str, Json]:
 
 
 def read_account(user: Json) -> Account:
+    metrics = user.get("public_metrics") or {}
     return Account(
         id=user["id"],
         handle=user["username"],
@@ -34,15 +39,30 @@ def read_account(user: Json) -> Account:
         name=user.get("name") or "",
         description=user.get("description") or "",
         location=user.get("location") or "",
-        avatar=user.get("profile_image_url") or "",
+        avatar=_SMALL_AVATAR.sub("", user.get("profile_image_url") or ""),
         locator=user["id"],
         protected=bool(user.get("protected")),
+        post_count=metrics.get("tweet_count", metrics.get("post_count")),
     )
 
 
-def read_accounts(body: Json) -> Page:
+def _billed(posts: list[Any], users: list[Any], user_kind: str = "user") -> Page:
+    """An empty page with their price. X bills each once in a UTC day, however often it is sent."""
+    page = Page()
+    for kind, entries, price in (("post", posts, POST_PRICE), (user_kind, users, USER_PRICE)):
+        for entry in entries:
+            id = entry.get("id") if isinstance(entry, dict) else None
+            if not isinstance(id, str):
+                page.cost += price
+            elif (name := f"{kind} {id}") not in page.daily:
+                page.cost += price
+                page.daily[name] = price
+    return page
+
+
+def read_accounts(body: Json, followers: bool = False) -> Page:
     users = _listed(body.get("data"))
-    page = Page(cost=len(users) * USER_PRICE)
+    page = _billed([], users, "follower" if followers else "user")
     page.accounts = read_each(users, read_account, page.problems)
     page.members = [account.id for account in page.accounts]
     return page
@@ -54,7 +74,7 @@ def read_posts(body: Json, author_id: str = "") -> Page:
     own, along = _listed(body.get("data")), _listed(includes.get("tweets") or includes.get("posts"))
     users = _listed(includes.get("users"))
     reader = PostReader(includes)
-    page = Page(cost=(len(own) + len(along)) * POST_PRICE + len(users) * USER_PRICE)
+    page = _billed([*own, *along], users)
     page.posts = read_each(own, lambda entry: reader.read(entry, author_id), page.problems)
     page.context = read_each(along, reader.read, page.problems)
     page.accounts = read_each(users, read_account, page.problems)
@@ -63,6 +83,11 @@ def read_posts(body: Json, author_id: str = "") -> Page:
         for post in page.context:
             if not post.media and (entries[post.id].get("attachments") or {}).get("media_keys"):
                 post.needs = [Ref(NAME, "media", post.id)]
+    entries = _by("id", own)
+    for post in page.posts:
+        keys = (entries[post.id].get("attachments") or {}).get("media_keys")
+        if keys and not post.repost_of and not all(map(reader.has_media, keys)):  # an expansion can fail by itself
+            post.needs = [Ref(NAME, "media", post.id)]
     return page
 
 
@@ -72,6 +97,9 @@ class PostReader:
         self._ids = {str(user.get("username")).lower(): id for id, user in self._users.items()}
         self._media = _by("media_key", includes.get("media"))
         self._places = _by("id", includes.get("places"))
+
+    def has_media(self, key: str) -> bool:
+        return key in self._media
 
     def read(self, entry: Json, author_id: str = "") -> Post:
         id, author_id = entry["id"], entry.get("author_id") or author_id
@@ -103,7 +131,13 @@ class PostReader:
             post.thread = entry.get("conversation_id") or ""
         versions = entry.get("edit_history_tweet_ids") or entry.get("edit_history_post_ids") or [id]
         post.edit_of = versions[0] if versions[0] != id else ""
-        for key in (entry.get("attachments") or {}).get("media_keys") or ():
+        post.reply_count = (entry.get("public_metrics") or {}).get("reply_count")
+        keys = list((entry.get("attachments") or {}).get("media_keys") or ())
+        if article := entry.get("article"):
+            keys += _add_article(post, article)
+        elif " " not in text and not post.repost_of and any(_ARTICLE.match(link.url) for link in post.links):
+            post.needs = [Ref(NAME, "post", id)]  # the call did not ask for its article
+        for key in dict.fromkeys(keys):
             post.media += _media(self._media.get(key, {}))
         if geo := entry.get("geo"):
             place = self._places.get(geo.get("place_id"), {})
@@ -111,6 +145,19 @@ class PostReader:
             if point := (geo.get("coordinates") or {}).get("coordinates"):
                 post.point = float(point[0]), float(point[1])
         return post
+
+
+def _add_article(post: Post, article: Json) -> list[str]:
+    """Gives the keys of its media."""
+    body = article.get("plain_text") or article.get("text") or article.get("preview_text")
+    post.text = "\n\n".join(filter(None, (article.get("title"), body))) or post.text
+    post.links = [link for link in post.links if not _ARTICLE.match(link.url)]
+    entities = article.get("entities") or {}
+    urls = (each.get("expanded_url") or each.get("url") or each.get("text") for each in entities.get("urls") or ())
+    post.links += [PostLink(url) for url in urls if url]
+    post.mentions += [Mention(each["username"]) for each in entities.get("mentions") or () if each.get("username")]
+    media = [*_listed(article.get("cover_media")), *_listed(article.get("media_entities"))]
+    return [each["media_key"] if isinstance(each, dict) else each for each in media]
 
 
 def _add_entities(post: Post, entities: Json) -> None:
@@ -127,9 +174,17 @@ def _add_entities(post: Post, entities: Json) -> None:
     post.tags += [entity["tag"] for entity in entities.get("hashtags") or () if entity["tag"] not in post.tags]
 
 
+def _original(url: str, alt: str) -> Media:
+    """The API names a copy that is at most 1,200 pixels wide."""
+    if photo := _PHOTO.fullmatch(url):
+        plain = f"https://pbs.twimg.com/media/{photo[1]}.{photo[2] or photo[3]}"
+        return Media(f"{plain}?name=orig", "image", alt, plain)
+    return Media(url, "image", alt)
+
+
 def _media(item: Json) -> list[Media]:
     still = item.get("url") or item.get("preview_image_url")
-    found = [Media(still, "image", item.get("alt_text") or "")] if still else []
+    found = [_original(still, item.get("alt_text") or "")] if still else []
     if videos := [variant for variant in item.get("variants") or () if variant.get("content_type") == "video/mp4"]:
         found.append(Media(max(videos, key=lambda variant: variant.get("bit_rate", 0))["url"], "video"))
     return found
@@ -141,10 +196,10 @@ def error_type(error: Json) -> str:
 
 
 def absence(error: Json) -> str:
-    """Why an account or a post is not there."""
+    """Why an account or a post is not there. Empty for an error that does not say."""
     detail = str(error.get("detail", ""))
     if "suspended" in detail:
         return "suspended"
     if error_type(error) == "not-authorized-for-resource":
         return "protected"
-    return NOT_FOUND if error_type(error) == "resource-not-found" else detail or "refused"
+    return NOT_FOUND if error_type(error) == "resource-not-found" else ""

@@ -118,7 +118,8 @@ class ApiIntake:
         for id in page.members or [*(account.id for account in page.accounts), *dropped]:
             held = self._changes.get(ACCOUNTS, AccountKey(target.platform, id))
             if held and (alone or target.value.removeprefix("id:") in (id, held.account.handle.lower())):
-                entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
+                if not target.by:
+                    entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
                 if target.is_seed and held.account.moved_to:
                     entry.gaps = [*entry.gaps, Gap("moved", f"it has moved to {held.account.moved_to}")]
                 self._frontier.succeed(entry, entry.status)
@@ -126,10 +127,12 @@ class ApiIntake:
         if dropped:
             self._frontier.reject(entry, next(iter(dropped.values())))
         else:
-            self._unavailable(entry, "the reply leaves it out")
+            self._unavailable(entry, "")
 
     def _unavailable(self, entry: Entry, reason: str) -> None:
-        if isinstance(entry.target, AuditTarget):  # that is an answer
+        if not reason:
+            self._frontier.fail(entry, Gap("failed", "the reply leaves it out, and does not say why"), entry.status)
+        elif isinstance(entry.target, AuditTarget):  # that is an answer
             self._frontier.succeed(entry, entry.status, reason)
         else:
             self._frontier.fail(entry, Gap("unavailable", reason), entry.status)
@@ -199,7 +202,9 @@ class ApiIntake:
             entry.leads_to = self._discovery.as_page(target.trail, stands_for)
             frontier.succeed(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
-            if isinstance(target, LookupTarget) and not isinstance(failure, Refused):
+            if isinstance(target, LookupTarget) and target.by:  # its list has been asked for too, and will say so
+                frontier.succeed(entry, entry.status, str(failure))
+            elif isinstance(target, LookupTarget) and not isinstance(failure, Refused):
                 self._unavailable(entry, str(failure))
             elif step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints
                 self._go_on(entry, target, onward)

@@ -35,7 +35,7 @@ def take_audit(changes: Changes, catalog: Catalog, capture: Capture) -> None:
         if isinstance(capture.failure, NotFound) or name.id in page.deleted:
             record(held.key).state = "deleted"
             catalog.mark_deleted(held.key, times.iso(capture.exchange.started))
-        elif isinstance(capture.failure, Refused):
+        elif isinstance(capture.failure, Refused) or page.missing.get(name.id) == "":
             continue
         elif isinstance(capture.failure, Unavailable) or name.id in page.missing:
             record(held.key).state = "closed"

@@ -62,9 +62,10 @@ class Discovery:
         lookup = replace(LookupTarget.before(ref, trail), window=window, stands_for=stands_for)
         held = bound_account(self._changes, ref)
         by = self._plugins.platforms[ref.platform].recheck(held.account) if held and not window else ""
-        if held and (not by or held.key in self.withdrawals):
+        if held:
             self.found(lookup, held, 0)
-        else:  # only the profile says how many posts there are, and whether it is suspended or has moved
+        # Only the profile says how many posts there are, and whether it is suspended or has moved.
+        if not held or (by and held.key not in self.withdrawals):
             self._frontier.offer(replace(lookup, by=by))
 
     def found(self, lookup: LookupTarget, held: HeldAccount, votes: int) -> str:
@@ -208,7 +209,7 @@ class Discovery:
         ref = self._platform_ref(target)
         if ref is None:
             self.page(target)
-        elif self._in_scope(target):
+        elif not way.guessed and self._in_scope(target):  # no call is paid for on a guess
             self._stand_in(target, ref)
 
     def page(self, target: PageTarget, again: bool = False) -> None:

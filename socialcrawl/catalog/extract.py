@@ -6,7 +6,7 @@ from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.page_check import checked_link, checked_page
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.plugin.extractor import Extractor
+from socialcrawl.plugin.extractor import Extractor, Unreadable
 from socialcrawl.plugin.importer import Importer
 from socialcrawl.plugin.model import Account, Link, Mention, Page
 from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
@@ -18,6 +18,7 @@ from socialcrawl.util import urls
 
 MAX_OUTLINKS = 6000
 MAX_LISTED = 100_000  # in a feed or sitemap
+_HOP_RANKS = {"X": 0, "L": 1, "M": 2, "E": 2, "R": 3}
 MAX_WAITS = 8  # rate limits in a row
 
 
@@ -60,27 +61,34 @@ def _read_web(plugins: Plugins, capture: Capture) -> None:
 def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
     found: dict[str, Link] = {}
 
+    reply.via = capture.job.target.trail.via
+
     def collect(extractor: Extractor) -> None:
         if not extractor.matches(reply):
             return
+        capture.is_shell |= bool(extractor.is_login_shell(reply))
+        capture.unread = capture.unread or reply.unreadable
         for given in islice(extractor.links(reply), 2 * MAX_LISTED):
             link = checked_link(given, reply.url)
             # A URL that is both linked and embedded must come along as an embed.
-            if link and (link.url not in found or found[link.url].hop == "L"):
+            if link and (link.url not in found or _HOP_RANKS[link.hop] > _HOP_RANKS[found[link.url].hop]):
                 found[link.url] = link
 
     for extractor in plugins.extractors:
         try:
-            extractor.call("links", collect)
+            extractor.call("links", collect, (Unreadable,))
+        except Unreadable as error:
+            capture.unread = str(error)[:300]
         except PluginFault as fault:
             capture.fault = str(fault)
     capture.links = list(found.values())
     if len(found) > MAX_OUTLINKS:
         listed = [link for link in capture.links if link.hop == "M"][:MAX_LISTED]
-        others = sorted((link for link in capture.links if link.hop != "M"), key=lambda link: link.hop == "L")
+        others = sorted((link for link in capture.links if link.hop != "M"), key=lambda link: -_HOP_RANKS[link.hop])
         capture.links = listed + others[:MAX_OUTLINKS]
         if dropped := len(found) - len(capture.links):
             capture.exchange.notes.append(f"dol:{dropped}")  # Heritrix's "discarded outlinks"
+            capture.unread = f"it has {len(found):,} links, of which {dropped:,} were not followed"
 
 
 def _read_api(plugins: Plugins, capture: Capture) -> None:

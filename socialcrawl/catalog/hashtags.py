@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.text import is_readable
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, SEEDS, HeldPost
 from socialcrawl.schema.target import CallTarget
@@ -43,7 +44,7 @@ class Hashtags:
                 break
             authors = self._authors[platform, tag]
             example = store.get(POSTS, min(authors.values()))
-            if len(authors) >= MIN_AUTHORS and example and platform in plugins.platforms and tag.isprintable():
+            if len(authors) >= MIN_AUTHORS and example and platform in plugins.platforms and is_readable(tag):
                 with suppress(ValueError):
                     ref = plugins.platforms[platform].hashtag(tag, example.post)
                     # A seed may spell the tag in another case.

@@ -90,16 +90,21 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         frontier.fail(entry, Gap("unavailable", exchange.problem), status)
     elif status <= 0 or status >= 400 or capture.failure:
         frontier.fail(entry, hosts.gap_for(status, exchange.problem), status)
+    elif capture.is_shell:
+        frontier.fail(entry, Gap("shell", "the site shows it only to a browser, or after a login"), status)
     elif status >= 300 and not entry.leads_to:
         nowhere = f"HTTP {status} leads to no web address"
         too_many = entry.target.trail.redirects >= MAX_REDIRECTS
         frontier.fail(entry, Gap("failed", f"more than {MAX_REDIRECTS} redirects" if too_many else nowhere), status)
     else:
+        if capture.unread:
+            entry.gaps.append(Gap("unread", capture.unread, on_request=True))
         frontier.succeed(entry, status)
 
 
 def _check_for_loop(frontier: Frontier, entry: Entry) -> None:
     """Many sites set a cookie and redirect back. A URL that redirected is asked for again once its cookies differ."""
+    frontier.admit()  # what an earlier harvest made of the next URL may no longer hold
     chain = {entry.target.key: entry}
     while (last := frontier.changes.get(ENTRIES, [*chain.values()][-1].leads_to)) and last.target.key not in chain:
         if last.queue or not 300 <= last.status < 400 or len(chain) > MAX_REDIRECTS:

@@ -114,6 +114,10 @@ class Plugins:
         sites = (site for cls in self._of(Extractor) for site in cls.profile_urls.items())
         return {name: url for name, url in sites if name not in self.platforms}
 
+    @cached_property
+    def login_hosts(self) -> list[str]:
+        return [host for cls in self._of(Extractor) for host in cls.login_hosts]
+
     @property
     def scope_digest(self) -> str:
         return scope_digest((cls.name for cls in self._of(Rule)), self.values)
@@ -165,6 +169,6 @@ def scope_digest(rule_names: Iterable[str], values: Mapping[str, Any]) -> str:
     relevant = {
         key: value
         for key, value in sorted(values.items())
-        if (key.partition(".")[0] in sections and not key.startswith("seeds.")) or "robots" in key or key == "web.hops"
+        if key.partition(".")[0] in sections or "robots" in key or key == "web.hops"
     }
     return hashlib.sha256(msgspec.json.encode([rules, relevant])).hexdigest()[:16]

@@ -140,6 +140,10 @@ class BodyReader:
         elif length.isdecimal() and len(length) < 20:
             self._left = int(length)
 
+    @property
+    def has_time_left(self) -> bool:
+        return asyncio.get_running_loop().time() < self._connection.deadline - 0.05
+
     async def read(self) -> bytes:
         """The next piece; empty at the end. Raises EOFError if the body stops short."""
         connection = self._connection
@@ -195,7 +199,7 @@ async def read_body(reader: BodyReader, exchange: Exchange, limits: Network) -> 
                 exchange.truncated = "length"
                 break
     except TimeoutError:
-        exchange.truncated = "time"
+        exchange.truncated, exchange.stalled = "time", reader.has_time_left
     except EOFError:
         exchange.truncated = "disconnect"
     if reader.chunked:

@@ -2,7 +2,7 @@
 
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.exporter import Export, ExportedPost, Exporter
-from socialcrawl.plugin.extractor import Extractor
+from socialcrawl.plugin.extractor import Extractor, Unreadable
 from socialcrawl.plugin.fetcher import FetchClient, Fetcher
 from socialcrawl.plugin.importer import Importer
 from socialcrawl.plugin.model import Account, Link, Media, Mention, Page, Post, PostLink, Ref
@@ -19,6 +19,7 @@ from socialcrawl.plugin.platform import (
     QueueStopped,
     Quota,
     RateLimited,
+    Refused,
     Stopped,
     Temporary,
     TooOld,
@@ -43,8 +44,8 @@ __all__ = [
     "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Export", "ExportedPost", "Exporter", "Extractor",
     "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Link", "Login", "Media", "Mention", "NotFound",
     "NotThisPlatform", "Page", "Platform", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
-    "Quota", "RateLimited", "Record", "Ref", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream", "StreamSeed",
-    "Temporary", "TooOld", "Unavailable", "Verdict", "WebPage", "accept", "check_status", "host_of", "inflate",
-    "is_readable", "iso", "json_or_none", "language_code", "read_each", "read_json", "reject", "resolve",
-    "seconds", "with_query",
+    "Quota", "RateLimited", "Record", "Ref", "Refused", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream",
+    "StreamSeed", "Temporary", "TooOld", "Unavailable", "Unreadable", "Verdict", "WebPage", "accept", "check_status",
+    "host_of", "inflate", "is_readable", "iso", "json_or_none", "language_code", "read_each", "read_json", "reject",
+    "resolve", "seconds", "with_query",
 ]  # fmt: skip

@@ -109,7 +109,7 @@ class Page(Struct):
     refs: list[Ref] = []  # other things that it lists
     cursor: str = ""
     more: bool = False  # older posts remain, to be asked for by position rather than by cursor
-    missing: dict[str, str] = {}  # a value asked for: why it is not there
+    missing: dict[str, str] = {}  # a value asked for: why it is not there; empty if the reply does not say
     problems: list[str] = []  # entries that could not be read
     deleted: list[str] = []  # posts that the platform says are gone, by id or locator
     withheld: int = 0  # of a stream: posts that it has held back since it connected

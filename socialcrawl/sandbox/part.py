@@ -71,6 +71,10 @@ class Part:
         """What serves this request, if it opens a live stream."""
         return None
 
+    def robots_txt(self, host: str) -> str:
+        """Of a host that the platform runs; empty if it has none."""
+        return ""
+
     def secrets(self) -> Iterable[str]:
         """Values that no collection may hold, tokens handed out at a login among them."""
         return self.environment.values()

@@ -99,6 +99,8 @@ class Sandbox:
                 headers = {"Content-Type": resource.content_type, **resource.headers}
                 return web.Response(body=resource.body, status=resource.status, headers=headers)
             for part in self.parts.values():
+                if request.path == "/robots.txt" and (rules := part.robots_txt(request.host)):
+                    return web.Response(text=rules)
                 if part.serves(request.host):
                     return await part.handle(request)
             return web.Response(status=404, text="Not found")

@@ -22,6 +22,7 @@ class Person:
     state: str = "active"  # or gone, suspended, protected
     opted_out: bool = False
     national: bool = True  # the truth that scope is scored against
+    moved_to: "Person | None" = None
     followers: list["Person"] = field(default_factory=list)
 
     @property
@@ -49,6 +50,9 @@ class Message:
     visibility: str = "public"
     deleted: bool = False
     searchable: bool = True
+    hidden: bool = False  # from searches and threads, but only after they have been cut into pages
+    dated: float | None = None  # the date that its author gave it, where a platform lets them
+    article: str = ""  # a long text with a title on its first line
     national: bool = True
     replies: list["Message"] = field(default_factory=list, repr=False)
 
@@ -59,6 +63,10 @@ class Message:
     @property
     def visible(self) -> bool:
         return not self.deleted and self.author.state == "active"
+
+    @property
+    def reply_count(self) -> int:
+        return sum(not reply.deleted and reply.visibility in ("public", "unlisted") for reply in self.replies)
 
     def ancestors(self) -> list["Message"]:
         return [*self.reply_to.ancestors(), self.reply_to] if self.reply_to else []
@@ -128,6 +136,10 @@ class World:
     def search(self, platform: str, words: str) -> list[Message]:
         candidates = (message for message in self.posts(platform) if message.searchable and not message.repost_of)
         return [message for message in candidates if all(map(message.matches, words.split()))]
+
+    def count(self, author: Person, reposts: bool = True) -> int:
+        """Of an account's posts, as its profile says."""
+        return sum(not m.deleted and (reposts or not m.repost_of) for m in self._by_author[author])
 
     def by_serial(self, serial: int) -> Message | None:
         return self._by_serial.get(serial)

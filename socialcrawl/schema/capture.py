@@ -40,6 +40,8 @@ class Capture:
     page: Page | None = None
     pages: list[Page] = field(default_factory=list)  # of a segment: one for each target
     fault: str = ""  # a plugin raised
+    unread: str = ""  # why some of its links may be missing
+    is_shell: bool = False  # a login page, or an empty frame for scripts
     cost: int = 0
     wait: float = 0  # seconds before its queue may be used again, as the server or a retry asks
     retry: bool = False

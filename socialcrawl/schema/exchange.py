@@ -159,6 +159,7 @@ class Exchange:
     headers: dict[str, str] = field(default_factory=dict)
     body: Body = field(default_factory=Body)
     truncated: str = ""  # a value of WARC-Truncated
+    stalled: bool = False  # it was truncated as the server fell silent, not as it ran too long
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
     bad_certificate: bool = False
@@ -186,7 +187,7 @@ class Exchange:
     @property
     def may_pass(self) -> bool:
         """It failed in a way that is worth another try."""
-        return self.status in _PASSING or self.truncated == "disconnect"
+        return self.status in _PASSING or self.truncated == "disconnect" or self.stalled
 
     @property
     def problem(self) -> str:

@@ -90,12 +90,12 @@ class ColumnFinder:
         """What a nested key means: its last part, with any platform or aside that it stands under."""
         *parents, last = path.split(".")
         context = [part for part in parents if self.platform_in(part) or _is_aside(part)]
-        if context and last.lower() == "name":  # beside twitter.handle, twitter.name is a display name
+        if context and last.lower() == "name":  # beside site.handle, site.name is a display name
             context.append("display")
         return " ".join([*context, last])
 
     def _is_path(self, name: str) -> bool:
-        """Such as social.twitter, in a table that was made from JSON. It looks like a host."""
+        """Such as social.handle, in a table that was made from JSON. It looks like a host."""
         return "/" not in name and "." in name and name.rpartition(".")[2].lower() in self._platforms
 
     def _role(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads JSON and JSON Lines as a table. A nested key is a column named by its path, such as social.twitter."""
+"""Reads JSON and JSON Lines as a table. A nested key is a column named by its path, such as social.handle."""
 
 import json
 import re

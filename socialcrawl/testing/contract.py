@@ -36,13 +36,26 @@ class PlatformContract(ContractBase):
 
     def test_a_second_harvest_asks_only_for_what_is_new(self) -> None:
         self.needs("positions")
-        anna = self.account("anna", 23)
+        anna = self.account("anna")
+        for number, name in enumerate(names(43)):
+            self.post(anna, name, 1000 + 7200 * number)
         self.crawl(self.seed("anna"))
         self.sandbox.hits.clear()
         self.post(anna, "new", 100)
         self.crawl(None)
-        assert self.user.texts() == [*names(23), "new"]
-        assert 1 <= len(self.list_calls()) <= 2 and self.user.summary()["tally"]["posts"] == 1
+        assert self.user.texts() == [*names(43), "new"]
+        # Where a list ends in an empty page, the second harvest also makes sure of that.
+        assert 1 <= len(self.list_calls()) <= 5 and self.user.summary()["tally"]["posts"] == 1
+
+    def test_a_post_that_arrives_late_is_collected(self) -> None:
+        self.needs("positions")
+        if self.platform.endpoints[self._list_kind].price:
+            pytest.skip("a paid list is not read again")
+        anna = self.account("anna", 12)
+        self.crawl(self.search("anna") if "search" not in self.lacking() else self.seed("anna"))
+        self.post(anna, "late", 1600)
+        self.crawl(None)
+        assert self.user.texts() == [*names(12), "late"]
 
     def test_pictures_are_captured(self) -> None:
         self.needs("media")

@@ -2,11 +2,13 @@
 
 import sys
 
+_KEPT = "\n\u200c\u200d"  # half-spaces and joiners are part of words and emoji
+
 
 def printable(text: str) -> str:
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() or char in _KEPT else ascii(char)[1:-1] for char in text)
 
 
 def say(message: str) -> None:

@@ -17,7 +17,7 @@ from socialcrawl.plugin.model import Media, Mention, Ref
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
-from socialcrawl.store.lookup import post_by_name
+from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 
@@ -150,11 +150,17 @@ class Cards:
         if original and not nested and self._opened.shows(original):
             card.inner = self.card(original, nested=True)
             return card
-        card.media = [Media(url, item.kind, item.alt) for item in post.media if (url := page_url(item.url))]
+        card.media = [
+            Media(url, item.kind, item.alt) for item in post.media if (url := page_url(self._held_copy(item)))
+        ]
         card.text, card.extras = self._linked(held)
         if post.quote_of and not nested:
             card.inner = self.card(self.related(held, post.quote_of), nested=True)
         return card
+
+    def _held_copy(self, media: Media) -> str:
+        chain = redirect_chain(self._opened.store, media.url) if media.fallback else ()
+        return media.fallback if chain and not chain[-1].captured else media.url
 
     def _linked(self, held: HeldPost) -> tuple[Markup, list[tuple[str, str]]]:
         """The text with its links, names and hashtags clickable, and those that it does not hold."""

@@ -125,7 +125,8 @@ class BlueskySandbox(Part):
             case "resolveHandle":
                 return {"did": self._person(query["handle"]).id}
             case "getProfile":
-                return profile(self._person(query["actor"]))
+                person = self._person(query["actor"])
+                return profile(person) | {"postsCount": self.world.count(person, reposts=False)}
             case "getFollowers":
                 person = self._person(query["actor"])
                 people, more = self._slice(query, person.followers)
@@ -142,7 +143,7 @@ class BlueskySandbox(Part):
                 since, until = seconds(query.get("since", "1970-01-02")), seconds(query.get("until", "2999-01-01"))
                 found = [m for m in self.world.search("bluesky", query["q"]) if since <= seconds(stamp(m.time)) < until]
                 page, more = self._slice(query, found[: self.search_reach])
-                return {"posts": [*map(view, page)], **more}
+                return {"posts": [view(message) for message in page if not message.hidden], **more}
             case "getPostThread":
                 message = self.world.by_serial(int(query["uri"].rpartition("/3k")[2]))
                 if message is None or not message.visible:

@@ -28,6 +28,12 @@ def record(message: Message) -> Json:
     made: Json = {"$type": "app.bsky.feed.post", "text": text, "createdAt": stamp(message.time), "facets": facets}
     if message.label != "und":
         made["langs"] = [message.label]
+    if blobs := [url.rpartition("/")[2].partition("@")[0] for url in message.images if "/feed_fullsize/" in url]:
+        blob = {"$type": "blob", "mimeType": "image/jpeg", "size": 1}
+        made["embed"] = {
+            "$type": f"{EMBED}images",
+            "images": [{"alt": "", "image": blob | {"ref": {"$link": cid}}} for cid in blobs],
+        }
     if message.reply_to:
         made["reply"] = {
             "root": {"uri": uri(message.root), "cid": CID},
@@ -77,7 +83,7 @@ def view(message: Message) -> Json:
     embed = _embed(message)
     return (
         _basics(message)
-        | {"record": record(message), "replyCount": len(message.replies)}
+        | {"record": record(message), "replyCount": message.reply_count}
         | ({"embed": embed} if embed else {})
     )
 
@@ -96,5 +102,5 @@ def thread(message: Message, depth: int, height: int) -> Json:
     if height and message.reply_to:
         node["parent"] = thread(message.reply_to, 0, height - 1)
     if depth:
-        node["replies"] = [thread(answer, depth - 1, 0) for answer in message.replies]
+        node["replies"] = [thread(answer, depth - 1, 0) for answer in message.replies if not answer.hidden]
     return node

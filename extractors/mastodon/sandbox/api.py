@@ -4,10 +4,11 @@ from aiohttp import web
 
 from socialcrawl.sandbox import DemoShare, Handler, Message, Part, Person, Refusal, Window, Wire, World, reply, stamp
 
-from .objects import account, home, status, status_id
+from .objects import account, home, number_of, shown_id, status, status_id
 from .stream import deliver
 
 TOKEN = "sandbox-mastodon-token"
+_SECOND = 1000 << 16
 
 
 class MastodonSandbox(Part):
@@ -25,9 +26,13 @@ class MastodonSandbox(Part):
     def __init__(self, world: World, wire: Wire) -> None:
         super().__init__(world, wire)
         self.closed: set[str] = set()  # servers whose timelines need a login
+        self.search_is_down = False  # it then finds nothing, as on a server that has none
 
     def serves(self, host: str) -> bool:
         return any(person.platform == "mastodon" and home(person) == host for person in self.world.people)
+
+    def robots_txt(self, host: str) -> str:
+        return "User-agent: *\nDisallow: /media_proxy/\nDisallow: /interact/\n" if self.serves(host) else ""
 
     def limit_headers(self, window: Window) -> dict[str, str]:
         return {
@@ -61,11 +66,8 @@ class MastodonSandbox(Part):
             case ["instance"]:
                 return reply({"uri": server, "domain": server, "version": "4.5.0", "api_versions": {"mastodon": 7}})
             case ["accounts", "lookup"]:
-                return reply(
-                    account(
-                        self._person(query["acct"] if "@" in query["acct"] else f"{query['acct']}@{server}"), server
-                    )
-                )
+                person = self._person(query["acct"] if "@" in query["acct"] else f"{query['acct']}@{server}")
+                return reply(account(person, server) | {"statuses_count": self.world.count(person)})
             case ["accounts", id, "statuses"]:
                 return self._page(request, shown(self.world.posts("mastodon", self._person(id))))
             case ["accounts", id, "followers"]:
@@ -83,38 +85,40 @@ class MastodonSandbox(Part):
                     shown([m for m in self.world.posts("mastodon") if home(m.author) == server and not m.repost_of]),
                 )
             case ["search"]:
-                found = self._select(request, self.world.search("mastodon", query["q"]) if signed_in else [])
+                hits = self.world.search("mastodon", query["q"]) if signed_in and not self.search_is_down else []
+                # It turns max_id into a time in whole seconds, and filters after it has cut the page.
+                found = [m for m in self._select(request, hits, _SECOND) if not m.hidden]
                 return reply({"accounts": [], "hashtags": [], "statuses": [status(m, server) for m in found]})
             case ["statuses", id, *context]:
-                message = next(
-                    (m for m in shown(self.world.posts("mastodon")) if str(status_id(m, server)) == id), None
-                )
+                message = next((m for m in shown(self.world.posts("mastodon")) if shown_id(m, server) == id), None)
                 if message is None:
                     raise Refusal(404, {"error": "Record not found"})
                 if not context:
                     return reply(status(message, server))
+                above, below = (4096, 4096) if signed_in else (40, 60)
                 family = {
-                    "ancestors": shown(message.ancestors())[:40],
-                    "descendants": shown(message.descendants())[:60],
+                    "ancestors": shown(message.ancestors()[-above:]),
+                    "descendants": [m for m in shown(message.descendants()[:below]) if not m.hidden],
                 }
                 return reply({name: [status(m, server) for m in found] for name, found in family.items()})
         return web.Response(status=404, text="Not found")
 
     def _person(self, name: str) -> Person:
         person = self.world.find("mastodon", name)
-        if person is None or person.state == "suspended":
-            raise Refusal(410 if person else 404, {"error": "Record not found"})
+        if person is None:
+            raise Refusal(404, {"error": "Record not found"})
         return person
 
-    def _select(self, request: web.Request, messages: list[Message]) -> list[Message]:
+    def _select(self, request: web.Request, messages: list[Message], unit: int = 1) -> list[Message]:
         query = request.query
-        above, below = int(query.get("since_id", 0)), int(query.get("max_id", 1 << 63))
+        above, below = number_of(query.get("since_id", "0")), number_of(query.get("max_id", str(1 << 63)))
+        below -= 0 if request.host.startswith("gts.") else below % unit
         found = [m for m in messages if above < status_id(m, request.host) < below]
         return found[: min(int(query.get("limit", 20)), 40, self.page_size)]
 
     def _page(self, request: web.Request, messages: list[Message]) -> web.Response:
         page = self._select(request, messages)
-        link = _next(request, status_id(page[-1], request.host)) if page else None
+        link = _next(request, shown_id(page[-1], request.host)) if page else None
         return reply([status(message, request.host) for message in page], headers=link)
 
 
@@ -122,6 +126,6 @@ def _signed_in(request: web.Request) -> bool:
     return request.headers.get("Authorization") == f"Bearer {TOKEN}"
 
 
-def _next(request: web.Request, cursor: int) -> dict[str, str]:
+def _next(request: web.Request, cursor: int | str) -> dict[str, str]:
     url = request.url.with_query({"limit": request.query.get("limit", 20), "max_id": cursor})
     return {"Link": f'<{url}>; rel="next"'}

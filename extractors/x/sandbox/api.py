@@ -78,6 +78,9 @@ class XSandbox(Part):
         self.billed = 0.0  # USD, counting the objects in `includes`
         self.credit = float("inf")
         self.capped = False
+        self.spend_cap = float("inf")
+        self.largest_page = 500  # archive searches for more get a 503
+        self._charged: set[tuple[int, float, str, bool]] = set()
         self._results: dict[str, list[Message]] = {}
         self.classic_names = True  # whether they are still accepted
         self.rules: list[Json] = []  # of the filtered stream
@@ -101,6 +104,8 @@ class XSandbox(Part):
             raise Refusal(
                 402, {"title": "CreditsDepleted", "detail": "No credits are left.", "type": _PROBLEMS + "credits"}
             )
+        if self.billed >= self.spend_cap:
+            raise Refusal(403, {"title": "SpendCapReached", "status": 403, "type": _PROBLEMS + "spend-cap-reached"})
         if self.capped:
             raise Refusal(429, {"title": "UsageCapExceeded", "period": "Monthly", "type": _PROBLEMS + "usage-capped"})
         if "tweet.fields" in request.query and not self.classic_names:
@@ -128,14 +133,18 @@ class XSandbox(Part):
                 body = self._posts(query)
             case _:
                 raise Refusal(404, {"title": "Not Found", "type": "about:blank", "status": 404})
-        return reply(self.bill(body))
+        return reply(self.bill(body, request.path.endswith("/followers")))
 
-    def bill(self, body: Json) -> Json:
+    def bill(self, body: Json, followers: bool = False) -> Json:
+        """Each object once in a UTC day."""
         data = body.get("data", [])
         objects = data if isinstance(data, list) else [data]
         for name in ("tweets", "posts", "users"):
             objects = objects + body.get("includes", {}).get(name, [])
-        self.billed += sum(0.005 if "text" in entry else 0.010 for entry in objects)
+        day = int(self.world.now() // DAY)
+        new = {(day, 0.005 if "text" in entry else 0.010, entry["id"], followers) for entry in objects} - self._charged
+        self.billed += sum(price for _, price, _, _ in new)
+        self._charged |= new
         return body
 
     def _size(self, query: Mapping[str, str], least: int, most: int) -> int:
@@ -149,6 +158,8 @@ class XSandbox(Part):
         for name in ("since_id", "until_id"):
             if reach == "recent" and name in query and (int(query[name]) >> 22) / 1000 + 1288834974.657 < start:
                 raise invalid(name, query[name], f"'{name}' must be the id of a post from the last 7 days")
+        if reach == "all" and int(query.get("max_results", 10)) > self.largest_page:
+            raise Refusal(503, {"title": "Service Unavailable", "type": "about:blank", "status": 503})
         start = seconds(query["start_time"]) if "start_time" in query else start
         end = seconds(query["end_time"]) if "end_time" in query else float("inf")
         if not query.get("next_token") or query["query"] not in self._results:  # later pages come from a snapshot
@@ -166,7 +177,7 @@ class XSandbox(Part):
             return self._page(query, self.world.posts("x", person)[:3200], self._size(query, 5, 100))
         start = int(query.get("pagination_token", "F0")[1:])
         end = start + self._size(query, 1, 1000)
-        users = [user(follower) for follower in person.followers[start:end]]
+        users = [user(follower, self.world) for follower in person.followers[start:end]]
         more = {"next_token": f"F{end}"} if end < len(person.followers) else {}
         return ({"data": users} if users else {}) | {"meta": {"result_count": len(users), **more}}
 
@@ -193,7 +204,11 @@ class XSandbox(Part):
             for name, person in people.items()
             if name not in found
         ]
-        return {key: value for key, value in (("data", [*map(user, found.values())]), ("errors", errors)) if value}
+        return {
+            key: value
+            for key, value in (("data", [user(person, self.world) for person in found.values()]), ("errors", errors))
+            if value
+        }
 
     def _posts(self, query: Mapping[str, str]) -> Json:
         ids = query["ids"].split(",")

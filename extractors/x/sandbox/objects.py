@@ -27,8 +27,9 @@ def post_url(message: Message) -> str:
     return f"https://twitter.com/{message.author.handle}/status/{post_id(message)}"
 
 
-def user(person: Person) -> Json:
+def user(person: Person, world: World) -> Json:
     return {
+        "public_metrics": {"tweet_count": world.count(person)},
         "id": person.id,
         "username": person.handle,
         "name": person.name,
@@ -72,10 +73,11 @@ class Renderer:
             return own + (others if f"referenced_tweets.id.{field}" in asked else [])
 
         authored, pictured = expanded_by("author_id"), expanded_by("attachments.media_keys")
+        pictured = [message for message in pictured if not message.article or "article.media_entities" in asked]
         countries = {message.country for message in messages if message.country and "geo.place_id" in asked}
         includes = {
             self._names.get("tweets", "tweets"): [self.post(other) for other in others],
-            "users": [user(person) for person in dict.fromkeys(message.author for message in authored)],
+            "users": [user(person, self._world) for person in dict.fromkeys(message.author for message in authored)],
             "media": [item for message in pictured for item in _media(message)],
             "places": [{"id": code, "country_code": code, "full_name": code} for code in countries],
         }
@@ -96,11 +98,18 @@ class Renderer:
             "conversation_id": str(post_id(message.root)),
             "created_at": stamp(int(message.time)),
             "lang": (message.repost_of or message).label,
-            "public_metrics": {"reply_count": len(message.replies)},
+            "public_metrics": {"reply_count": message.reply_count},
             "referenced_tweets": [{"type": kind, "id": str(post_id(m))} for kind, m in _references(message).items()],
             "attachments": {"media_keys": [item["media_key"] for item in _media(message)]} if _media(message) else {},
             "geo": geo,
         }
+        if message.article:  # the post itself is only a link to it
+            title, _, body = message.article.partition("\n")
+            cover, *inside = [item["media_key"] for item in _media(message)] or [""]
+            post["article"] = {"title": title, "plain_text": body, "cover_media": cover, "media_entities": inside}
+            post["attachments"], url = {}, f"http://x.com/i/article/{message.serial}"
+            text = self._world.shorten(url)
+            entities = {"urls": [{"start": 0, "end": len(text), "url": text, "expanded_url": url}]}
         limit = 140 if message.repost_of else 280
         if len(text) > limit:
             if not message.repost_of:

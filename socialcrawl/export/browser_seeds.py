@@ -1,0 +1,45 @@
+"""What only a logged-in browser can get, as a seed file for Browsertrix Crawler."""
+
+from typing import IO
+
+from socialcrawl.catalog.discovery import url_verdict
+from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.reports.gaps import Missing
+from socialcrawl.reports.seeds import seed_outcomes
+from socialcrawl.schema.tables import ENTRIES
+from socialcrawl.schema.target import WEB
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util import urls
+
+
+def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
+    """Seeds come first, and then the links of posts. Each is the URL that was wanted, not the login page's."""
+    opened = selector.opened
+
+    def needs_login(url: str) -> bool:
+        return any(urls.within(urls.host(url), host) for host in opened.plugins.login_hosts)
+
+    wanted = [
+        outcome.seed.ref.value
+        for outcome in seed_outcomes(opened.store)
+        if outcome.seed.ref.platform == WEB
+        and selector.takes_seed(outcome.seed.ref)
+        and (outcome.state == "shell only" or (outcome.state != "harvested" and needs_login(outcome.seed.ref.value)))
+    ]
+    latest = latest_harvest(opened.store)
+    for gap in Missing(opened, latest) if latest else ():
+        if gap.kind != "link" or gap.minor or not (gap.cause == "shell" or needs_login(gap.subject)):
+            continue
+        entry = opened.store.get(ENTRIES, gap.subject)
+        if entry and selector.takes_seed(entry.wanted_by.seed):
+            trail = entry.target.trail
+            wanted.append(trail.via if trail.redirects and needs_login(trail.via) else gap.subject)
+    for url in dict.fromkeys(wanted):
+        if url_verdict(opened.plugins, opened.withdrawals, url, "").accepted:
+            selector.counts["URLs"] += 1
+            out.write(f"{url}\n".encode())
+
+
+class BrowserSeeds(CatalogExporter):
+    name = "browsertrix"
+    writer = write_browser_seeds
