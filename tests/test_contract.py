@@ -37,7 +37,7 @@ class TestMastodon(Bundled):
     list_call = "/statuses?"
     spelling = "{}@social.example"
     settings = {"mastodon__server": "social.example"}
-    lacks = {"rename notices": "a name is the account's identity"}
+    lacks = {"renames": "a name is the account's identity"}
 
 
 class TestTumblr(Bundled):

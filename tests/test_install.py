@@ -98,7 +98,7 @@ def test_the_core_names_no_platform():
     paths = [path for path in ROOT.glob("socialcrawl/**/*") if path.suffix in (".py", ".html")]
     lines = [(path.name, line) for path in paths for line in path.read_text().splitlines() if names.search(line)]
     # One is a cell that a curator has crossed out, and the other Heritrix's letter for a guessed link.
-    assert len(paths) > 100 and [line.strip() for _, line in lines if '"X"' not in line] == ['"x",']
+    assert len(paths) > 100 and [name for name, line in lines if '"X"' not in line] == ["table.py"]
 
 
 def test_bundled_plugins_import_only_what_any_plugin_may():

@@ -103,7 +103,7 @@ def undisturbed(user, seeds, **settings):
     alone = Archivist(user.folder, user.sandbox, "alone")
     alone.crawl(seeds, "--workers", 1, **settings)
     user.sandbox.hits.clear()
-    user.sandbox.x.billed = 0
+    user.sandbox.x.billed, user.sandbox.x.charged = 0, set()
     return outcome(alone)
 
 

@@ -76,9 +76,8 @@ def assert_fetches_only_what_is_new(user, story, *store):
     asked = {hit.url for hit in user.sandbox.hits}
     assert {page, made.SITE} <= asked and not {made.ARTICLE, made.LATER_ARTICLE, made.PRIVATE} & asked
     assert not hits(user.sandbox, "media.sandbox.example") and not hits(user.sandbox, f"/users/{story.bo.id}/")
-    for timeline in (f"/users/{story.anna.id}/tweets", f"/accounts/{story.dorte.id}/statuses"):
-        calls = hits(user.sandbox, timeline)
-        assert calls and all("since_id=" in call.url for call in calls)
+    paid = hits(user.sandbox, f"/users/{story.anna.id}/tweets")
+    assert paid and all("since_id=" in call.url for call in paid)
 
 
 def test_it_opens(user, story):

@@ -39,7 +39,7 @@ class Flickr(Platform):
     credentials = (KEY,)
     hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
-    quotas = (Quota(60, 60), Quota(3600, 3600))  # the first spreads the second over its hour
+    quotas = (Quota(30, 30), Quota(3600, 3600))  # the first spreads the second over its hour
     endpoints = {
         "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),
         "search": Endpoint((2, 500), clock=Clock()),

@@ -52,8 +52,8 @@ class Mastodon(Platform):
     has_opt_out = domain_handles = federated = True
     endpoints = {
         "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),
-        "hashtag": Endpoint((1, 40), clock=IDS, seeks=False, backdated=True),
-        "local": Endpoint((1, 40), clock=IDS, seeks=False, backdated=True),
+        "hashtag": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
+        "local": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
         "search": Endpoint((2, 40), clock=Clock(IDS.ticks)),
         "followers": Endpoint((1, 80), of_account=True),
         "post": Endpoint(),

@@ -41,7 +41,7 @@ class Tumblr(Platform):
     quotas = (Quota(50, 10), Quota(1000, 3600), Quota(5000, 24 * 3600))
     endpoints = {
         "timeline": Endpoint((2, 20), clock=Clock(), of_account=True),
-        "hashtag": Endpoint((2, 20), clock=Clock(), backdated=True),
+        "hashtag": Endpoint((10, 20), clock=Clock(), backdated=True),
         "post": Endpoint(),
         "account": Endpoint(seed=False),
     }

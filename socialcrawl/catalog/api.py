@@ -28,6 +28,8 @@ from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, LookupTarget, Paging
 
+_SMALL_PAGE = 20
+
 
 class ApiIntake:
     def __init__(self, frontier: Frontier, discovery: Discovery, catalog: Catalog) -> None:
@@ -171,10 +173,12 @@ class ApiIntake:
             self._frontier.succeed(entry, entry.status)
 
     def _ask_for_less(self, target: ApiTarget, size: int) -> None:
-        """Some servers fail on large pages only."""
-        queue = self._frontier.queue(self._frontier.queue_name(target), target.platform)
-        if size > self._frontier.plugins.endpoint(target.ref).sizes[0]:
-            queue.page_size = size // 2
+        """Some servers fail on large pages only. Where it is free, a very small page would only mislead the paging."""
+        endpoint = self._frontier.plugins.endpoint(target.ref)
+        least = endpoint.sizes[0] if endpoint.price else _SMALL_PAGE
+        if size > least:
+            queue = self._frontier.queue(self._frontier.queue_name(target), target.platform)
+            queue.page_size = max(least, size // 2)
 
     def _failed(self, entry: Entry, target: ApiTarget, capture: Capture) -> None:
         frontier, failure = self._frontier, capture.failure

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.catalog.redirects import MAX_REDIRECTS, after_redirect
 from socialcrawl.config.guard import checked
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
-from socialcrawl.frontier.cookies import CookieJar, checksum
+from socialcrawl.frontier.cookies import CookieJar
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
@@ -14,13 +15,10 @@ from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ENTRIES, ROBOTS
+from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
 from socialcrawl.util import urls
-
-MAX_REDIRECTS = 20  # as in browsers
-_MAX_REVISITS = 3  # of one URL, for new cookies
 
 
 def judge_page(plugins: Plugins, capture: Capture) -> None:
@@ -72,7 +70,8 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
         follow_links(frontier, discovery, entry, capture.links)
         _conclude(frontier, entry, capture)
         if 300 <= exchange.status < 400 and entry.leads_to:
-            _check_for_loop(frontier, entry)
+            after_redirect(frontier, entry)
+        entry.also_from = []
     if capture.verdict:
         frontier.changes.tally[decision("page", capture.verdict)] += 1
     frontier.changes.tally["urls"] += capture.record is not None and is_page and not capture.retry
@@ -100,27 +99,6 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         if capture.unread:
             entry.gaps.append(Gap("unread", capture.unread, on_request=True))
         frontier.succeed(entry, status)
-
-
-def _check_for_loop(frontier: Frontier, entry: Entry) -> None:
-    """Many sites set a cookie and redirect back. A URL that redirected is asked for again once its cookies differ."""
-    frontier.admit()  # what an earlier harvest made of the next URL may no longer hold
-    chain = {entry.target.key: entry}
-    while (last := frontier.changes.get(ENTRIES, [*chain.values()][-1].leads_to)) and last.target.key not in chain:
-        if last.queue or not 300 <= last.status < 400 or len(chain) > MAX_REDIRECTS:
-            last = None
-            break
-        chain[last.target.key] = last
-    if last is None and len(chain) == 1:
-        return
-    jar, (_, *onward) = CookieJar(frontier.changes), chain.values()
-    for member in (*onward, entry) if last else (entry,):
-        if member.revisits < _MAX_REVISITS and checksum(jar.header(member.target.key)) != member.cookies:
-            member.revisits += 1
-            frontier.enqueue(member, replace(member.target, tries=0))
-            return
-    if last:
-        frontier.fail(entry, Gap("failed", "it redirects in a loop"), entry.status)
 
 
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:

@@ -19,6 +19,7 @@ from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.platform import Auth
 from socialcrawl.schema.exchange import Body, Exchange, FetchError, Status, parse_head
 from socialcrawl.util import urls
+from socialcrawl.util.open_files import most_connections
 
 PRODUCT = "socialcrawl"
 REDACTED = "REDACTED"
@@ -87,6 +88,7 @@ class Client:
         self._router = Router(connect_to, settings.network.allow_private)
         self._headers = {"User-Agent": user_agent(settings), "Accept": "*/*", "Accept-Encoding": "gzip"}
         self._spool = spool
+        self._most_idle = min(_MAX_IDLE, most_connections())
         self._idle: dict[str, tuple[Connection, Route, asyncio.TimerHandle]] = {}
 
     async def fetch(self, call: Call, auth: Auth | None = None, way: Way = DIRECT) -> Exchange:
@@ -229,7 +231,7 @@ class Client:
     def _park(self, exchange: Exchange, connection: Connection, route: Route) -> None:
         origin = urls.origin(exchange.url)
         reusable = exchange.head.startswith(b"HTTP/1.1") and exchange.headers.get("connection", "").lower() != "close"
-        if not reusable or exchange.truncated or origin in self._idle or len(self._idle) >= _MAX_IDLE:
+        if not reusable or exchange.truncated or origin in self._idle or len(self._idle) >= self._most_idle:
             connection.transport.abort()
         else:
             self._idle[origin] = (

@@ -244,6 +244,8 @@ class ApiScheduler:
         least, size = endpoint.sizes[0], _largest(endpoint)
         if endpoint.price and self._changes.harvest.silent.get(target.platform):
             return least  # until one is answered, as each may be billed in full
+        if target.paging and target.paging.widest:
+            return size
         if queue.page_size and queue.harvest == self._changes.harvest_id:
             size = max(least, min(size, queue.page_size))
         if endpoint.batch > 1:

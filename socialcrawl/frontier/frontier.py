@@ -1,5 +1,7 @@
 """What is seen, what waits in which queue, and what became of the rest."""
 
+import time
+
 from msgspec.structs import replace
 
 from socialcrawl.config.plugins import Plugins
@@ -26,6 +28,9 @@ from socialcrawl.schema.target import (
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import urls
 
+_NOT_BOUGHT = Gap("unexplained", "version 0.1.0 did not ask for it, and it is not free", on_request=True)
+_LONGEST_PAUSE = 300  # seconds that politeness can ask for, beside a server's own waits
+
 
 def score(reach: int, hops: str) -> int:
     """Of two ways to one target, the one that leads further wins, and then the shorter."""
@@ -41,9 +46,11 @@ class Frontier:
     def __init__(self, changes: Changes, plugins: Plugins) -> None:
         self.changes = changes
         self.plugins = plugins
+        self._now = time.time()
         self.promoted: list[CallTarget] = []  # lists now reached by a shorter way than when they were harvested
         self.deepened: list[Entry] = []  # captured pages whose links now lead further
         self.rejudging = False  # what earlier harvests asked the platforms for is not asked for again
+        self.buying = True
         self.offers: list[tuple[Target, int]] = []
 
     def offer(self, target: Target, votes: int = 0) -> None:
@@ -62,6 +69,10 @@ class Frontier:
             nearer = entry and entry.status and target.trail.depth < entry.target.trail.depth
             if nearer and isinstance(target, CallTarget) and target.account:
                 self.promoted.append(target)
+            if not self.buying and isinstance(target, ApiTarget) and self.plugins.endpoint(target.ref).price:
+                if entry is None:
+                    self.leave(Entry(target, changes.harvest_id), _NOT_BOUGHT)
+                continue
             if entry is None:
                 entry = Entry(target, changes.harvest_id)
             elif entry.harvest != changes.harvest_id:
@@ -171,6 +182,13 @@ class Frontier:
         queue = self.changes.get(QUEUES, name) or Queue(name, platform)
         if queue.harvest != self.changes.harvest_id:
             queue.harvest, queue.fetched, queue.halted, queue.page_size = self.changes.harvest_id, 0, "", 0
+        if queue.touched != self._now:
+            # A run whose clock was ahead must not hold up those after it.
+            ahead = max(0, queue.touched - self._now)
+            longest = max(
+                self.plugins.settings.politeness.max_wait, self.plugins.settings.politeness.max_delay, _LONGEST_PAUSE
+            )
+            queue.not_before, queue.touched = min(queue.not_before - ahead, self._now + longest), self._now
         self.changes.put(QUEUES, queue)
         return queue
 

@@ -108,7 +108,7 @@ class Pager:
             step.cursors = [*paging.cursors[-62:], cursor, posts]
             if step.idle < (MAX_IDLE_PAID if self.endpoint.price and page.posts else MAX_IDLE):
                 return step
-        return self.without_cursor(step) or self._stuck(step)
+        return step if step.widest and not paging.widest else self.without_cursor(step) or self._stuck(step)
 
     def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
         """Servers answer so when they are in trouble too. A list ends there once two harvests have seen that."""
@@ -117,7 +117,9 @@ class Pager:
         if not (paging.empties or confirms):
             return step
         if paging.anchored or page.doubt:
-            self.gaps.append(self.gap("empty", page.doubt or "a page is empty where a post is known to be", paging))
+            self.gaps.append(
+                self._hole_gap("empty", page.doubt or "a page is empty where a post is known to be", paging)
+            )
         elif paging.floor is None:
             self.marks.checked = now
         elif confirms:
@@ -151,7 +153,10 @@ class Pager:
         floor = reach + tie  # posts that share its position may be waiting on the next page
         if floor == step.before and not page.cursor and max(positions) < floor:  # they have now been asked for
             floor = reach
-            if len(page.posts) >= size and set(positions) == {reach}:
+            if len(page.posts) >= min(size, step.longest or size) and set(positions) == {reach}:
+                if size < self.endpoint.sizes[1] and not (step.widest or self.endpoint.price):
+                    step.widest = step.anchored = True
+                    return True
                 self._lose(
                     Gap(
                         "paging",
@@ -160,8 +165,11 @@ class Pager:
                         clock.time(reach + 1),
                     )
                 )
+        if min(positions) < max(positions):
+            step.longest = max(step.longest, len(page.posts))
         if is_sound:
             self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
+        step.widest = False
         step.floor, step.anchored = floor, floor > reach and not page.cursor
         return True
 
@@ -185,7 +193,7 @@ class Pager:
     def _check_cap(self, step: Paging, gained: int) -> None:
         cap = self.endpoint.cap
         if cap and gained + (self.marks.posts if step.after is None else step.taken) >= 0.95 * cap:
-            self._lose(self.gap("cap", f"the API gives only the newest {cap:,} posts", step))
+            self._lose(self._hole_gap("cap", f"the API gives only the newest {cap:,} posts", step))
 
     def _next_hole(self, step: Paging, now: float) -> Paging | None:
         if step.deep or not self.marks.deep:
@@ -207,7 +215,7 @@ class Pager:
         horizon = now - (self.endpoint.window or 0)
         detail = f"the API reaches back only to {times.iso(horizon)}"
         if paging.after is not None and not paging.blind:
-            lost = replace(self.gap("expired", detail, paging), end=horizon)
+            lost = replace(self._hole_gap("expired", detail, paging), end=horizon)
             covered = any(end == paging.after for _, end in self.marks.ranges)
             if paging.before is None and covered:  # nothing was posted between the mark and the last look
                 lost = replace(lost, start=max(lost.start or 0, self.marks.checked))
@@ -217,7 +225,7 @@ class Pager:
         if paging.before is None:
             return self._stuck(paging)
         if not paging.blind:
-            self._lose(self.gap("expired", detail, paging))
+            self._lose(self._hole_gap("expired", detail, paging))
         self.marks.cover(0 if paging.after is None else paging.after + 1, paging.before - 1)
         return self._next_hole(paging, now)
 
@@ -230,7 +238,13 @@ class Pager:
         self.gaps.append(replace(gap, final=True))
 
     def gap(self, cause: str, detail: str, paging: Paging | None) -> Gap:
-        """A gap over what is left of the current hole."""
+        """A gap over what is left of the current hole, and all the holes below it."""
+        lowest = paging
+        while lowest and lowest.after is not None and (below := self._hole(lowest, lowest.after + 1)):
+            lowest = below
+        return self._hole_gap(cause, detail, paging and lowest and replace(paging, after=lowest.after))
+
+    def _hole_gap(self, cause: str, detail: str, paging: Paging | None) -> Gap:
         clock = self.endpoint.clock
         if clock is None or paging is None:
             return Gap(cause, detail)

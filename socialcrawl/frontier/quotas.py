@@ -23,7 +23,11 @@ class Quotas:
             if not quota.kinds or kind in quota.kinds:
                 name = f"{queue if platform.federated else platform.name} {quota}"
                 usage = changes.get(USAGE, name) or Usage(name, [])
-                usage.slots = [slot for slot in usage.slots if slot[1] + quota.seconds + _MARGIN > self._now]
+                ahead = max(0, usage.slots[-1][1] - self._now) if usage.slots else 0  # of an earlier run's clock
+                slots = ((first - ahead, last - ahead, units) for first, last, units in usage.slots)
+                usage.slots = [slot for slot in slots if slot[1] + quota.seconds + _MARGIN > self._now]
+                if ahead:
+                    changes.put(USAGE, usage)
                 self._usages.append((quota, usage))
 
     def used_up(self) -> tuple[float, Quota] | None:

@@ -16,6 +16,7 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SPOOL_ABOVE, Status
 from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.target import Job, Lease, WebTarget
+from socialcrawl.util.open_files import most_connections
 
 R = TypeVar("R")
 _MAX_BACKLOG = 48 << 20  # bytes of captures that wait for a commit; above it, web fetches wait too
@@ -39,6 +40,7 @@ class Feeder:
         self._fetch = fetch
         self._report = report
         self._settings = self._session.plugins.settings
+        self._room = min(self._settings.network.connections, most_connections())
         self._pauses = Pauses(self._session.plugins)
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "store")
@@ -138,7 +140,7 @@ class Feeder:
     def _start_due(self, lease: Lease | None = None) -> None:
         if lease:
             self._due.append(lease)
-        room = self._settings.network.connections
+        room = self._room
         if self._web.is_paused:
             room = min(room, _WHILE_PAUSED)
         while self._due and self._web_fetches < room and self._backlog < _MAX_BACKLOG:

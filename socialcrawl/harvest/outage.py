@@ -34,6 +34,7 @@ class OutageWatch:
         self._answered = self._probed = 0.0
         self._failed: dict[str, float] = {}  # targets that will be tried again: when they last failed
         self._silent_since = 0.0
+        self._silent_hosts: set[str] = set()  # two at most
         self._has_said = False
 
     def heard(self, capture: Capture) -> None:
@@ -44,6 +45,7 @@ class OutageWatch:
         if self._has_said:
             self._say("The network answers again.")
         self._answered, self._silent_since, self._has_said = exchange.ended, 0, False
+        self._silent_hosts.clear()
         if capture.job.is_web and (origin := urls.origin(exchange.url)) not in self._witnesses:
             self._witnesses[origin] = None
             if len(self._witnesses) > WITNESSES:
@@ -60,8 +62,10 @@ class OutageWatch:
         if isinstance(target, RobotsTarget) and target.probe:
             capture.retry, capture.wait = False, 0
             return
+        if len(self._silent_hosts) < 2:
+            self._silent_hosts.add(urls.host(exchange.url))
         if self._has_given_up(now):
-            capture.retry, capture.wait, capture.outage = False, 0, bool(self._witnesses)
+            capture.retry, capture.wait, capture.outage = False, 0, bool(self._witnesses) or len(self._silent_hosts) > 1
         elif capture.retry:
             if alone and target.tries + 2 == self._tries:
                 self._ask_witnesses(now)

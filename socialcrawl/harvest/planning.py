@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.frontier import backoff
+from socialcrawl.harvest.mending import mend
 from socialcrawl.harvest.session import Session
 from socialcrawl.reports.gaps import harvest_gaps
 from socialcrawl.reports.seeds import seed_outcome
@@ -23,12 +24,14 @@ from socialcrawl.schema.tables import (
     HARVESTS,
     LOCKS,
     POSTS,
+    QUEUES,
     SEEDS,
     STANDING,
     Harvest,
     HeldAccount,
     HeldPost,
     Lock,
+    Queue,
     Seed,
 )
 from socialcrawl.schema.target import NO_TIME, WEB, ApiTarget, LookupTarget, PageTarget
@@ -54,7 +57,7 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
             return last, True
         # Ids sort by time, so two harvests cannot start in the same second.
         now = max(time.time(), int(last.started) + 1 if last else 0)
-        harvest = Harvest(times.digits14(now), now)
+        harvest = Harvest(times.digits14(now), now, mended=last is None or last.mended)
         if last:
             harvest.settings, harvest.scope = last.settings, last.scope
             harvest.plugins, harvest.components = last.plugins, last.components
@@ -136,9 +139,30 @@ class Planner:
     def queue_work(self) -> bool:
         """Gives whether the scope had changed."""
         self._session.commit(lambda intake: intake.changes.journal("planned"))
+        self._clamp_waits()
+        self._mend()
         self._queue_leftovers()
         self._queue_seeds()
         return self._rejudge()
+
+    def _clamp_waits(self) -> None:
+        def touch(queues: Sequence[Queue], intake: Intake) -> None:
+            for queue in queues:
+                intake.frontier.queue(queue.name)
+
+        now = time.time()
+        waiting = (queue for state in ("api", "ready") for queue in self._store.scan(QUEUES, "state", state))
+        self._in_batches([queue for queue in waiting if queue.not_before > now], touch)
+
+    def _mend(self) -> None:
+        def note(intake: Intake) -> None:
+            intake.changes.edit_harvest().mended = True
+
+        if not self._session.commit(lambda intake: intake.changes.harvest.mended):
+            self._session.say("Going through what version 0.1.0 harvested, to ask again for what it may have missed")
+            mend(self._session)
+            self._judge_all(buying=False)
+            self._session.commit(note)
 
     def _queue_seeds(self) -> None:
         def work(seeds: Sequence[Seed], intake: Intake) -> None:
@@ -166,7 +190,7 @@ class Planner:
 
         def is_due(entry: Entry, intake: Intake) -> bool:
             if entry.harvest == now:  # what failed in this same harvest has had its tries
-                return any(CAUSES[gap.cause].ours and not gap.final for gap in gaps_of(entry))
+                return any(CAUSES[gap.cause].ours and not (gap.final or gap.on_request) for gap in gaps_of(entry))
             if _comes_with_its_seed(entry, intake):
                 return False
             passed = started[now] - started.get(entry.harvest, 0)
@@ -195,6 +219,8 @@ class Planner:
             for entry in filter(_can_be_mended, intake.changes.current(ENTRIES, entries)):
                 self._again(entry, intake)
 
+        self._clamp_waits()
+        self._mend()
         if seeds is None:
             self._session.commit(lambda intake: intake.changes.journal("patch", seeds=None, **self._who))
             self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
@@ -231,33 +257,38 @@ class Planner:
         if old == digest:
             return False
 
-        def accounts(held: Sequence[HeldAccount], intake: Intake) -> None:
-            intake.frontier.rejudging = True
-            for account in held:
-                intake.catalog.judge_account(account.key, [])
+        def note(intake: Intake) -> None:
+            intake.changes.edit_harvest().scope = digest
 
-        def posts(held: Sequence[HeldPost], intake: Intake) -> None:
-            intake.frontier.rejudging = True
-            intake.catalog.reconsider(held)
+        if old:
+            self._judge_all(buying=True)
+        session.commit(note)
+        return bool(old)
+
+    def _judge_all(self, buying: bool) -> None:
+        """What is now in scope is followed. Unless `buying`, a paid call becomes a gap that names its price."""
 
         def refusals(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
                 # Accounts come back by way of the posts that mention them.
                 if isinstance(entry.target, PageTarget):
                     self._again(entry, intake)
-                else:
+                elif buying and not entry.target.is_seed:
                     entry.harvest = ""
                     intake.changes.put(ENTRIES, entry)
 
-        def note(intake: Intake) -> None:
-            intake.changes.edit_harvest().scope = digest
+        def accounts(held: Sequence[HeldAccount], intake: Intake) -> None:
+            intake.frontier.rejudging, intake.frontier.buying = True, buying
+            for account in held:
+                intake.catalog.judge_account(account.key, [])
 
-        if old:
-            self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
-            self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
-            self._in_batches(self._store.scan(POSTS), posts)
-        session.commit(note)
-        return bool(old)
+        def posts(held: Sequence[HeldPost], intake: Intake) -> None:
+            intake.frontier.rejudging, intake.frontier.buying = True, buying
+            intake.catalog.reconsider(held)
+
+        self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
+        self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
+        self._in_batches(self._store.scan(POSTS), posts)
 
 
 def _can_be_mended(entry: Entry) -> bool:

@@ -27,6 +27,9 @@ _KINDS = ("collection", "seed", "stream", "medium", "thread", "link", "post", "a
 _NOT_ASKED = Gap("unexplained", "the harvest did not ask for it")
 
 
+_NOT_MENDED = Gap("unexplained", "version 0.1.0 harvested it, and may have missed more than is listed here")
+
+
 class NamedGap(Struct, omit_defaults=True):
     subject: str
     seed: str
@@ -111,6 +114,10 @@ class Missing:
     def _gaps(self) -> Iterator[NamedGap]:
         store, harvest = self._store, self._harvest
         yield from harvest_gaps(store, harvest)
+        if not harvest.mended:
+            found = _named("the collection", "", _NOT_MENDED)
+            found.id, found.kind, found.since = gap_id("0.1.0"), "collection", self._last_full.id
+            yield found
         yield from self._dropped_seeds()
         told: set[str] = set()
         last = self._last_full

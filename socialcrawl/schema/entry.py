@@ -65,6 +65,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     asked: Window | None = None  # a seed's list: the harvest's window when it was queued
     cookies: int = 0  # a checksum of those that it was last asked for with
     revisits: int = 0  # times that new cookies had it fetched again in this harvest
+    also_from: list[str] = []  # while it waits: other URLs that have redirected to it
     handed: bool = False  # to Heritrix
 
     @property

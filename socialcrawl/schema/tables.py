@@ -22,6 +22,7 @@ class Queue(Struct, omit_defaults=True):
     platform: str
     waiting: list[int] = field(default_factory=lambda: [0] * len(Tier))
     not_before: float = 0
+    touched: float = 0  # when it was last changed
     owner: str = ""
     epoch: int = 0
     harvest: str = ""  # of the three below
@@ -150,6 +151,7 @@ class Harvest(Struct, omit_defaults=True):
     scope: str = ""  # a digest of the settings that verdicts depend on
     since: float | None = None
     until: float | None = None
+    mended: bool = False  # nothing in the collection rests any more on the marks of format 1
     widened: bool = False  # recurring hashtags have been queued
     closer: str = ""  # the process that writes its closing record
     finished: float | None = None

@@ -80,7 +80,7 @@ class XSandbox(Part):
         self.capped = False
         self.spend_cap = float("inf")
         self.largest_page = 500  # archive searches for more get a 503
-        self._charged: set[tuple[int, float, str, bool]] = set()
+        self.charged: set[tuple[int, float, str, bool]] = set()
         self._results: dict[str, list[Message]] = {}
         self.classic_names = True  # whether they are still accepted
         self.rules: list[Json] = []  # of the filtered stream
@@ -142,9 +142,9 @@ class XSandbox(Part):
         for name in ("tweets", "posts", "users"):
             objects = objects + body.get("includes", {}).get(name, [])
         day = int(self.world.now() // DAY)
-        new = {(day, 0.005 if "text" in entry else 0.010, entry["id"], followers) for entry in objects} - self._charged
+        new = {(day, 0.005 if "text" in entry else 0.010, entry["id"], followers) for entry in objects} - self.charged
         self.billed += sum(price for _, price, _, _ in new)
-        self._charged |= new
+        self.charged |= new
         return body
 
     def _size(self, query: Mapping[str, str], least: int, most: int) -> int:

@@ -1,0 +1,75 @@
+"""Nothing is lost in silence, in random worlds. WORLDS=1000 is part of the soak."""
+
+import os
+
+import pytest
+from worlds import Trial
+
+WORLDS = int(os.environ.get("WORLDS", "30"))
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("number", range(WORLDS))
+def test_all_is_held_or_reported_and_then_recovered(user, number):
+    Trial(user, number).run()
+
+
+def without_reading_below_the_mark():
+    from socialcrawl.frontier.paging import Pager
+
+    Pager._reaching_back = lambda self, paging, now: paging
+
+
+def without_doubt_of_empty_pages():
+    from socialcrawl.frontier.paging import Pager
+
+    def end(self, paging, page, now):
+        self.marks.cover((paging.after or -1) + 1, (paging.floor or 0) - 1)
+
+    Pager._after_empty = end
+
+
+def without_gaps_for_refused_media():
+    from socialcrawl.frontier.frontier import Frontier
+
+    fail = Frontier.fail
+    Frontier.fail = lambda self, entry, gap, status: (
+        self.succeed(entry, status) if status == 403 else fail(self, entry, gap, status)
+    )
+
+
+def without_cookies():
+    from socialcrawl.frontier.cookies import CookieJar
+
+    CookieJar.take = lambda self, exchange: None
+
+
+def without_booking_lost_replies():
+    from socialcrawl.frontier import money
+
+    settle = money.settle
+    money.settle = lambda changes, job, cost, answered=True: settle(changes, job, cost if answered else 0)
+
+
+def without_counts():
+    from socialcrawl.catalog import api
+
+    api.reconcile_timeline = lambda *_: None
+
+
+# Each with a world among the first thirty that shows it, and what that says.
+FIXES = {
+    without_reading_below_the_mark: (0, "in silence"),
+    without_doubt_of_empty_pages: (0, "in silence"),
+    without_gaps_for_refused_media: (0, "in silence"),
+    without_cookies: (0, "never recovered"),
+    without_booking_lost_replies: (0, "below the bill"),
+    without_counts: (0, "in silence"),
+}
+
+
+@pytest.mark.parametrize("without", FIXES)
+def test_the_property_fails_when_a_fix_is_taken_out(user, without):
+    number, message = FIXES[without]
+    with pytest.raises(AssertionError, match=message):
+        Trial(user, number, without).run()
