@@ -65,7 +65,7 @@ class Trial:
 
     def _post(self, seed, author, ago, **details):
         draw, name = self.draw, f"anna{len(self.world.messages):03}"
-        if draw.random() < 0.2:
+        if draw.random() < 0.2 and (ago or author.platform != "bluesky"):  # its stream names only its own files
             details["images"] = [f"https://pics.example/{name}.svg"]
         if draw.random() < 0.15:
             details["links"] = [self.world.page(f"https://avis.example/{name}", f"<p>{name}")]
@@ -196,7 +196,8 @@ class Trial:
             assert any(_covers(gap, message, seed) for gap in gaps), (
                 f"{seed} lost {message.text} in silence: {self.history}"
             )
-        assert files <= {gap["subject"] for gap in gaps if not gap.get("minor")}, f"lost in silence: {self.history}"
+        untold = files - {gap["subject"] for gap in gaps if not gap.get("minor")}
+        assert not untold, f"{untold} lost in silence: {self.history}"
         assert run.status == 3 or not files
         harvest = self.user.summary()["harvest"]
         spent = (harvest.get("spent", 0) + harvest.get("spent_before", 0)) / 1e6

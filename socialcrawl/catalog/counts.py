@@ -51,7 +51,7 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     elif deficit <= expected or frontier.plugins.endpoint(target.ref).price:
         marks.deficit = deficit
     elif not 0 <= now - marks.recounted < wait:
-        marks.ranges, marks.hints, marks.unsure, marks.posts = [], {}, [], 0
+        marks.ranges, marks.hints, marks.unsure, marks.pending, marks.posts = [], {}, [], None, 0
         again = pager(frontier, entry).first(None)
         return again and replace(again, page=1, recount=True)
     if deficit > 0 and not in_part and not entry.gaps:

@@ -1,5 +1,6 @@
 """What is seen, what waits in which queue, and what became of the rest."""
 
+import math
 import time
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Queue
 from socialcrawl.schema.tally import Judged, decision
 from socialcrawl.schema.target import (
+    NO_TIME,
     WEB,
     ApiTarget,
     AuditTarget,
@@ -37,9 +39,29 @@ def score(reach: int, hops: str) -> int:
     return (reach << 16) - len(hops)
 
 
-def _joined(waiting: Window | None, new: Window | None) -> Window | None:
-    """A stream's fill that is still waiting is taken over by the next."""
-    return (min(new[0], waiting[0]), new[1]) if new and waiting and waiting[0] < waiting[1] else new
+def _joined(entry: Entry, window: Window | None) -> Window | None:
+    """A stream's fill takes over what its list still waits for, or what an earlier fill failed to get."""
+    earlier = entry.call.window
+    if window is None or (entry.queue and earlier is None):
+        return None
+    if earlier in (None, NO_TIME) or not (entry.queue or any(not gap.final for gap in entry.gaps)):
+        return window
+    assert earlier is not None
+    return earlier if window == NO_TIME else (min(window[0], earlier[0]), max(window[1], earlier[1]))
+
+
+def _is_outside(gap: Gap, window: Window | None) -> bool:
+    return window is not None and not (window[0] - 1 <= (gap.start or 0) and (gap.end or math.inf) <= window[1] + 1)
+
+
+def _is_better_way(target: PageTarget, entry: Entry) -> bool:
+    old = entry.target
+    assert isinstance(old, PageTarget)
+    if old.guessed and not target.guessed and entry.outcome is not Outcome.CAPTURED:
+        return True
+    if entry.queue or (entry.refused and not entry.unfollowed):
+        return score(target.reach, target.trail.hops) > score(old.reach, old.trail.hops)
+    return entry.refused and not target.judged
 
 
 class Frontier:
@@ -64,45 +86,59 @@ class Frontier:
         changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
         for target, votes in offers:
             entry = changes.get(ENTRIES, target.key)
-            partly = isinstance(target, ApiTarget) and bool(target.window or changes.harvest.until)
-            seen_in = entry and entry.harvest
-            nearer = entry and entry.status and target.trail.depth < entry.target.trail.depth
-            if nearer and isinstance(target, CallTarget) and target.account:
-                self.promoted.append(target)
-            if not self.buying and isinstance(target, ApiTarget) and self.plugins.endpoint(target.ref).price:
-                if entry is None:
-                    self.leave(Entry(target, changes.harvest_id), _NOT_BOUGHT)
-                continue
-            if entry is None:
-                entry = Entry(target, changes.harvest_id)
-            elif entry.harvest != changes.harvest_id:
-                if isinstance(target, PageTarget) and target.once and entry.captured and not gaps_of(entry):
-                    self._deepen(entry, target)
-                    continue
-                if (
-                    self.rejudging
-                    and isinstance(target, ApiTarget)
-                    and not nearer
-                    and entry.outcome is not Outcome.REFUSED
-                ):
-                    continue
-                entry = self.reopened(entry, partly)
-            elif not self._is_better(target, entry):
-                if votes and entry.queue:
-                    entry.votes += votes
-                    changes.put(ENTRIES, entry)
-                self._claim(entry, target)
+            if isinstance(target, PageTarget):
+                self._admit_page(entry, target)
+            elif isinstance(target, ApiTarget):
+                self._admit_call(entry, target, votes)
+
+    def _admit_page(self, entry: Entry | None, target: PageTarget) -> None:
+        if entry is None:
+            self.enqueue(Entry(target, self.changes.harvest_id), target)
+        elif entry.harvest != self.changes.harvest_id and not entry.queue:
+            if target.once and entry.captured and not gaps_of(entry):
                 self._deepen(entry, target)
-                continue
-            elif not entry.queue:
-                entry = self.reopened(entry, partly)
-            if entry.queue and isinstance(target, ApiTarget) and isinstance(entry.target, ApiTarget):
-                target.window = _joined(entry.target.window, target.window)
-            entry.votes += votes
-            earlier = entry.target
+            else:
+                self.enqueue(self.reopened(entry), target)
+        elif _is_better_way(target, entry):
+            earlier, entry = entry.target, entry if entry.queue else self.reopened(entry)
             self.enqueue(entry, target)
-            if earlier is not target and entry.harvest == seen_in:
-                self._claim(entry, earlier)
+            self._claim(entry, earlier)
+        else:
+            self._claim(entry, target)
+            self._deepen(entry, target)
+
+    def _admit_call(self, entry: Entry | None, target: ApiTarget, votes: int) -> None:
+        harvest = self.changes.harvest_id
+        nearer = entry is not None and target.trail.depth < entry.target.trail.depth
+        if entry and entry.status and nearer and isinstance(target, CallTarget) and target.account:
+            self.promoted.append(target)
+        if not self.buying and self.plugins.endpoint(target.ref).price:
+            if entry is None:
+                self.leave(Entry(target, harvest), _NOT_BOUGHT)
+            return
+        if entry is None:
+            entry = Entry(target, harvest)
+        elif nearer or self._is_wanted_again(target, entry):
+            target.window = _joined(entry, target.window)
+            waiting, entry = entry, self.reopened(entry, target.window)
+            entry.votes = waiting.votes if waiting.queue else 0
+            self._dequeue(waiting)
+        else:
+            if votes and entry.queue:
+                entry.votes += votes
+                self.changes.put(ENTRIES, entry)
+            return
+        entry.votes += votes
+        self.enqueue(entry, target)
+
+    def _is_wanted_again(self, target: ApiTarget, entry: Entry) -> bool:
+        if entry.harvest != self.changes.harvest_id and not entry.queue:
+            return not self.rejudging or entry.outcome is Outcome.REFUSED
+        # A harvest can be resumed for another time, or as a crawl where it was a stream.
+        other_time = _joined(entry, target.window) != entry.call.window or (
+            not entry.queue and entry.asked != self._window
+        )
+        return target.is_seed and (other_time or entry.status == Status.OUT_OF_SCOPE)
 
     def _claim(self, entry: Entry, target: Target) -> None:
         """A page keeps the way that leads furthest. If it is lost, that is news to whoever named it."""
@@ -114,22 +150,6 @@ class Frontier:
             self.changes.put(ENTRIES, entry)
             if onward := self.changes.get(ENTRIES, entry.leads_to) if entry.leads_to else None:
                 self._claim(onward, target)
-
-    def _is_better(self, target: Target, entry: Entry) -> bool:
-        old = entry.target
-        if isinstance(target, PageTarget) and isinstance(old, PageTarget):
-            if old.guessed and not target.guessed and entry.outcome is not Outcome.CAPTURED:
-                return True
-            if entry.queue or (entry.refused and not entry.unfollowed):
-                return score(target.reach, target.trail.hops) > score(old.reach, old.trail.hops)
-            return entry.refused and not target.judged
-        if target.trail.depth < old.trail.depth:
-            return True
-        if not (isinstance(target, ApiTarget) and isinstance(old, ApiTarget)):
-            return False
-        # A harvest can be resumed for another time, or as a crawl where it was a stream.
-        refill = target.window != old.window or (not entry.queue and entry.asked != self._window)
-        return target.is_seed and (refill or entry.status == Status.OUT_OF_SCOPE)
 
     @property
     def _window(self) -> Window | None:
@@ -144,13 +164,17 @@ class Frontier:
             self.changes.put(ENTRIES, entry)
             self.deepened.append(entry)
 
-    def reopened(self, entry: Entry, partly: bool = False) -> Entry:
+    def reopened(self, entry: Entry, window: Window | None = None) -> Entry:
         """An entry without what an earlier attempt made of it, but for the gaps that this one cannot mend.
 
-        One that asks for a list only `partly` mends none.
+        One that asks a list for a `window` mends only those inside it.
         """
         passing = {gap.cause: entry.harvest for gap in gaps_of(entry) if not gap.final}
-        kept = dict.fromkeys(gap for gap in entry.gaps if gap.final or partly)
+        if not isinstance(entry.target, CallTarget):
+            window = None
+        elif until := self.changes.harvest.until:
+            window = window or (0, until)
+        kept = dict.fromkeys(gap for gap in entry.gaps if gap.final or _is_outside(gap, window))
         return Entry(
             entry.target,
             self.changes.harvest_id,

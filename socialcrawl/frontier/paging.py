@@ -64,15 +64,17 @@ class Pager:
         if self.endpoint.price or not (clock and ranges) or paging.floor is not None or paging.deep:
             return paging
         deep = not 0 <= now - self.marks.deep + _SETTLED < _DAY
-        start, end = ranges[-1]
-        after = max(end - clock.ticks * (_DAILY if deep else _EACH_HARVEST), start - 1, self._start - 1, 0)
-        return replace(paging, after=after, deep=deep)
+        mark = ranges[-1][1] if self.marks.pending is None else self.marks.pending
+        after = max(mark - clock.ticks * (_DAILY if deep else _EACH_HARVEST), ranges[0][0] - 1, self._start - 1, 0)
+        return replace(paging, after=after, deep=deep, rereads=True)
 
     def advance(self, paging: Paging, page: Page, size: int, now: float) -> Paging | None:
         """`now` is the server's time."""
         clock, is_free = self.endpoint.clock, not self.endpoint.price
         if clock and not paging.page and (deeper := self._reaching_back(paging, now)).deep and not paging.deep:
             return replace(deeper, page=1)  # a day has passed by the server's clock, though not by ours
+        if paging.rereads and self.marks.pending is None and self.marks.ranges:
+            self.marks.pending = self.marks.ranges[-1][1]
         if clock and is_free and not (page.posts or page.problems or page.cursor or page.more):
             return self._after_empty(paging, page, now)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
@@ -120,6 +122,7 @@ class Pager:
             self.gaps.append(
                 self._hole_gap("empty", page.doubt or "a page is empty where a post is known to be", paging)
             )
+            step.rereads = step.deep = False
         elif paging.floor is None:
             self.marks.checked = now
         elif confirms:
@@ -198,6 +201,8 @@ class Pager:
     def _next_hole(self, step: Paging, now: float) -> Paging | None:
         if step.deep or not self.marks.deep:
             self.marks.deep = now
+        if step.rereads:
+            self.marks.pending = None
         return None if self.endpoint.clock is None or step.after is None else self._hole(step, step.after + 1)
 
     def without_cursor(self, paging: Paging) -> Paging | None:
@@ -249,4 +254,4 @@ class Pager:
         if clock is None or paging is None:
             return Gap(cause, detail)
         start, end = (None if bound is None else clock.time(bound) for bound in (paging.after, paging.floor))
-        return Gap(cause, detail, start, end)
+        return Gap(cause, detail, start, end or self.window[1])

@@ -244,7 +244,7 @@ class Planner:
         target.waits = 0
         if plugins.endpoint(target.ref).clock or entry.outcome is Outcome.CAPTURED:
             target.paging = None  # the marks say where to go on, after the new posts
-        fresh = intake.frontier.reopened(entry, partly=target.window is not None)
+        fresh = intake.frontier.reopened(entry, target.window)
         fresh.votes = entry.votes
         intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
         intake.frontier.enqueue(fresh, target)

@@ -10,6 +10,7 @@ class Marks(Struct, omit_defaults=True):
     posts: int = 0
     languages: tuple[str, ...] = ()  # that the platform was asked to keep to
     deep: float = 0  # the server's time when the two days below the mark were last read
+    pending: int | None = None  # the mark at the start of a reading below it that has not come to its end
     unsure: list[int] = []  # below these, one harvest has seen an empty page
     deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
     recounted: float = 0  # when that was

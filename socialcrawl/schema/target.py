@@ -43,7 +43,8 @@ class Paging(Struct, omit_defaults=True):
     longest: int = 0  # of the pages that held more than one position
     widest: bool = False  # the largest page is needed to get past posts that share a position
     empties: int = 0  # times that this very call has come back empty
-    deep: bool = False  # it reads two days below the mark
+    rereads: bool = False  # it goes on below the mark
+    deep: bool = False  # two days below
     recount: bool = False  # the whole list is being read again, as the platform counts more than we hold
 
 
