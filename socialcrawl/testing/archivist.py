@@ -52,7 +52,7 @@ class Archivist:
         self.stop_all()
 
     def start(self, *arguments: object, prepare: Prepare | None = None) -> Run:
-        log = self.folder / f".{self.collection.name}{len(self._runs)}"
+        log = self.folder / f".{self.collection.name}-{len(self._runs)}"
         self._runs.append(Run(arguments, self.env, log, prepare))
         return self._runs[-1]
 
