@@ -42,3 +42,4 @@ bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive
 
 soak: .venv/dev
 	$(BIN)/python benchmarks/soak.py
+	WORLDS=1000 $(BIN)/pytest -q -n 3 -m slow tests/test_completeness.py

@@ -3,7 +3,10 @@
 import os
 
 import pytest
+from harness import Archivist
 from worlds import Trial
+
+from socialcrawl.sandbox import Sandbox
 
 WORLDS = int(os.environ.get("WORLDS", "30"))
 pytestmark = pytest.mark.slow
@@ -57,19 +60,23 @@ def without_counts():
     api.reconcile_timeline = lambda *_: None
 
 
-# Each with a world among the first thirty that shows it, and what that says.
+# Each with what the property says without it.
 FIXES = {
-    without_reading_below_the_mark: (0, "in silence"),
-    without_doubt_of_empty_pages: (0, "in silence"),
-    without_gaps_for_refused_media: (0, "in silence"),
-    without_cookies: (0, "never recovered"),
-    without_booking_lost_replies: (0, "below the bill"),
-    without_counts: (0, "in silence"),
+    without_reading_below_the_mark: "in silence",
+    without_doubt_of_empty_pages: "in silence",
+    without_gaps_for_refused_media: "in silence",
+    without_cookies: "never recovered",
+    without_booking_lost_replies: "below the bill",
+    without_counts: "in silence",
 }
 
 
 @pytest.mark.parametrize("without", FIXES)
-def test_the_property_fails_when_a_fix_is_taken_out(user, without):
-    number, message = FIXES[without]
-    with pytest.raises(AssertionError, match=message):
-        Trial(user, number, without).run()
+def test_the_property_fails_when_a_fix_is_taken_out(tmp_path, without):
+    def run_worlds():
+        for number in range(30):
+            with Sandbox() as sandbox, Archivist(tmp_path, sandbox, f"world{number}") as user:
+                Trial(user, number, without).run()
+
+    with pytest.raises(AssertionError, match=FIXES[without]):
+        run_worlds()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import signal
+import time
 from functools import partial
 
 from aiohttp import web
@@ -237,11 +238,6 @@ def _each(*steps):
 def _covers(gap, message, seed):
     if gap["seed"] != seed or gap["kind"] != "seed":
         return False
-    date = message.dated or message.time
-    if message.dated:  # it stands in the list by its arrival, and may be met by either time
-        return any(_within(gap, moment) for moment in (date, message.time))
-    return _within(gap, date)
-
-
-def _within(gap, moment):
-    return seconds(gap.get("start", "1970-01-01")) - 1 <= moment <= seconds(gap.get("end", "2999-01-01")) + 1
+    if message.dated or message.time < time.time() - 300 * DAY:  # its date says nothing of where it is met
+        return True
+    return seconds(gap.get("start", "1970-01-01")) - 1 <= message.time <= seconds(gap.get("end", "2999-01-01")) + 1

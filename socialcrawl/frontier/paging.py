@@ -116,6 +116,8 @@ class Pager:
         """Servers answer so when they are in trouble too. A list ends there once two harvests have seen that."""
         confirms = paging.floor in self.marks.unsure and not paging.anchored
         step = replace(paging, page=paging.page + 1, empties=1)
+        if paging.cursor and self.endpoint.clock and (by_position := self.without_cursor(step)):
+            return replace(by_position, empties=0, anchored=not self.endpoint.clock.unique)
         if not (paging.empties or confirms):
             return step
         if paging.anchored or page.doubt:
