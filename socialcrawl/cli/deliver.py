@@ -73,7 +73,7 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
     source = Collection.existing(collection)
     where = MergeTarget.find(target, source.name, **places)
     merging = Merge(source, where)
-    with source.locked("merge"), merging.locked():
+    with source.locked_unless_streaming("merge"), merging.locked():
         if undo:
             record = merging.undo(dry_run)
             done = "Would take back" if dry_run else "Took back"

@@ -9,7 +9,7 @@ import time
 import tomllib
 import uuid
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,15 @@ class Collection:
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
+
+    def running_stream(self) -> str:
+        """What the lock says of the stream that holds it, if one does."""
+        holder = (self.state / "lock").read_text() if self.is_busy() else ""
+        return holder if holder.startswith("`socialcrawl stream`") else ""
+
+    def locked_unless_streaming(self, command: str) -> AbstractContextManager[None]:
+        """For a command that a stream, which may run for weeks, need not keep out."""
+        return nullcontext() if self.running_stream() else self.locked(command)
 
     def create(self) -> None:
         for folder in (self.archive, self.indexes, self.harvests, self.records, self.state):
