@@ -172,6 +172,7 @@ def _joined(pages: list[Page]) -> Page:
         whole.context += page.context
         whole.problems += page.problems
         whole.deleted += page.deleted
+        whole.missing |= page.missing
         whole.withheld = max(whole.withheld, page.withheld)
         whole.cost += page.cost - sum(price for name, price in page.daily.items() if name in whole.daily)
         whole.daily |= page.daily
