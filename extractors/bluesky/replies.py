@@ -66,6 +66,12 @@ def read_record(uri: str, handle: str, record: Json, indexed: float) -> Post:
     return post
 
 
+def repost_id(did: str, original: str) -> str:
+    """A repost has no page of its own, and older replies do not give its URI."""
+    author, _, key = original.split("/")[2:]
+    return f"at://{did}/app.bsky.feed.repost/{author}~{key}"
+
+
 def image(did: str, cid: str, alt: str) -> Media:
     """The file as it was uploaded. bsky.social passes the request on, but only to the servers that Bluesky runs."""
     blob = f"https://bsky.social/xrpc/com.atproto.sync.getBlob?did={did}&cid={cid}"
@@ -142,8 +148,7 @@ class Reader:
             return post
         self.page.context.append(post)
         by, moment = self.account(reason["by"]), seconds(reason["indexedAt"])
-        # A repost has no page of its own, and older replies do not give its URI.
-        id = f"at://{by.id}/app.bsky.feed.repost/{post.author_id}~{post.id.rpartition('/')[2]}"
+        id = repost_id(by.id, post.id)
         return Post(id, post.url, by.handle, by.id, iso(moment), repost_of=post.id, position=round(moment * 1000))
 
     def thread(self, root: Json) -> None:
