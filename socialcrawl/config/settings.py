@@ -95,6 +95,7 @@ class Seeds(Struct):
 
 class Streams(Struct):
     stall_seconds: Amount = 90
+    publish_seconds: Amount = 600
 
 
 class Schedule(Struct):

@@ -91,7 +91,9 @@ def _take_effect(opened: OpenCollection) -> Iterator[Told]:
             problems = enforce(opened, [])
     except BusyError:
         problems = publish_rules(opened)
-        yield Told("A harvest is running. Exports follow at once; views and raw replies follow when it closes.")
+        yield Told(
+            "A harvest is running. Exports follow at once; views and raw replies follow when it closes, or when a stream next publishes."
+        )
     yield from (Told(problem, undone=True) for problem in problems)
     if merge_records(opened.collection):
         yield Told("Merge again to give the targets the new views.")
