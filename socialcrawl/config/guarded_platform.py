@@ -190,6 +190,18 @@ class GuardedStream(Guarded[Stream]):
         while call := self.call(method, step, _FAILURE):
             reply = yield call
 
+    def refusals(self) -> dict[int, str]:
+        def ask(stream: Stream) -> dict[int, str]:
+            found = checked(dict(stream.refusals()), dict[int, str])
+            if unknown := found.keys() - range(len(self.seeds)):
+                raise IndexError(f"it has no seed {min(unknown)}")
+            return found
+
+        return self.call("refusals", ask)
+
+    def cursor_at(self, moment: float) -> str:
+        return self.call_or("", "cursor_at", lambda s: checked(s.cursor_at(moment), str))
+
     def refused(self, reply: Reply) -> None:
         self.call("refused", lambda s: s.refused(reply), _FAILURE)
 

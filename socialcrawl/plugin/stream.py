@@ -1,7 +1,7 @@
 """The contract of a platform's stream. Like an extractor, it does no I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -23,6 +23,8 @@ class Sifted(Struct, gc=False):
     post: str = ""  # the name of the post that it carries
     deletes: str = ""  # the name of a post; the message is kept only if that post is held
     paid: bool = False
+    author: str = ""  # the id of the account that wrote `post`
+    about: str = ""  # the id of an account; the message is kept only if that account or a post of its is held
 
 
 class Stream(ABC):
@@ -47,6 +49,14 @@ class Stream(ABC):
     def setup(self, tag: str) -> Generator[Call, Reply, None]:
         """Yields calls and is sent their replies. `tag` is this collection's alone. It may raise a Failure."""
         yield from ()
+
+    def refusals(self) -> Mapping[int, str]:
+        """The seeds that it cannot carry, by their place in `seeds`, each with the reason. Asked after `setup`."""
+        return {}
+
+    def cursor_at(self, moment: float) -> str:
+        """A cursor for a time, if there is such a thing. It serves until a message brings one."""
+        return ""
 
     def teardown(self, tag: str) -> Generator[Call, Reply, None]:
         yield from ()
