@@ -116,7 +116,8 @@ class Bluesky(Platform):
 
     def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:
         own = [seed for seed in seeds if seed.ref.kind in ("stream", "search", "timeline")]
-        return [jetstream.Jetstream(self.options.jetstream, own)] if own else []
+        resolver = f"{PUBLIC}/xrpc/com.atproto.identity.resolveHandle"
+        return [jetstream.Jetstream(self.options.jetstream, own, resolver)] if own else []
 
     def read_message(self, url: str, message: bytes) -> Page:
         return jetstream.read_message(message)

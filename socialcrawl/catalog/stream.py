@@ -3,18 +3,22 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.catalog.extract import completed
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.plugin.model import Ref
+from socialcrawl.plugin.model import Page, Post, Ref
 from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture
 from socialcrawl.schema.entry import Entry, Gap, Outcome
-from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import ENTRIES, NOTICES, Notice
+from socialcrawl.schema.keys import AccountKey, PostKey, call_key, lookup_key
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, NOTICES, POSTS, Notice
 from socialcrawl.schema.tally import WITHHELD
-from socialcrawl.schema.target import CallTarget, Trail
+from socialcrawl.schema.target import NO_TIME, CallTarget, Trail
+from socialcrawl.store.changes import Changes
 from socialcrawl.util import times
 
+_SAID = "the stream says: "
 MAX_GAPS = 1000  # of one stream in one harvest; later ones are joined
+DELETED = "deleted"  # the one state of an account from which its posts do not come back
 
 
 def stream_entry(frontier: Frontier, platform: str, name: str) -> Entry:
@@ -34,6 +38,57 @@ def add_gap(frontier: Frontier, entry: Entry, gap: Gap) -> None:
     frontier.changes.journal("gap", target=entry.target, gap=gap)
 
 
+def set_seed_gap(frontier: Frontier, ref: Ref, cause: str, detail: str) -> bool:
+    """Put what a stream says of a seed in place of what it last said; no `detail` takes that back.
+
+    Gives False if the seed's own call is waiting, which will have an outcome of its own.
+    """
+    changes = frontier.changes
+    lookup = changes.get(ENTRIES, lookup_key(ref))
+    entry = changes.get(ENTRIES, lookup.leads_to if lookup and lookup.leads_to else call_key(ref))
+    entry = entry or frontier.entry(CallTarget(ref, Trail(ref, "I")))
+    others = [gap for gap in entry.gaps if gap.cause != cause or not gap.detail.startswith(_SAID)]
+    if entry.queue or not (detail or others != entry.gaps):
+        return not entry.queue
+    if entry.harvest != changes.harvest_id:
+        entry = frontier.reopened(replace(entry, gaps=others), partly=True)
+    else:
+        entry.gaps = others
+    entry.asked = NO_TIME  # a crawl that resumes this harvest has yet to ask for it
+    if detail:
+        frontier.leave(entry, Gap(cause, _SAID + detail))
+    else:
+        frontier.settle(entry, Outcome.CAPTURED, "")
+    return True
+
+
+def _take_account_state(frontier: Frontier, catalog: Catalog, key: AccountKey, state: str, when: str) -> None:
+    """An empty `state` says that the account is open again."""
+    changes = frontier.changes
+    changes.journal("account", account=str(key), state=state or "active")
+    if (account := changes.get(ACCOUNTS, key)) and account.seed:
+        set_seed_gap(frontier, account.seed, "unavailable", state and f"the account is {state}")
+    if state == DELETED:
+        changes.flush()
+        for held in list(changes.store.scan(POSTS, "author", key)):
+            catalog.mark_deleted(held.key, when)
+
+
+def _with_content(changes: Changes, catalog: Catalog, platform: str, post: Post) -> Post:
+    """A stream may only name what is reposted. That must not wipe out what is held of it."""
+    if not post.repost_of or not post.needs or post.text:
+        return post
+    if held := changes.get(POSTS, PostKey(platform, post.id)):
+        held.post = replace(held.post, locator=post.locator or held.post.locator)
+        changes.put(POSTS, held)
+        catalog.mark_deleted(held.key, "")
+        if held.post.text:
+            return held.post
+    if original := changes.get(POSTS, PostKey(platform, post.repost_of)):
+        return completed(Page([replace(post, needs=[])], [original.post])).posts[0]
+    return post
+
+
 def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, capture: Capture) -> None:
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
     platform, notice = job.target.platform, 0
@@ -43,6 +98,8 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         return
     for target, page in zip(job.calls, capture.pages, strict=True):
         catalog.add_accounts(platform, page.accounts, imported=bool(job.importer))
+        if not job.importer:
+            page = replace(page, posts=[_with_content(changes, catalog, platform, post) for post in page.posts])
         fresh = catalog.add_posts([target], page, capture)
         changes.edit_harvest().posts += len(fresh)
         for held in fresh:
@@ -51,6 +108,9 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         for name in page.deleted:
             catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
         notice = max(notice, page.withheld)
+    for page in capture.pages:  # after all posts, whichever seed they came for
+        for id, state in page.missing.items():
+            _take_account_state(frontier, catalog, AccountKey(platform, id), state, times.iso(exchange.started))
     if unseen := [*(capture.edits or UNEDITED).dropped_posts.values()].count(CUT_OFF):
         detail = f"{unseen:,} posts are archived, but not shown: {CUT_OFF.evidence}"
         add_gap(

@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from socialcrawl.sandbox.replies import Handler, Refusal, reply
-from socialcrawl.sandbox.world import Message
+from socialcrawl.sandbox.world import Message, Person
 
 
 @dataclass
 class Event:
-    kind: str  # create, update, delete; raw, with its platform and text; drop and stall, which end connections
+    # create, update, delete; account, with its state as `raw`; raw, with its platform and text; drop and stall, which
+    # end connections
+    kind: str
     message: Message | None = None
     platform: str = ""
     raw: str = ""
     time_us: int = 0
+    person: Person | None = None
 
 
 class Wire:
@@ -27,11 +30,18 @@ class Wire:
         self.down = False  # refuse new connections
         self.oldest = 0  # the first event that a cursor still reaches
 
-    def publish(self, kind: str, message: Message | None = None, platform: str = "", raw: str = "") -> None:
+    def publish(
+        self, kind: str, message: Message | None = None, platform: str = "", raw: str = "", person: Person | None = None
+    ) -> None:
         if message and kind == "delete":
             message.deleted = True
         moment = max(int(time.time() * 1e6), self.events[-1].time_us + 1 if self.events else 0)
-        self.events.append(Event(kind, message, message.author.platform if message else platform, raw, moment))
+        self.events.append(Event(kind, message, message.author.platform if message else platform, raw, moment, person))
+
+    def change_account(self, person: Person, state: str) -> None:
+        """`state` is active, or the platform's own word for why not."""
+        person.state = {"active": "active", "deleted": "gone"}.get(state, "suspended")
+        self.publish("account", platform=person.platform, raw=state, person=person)
 
     async def serve(self, stream: Handler, request: web.Request) -> web.StreamResponse:
         try:
