@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 import uvloop
@@ -22,9 +22,11 @@ from socialcrawl.harvest import run
 from socialcrawl.harvest.committer import Cycle
 from socialcrawl.harvest.progress import Progress
 from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.streams.turns import turn_is_wanted
 from socialcrawl.reports.summary import Summary
+from socialcrawl.reports.wording import summary_lines
 from socialcrawl.schema.tables import QUEUES
-from socialcrawl.util.errors import InputError
+from socialcrawl.util.errors import BusyError, InputError
 
 _PATIENCE = 5  # seconds after a first signal, in which another does not kill
 _HOSTS_A_WORKER = 16
@@ -36,8 +38,40 @@ def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
     settings = settings_for(options)
     if (workers or 1) > 1 and settings.getdict("FEEDS"):
         raise InputError("FEEDS needs --workers 1: each worker would write over the others' items")
+    options.may_restart = not is_customised(settings)
+    end = time.monotonic() + options.stream_for
     with run.started(options) as session:
-        return work_through(session, options, settings, workers)
+        summary = work_through(session, options, settings, workers)
+    while session.makes_way:
+        with ExitStack() as stack:
+            if not (resumed := _after_making_way(session, options, end, stack)):
+                break
+            for line in summary_lines(summary):
+                options.say(line)
+            session, options = resumed
+            summary = work_through(session, options, settings, workers)
+    return summary
+
+
+def _after_making_way(
+    last: Session, options: run.RunOptions, end: float, stack: ExitStack
+) -> tuple[Session, run.RunOptions] | None:
+    """The stream's next harvest, unless its time runs out or a signal comes first."""
+    # The other command may have changed what the collection remembers, and that stands.
+    options = replace(options, seeds=(), add=False, since=None, with_plugins=(), without_plugins=(), strict=False)
+    while True:
+        with _stopped_by_signals(last):
+            while (
+                last.makes_way
+                and time.monotonic() < end
+                and (turn_is_wanted(last.collection) or last.collection.is_busy())
+            ):
+                time.sleep(0.1)
+        if not last.makes_way or (left := end - time.monotonic()) <= 0:
+            return None
+        options = replace(options, settings={}, stream_for=left, confirm=None)
+        with suppress(BusyError):
+            return stack.enter_context(run.started(options)), options
 
 
 def patch(options: run.RunOptions, workers: int | None = None) -> Summary:
@@ -53,7 +87,7 @@ def settings_for(options: run.RunOptions) -> Settings:
 
 
 def work_through(session: Session, options: run.RunOptions, settings: Settings, workers: int | None) -> Summary:
-    with _stopped_by_signals(session):
+    with _stopped_by_signals(session, streaming=bool(options.stream_for)):
         if workers is None and is_customised(settings):
             workers = 1  # Scrapy's components expect to see the whole crawl, and to be alone with their files
         elif workers is None:
@@ -61,6 +95,8 @@ def work_through(session: Session, options: run.RunOptions, settings: Settings, 
             workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
         with _helpers(session, options, settings, workers), closing(Progress(options.say)) as progress:
             drained = work(session, options, settings, progress.update, workers)
+        if options.stream_for:  # the signal that was to cut its links short must not cut off its closing
+            return run.finished(session, options, drained)
     # Closing can be cut off at any point and done again, so a signal need not wait for it.
     return run.finished(session, options, drained)
 
@@ -90,10 +126,15 @@ def work(
 
 
 @contextmanager
-def _stopped_by_signals(session: Session) -> Iterator[None]:
+def _stopped_by_signals(session: Session, streaming: bool = False) -> Iterator[None]:
+    """A stream takes the first as the word to end, and only the second as the word to stop."""
     received: list[float] = []
 
     def stop(number: int, _: object) -> None:
+        session.makes_way = False
+        if streaming and not session.ending.is_set():
+            session.ending.set()
+            return
         received.append(time.monotonic())
         session.stopping.set()
         if time.monotonic() - received[0] > _PATIENCE:  # something is stuck, and the next run mends what a kill leaves

@@ -37,6 +37,7 @@ from socialcrawl.util.errors import SocialcrawlError
 ADDON = "socialcrawl.engine.addon.Addon"
 _MAX_REQUESTED_HOPS = 50  # a component that asks for a page from each page must end somewhere
 _PATIENCE = 3  # seconds
+_GRACE = 10  # seconds that queued links get once a stream is ended
 log = logging.getLogger(__name__)
 
 
@@ -51,7 +52,7 @@ class HarvestSpider(scrapy.Spider):
         super().__init__()
         self.session = session
         self.options = options
-        self.feeder = Feeder(Committer(session, workers), self._leased, self._cycled)
+        self.feeder = Feeder(Committer(session, workers, not options.stream_for), self._leased, self._cycled)
         self.client = Client(session.plugins.settings, options.connect_to, session.collection.state)
         self.pages = PageFetcher(self.feeder, self.client)
         self.customised = False  # the operator has Scrapy settings of their own; the add-on finds out
@@ -199,11 +200,12 @@ class HarvestSpider(scrapy.Spider):
         return self._starts
 
     async def _run(self) -> None:
-        streams = asyncio.create_task(self._follow_streams())
+        streams, grace = asyncio.create_task(self._follow_streams()), asyncio.create_task(self._stop_after_grace())
         try:
             try:
                 self.drained = await self.feeder.run()
             finally:
+                grace.cancel()
                 streams.cancel()
                 await asyncio.wait([streams], timeout=_PATIENCE)
                 if not streams.done():  # a component holds up their last messages
@@ -215,6 +217,13 @@ class HarvestSpider(scrapy.Spider):
             self.error = error
         if not self.drained and not self._cut_short and self.crawler.engine.spider:
             self._closing = asyncio.create_task(self.crawler.engine.close_spider_async(reason="shutdown"))
+
+    async def _stop_after_grace(self) -> None:
+        while not self.session.ending.is_set():
+            await asyncio.sleep(0.1)
+        self.session.say(f"Ending: queued links get {_GRACE} s. Ctrl-C again cuts that short.")
+        await asyncio.sleep(_GRACE)
+        self.session.stopping.set()
 
     def _cut_off(self) -> None:
         """What is still on its way stays in the frontier."""
@@ -231,13 +240,7 @@ class HarvestSpider(scrapy.Spider):
             from socialcrawl.harvest.streams.runner import follow_streams
 
             try:
-                await follow_streams(
-                    self.feeder,
-                    self.options.connect_to,
-                    self.options.stream_for,
-                    self._scrape,
-                    await self._starts.refused(),
-                )
+                await follow_streams(self.feeder, self.options, self._scrape, await self._starts.refused())
             except Exception as error:
                 self.feeder.abort(error)
 

@@ -50,6 +50,7 @@ class Cycle:
     lost: set[tuple[str, int]] = field(default_factory=set)
     wake: float = 0  # when a queue is next due
     drained: bool = False
+    streaming: bool = False
     lookups: int = 0  # of account seeds, still to be made
     workers: int = 1
     tally: Counter[str] = field(default_factory=Counter)
@@ -58,7 +59,7 @@ class Cycle:
 
 
 class Committer:
-    def __init__(self, session: Session, expected: int = 1) -> None:
+    def __init__(self, session: Session, expected: int = 1, is_helper: bool = False) -> None:
         """`expected` workers are starting together; each leaves the others their share from the first cycle."""
         self.session = session
         self.archive = Archive(session.collection, session.store, session.plugins.settings, session.harvest)
@@ -66,8 +67,9 @@ class Committer:
         self._external = ExternalOriginals(sources, session.say) if sources else None
         self._held: dict[str, int] = {}
         self._expected = expected
+        self._is_helper = is_helper
         self._started = time.time()
-        self._handed = time.time()
+        self._handed = self._closed = time.time()
         self._recorded: list[WarcFile] = []
 
     def cycle(self, done: Sequence[Done], requested: Sequence[WebTarget], leasing: bool) -> Cycle:
@@ -85,6 +87,12 @@ class Committer:
                 self._held.pop(item.lease.queue, None)
         self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
         session.retry_until_writable(self.archive.roll)
+        if (
+            self._is_helper
+            and cycle.streaming
+            and time.time() - self._closed > session.plugins.settings.streams.publish_seconds
+        ):
+            self.close_files()  # for the process that streams to publish
         action = session.plugins.settings.heritrix.action
         if action and (cycle.drained or time.time() - self._handed > _HAND_OVER_EVERY):
             self._handed = time.time()
@@ -164,7 +172,7 @@ class Committer:
             self._lease(intake, cycle, len(self._held) - sum(item.last for item in done))
         cycle.drained |= bool(changes.harvest.closer or changes.harvest.finished)
         cycle.tally.update(changes.tally)
-        cycle.spent = changes.harvest.spent
+        cycle.spent, cycle.streaming = changes.harvest.spent, changes.harvest.streaming
         return cycle
 
     def _heartbeat(self, intake: Intake, dead: list[str], cycle: Cycle) -> None:
@@ -223,8 +231,12 @@ class Committer:
                 money.settle(intake.changes, job, 0)
             retire(intake.frontier, self.session.worker(intake.changes))
 
-        self.session.retry_until_writable(lambda: self.archive.roll(everything=True))
+        self.close_files()
         self.session.commit(hand_back)
+
+    def close_files(self) -> None:
+        self.session.retry_until_writable(lambda: self.archive.roll(everything=True))
+        self._closed = time.time()
 
 
 def _prepare(plugins: Plugins, capture: Capture) -> None:

@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ from socialcrawl.harvest.patch_list import seeds_to_patch
 from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.streams.ending import account_for_kill, leave_waiting
+from socialcrawl.harvest.streams.turns import taking_turn
+from socialcrawl.publish.merge import files_held
 from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import SEEDS, WORKERS
@@ -52,6 +55,7 @@ class RunOptions:
     since: float | None = None  # 0 lifts the remembered one
     until: float | None = None
     stream_for: float = 0  # seconds; 0 is a crawl
+    may_restart: bool = False  # a stream may make way for another command, and start again in this process
     with_plugins: Sequence[str] = ()
     without_plugins: Sequence[str] = ()
     components: Sequence[str] = ()  # the operator's own, from Scrapy's settings
@@ -176,6 +180,11 @@ def check_contact(contact: str) -> None:
         raise InputError(f"--contact {contact!r} is not an http or https URL in plain ASCII")
 
 
+def _turn(collection: Collection, options: RunOptions, command: str) -> AbstractContextManager[None]:
+    """Runs that share a store do not lock each other out."""
+    return nullcontext() if command == "stream" or options.store else taking_turn(collection, command, options.say)
+
+
 @contextmanager
 def session_on(collection: Collection, plugins: Plugins, options: RunOptions, command: str) -> Iterator[Session]:
     """Lock the collection, and open or resume its harvest."""
@@ -201,6 +210,7 @@ def started(options: RunOptions) -> Iterator[Session]:
             unasked = _drops_most_seeds(collection, options, seeds)
             collection.create()
             log_to(collection.diagnostic_log)
+            stack.enter_context(_turn(collection, options, kind))
             session = stack.enter_context(session_on(collection, plugins, options, kind))
             with collection.setting_up():
                 _remember(collection, session.store, options, plugins, seeds)
@@ -210,8 +220,11 @@ def started(options: RunOptions) -> Iterator[Session]:
             if options.since:
                 options.say(f"Only posts from {times.iso(options.since)} on; `--since none` lifts that")
             planner = Planner(session, options.note)
+            killed = session.commit(lambda intake: intake.changes.harvest.streaming) and not _others_work(session)
             planner.record_start(kind, seeds.gaps, options.components, options.since, options.until)
             recover(session)
+            if killed:
+                account_for_kill(session, streams_again=kind == "stream")
             if removed := planner.record_seeds(seeds, is_gap=unasked):
                 options.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
         if planner.queue_work():
@@ -224,14 +237,18 @@ def patching(options: RunOptions) -> Iterator[Session]:
     """Queue what is missing, or only `options.seeds`, which are URLs and files. The seed list stays as it is."""
     parse_connect_to(options.connect_to)
     with open_collection(options.collection, options.store) as opened:
-        collection, last = opened.collection, latest_harvest(opened.store)
+        collection = opened.collection
         plugins = plugins_as_harvested(opened, options.settings | options.from_scrapy)
     check_contact(plugins.settings.contact)
     plugins.set_up_all()
-    if last and not last.finished and last.kind != "patch":
-        raise SocialcrawlError(f"the collection has an unfinished {last.kind}; finish it first")
     seeds, gaps = seeds_to_patch(options.seeds, plugins, options.say)
-    with session_on(collection, plugins, options, "patch") as session:
+    with ExitStack() as stack:
+        stack.enter_context(_turn(collection, options, "patch"))
+        with collection.store(options.store) as store:
+            last = latest_harvest(store)
+        if last and not last.finished and last.kind != "patch":
+            raise SocialcrawlError(f"the collection has an unfinished {last.kind}; finish it first")
+        session = stack.enter_context(session_on(collection, plugins, options, "patch"))
         planner = Planner(session, options.note)
         planner.record_start("patch", gaps, options.components, plugins.settings.limits.start)
         recover(session)
@@ -255,18 +272,25 @@ def _drops_most_seeds(collection: Collection, options: RunOptions, seeds: SeedLi
 
 def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
     """Close the harvest if its work is done."""
+    if options.stream_for and not drained and not _others_work(session):  # a stream has no end but this
+        recover(session)
+        leave_waiting(session)
+        drained = True
     if drained:
         _await_others(session)
         if claim_closing(session):
-            return session.retry_until_writable(lambda: close_harvest(session))
+            with files_held(session.collection):
+                return session.retry_until_writable(lambda: close_harvest(session))
     return summarise(session.opened, session.harvest, finished=time.time() if drained else None)
 
 
 def _await_others(session: Session) -> None:
     """Other machines must have closed their WARCs before the harvest's record can list them."""
-    patience = session.plugins.settings.workers.lease_seconds
-    while not session.stopping.is_set():
-        workers = session.retry_until_writable(lambda: session.store.first(WORKERS, "live", "yes", 1000))
-        if not any(time.time() - w.beat < patience and not session.presence.has_died(w.id) for w in workers):
-            return
+    while not session.stopping.is_set() and _others_work(session):
         time.sleep(0.1)
+
+
+def _others_work(session: Session) -> bool:
+    patience = session.plugins.settings.workers.lease_seconds
+    workers = session.retry_until_writable(lambda: session.store.first(WORKERS, "live", "yes", 1000))
+    return any(time.time() - w.beat < patience and not session.presence.has_died(w.id) for w in workers)

@@ -42,6 +42,8 @@ class Session:
         self.say = say
         self.presence = Presence(collection.state)
         self.stopping = threading.Event()
+        self.ending = threading.Event()  # the streams are to close, and the harvest after them
+        self.makes_way = False  # for another command, after which they go on
         self.in_doubt = False  # a commit failed in a way that may have left it standing
         self._seen: dict[str, int] = {}
         self._faults_noted: set[str] = set()

@@ -77,7 +77,7 @@ class Outcome:
 
 
 def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) -> Outcome:
-    with open_collection(root, store) as opened, opened.collection.locked("check"):
+    with open_collection(root, store) as opened, opened.collection.locked_unless_streaming("check"):
         collection = opened.collection
         seeds = [seed.ref.value for seed in opened.store.scan(SEEDS) if seed.active and seed.ref.platform == WEB]
         linked = (

@@ -59,10 +59,13 @@ def _environment_if_due(collection: Collection) -> dict[str, str] | None:
     if not settings.schedule.every:
         return None
     every = times.duration(settings.schedule.every)
-    with open_collection(collection.root) as opened, collection.locked("run-due"):
+    with open_collection(collection.root) as opened, collection.locked_unless_streaming("run-due"):
         harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
         last = max(harvests, key=lambda harvest: harvest.started, default=None)
-        if last and last.finished and time.time() < last.started + every - min(_EARLY, every / 10):
+        # A stream asks for no lists, so it does not stand in for a crawl.
+        crawled = max((done.started for done in harvests if done.kind == "crawl" and done.finished), default=0)
+        interrupted = last and not last.finished and not collection.running_stream()
+        if not interrupted and time.time() < crawled + every - min(_EARLY, every / 10):
             return None
         seeded = {seed.ref.platform for seed in opened.store.scan(SEEDS) if seed.active}
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}

@@ -48,6 +48,14 @@ def merge_records(collection: Collection) -> list[MergeRecord]:
     return [record for record in records if record.state != "undone"]
 
 
+@contextmanager
+def files_held(collection: Collection, wait: bool = True) -> Iterator[None]:
+    """A merge and a stream take turns with the closed WARCs and their indexes. Raises BlockingIOError."""
+    with (collection.state / "files.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
 @dataclass
 class Plan:
     copy: list[str]
@@ -72,7 +80,8 @@ class Merge:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise SocialcrawlError(f"another merge into {self._target.name} is running") from None
-            yield
+            with files_held(self._collection):
+                yield
         finally:
             os.close(descriptor)
 

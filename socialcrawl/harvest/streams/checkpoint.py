@@ -3,7 +3,7 @@
 import time
 
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.catalog.stream import add_gap, stream_entry
+from socialcrawl.catalog.stream import add_gap, set_seed_gap, stream_entry
 from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
@@ -14,6 +14,7 @@ from socialcrawl.schema.target import NO_TIME, CallTarget, Target, Trail
 from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
+_NAMED = 5
 
 
 class StreamCheckpoint:
@@ -24,24 +25,51 @@ class StreamCheckpoint:
         self.state = StreamState(self.key)
         self.listening = False
         self._began = time.time()
+        self._refused: dict[int, str] = {}
 
     def target(self, number: int) -> Target:
         ref = self._stream.seeds[number].ref
         return CallTarget(ref, Trail(ref, "I"))
 
     @property
-    def _can_be_filled(self) -> bool:
-        return all(self.platform.fill(seed.ref) for seed in self._stream.seeds)
+    def _carried(self) -> dict[int, Ref]:
+        return {number: seed.ref for number, seed in enumerate(self._stream.seeds) if number not in self._refused}
+
+    def _fill(self, ref: Ref) -> Ref | None:
+        """The list that can be asked for what the stream missed of a seed."""
+        fill = self.platform.fill(ref)
+        return fill if fill and not self.platform.missing_credentials(fill.kind, fill.value) else None
+
+    @property
+    def _unfillable(self) -> str:
+        """The seeds that have no such list, in words."""
+        refs = [str(ref) for ref in self._carried.values() if not self._fill(ref)]
+        return ", ".join(refs[:_NAMED]) + (f" and {len(refs) - _NAMED:,} more" if len(refs) > _NAMED else "")
+
+    @property
+    def cost_of_a_break(self) -> str:
+        """Why it must not be closed and started again unasked, if so."""
+        if self._stream.price:
+            return f"{self.key} is paid for, and a new harvest would bring a new budget"
+        lost = "" if self._stream.replays else self._unfillable
+        return lost and f"what it missed of {lost} could not be had again"
 
     def load(self, intake: Intake) -> None:
         self.state = intake.changes.get(STREAMS, self.key) or StreamState(self.key)
+
+    def refuse(self, reasons: dict[int, str], intake: Intake) -> None:
+        self._refused = reasons
+        for number, seed in enumerate(self._stream.seeds):
+            reason = reasons.get(number, "")
+            if not set_seed_gap(intake.frontier, seed.ref, "refused", reason) and reason:
+                intake.changes.edit_harvest().gaps += [(str(seed.ref), Gap("refused", reason))]
 
     def connected(self, intake: Intake) -> None:
         """Account for the time since the stream was last heard, in this run or an earlier one."""
         state, now = self.state, time.time()
         self.listening = True
-        for number, seed in enumerate(self._stream.seeds):
-            entry = seed_entry(intake.changes, seed.ref) or intake.frontier.entry(self.target(number))
+        for number, ref in self._carried.items():
+            entry = seed_entry(intake.changes, ref) or intake.frontier.entry(self.target(number))
             if not entry.queue:
                 # What a crawl of this seed lacks is still missing.
                 entry.outcome = entry.outcome if entry.gaps or entry.refused else Outcome.CAPTURED
@@ -51,36 +79,42 @@ class StreamCheckpoint:
         replayed = state.cursor and now - state.heard < self._stream.replays
         if state.heard and not replayed:
             end = now - self._stream.replays if state.cursor else now
-            fills = [self.platform.fill(seed.ref) for seed in self._stream.seeds]
-            for seed, fill in zip(self._stream.seeds, fills, strict=True):
-                if fill and not self.platform.missing_credentials(fill.kind, fill.value):
-                    intake.discovery.seed(Seed(fill), seed.ref, (state.heard - _OVERLAP, end + _OVERLAP))
+            for ref in self._carried.values():
+                if fill := self._fill(ref):
+                    intake.discovery.seed(Seed(fill), ref, (state.heard - _OVERLAP, end + _OVERLAP))
+            lost = self._unfillable
             how = (
-                "asked for again by search or timeline, which lack what was deleted"
-                if all(fills)
-                else "not to be had again"
+                f"not to be had again for {lost}"
+                if lost
+                else "asked for again by search or timeline, which lack what was deleted"
             )
-            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end, final=not self._can_be_filled))
-        self.heard("", now, intake)
+            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end, final=bool(lost)))
+        # A quiet stream may break before any message has brought a cursor.
+        self.heard(state.cursor or self._stream.cursor_at(now - _OVERLAP), now, intake)
+
+    def killed(self, streams_again: bool, intake: Intake) -> None:
+        """A stream accounts for the time since then as it connects. A crawl covers it only where there is a list."""
+        self.load(intake)
+        started = intake.changes.harvest.started
+        self.heard("", self.state.heard or started, intake)
+        if not streams_again and (lost := self._unfillable):
+            detail = f"the stream was cut off, and no list has the posts of {lost}"
+            if self.state.cursor and self._stream.replays:
+                detail += f"; a stream within {self._stream.replays / 3600:g} hours of that replays them"
+            self._gap(intake, Gap("disconnected", detail, max(self.state.heard, started), time.time(), final=True))
 
     def heard(self, cursor: str, moment: float, intake: Intake) -> None:
         self.state.cursor, self.state.heard = cursor or self.state.cursor, max(moment, self.state.heard)
         intake.changes.put(STREAMS, self.state)
 
     def end(self, why: Gap, intake: Intake) -> None:
+        now = time.time()
         if self.listening:
-            self.heard("", time.time(), intake)
-        else:
-            self._gap(
-                intake,
-                Gap(
-                    why.cause,
-                    why.detail,
-                    max(self.state.heard, self._began),
-                    time.time(),
-                    final=not self._can_be_filled,
-                ),
-            )
+            self.heard("", now, intake)
+        elif self._carried:
+            start = max(self.state.heard, self._began)
+            self._gap(intake, Gap(why.cause, why.detail, start, now, final=bool(self._unfillable)))
+            self.heard("", self.state.heard or self._began, intake)  # the next stream fills from there
         intake.changes.journal("stream", state=self.state, until=times.iso(time.time()))
 
     def _gap(self, intake: Intake, gap: Gap) -> None:

@@ -3,10 +3,10 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -20,8 +20,9 @@ from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.streams import framing
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.harvest.streams.segment import Segment
+from socialcrawl.harvest.streams.tab import BudgetSpent, Tab
 from socialcrawl.plugin.call import Call
-from socialcrawl.plugin.platform import Failure, Query, Temporary, TooOld
+from socialcrawl.plugin.platform import Failure, Query, RateLimited, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Gap
@@ -32,10 +33,22 @@ Scrape = Callable[[Capture], Awaitable[Capture]]  # gives a segment as the pipel
 SEGMENT_SECONDS = 3
 _SLOW = 1.5  # seconds
 _STEADY = 30  # seconds of connection after which back-off starts again from the shortest
+_QUIET = 0.5  # seconds without a message that show that no more are on their way
+_CAUGHT_UP = 0.05  # seconds of waiting for a message that show that none is buffered
+_MAX_DRAIN = 6  # seconds
 
 
-class BudgetSpent(Exception):
-    pass
+async def to_the_end(work: Coroutine[Any, Any, object]) -> None:
+    """Holds a cancellation back until `work` is done."""
+    task, cancelled = asyncio.create_task(work), False
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            cancelled = True
+    task.result()
+    if cancelled:
+        raise asyncio.CancelledError
 
 
 class StreamFollower:
@@ -54,25 +67,35 @@ class StreamFollower:
         self._tag = f"socialcrawl-{self._session.collection.identity}"
         self._recent: dict[str, None] = {}  # posts that may not be committed yet
         self._writing: asyncio.Future[None] | None = None
+        self._torn_down = False
+        self._why = Gap("disconnected", "the stream could not be reached")
 
     async def _commit(self, work: Callable[[Intake], R]) -> R:
         return await self._feeder.on_store_thread(partial(self._session.commit, work))
 
+    async def load(self) -> None:
+        await self._commit(self._checkpoint.load)
+
     async def run(self) -> None:
         """Until it is cancelled, or cannot go on."""
         checkpoint, stream, attempt, ready = self._checkpoint, self._stream, 0, False
-        await self._commit(checkpoint.load)
-        last = Gap("disconnected", "the stream could not be reached")
         try:
             while True:
                 status, began = 0, time.time()
                 try:
                     if not ready:
                         await self._converse(stream.converse("setup", self._tag))
-                        ready = True
+                        refusals, ready = stream.refusals(), True
+                        for number, reason in refusals.items():
+                            self._session.say(f"{stream.seeds[number].ref} is not streamed: {reason}")
+                        await self._commit(partial(checkpoint.refuse, refusals))
+                        if refusals and len(refusals) == len(stream.seeds):
+                            return
                     status = await self._listen()
                 except TooOld:
                     checkpoint.state.cursor = ""
+                except RateLimited:
+                    status = 429
                 except (Temporary, FetchError) as error:
                     status = error.status if isinstance(error, FetchError) else 500
                 attempt = 0 if time.time() - began > _STEADY and status == 0 else attempt
@@ -81,18 +104,34 @@ class StreamFollower:
                 attempt += 1
                 await asyncio.sleep(wait)
         except BudgetSpent as error:
-            last = Gap("budget", str(error))
+            self._stopped(Gap("budget", str(error)))
         except Failure as failure:
-            last = Gap("plugin" if isinstance(failure, PluginFault) else "stopped", str(failure))
+            self._stopped(Gap("plugin" if isinstance(failure, PluginFault) else "stopped", str(failure)))
         except Exception as error:
-            last = Gap("plugin", self._platform.faults.describe(checkpoint.key, "listening", error))
+            self._stopped(Gap("plugin", self._platform.faults.describe(checkpoint.key, "listening", error)))
         finally:
-            with suppress(Failure, TimeoutError):
-                async with asyncio.timeout(1.5):
-                    await self._converse(stream.converse("teardown", self._tag))
-            await self._commit(partial(checkpoint.end, last))
+            await to_the_end(self._tear_down())
 
-    async def _converse(self, calls: Generator[Call, Reply, None]) -> None:
+    def _stopped(self, why: Gap) -> None:
+        self._why = why
+        self._session.say(f"{self._checkpoint.key} has stopped: {why.detail}")
+
+    async def end(self) -> None:
+        """Once all streams are over: one that stopped early was missed until then."""
+        await self._commit(partial(self._checkpoint.end, self._why))
+
+    async def _tear_down(self) -> bool:
+        """Gives whether the platform was just told to stop sending."""
+        with suppress(Failure, TimeoutError):
+            async with asyncio.timeout(1.5):
+                told = not self._torn_down and await self._converse(self._stream.converse("teardown", self._tag))
+                self._torn_down = True
+                return told
+        return False
+
+    async def _converse(self, calls: Generator[Call, Reply, None]) -> bool:
+        """Gives whether there was any call."""
+        call = None
         with suppress(StopIteration):
             call = next(calls)
             while True:
@@ -101,15 +140,19 @@ class StreamFollower:
                 if exchange.status <= 0:
                     raise Temporary(exchange.cause)
                 call = calls.send(exchange.reply())
+        return call is not None
 
     async def _listen(self) -> int:
         """One connection. Gives the status that refused it, or 0 if it ran and broke."""
         stream, checkpoint = self._stream, self._checkpoint
         opening = Exchange(stream.url(checkpoint.state.cursor), time.time())
-        segment = await self._new_segment(opening, uuid.uuid4().hex)
+        tab = Tab(stream.price, self._settings.budget)
+        begin = partial(self._new_segment, opening, uuid.uuid4().hex)
+        segment = begin()
         headers = {"Accept-Encoding": "identity"} | (framing.upgrade_headers() if stream.websocket else {})
-        connection = None
+        connection, messages, ending = None, None, False
         try:
+            await self._reserve(segment, tab)
             auth = self._platform.authorize(self._query, opening.url)
             connection, _, reader = await self._client.open(opening, Call(opening.url, headers=headers), auth)
             if opening.status != (101 if stream.websocket else 200):
@@ -127,38 +170,74 @@ class StreamFollower:
                 else (framing.Events if events else framing.LineReader)(reader)
             )
             await self._commit(checkpoint.connected)
-            while True:
-                if not await self._fill(segment, messages):
-                    return 0
-                full, segment = segment, Segment(stream, checkpoint, opening, segment.connection)
+            while await self._fill(segment, messages, tab):
+                full, segment = segment, begin()
                 await self._write(full)
-                segment = await self._new_segment(opening, segment.connection)
+                await self._reserve(segment, tab)
+            return 0
+        except (BudgetSpent, asyncio.CancelledError):
+            ending = True
+            raise
         finally:
-            if connection:
-                connection.transport.abort()
-            checkpoint.listening = checkpoint.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
-            await self._write(segment)
-            await self._written()
 
-    async def _new_segment(self, opening: Exchange, connection: str) -> Segment:
-        segment = Segment(self._stream, self._checkpoint, opening, connection)
+            async def hang_up(segment: Segment) -> None:
+                whole = messages is None
+                if messages and ending and stream.price:
+                    segment, whole = await self._drain(segment, begin, messages, tab)
+                if connection:
+                    connection.transport.abort()
+                unread = 0 if whole else tab.in_doubt()
+                await self._write(segment)
+                await self._written()
+                await self._commit(partial(tab.close, unread))
+
+            checkpoint.listening = checkpoint.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
+            await to_the_end(hang_up(segment))
+
+    def _new_segment(self, opening: Exchange, connection: str) -> Segment:
+        return Segment(self._stream, self._checkpoint, opening, connection, self._session.opened)
+
+    async def _reserve(self, segment: Segment, tab: Tab) -> None:
         if self._stream.price:
             await self._written()  # so that the last segment is settled
-            if spent := await self._commit(partial(segment.reserve, self._settings.budget)):
-                raise BudgetSpent(spent)
-        return segment
+            segment.allowance = await self._commit(partial(tab.reserve, segment.job))
 
-    async def _fill(self, segment: Segment, messages: framing.Messages) -> bool:
+    async def _fill(self, segment: Segment, messages: framing.Messages, tab: Tab) -> bool:
         """Gives False if the connection broke or stalled."""
         window = asyncio.timeout(SEGMENT_SECONDS)
         try:
             async with window:
                 while not segment.is_full:
-                    segment.add(await messages.read(), self._recent)
+                    tab.arrived(segment.add(await messages.read(), self._recent))
                     await asyncio.sleep(0)  # a busy stream must leave the link crawl its turn
         except (EOFError, TimeoutError):
             return window.expired()
         return True
+
+    async def _drain(
+        self, segment: Segment, begin: Callable[[], Segment], messages: framing.Messages, tab: Tab
+    ) -> tuple[Segment, bool]:
+        """Have the platform stop, and read what it has billed. Gives the last segment, and whether that was all."""
+        await self._commit(partial(tab.overdraw, segment.job, tab.in_doubt()))
+        told = await self._tear_down()
+        began = last = time.time()
+        segment.allowance = float("inf")
+        while time.time() < began + _MAX_DRAIN:
+            # What goes on sending costs more the longer we listen, so then only the backlog is read.
+            stopping = told and last < began + 2 * _QUIET
+            window = asyncio.timeout(last + _QUIET - time.time() if stopping else _CAUGHT_UP)
+            try:
+                async with window:
+                    batch = await messages.read()
+            except (EOFError, TimeoutError):
+                return segment, stopping and window.expired()
+            tab.arrived(segment.add(batch, self._recent))
+            if segment.is_full:
+                full, segment = segment, begin()
+                await self._write(full)
+                await self._commit(partial(tab.overdraw, segment.job, tab.in_doubt()))
+            last = time.time() if batch else last
+        return segment, False
 
     async def _written(self) -> None:
         if self._writing:

@@ -4,29 +4,34 @@ import time
 from dataclasses import replace
 
 from socialcrawl.catalog.extract import extract
-from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.guarded_platform import GuardedStream
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.config.settings import Budget
 from socialcrawl.frontier import money
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
+from socialcrawl.plugin.stream import Sifted
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
-from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import POST_ALIASES, POSTS
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS
 from socialcrawl.schema.target import Job
 from socialcrawl.store import Store
 from socialcrawl.util.diagnostics import blanked
 
 MAX_BYTES = 2 << 20
-MAX_PAID = 1000  # messages that one reservation covers
-MARGIN = 20  # messages that may still arrive while we hang up
 _RECENT = 100_000
 
 
 class Segment:
-    def __init__(self, stream: GuardedStream, checkpoint: StreamCheckpoint, opening: Exchange, connection: str) -> None:
+    def __init__(
+        self,
+        stream: GuardedStream,
+        checkpoint: StreamCheckpoint,
+        opening: Exchange,
+        connection: str,
+        opened: OpenCollection,
+    ) -> None:
         self._stream = stream
         self._checkpoint = checkpoint
         self._opening = opening
@@ -35,48 +40,46 @@ class Segment:
         self.cursor = ""
         self.heard = 0.0
         self._started = time.time()
-        self._messages: list[tuple[bytes, int, str]] = []  # each with its seed, and the post that must be held
+        # Each with its seed, and the post and the account that must be held.
+        self._messages: list[tuple[bytes, int, str, str]] = []
+        self._authors: set[str] = set()
+        self._opened = opened
         self._redactions: list[str] = []
         self._size = self._paid = 0
-        self._allowance = float("inf")
+        self.allowance = float("inf")  # of paid messages
 
     @property
     def is_full(self) -> bool:
-        return self._size >= MAX_BYTES or self._paid >= self._allowance
+        return self._size >= MAX_BYTES or self._paid >= self.allowance
 
-    def reserve(self, budget: Budget, intake: Intake) -> str:
-        """Gives why the stream must stop, if the money has run out."""
-        left, setting = money.remaining(budget, intake.changes.harvest)
-        price = money.micro(self._stream.price)
-        margin = min(MARGIN, money.micro(budget.usd) // price // 4)
-        self._allowance = min(MAX_PAID, (left // price - margin) // 4)
-        if self._allowance < 1:
-            return f"{setting} was reached"
-        money.reserve(intake.changes, self.job, int(self._allowance + margin) * price)
-        return ""
-
-    def add(self, messages: list[bytes], recent: dict[str, None]) -> None:
-        sift = self._stream.sift
+    def add(self, messages: list[bytes], recent: dict[str, None]) -> int:
+        """Gives how many of them are paid for."""
+        sift, before = self._stream.sift, self._paid
         self.heard = time.time()
         for message in messages:
             try:
                 found = sift(message)
             except PluginFault:  # it may be of value, and the extractor will say what is wrong with it
-                self._messages.append((message, 0, ""))
-                self._size += len(message)
-                continue
+                found = Sifted(0, paid=bool(self._stream.price))
             self.cursor = found.cursor or self.cursor
             self._paid += found.paid
-            if found.seed is None:
+            if found.seed is None or ((found.post or found.paid) and self._is_withdrawn(found.seed)):
                 self.job.surplus += found.paid and money.micro(self._stream.price)
-            else:
-                self._messages.append((message, found.seed, "" if found.deletes in recent else found.deletes))
-                self._size += len(message)
-                if found.post:
-                    recent[found.post] = None
+                continue
+            deletes = "" if found.deletes in recent else found.deletes
+            self._messages.append((message, found.seed, deletes, "" if found.about in self._authors else found.about))
+            self._size += len(message)
+            self._authors.add(found.author)
+            if found.post:
+                recent[found.post] = None
         if len(recent) > 2 * _RECENT:
             for name in list(recent)[:_RECENT]:
                 del recent[name]
+        return self._paid - before
+
+    def _is_withdrawn(self, seed: int) -> bool:
+        """Since the stream began."""
+        return AccountKey(self._checkpoint.platform.name, self._stream.seeds[seed].account) in self._opened.withdrawals
 
     def _redacted(self, messages: list[tuple[bytes, int]]) -> list[tuple[bytes, int]]:
         """One that cannot be redacted is not archived, and the harvest reports that."""
@@ -95,15 +98,16 @@ class Segment:
 
     def capture(self, store: Store, plugins: Plugins) -> Capture | None:
         platform = self._checkpoint.platform
-        asked = {PostKey(platform.name, name) for _, _, name in self._messages if name}
+        asked = {PostKey(platform.name, name) for _, _, name, _ in self._messages if name}
         held = {
             *(post.key for post in store.get_many(POSTS, asked)),
             *(alias.name for alias in store.get_many(POST_ALIASES, asked)),
         }
         kept = [
             (message, seed)
-            for message, seed, name in self._messages
-            if not name or PostKey(platform.name, name) in held
+            for message, seed, name, account in self._messages
+            if (not name or PostKey(platform.name, name) in held)
+            and (not account or _is_held(store, AccountKey(platform.name, account)))
         ]
         if platform.redacts:
             kept = self._redacted(kept)
@@ -123,4 +127,13 @@ class Segment:
             redacted=[*self._opening.redacted, *self._redactions],
         )
         exchange.status, exchange.head, exchange.headers, exchange.body = 200, b"", dict(SEGMENT_HEADERS), Body(body)
-        return extract(plugins, self.job, exchange)
+        capture = extract(plugins, self.job, exchange)
+        # A message that cannot be read is billed all the same.
+        unread = money.micro(self._stream.price) * sum(len(page.problems) for page in capture.pages)
+        capture.job.surplus += unread
+        capture.cost += unread
+        return capture
+
+
+def _is_held(store: Store, account: AccountKey) -> bool:
+    return bool(store.get(ACCOUNTS, account) or store.first(POSTS, "author", account, 1))

@@ -1,0 +1,79 @@
+"""Publishes a running stream now and then: closed WARCs, views, withdrawals and the report."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.harvest.feeder import Feeder
+from socialcrawl.publish.merge import files_held
+from socialcrawl.publish.withdraw import enforce
+from socialcrawl.reports.heritrix import LogTotals
+from socialcrawl.reports.html import write_report
+from socialcrawl.reports.overview import add_overview
+from socialcrawl.reports.summary import summarise
+from socialcrawl.schema.tables import FILES, POSTS, HeldPost
+from socialcrawl.store.changes import log_file
+from socialcrawl.util import times
+from socialcrawl.views.refresh import refresh_views
+from socialcrawl.warc import index
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    def __init__(self, feeder: Feeder, store_url: str | None) -> None:
+        self._feeder = feeder
+        self._session = feeder.committer.session
+        self._store_url = store_url
+        self._files: set[str] = set()  # that are published
+        self._shown: set[int] = set()  # a hash of each post as its view has it
+
+    async def run(self, over: asyncio.Event) -> None:
+        session = self._session
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(over.wait(), max(session.plugins.settings.streams.publish_seconds, 0.1))
+                return
+            try:
+                session.opened.withdrawals = Withdrawals(session.collection)
+                with files_held(session.collection, wait=False):
+                    await self._feeder.on_store_thread(self._feeder.committer.close_files)
+                    await asyncio.to_thread(self._publish)
+            except BlockingIOError:
+                session.say("Not published this time: a merge is reading the collection")
+            except Exception as error:  # views can be made later, and messages cannot
+                log.info("Publishing failed", exc_info=error)
+                session.say(f"Not published this time: {error}")
+
+    def _publish(self) -> None:
+        """With a thread and a connection of its own, so that segments are committed meanwhile."""
+        session, collection, id = self._session, self._session.collection, self._session.harvest
+        with collection.store(self._store_url) as store:
+            opened = OpenCollection(collection, store)
+            opened.plugins = session.plugins
+            closed = {file.name for file in store.scan(FILES, "harvest", id) if file.sha256} - self._files
+            shown: set[int] = set()
+            # Under the harvest's own stamp, a list would not notice that one of its posts has changed again.
+            refresh_views(opened, self._changed(opened, shown), times.digits17(time.time()))
+            for problem in enforce(opened, sorted(closed)):
+                session.say(problem)
+            session.opened.withdrawals = opened.withdrawals
+            if not store.shared:
+                index.compact(collection.indexes, sorted(closed))
+            self._files, self._shown = self._files | closed, shown
+            summary, lines = summarise(opened, id), collection.root / log_file(id)
+            summary.running = True
+            add_overview(summary, opened, LogTotals(lines) if lines.exists() else None)
+            write_report(collection.harvests / id, collection.name, summary)
+
+    def _changed(self, opened: OpenCollection, shown: set[int]) -> Iterator[HeldPost]:
+        for held in opened.store.scan(POSTS, "changed", self._session.harvest):
+            shown.add(state := hash(msgspec.msgpack.encode(held)))
+            if state not in self._shown:
+                yield held
