@@ -1,5 +1,6 @@
 """Streams, and the account of what they missed."""
 
+import asyncio
 import json
 import signal
 import time
@@ -9,6 +10,7 @@ from harness import hits, until
 from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.config.plugins import Plugins
+from socialcrawl.plugin import Ref, StreamSeed, seconds
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
 CASES = {
@@ -72,14 +74,14 @@ def test_filtering_deletions_and_edits(user, world, sandbox, case):
     assert '"event":"edit"' in journal and '"event":"deleted"' in journal
 
 
-def test_segments_reach_the_warc_within_five_seconds_and_a_stop_is_resumable(user, world, sandbox):
+def test_segments_reach_the_warc_within_five_seconds_and_the_next_stream_goes_on_by_cursor(user, world, sandbox):
     anna = world.person("bluesky", "anna.dk")
     run = listen(user, "@anna.dk", "1h")
     say(user, anna, "first")
     until(lambda: user.texts() == ["first"], timeout=5)
     assert "is running" in user.run("status", user.folder).out
     run.kill(signal.SIGINT)
-    assert run.wait(5).status == 1
+    assert run.wait(5).status == 0
     say(user, anna, "away")
     listen(user, None, "0.3s").wait()
     assert user.texts() == ["away", "first"] and not hits(sandbox, "getAuthorFeed")
@@ -126,6 +128,224 @@ def test_limit_notices_count_up_within_a_connection_and_add_up_across_them(user,
     until(lambda: len(hits(sandbox, "/stream?")) > 1 and sandbox.wire.listeners)
     sandbox.wire.publish("raw", platform="x", raw='{"limit": {"track": 5}}')
     assert "15 posts, by its limit notices" in run.wait().out
+
+
+def facet(**feature):
+    return {"facets": [{"features": [feature]}]}
+
+
+def jetstream(*queries):
+    seeds = [StreamSeed(Ref("bluesky", "search", query)) for query in queries]
+    return Plugins({}).platforms["bluesky"].streams(seeds)[0]
+
+
+def commit(record):
+    made = {"operation": "create", "collection": "app.bsky.feed.post", "rkey": "3k", "record": record}
+    return json.dumps({"did": "did:plc:a", "time_us": 1, "commit": made}).encode()
+
+
+@pytest.mark.parametrize(
+    ("query", "kept", "dropped"),
+    [
+        ("valg -sport", {"text": "Valg!"}, {"text": "valg og sport"}),
+        ('valg -"i dag"', {"text": "dag i valg"}, {"text": "valg i\ndag"}),
+        ('"ja OR nej"', {"text": "ja or nej"}, {"text": "ja"}),
+        ("#valg", {"tags": ["Valg"]}, {"text": "valg"}),
+        ("valg", {"embed": {"media": {"images": [{"alt": "et valg"}]}}}, {"text": "valget"}),
+        ("valg", {"text": "valg", "facets": 3, "langs": "da"}, {"text": 3}),
+        ("cafe", {"text": "Café"}, {"text": "cafeteria"}),
+        ("選挙", {"text": "今日は選挙です"}, {"text": "今日"}),
+        ("domain:dr.dk", facet(uri="https://www.dr.dk/a"), facet(uri="https://andr.dk/dr.dk")),
+        ("https://dr.dk/a", {"embed": {"external": {"uri": "https://dr.dk/a/"}}}, facet(uri="https://dr.dk/ab")),
+        ("mentions:did:plc:b", facet(did="did:plc:b"), facet(did="did:plc:c")),
+        ("did:plc:a lang:da", {"langs": ["da-DK"]}, {"langs": ["sv"]}),
+        ("* until:2020-01-02", {"createdAt": "2020-01-01T12:00:00Z"}, {"createdAt": "2020-01-02T00:00:00Z"}),
+    ],
+)
+def test_jetstream_is_sifted_as_the_search_would(query, kept, dropped):
+    stream = jetstream(query)
+    assert [stream.sift(commit(record)).seed for record in (kept, dropped)] == [0, None]
+
+
+@pytest.mark.parametrize("query", ["from:me", "(a | b) c", "valg*", "has:image", "-from:a.dk", '"a', "since:x", "a OR"])
+def test_a_query_that_a_record_cannot_answer_is_refused(query):
+    assert list(jetstream("valg", query).refusals()) == [1]
+
+
+def test_handles_in_queries_are_resolved_and_a_refusal_costs_one_seed(user, world, sandbox):
+    anna, bo = world.person("bluesky", "anna.dk"), world.person("bluesky", "bo.dk")
+    queries = ("from:anna.dk klima", "mentions:anna.dk", "from:nobody.dk", "has:image")
+    run = listen(user, "\n".join(f"bluesky search {query}" for query in queries), "0.5s")
+    say(user, anna, "hers")
+    say(user, bo, "his")
+    say(user, bo, "to", mentions=[anna])
+    assert run.wait().status == 3 and user.texts() == ["hers", "to"]
+    assert {gap["seed"] for gap in user.gaps()} == {f"bluesky search {query}" for query in queries[2:]}
+
+
+@pytest.mark.parametrize("settings", [{}, {"bluesky__jetstream": V2}])
+def test_a_seeds_reposts_and_its_closing_are_kept(user, world, sandbox, settings):
+    anna, bo, cai, dan = (world.person("bluesky", f"{name}.dk") for name in ("anna", "bo", "cai", "dan"))
+    run = listen(user, "@anna.dk\n@cai.dk\n@dan.dk", "0.6s", **settings)
+    say(user, anna, "", repost_of=world.post(bo, "original"))
+    sandbox.wire.publish("delete", say(user, anna, "", repost_of=world.post(bo, "regretted")))
+    say(user, cai, "gone")
+    for person, state in ((cai, "deleted"), (dan, "deactivated"), (anna, "deactivated"), (anna, "active")):
+        sandbox.wire.change_account(person, state)
+    assert run.wait().status == 3 and hits(sandbox, "ids=did")
+    assert {gap["seed"][17:]: gap["detail"].split()[-1] for gap in user.gaps()} == {
+        "cai.dk": "deleted",
+        "dan.dk": "deactivated",
+    }
+    assert "original" in [row["text"] for row in user.posts()] and not any(
+        "gone" in row["text"] for row in user.posts()
+    )
+    (streamed,) = (row["id"] for row in user.posts() if "feed.repost" in row["id"])
+    user.crawl(None, expect=None)
+    assert [(row["id"], row["text"]) for row in user.posts() if "feed.repost" in row["id"]] == [(streamed, "original")]
+
+
+def test_a_rule_that_x_refuses_costs_only_its_seed(user, world, sandbox):
+    anna = world.person("x", "anna")
+    run = listen(user, "x search list:123\nx stream klima\nx stream -sport", "0.4s")
+    say(user, anna, "kept")
+    assert run.wait().status == 3 and user.texts() == ["kept"] and "invalid operator 'list'" in run.out
+    assert sorted(gap["seed"] for gap in user.gaps()) == ["x search list:123", "x stream -sport"]
+    assert "also where it fills a stream" in user.run("status", user.collection).out
+
+
+@pytest.mark.parametrize("seed", ["x stream klima", "x stream sample"])
+def test_a_burst_beyond_the_budget_is_archived_and_counted(user, world, sandbox, seed):
+    anna = world.person("x", "anna")
+    run = listen(user, seed, "1h", budget__total_usd=1, warc__views=False)
+    for number in range(600):
+        say(user, anna, f"p{number}")
+    assert run.wait().status == 3 and user.summary()["spent_usd"] >= sandbox.x.billed - 1e-9 > 1
+    assert seed.endswith("sample") or len(user.posts()) == round((sandbox.x.billed - 0.01) / 0.005)
+
+
+def test_a_stream_that_stops_early_is_missed_until_the_others_end(user):
+    assert listen(user, "x stream klima\nbluesky stream klima", "2.5s", budget__usd=0.1).wait().status == 3
+    (gap,) = user.gaps()
+    assert gap["cause"] == "budget" and seconds(gap["end"]) - seconds(gap["start"]) >= 2
+
+
+def test_what_a_broken_connection_may_have_cost_is_booked_as_unanswered(user, sandbox):
+    run = listen(user, "x stream klima", "0.5s")
+    sandbox.wire.publish("drop")
+    assert "for calls cut off or unanswered" in run.wait().out
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_stream_in_order(user, world, sandbox, number):
+    anna, slow = world.person("bluesky", "anna.dk"), world.page("https://slow.example/page", "<p>")
+
+    async def never(request, answer):
+        if request.path == "/page":
+            await asyncio.sleep(60)
+        return await answer()
+
+    sandbox.intercept = never
+    run = listen(user, "bluesky search klima", "1h")
+    say(user, anna, "last", links=[slow])
+    time.sleep(0.2)
+    run.kill(number)
+    until(lambda: user.texts() == ["last"])
+    run.kill(number)
+    assert run.wait(8).status == 3 and [(gap["subject"][-25:], gap["cause"]) for gap in user.gaps()] == [
+        (slow, "ended")
+    ]
+    assert user.warcs("views") and (user.harvest / "report.html").exists()
+    sandbox.intercept = None
+    user.crawl(None)
+    assert slow in user.captured() and hits(sandbox, "searchPosts")
+
+
+def test_a_crawl_after_a_kill_asks_for_every_seed_and_reports_the_rest(user, world, sandbox):
+    anna, bo = world.person("x", "anna"), world.person("bluesky", "bo.dk")
+    run = listen(user, "x search klima\nx stream sample\n@bo.dk", "1h")
+    until(
+        lambda: (
+            "".join(path.read_text() for path in user.collection.glob("records/journal/*")).count('"connected"') == 3
+        )
+    )
+    run.kill()
+    run.wait()
+    world.post(anna, "searched klima")
+    world.post(bo, "listed")
+    user.crawl(None, expect=3)
+    assert user.texts() == ["listed", "searched"]
+    assert [(gap["subject"], gap["final"]) for gap in user.gaps()] == [("x stream sample", True)]
+
+
+def test_a_long_stream_publishes_and_lets_others_work(user, world, sandbox):
+    anna, bo = world.person("bluesky", "anna.dk"), world.person("bluesky", "bo.dk")
+    run = listen(user, "@anna.dk\n@bo.dk", "1h", streams__publish_seconds=0.3)
+    say(user, anna, "first")
+    say(user, bo, "private")
+    until(lambda: user.warcs("views") and "2 posts" in (user.harvest / "report.html").read_text())
+    (target := user.folder / "target").mkdir()
+    user.run("merge", user.collection, target, "--acl", target)
+    user.run("gaps", user.collection, expect=3)
+    user.run("check", user.collection, *user.offline)
+    user.run("withdraw", user.collection, "@bo.dk", "--reason", "asked")
+    assert any(target.rglob("*api*.warc.gz"))
+    until(lambda: '"applied"' in (user.collection / "records/events.jsonl").read_text())
+    time.sleep(0.3)
+    say(user, anna, "second")
+    say(user, bo, "unwanted")
+    time.sleep(0.2)
+    run.kill(signal.SIGTERM)
+    assert run.wait().status == 0 and user.texts() == ["first", "second"]
+    assert b"unwanted" not in user.everything_written()
+    user.run("merge", user.collection, target, "--acl", target)
+    user.run("rebuild", user.collection)
+    user.run("verify", user.collection)
+
+
+@pytest.mark.parametrize("command", ["crawl", "patch", "run-due"])
+def test_a_stream_makes_way_and_goes_on(user, world, sandbox, command):
+    anna, page = world.person("bluesky", "anna.dk"), world.page("https://avis.example/", "<p>")
+    world.post(anna, "old")
+    run = listen(user, "@anna.dk", "1h", schedule__every="1d")
+    words = {"crawl": ("-o", user.collection), "patch": (user.collection, page), "run-due": (user.collection,)}
+    other = user.start(command, *words[command], *user.offline)
+    until(lambda: "Ending" in run.err and (time.sleep(0.3) or True))
+    say(user, anna, "meanwhile")
+    assert other.wait().status == 0, other.err
+    until(lambda: len(hits(sandbox, "subscribe")) == 2)
+    say(user, anna, "after")
+    time.sleep(0.3)
+    run.kill(signal.SIGINT)
+    assert run.wait().status == 0 and user.texts() == ["after", "meanwhile", *["old"] * (command != "patch")]
+    assert (page in user.captured()) == (command == "patch")
+
+
+def test_a_paid_stream_says_why_it_does_not_make_way(user):
+    listen(user, "x stream klima", "1h", schedule__every="1d", budget__total_usd=9)
+    assert "is paid for" in user.crawl(None, expect=1).err
+    due = user.run("run-due", user.collection, *user.offline, expect=None)
+    assert due.status and "does not make way" in due.out
+
+
+@pytest.mark.parametrize("window", [("--until", "2020-01-01"), ("--since", "2099-01-01")])
+def test_a_crawls_dates_do_not_cost_a_stream_its_posts(user, world, sandbox, window):
+    anna = world.person("bluesky", "anna.dk")
+
+    async def killing(request, answer):
+        crawl.kill()
+        return await answer()
+
+    sandbox.intercept = killing
+    crawl = user.start(*user.arguments("@anna.dk", *window))
+    crawl.wait()
+    sandbox.intercept = None
+    run = listen(user, None, "0.4s")
+    say(user, anna, "live")
+    run.wait()
+    assert user.texts() == ["live"]
+    user.run("rebuild", user.collection)
+    assert user.texts() == ["live"]
 
 
 def test_recorded_stream_messages_are_read(corpus):
