@@ -63,7 +63,9 @@ def _environment_if_due(collection: Collection) -> dict[str, str] | None:
         harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
         last = max(harvests, key=lambda harvest: harvest.started, default=None)
         # A stream asks for no lists, so it does not stand in for a crawl.
-        crawled = max((done.started for done in harvests if done.kind == "crawl" and done.finished), default=0)
+        # After a run with the clock ahead, that one ends in the future, and later ones are dated after it.
+        ended = (h for h in harvests if h.kind == "crawl" and h.finished and h.finished <= time.time())
+        crawled = max((min(done.started, done.finished or 0) for done in ended), default=0)
         interrupted = last and not last.finished and not collection.running_stream()
         if not interrupted and time.time() < crawled + every - min(_EARLY, every / 10):
             return None

@@ -15,6 +15,7 @@ from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
 _NAMED = 5
+_DAY = 24 * 3600
 
 
 class StreamCheckpoint:
@@ -56,6 +57,10 @@ class StreamCheckpoint:
 
     def load(self, intake: Intake) -> None:
         self.state = intake.changes.get(STREAMS, self.key) or StreamState(self.key)
+        if (ahead := self.state.heard - time.time()) > _OVERLAP:
+            # The clock was wrong, so the break began at some unknown time. Asking for too much loses nothing.
+            self.state.heard = time.time() - max(ahead, _DAY)
+            self.state.cursor = self._stream.cursor_at(self.state.heard)
 
     def refuse(self, reasons: dict[int, str], intake: Intake) -> None:
         self._refused = reasons
