@@ -12,11 +12,26 @@ from socialcrawl.store.migrations import CURRENT, MIGRATIONS, Version
 from socialcrawl.util.errors import SocialcrawlError
 
 _MIGRATION_BATCH = 2000
+_BATCH_CHARACTERS = 1 << 20
 R = TypeVar("R")
 
 
 class StoreUnavailable(SocialcrawlError):
     """The disk is full, or the database is busy or out of reach. Nothing was changed; try again."""
+
+
+def by_size(texts: Iterable[str], most: int | None = None) -> Iterator[list[str]]:
+    """Batches of no more than `most`, and small enough for one document or one query."""
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if batch and (size + len(text) > _BATCH_CHARACTERS or len(batch) == most):
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += len(text)
+    if batch:
+        yield batch
 
 
 class Store(ABC):

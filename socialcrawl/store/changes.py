@@ -9,7 +9,7 @@ from typing import Any
 from socialcrawl.schema.journal import event_line
 from socialcrawl.schema.table import K, T, Table
 from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, PendingLines
-from socialcrawl.store.base import Store
+from socialcrawl.store.base import Store, by_size
 
 
 def log_file(harvest: str) -> str:
@@ -77,5 +77,7 @@ class Changes:
 
     def finish(self) -> None:
         for file, lines in self.lines.items():
-            self.put(LINES, PendingLines(uuid.uuid4().hex, file, time.time(), "".join(lines)))
+            key, now = uuid.uuid4().hex, time.time()
+            for number, part in enumerate(by_size(lines)):  # the keys keep the parts in order
+                self.put(LINES, PendingLines(f"{key}{number:05}", file, now, "".join(part)))
         self.flush()

@@ -3,6 +3,7 @@
 import random
 import re
 import time
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,14 +14,20 @@ from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
 from socialcrawl.schema.table import Group, K, T, Table
-from socialcrawl.store.base import R, Store, StoreUnavailable
+from socialcrawl.store.base import R, Store, StoreUnavailable, by_size
 from socialcrawl.store.migrations import Version
 from socialcrawl.util.batches import batched
-from socialcrawl.util.errors import InputError
+from socialcrawl.util.errors import InputError, SocialcrawlError
 
 _ORDER = [("ord", 1), ("_id", 1)]
 _ROWS = 1000
 _CONFLICT_SECONDS = 5
+_PACK_ABOVE = 1 << 16  # bytes; a document may have 16 MB, and a transaction must fit in the server's cache
+_LONG_SECONDS = 10
+_MAX_EXPIRED = 3  # long commits in a row that the server gave up
+_EXPIRED = (251, 290)  # NoSuchTransaction, TransactionExceededLifetimeLimitSeconds
+# The network, elections, shutdowns, time limits and a full disk.
+_PASSING = (6, 7, 24, 43, 50, 64, 89, 91, 133, 134, 175, 189, 237, 262, 365, 9001, 10107, 11600, 11601, 11602, 13435, 13436, 14031)  # fmt: skip
 _HOST = re.compile(r"https?://(\[[^\]]+\]|[^/:]+)")
 _encode = msgspec.json.Encoder().encode
 
@@ -29,6 +36,23 @@ def host_of(key: str) -> str:
     """The shard key. A host's entries lie together; the few that are not URLs share the empty host."""
     found = _HOST.match(key)
     return found[1] if found else ""
+
+
+def _packed(document: bytes) -> str | bytes:
+    return zlib.compress(document, 1) if len(document) > _PACK_ABOVE else document.decode()
+
+
+def _unpacked(stored: str | bytes) -> str:
+    return stored if isinstance(stored, str) else zlib.decompress(stored).decode()
+
+
+def _is_passing(error: Exception) -> bool:
+    if isinstance(error, errors.BulkWriteError):
+        return all(each["code"] in _PASSING for each in error.details["writeErrors"])
+    if isinstance(error, errors.OperationFailure):
+        labels = ("RetryableWriteError", "UnknownTransactionCommitResult")
+        return error.code in _PASSING or any(map(error.has_error_label, labels))
+    return isinstance(error, errors.ConnectionFailure)
 
 
 class MongoStore(Store):
@@ -43,6 +67,7 @@ class MongoStore(Store):
         self._db = self._client.get_default_database(name)
         self._tables = tables
         self._session: ClientSession | None = None
+        self._expired = 0
         with self._reaching():
             hello = self._client.admin.command("hello")
             if "setName" not in hello and hello.get("msg") != "isdbgrid":
@@ -62,11 +87,11 @@ class MongoStore(Store):
     def _raw_documents(self, table: str, after: str, limit: int) -> list[tuple[str, bytes | str]]:
         with self._reaching():
             rows = self._db[table].find({"_id": {"$gt": after}}, limit=limit, sort=_ORDER[1:], session=self._session)
-            return [(row["_id"], row["doc"]) for row in rows]
+            return [(row["_id"], _unpacked(row["doc"])) for row in rows]
 
     def _replace_raw(self, table: str, documents: list[tuple[str, bytes]]) -> None:
         updates = [
-            UpdateOne({"host": host_of(key), "_id": key}, {"$set": {"doc": document.decode()}})
+            UpdateOne({"host": host_of(key), "_id": key}, {"$set": {"doc": _packed(document)}})
             for key, document in documents
         ]
         with self._reaching():
@@ -87,20 +112,24 @@ class MongoStore(Store):
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except errors.PyMongoError as error:
+        except (errors.PyMongoError, errors.DocumentTooLarge) as error:
             if (
                 self._session
                 and isinstance(error, errors.OperationFailure)
                 and error.has_error_label("TransientTransactionError")
             ):
-                raise _Conflict from error
+                raise _Conflict(error.code) from error
             if isinstance(error, errors.OperationFailure) and error.code in (13, 18):
                 raise InputError("--store: MongoDB refused the login, or the user lacks rights") from None
-            raise StoreUnavailable(f"MongoDB cannot be reached: {str(error).partition(',')[0][:200]}") from error
+            cause = str(error).partition(",")[0][:200]
+            if _is_passing(error):
+                raise StoreUnavailable(f"MongoDB cannot be reached: {cause}") from error
+            raise SocialcrawlError(f"MongoDB refused a request, and would do so again: {cause}") from error
 
     def transact(self, work: Callable[[], R]) -> R:
         deadline, pause = time.time() + _CONFLICT_SECONDS, 0.01
         while True:
+            began = time.time()
             try:
                 with self._reaching(), self._client.start_session() as session:
                     self._session = session
@@ -108,8 +137,16 @@ class MongoStore(Store):
                         self._reaching(),
                         session.start_transaction(ReadConcern("snapshot"), WriteConcern("majority", j=True)),
                     ):
-                        return work()
-            except _Conflict:
+                        result = work()
+                self._expired = 0
+                return result
+            except _Conflict as conflict:
+                self._expired += conflict.args[0] in _EXPIRED and time.time() - began > _LONG_SECONDS
+                if self._expired >= _MAX_EXPIRED:
+                    raise SocialcrawlError(
+                        "a commit takes longer than MongoDB allows: raise the server's"
+                        " transactionLifetimeLimitSeconds. The same command then resumes."
+                    ) from None
                 if time.time() > deadline:
                     raise StoreUnavailable("MongoDB is busy with another worker's commit") from None
                 time.sleep(random.random() * (pause := min(2 * pause, 0.5)))
@@ -126,7 +163,7 @@ class MongoStore(Store):
 
     @staticmethod
     def _decoded(table: Table[K, T], rows: list[dict[str, Any]]) -> list[T]:
-        return table.decode(f"[{','.join(row['doc'] for row in rows)}]")
+        return table.decode(f"[{','.join(_unpacked(row['doc']) for row in rows)}]")
 
     @staticmethod
     def _by_keys(keys: list[str]) -> dict[str, Any]:
@@ -139,7 +176,7 @@ class MongoStore(Store):
     def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
         return [
             found
-            for batch in batched(map(str, keys), _ROWS)
+            for batch in by_size(map(str, keys), _ROWS)
             for found in self._decoded(table, self._find(table, self._by_keys(batch)))
         ]
 
@@ -151,7 +188,7 @@ class MongoStore(Store):
                 index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None
             }
             return ReplaceOne(
-                name, name | groups | {"ord": table.order(document), "doc": _encode(document).decode()}, upsert=True
+                name, name | groups | {"ord": table.order(document), "doc": _packed(_encode(document))}, upsert=True
             )
 
         for batch in batched(map(replacement, documents), _ROWS):
@@ -159,7 +196,7 @@ class MongoStore(Store):
                 self._db[table.name].bulk_write(batch, session=self._session)
 
     def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
-        for batch in batched(map(str, keys), _ROWS):
+        for batch in by_size(map(str, keys), _ROWS):
             with self._reaching():
                 self._db[table.name].delete_many(self._by_keys(batch), session=self._session)
 
@@ -168,7 +205,7 @@ class MongoStore(Store):
         return self._decoded(table, self._find(table, query, limit, _ORDER))
 
     def among(self, table: Table[K, T], index: str, groups: Collection[Group]) -> list[T]:
-        found = (self._find(table, {index: {"$in": batch}}) for batch in batched(map(str, groups), _ROWS))
+        found = (self._find(table, {index: {"$in": batch}}) for batch in by_size(map(str, groups), _ROWS))
         return [document for rows in found for document in self._decoded(table, rows)]
 
     def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
@@ -192,4 +229,4 @@ class MongoStore(Store):
 
 
 class _Conflict(Exception):
-    """Another worker wrote the same document first."""
+    """Another worker wrote the same document first, or the server gave the transaction up. It holds the code."""
