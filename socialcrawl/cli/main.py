@@ -25,6 +25,9 @@ def cli() -> None:
 for module in (care, crawl, deliver, gaps, inspect, plugins):
     for command in vars(module).values():
         if isinstance(command, click.Command):
+            for param in command.params:
+                if param.type is click.STRING:
+                    param.type = options.Text()
             has_own = any("-v" in param.opts for param in command.params)
             cli.add_command(command if has_own else options.verbose(command))
 

@@ -22,6 +22,20 @@ class Moment(click.ParamType[float]):
             self.fail(f"{value!r}: write 2026-01-31 or 2026-01-31T12:00 (UTC, unless you add a zone)", param, ctx)
 
 
+class Text(click.ParamType[str]):
+    """Python passes on bytes that are not UTF-8, but no record can hold them."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        text = str(value)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            self.fail(f"{text!a} is not UTF-8; check the encoding of the terminal or script", param, ctx)
+        return text
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):

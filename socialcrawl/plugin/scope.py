@@ -46,7 +46,7 @@ class Scope(Struct):
         for pattern in self.exclude_regex:
             try:
                 re.compile(pattern)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
 
 
