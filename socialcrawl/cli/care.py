@@ -126,17 +126,18 @@ def restore(root: Path, url: str, reason: str, store: str | None) -> None:
 
 @click.command()
 @options.collection
-@click.option("--force", is_flag=True, help="Even if the new store lacks posts that the old one has.")
-def rebuild(collection: Path, force: bool) -> None:
+@click.option("--accept-loss", is_flag=True, help="Go on without what is lost or damaged, and put that on record.")
+def rebuild(collection: Path, accept_loss: bool) -> None:
     """Restore the store and the indexes from the WARCs and records/."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.maintenance.rebuild import rebuild
 
-    posts, faults = rebuild(Collection.existing(collection), say, force)
-    show(f"Rebuilt the store: {posts:,} posts.")
-    for fault in faults:
-        show(f"Gap: {fault}")
-    sys.exit(3 if faults else 0)
+    result = rebuild(Collection.existing(collection), say, accept_loss)
+    show(f"Rebuilt the store: {result.posts:,} posts.")
+    for label, lines in (("Mended", result.mended), ("Lost", result.lost), ("Gap", result.gaps)):
+        for line in lines:
+            show(f"{label}: {line}")
+    sys.exit(3 if result.gaps else 0)
 
 
 @click.command("run-due", short_help="Harvest and check the collections whose time has come.")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from socialcrawl.cli import options
-from socialcrawl.util.errors import InputError
+from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.terminal import say, show
 
 _PATH = click.Path(path_type=Path)
@@ -53,6 +53,8 @@ def export(
     )
     gaps = sum(sum(counts.values()) for counts in statement["known_gaps"].values())
     say(f"Exported {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}.")
+    for line in statement.get("lost", ()):
+        say(f"Lost: {line}")
 
 
 @click.command(short_help="Merge into a pywb collection, a folder of WARCs, or OutbackCDX.")
@@ -101,13 +103,17 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
 @click.option("--against", multiple=True, metavar="INDEX", help="Another collection that holds revisits' originals.")
 def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
-    import tomllib
-
+    from socialcrawl.collection.folder import read_settings
     from socialcrawl.warc.verify import verify
 
     for settings in (path / "socialcrawl.toml" for path in paths):
         if settings.is_file():
-            against += tuple(tomllib.loads(settings.read_text("utf-8-sig")).get("warc", {}).get("dedupe_against", ()))
+            section = read_settings(settings)[1].get("warc", {})
+            sources = section.get("dedupe_against", []) if isinstance(section, dict) else None
+            sources = [sources] if isinstance(sources, str) else sources
+            if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
+                raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
+            against += tuple(sources)
     findings = verify(paths, against)
     for line in (*findings.problems, *findings.notes):
         show(line)
@@ -121,7 +127,15 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
 @click.option("--pywb", envvar="SOCIALCRAWL_PYWB", metavar="PATH", help="pywb's `wayback` program, if not on the PATH.")
 def replay(collection: Path, port: int, pywb: str | None) -> None:
     """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C."""
+    from socialcrawl.collection.access import Blocked, rules_file
     from socialcrawl.collection.folder import Collection
     from socialcrawl.publish.replay import serve
 
-    sys.exit(serve(Collection.existing(collection), port, pywb))
+    source = Collection.existing(collection)
+    if Blocked(source) and not rules_file(source).exists():
+        raise SocialcrawlError(
+            f"{collection} lacks the rules for what is withdrawn; `socialcrawl rebuild` makes acl/ anew"
+        )
+    if any(source.archive.glob("*.warc.gz")) and not any(source.indexes.glob("*.cdxj")):
+        raise SocialcrawlError(f"{collection} has no indexes; `socialcrawl rebuild` makes them anew")
+    sys.exit(serve(source, port, pywb))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.withdrawals import FOREVER
+from socialcrawl.collection.withdrawals import FOREVER, Withdrawals
 from socialcrawl.util import urls
 from socialcrawl.util.files import lines_starting, replacing
 
@@ -19,10 +19,7 @@ def rules_file(collection: Collection, folder: Path | None = None) -> Path:
 
 def write_rules(collection: Collection, blocked: Mapping[str, str]) -> None:
     """`blocked` gives for each URL the time before which its captures are excluded, or FOREVER."""
-    rules: dict[str, tuple[str, str]] = {}
-    for url, before in (*blocked.items(), *_added_records(collection, blocked)):
-        key = urls.index_key(url)
-        rules[key] = max(rules.get(key, ("", "")), (before, url))
+    rules = _rules(collection, blocked)
     if not rules:
         remove_rules(collection, collection.root / "acl")
         return
@@ -34,6 +31,15 @@ def write_rules(collection: Collection, blocked: Mapping[str, str]) -> None:
     )
     with replacing(rules_file(collection)) as out:
         out.writelines(sorted((line.encode() for line in lines), reverse=True))
+
+
+def _rules(collection: Collection, blocked: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+    """By index key, the time and the URL."""
+    rules: dict[str, tuple[str, str]] = {}
+    for url, before in (*blocked.items(), *_added_records(collection, blocked)):
+        key = urls.index_key(url)
+        rules[key] = max(rules.get(key, ("", "")), (before, url))
+    return rules
 
 
 def _added_records(collection: Collection, blocked: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -59,14 +65,14 @@ def remove_rules(collection: Collection, folder: Path) -> None:
 
 
 class Blocked:
-    """The rules as they stand."""
+    """The rules as they stand. They come from records/, since acl/ may be gone."""
 
     def __init__(self, collection: Collection) -> None:
-        self._before: dict[str, str] = {}
-        with suppress(FileNotFoundError), rules_file(collection).open() as lines:
-            for line in lines:
-                key, _, rule = line.partition(f"{_EXACT} - ")
-                self._before[key] = json.loads(rule).get("before", FOREVER)
+        rules = _rules(collection, Withdrawals(collection).blocked)
+        self._before = {key: before for key, (before, _) in rules.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self._before)
 
     def holds(self, key: str, time: str) -> bool:
         """Whether the capture with this index key and timestamp is excluded."""

@@ -9,20 +9,36 @@ import time
 import tomllib
 import uuid
 from collections.abc import Container, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from socialcrawl.schema.journal import event_line, operator, read_journal
-from socialcrawl.store import SQLITE, Store, open_store
+from socialcrawl.store import SQLITE, Store, open_read_only, open_store
+from socialcrawl.store.event_log import EventLog
+from socialcrawl.store.freshness import harvests_in, unknown_to
 from socialcrawl.store.lookup import refuse_live_workers
 from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
-from socialcrawl.util.errors import BusyError, InputError
-from socialcrawl.util.files import replacing
+from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
+from socialcrawl.util.files import is_writable, replacing
 from socialcrawl.util.terminal import say
 
 FORMAT = 1
+
+
+def read_settings(path: Path) -> tuple[str, dict[str, Any]]:
+    """The text of a socialcrawl.toml, and its sections, unchecked."""
+    try:
+        text = path.read_text("utf-8-sig")
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    format = document.pop("format", FORMAT)
+    if type(format) is not int or format < 1:
+        raise InputError(f"{path}: format must be a whole number without quotes, as in `format = {FORMAT}`")
+    if format > FORMAT:
+        raise InputError(f"{path.parent} was written by a newer socialcrawl; upgrade to open it")
+    return text, document
 
 
 class Collection:
@@ -40,7 +56,18 @@ class Collection:
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "-", self.root.name).strip("-") or "collection"
         self._about = self.records / "collection.json"
         if self._about.is_file():  # moving the folder must not move the front page
-            self.name = json.loads(self._about.read_bytes())["name"]
+            self.name = self._described("name")
+        self.event_log = EventLog(self.records)
+
+    def _described(self, key: str) -> str:
+        try:
+            return str(json.loads(self._about.read_bytes())[key])
+        except FileNotFoundError:
+            raise SocialcrawlError(f"{self._about} is missing; `socialcrawl rebuild` makes it anew") from None
+        except (ValueError, LookupError, TypeError):
+            raise SocialcrawlError(
+                f"{self._about} is damaged. Restore it from a copy, or remove it and run `socialcrawl rebuild`"
+            ) from None
 
     @classmethod
     def existing(cls, root: Path | str) -> "Collection":
@@ -93,10 +120,12 @@ class Collection:
 
     def _describe(self) -> None:
         if not self._about.exists():
+            # If the description was lost, the access rules still carry the id.
+            known = [path.stem.removeprefix("socialcrawl-") for path in self.root.glob("acl/socialcrawl-*.aclj")]
             about = {
                 "format": FORMAT,
                 "name": self.name,
-                "id": uuid.uuid4().hex[:12],
+                "id": known[0] if known else uuid.uuid4().hex[:12],
                 "created": times.iso(time.time()),
             }
             with replacing(self._about) as out:
@@ -105,7 +134,7 @@ class Collection:
     @property
     def identity(self) -> str:
         """Tells this collection from others of its name, wherever it is moved."""
-        return str(json.loads(self._about.read_bytes())["id"])
+        return self._described("id")
 
     @property
     def front_url(self) -> str:
@@ -113,7 +142,7 @@ class Collection:
 
     @property
     def events_file(self) -> Path:
-        return self.records / "events.jsonl"
+        return self.event_log.path
 
     def harvest_record(self, id: str) -> Path:
         """It is there once the harvest has closed."""
@@ -126,31 +155,71 @@ class Collection:
 
     def record(self, event: str, **details: Any) -> None:
         """Note in records/ something that happens outside a harvest."""
-        with self.events_file.open("a+b", buffering=0) as out:
-            fcntl.flock(out, fcntl.LOCK_EX)
-            size = out.seek(0, os.SEEK_END)
-            torn = size and os.pread(out.fileno(), 1, size - 1) != b"\n"
-            line = event_line(event, operator=operator(), **details).encode()
-            out.write(b"\n" + line if torn else line)
-            os.fsync(out.fileno())
+        self.event_log.append(event, details)
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
-        return (event for event in read_journal(self.events_file) if event["event"] in kinds)
+        """Refuses if any may be missing, since that could be a withdrawal."""
+        if damage := self.events_damage():
+            raise SocialcrawlError(
+                f"{damage}, so what is withdrawn is not known. Restore it from a copy; or run"
+                " `socialcrawl rebuild --accept-loss`, and withdraw again what it had withdrawn"
+            )
+        return (event for event in self.event_log if event["event"] in kinds)
+
+    def events_damage(self) -> str:
+        log = self.event_log
+        if damage := log.damage():
+            return damage
+        # Earlier releases kept no checksum, but their access rules show that there was a withdrawal.
+        has_rules = not log.check_file.exists() and any(self.root.glob("acl/socialcrawl-*.aclj"))
+        if has_rules and not any(event["event"] == "applied" for event in log):
+            return f"{log.path} lacks the withdrawals that acl/ has rules for"
+        return ""
 
     def store(self, url: str | None = None) -> Store:
-        """It is migrated if an earlier release wrote it. That needs the collection's lock, so open it before locking."""
+        """For a harvest. An earlier release's is migrated, which needs the collection's lock: open it before locking."""
+        if not url and not (self.state / SQLITE).exists() and (ids := harvests_in(self.root)):
+            raise self._not_known(f"harvest {ids[0]}")  # an empty store, once made, would pass for the collection's
+        with ExitStack() as on_error:
+            store = on_error.enter_context(self._open(url))
+            self.check_store(store)
+            on_error.pop_all()
+        return store
+
+    def check_store(self, store: Store) -> None:
+        """Refuse a store that knows less than the folder: its budget and its marks would start afresh."""
+        if unknown := unknown_to(store, self.root):
+            raise self._not_known(unknown)
+
+    def _not_known(self, what: str) -> InputError:
+        return InputError(
+            f"the store does not know {what} of {self.root}, nor what it cost. Pass the --store that it was"
+            " harvested with, or run `socialcrawl rebuild` and go on without --store"
+        )
+
+    def store_as_it_is(self, url: str | None) -> Store:
+        """For commands that fetch nothing. The folder may be read-only."""
+        if url or (is_writable(self.state) and is_writable(self.state / SQLITE)):
+            return self._open(url)
+        return open_read_only(self.state)
+
+    def _open(self, url: str | None) -> Store:
         return open_store(self.state, url, f"socialcrawl-{self.name}"[:63], self._migrating)
 
     @contextmanager
     def store_if_any(self, url: str | None) -> Iterator[Store | None]:
         if url or (self.state / SQLITE).exists():
-            with self.store(url) as store:
+            with self.store_as_it_is(url) as store:
                 yield store
         else:
             yield None
 
     @contextmanager
     def _migrating(self, store: Store) -> Iterator[None]:
+        if store.shared and not is_writable(self.state if self.state.exists() else self.root):
+            refuse_live_workers(store)
+            yield
+            return
         with self.setting_up():  # a second command waits here for the first one's migration
             if store.version() == CURRENT:
                 yield
@@ -168,13 +237,11 @@ class Collection:
 
         if not self.settings_file.exists():
             return {}
+        text, document = read_settings(self.settings_file)
         try:
-            text = self.settings_file.read_text("utf-8-sig")
-            values = dict(flatten({name: part for name, part in tomllib.loads(text).items() if name not in without}))
+            values = dict(flatten({name: part for name, part in document.items() if name not in without}))
         except ValueError as error:
             raise InputError(f"{self.settings_file}: {error}") from None
-        if values.pop("format", FORMAT) != FORMAT:
-            raise InputError(f"{self.root} was written by a newer socialcrawl; upgrade to open it")
         for key, value in values.items():
             try:
                 values[key] = registry.schema().check(key, value)
@@ -204,6 +271,21 @@ class Collection:
 
     def forget_section(self, name: str) -> None:
         self.remember({name: None})
+
+    @contextmanager
+    def held_still(self, command: str) -> Iterator[None]:
+        """As `locked`, for a command that only reads, and so must also work where no lock can be written."""
+        with ExitStack() as stack:
+            if is_writable(self.state if self.state.exists() else self.root):
+                stack.enter_context(self.locked(command))
+            else:
+                with suppress(FileNotFoundError):
+                    lock = stack.enter_context((self.state / "lock").open())
+                    try:
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        raise BusyError(f"the collection {self.root} is busy: {lock.read()}") from None
+            yield
 
     @contextmanager
     def locked(self, command: str, shared: bool = False) -> Iterator[None]:

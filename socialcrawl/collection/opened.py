@@ -50,7 +50,7 @@ def open_collection(root: Path | str, store_url: str | None = None) -> Iterator[
     log_to(collection.diagnostic_log)
     if not store_url and not (collection.state / SQLITE).exists():
         raise InputError(f"{root} has no store: pass the --store it was harvested with, or run `socialcrawl rebuild`")
-    with collection.store(store_url) as store:
+    with collection.store_as_it_is(store_url) as store:
         opened = OpenCollection(collection, store)
         yield opened
         for fault in opened.plugins.faults.passed_over if "plugins" in vars(opened) else ():

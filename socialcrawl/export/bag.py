@@ -9,14 +9,14 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from socialcrawl import __version__
-from socialcrawl.export.captures import indexed, without_originals
+from socialcrawl.export.captures import check_indexes, indexed, without_originals
 from socialcrawl.export.selection import COMPLETE, CatalogExporter, Selector
 from socialcrawl.export.wacz import refuse_without_originals
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.warc.verify import recorded_checksums
+from socialcrawl.warc.record_check import RecordCheck, recorded_checksums
 
 _SERIES = ("api", "web", "views", "metadata")
 
@@ -25,11 +25,17 @@ def write_bag(selector: Selector, path: Path) -> None:
     collection, selection = selector.opened.collection, selector.selection
     if selection.narrows_posts or selection.harvests:
         raise InputError("a bag is the complete preservation copy and takes no filters; export WACZ for a part")
-    with collection.locked("export"), tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft:
+    with (
+        collection.held_still("export"),
+        tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft,
+    ):
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
+        if flaws := RecordCheck(collection.root).flaws():
+            raise SocialcrawlError(f"{flaws[0].text}; run `socialcrawl rebuild` first")
+        check_indexes(selector, _SERIES)
         lacking = without_originals(lambda: indexed(selector, _SERIES))
-        refuse_without_originals(list(lacking.values()))
+        refuse_without_originals(selector, list(lacking.values()))
         bag = Path(draft) / "bag"
         _fill(selector, bag)
         bag.rename(path)

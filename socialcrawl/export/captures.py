@@ -1,18 +1,22 @@
 """Which web captures go with a selection."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from socialcrawl.collection.access import Blocked
 from socialcrawl.export.selection import CatalogExporter, Selector
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, VIEWS, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
+from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.views.cards import post_url
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, index_files, read_index
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_outlinks
+
+_WARCINFO_BYTES = 2000  # a longer WARC holds a capture
 
 
 class Reach:
@@ -74,6 +78,22 @@ def indexed(selector: Selector, series: tuple[str, ...], every_harvest: bool = F
     return (capture for _, _, capture in lines if capture.filename in files)
 
 
+def check_indexes(selector: Selector, series: tuple[str, ...]) -> None:
+    """Refuse indexes that have fewer lines for a WARC than the store knows captures in it."""
+    store, collection = selector.opened.store, selector.opened.collection
+    closed = [file for file in store.scan(FILES) if file.sha256 and series_of_file(file.name) in series]
+    places = {entry.record for entry in store.scan(ENTRIES)}
+    places |= {view.original.record for view in store.scan(VIEWS) if view.original}
+    known = Counter(place.file for place in places if place)
+    found = Counter(capture.filename for capture in indexed(selector, series, every_harvest=True))
+    for file in closed:
+        elsewhere = store.shared and not (collection.archive / file.name).exists()
+        if not elsewhere and found[file.name] < max(known[file.name], file.length > _WARCINFO_BYTES):
+            raise SocialcrawlError(
+                f"{collection.indexes} lacks index lines of {file.name}; `socialcrawl rebuild` makes the indexes anew"
+            )
+
+
 def without_originals(captures: Callable[[], Iterable[IndexLine]]) -> dict[str, IndexLine]:
     """By digest, the revisits whose original is not among these. They are read twice, and so need not be held."""
     lacking = {bare(found.digest): found for found in captures() if found.is_revisit}
@@ -86,6 +106,7 @@ def without_originals(captures: Callable[[], Iterable[IndexLine]]) -> dict[str, 
 def write_cdx(selector: Selector, out: IO[bytes]) -> None:
     wanted: set[str] | None = None
     opened = selector.opened
+    check_indexes(selector, ("web", "views"))
     if selector.selection.narrows_posts:
         reach, wanted = Reach(selector), set()
         reach.add_seeds()

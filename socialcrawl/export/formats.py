@@ -1,10 +1,12 @@
 """Writes an export, with its statement, and logs it in records/."""
 
+import errno
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
+from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.config import registry
 from socialcrawl.config.guard import Faults, Guarded, constructed
@@ -13,6 +15,7 @@ from socialcrawl.export.source import ExportSource
 from socialcrawl.plugin.exporter import Exporter
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
+from socialcrawl.util.terminal import printable, say
 
 _NOT_ITS_FAULT = (SocialcrawlError, OSError)
 
@@ -23,6 +26,17 @@ def exporter_for(format: str) -> type[Exporter]:
         names = (plugin.info.name for plugin in registry.of_kinds("exporter"))
         raise InputError(f"unknown format {format}; choose from {', '.join(names)}")
     return cast(type[Exporter], plugin.load())
+
+
+def _log(collection: Collection, output: str, statement: dict[str, Any]) -> None:
+    try:
+        collection.record("export", output=output, **statement)
+    except OSError as error:
+        if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise
+        say(
+            f"Warning: {collection.root} is read-only, so this export is not on record, and `withdraw` will not name it"
+        )
 
 
 def export(
@@ -56,7 +70,7 @@ def export(
             with path.open("wb") if is_device else replacing(path) as out:
                 write(out)
         statement = selector.statement(format)
-        opened.collection.record("export", output=str(path.resolve()) if path else "-", **statement)
+        _log(opened.collection, printable(str(path.resolve())) if path else "-", statement)
     if path and path.is_file():
         path.with_name(path.name + ".statement.json").write_text(json.dumps(statement, indent=2) + "\n")
     return statement
@@ -71,4 +85,4 @@ def posts(
         try:
             yield from selector.rows()
         finally:
-            opened.collection.record("export", output="Python", **selector.statement("jsonl"))
+            _log(opened.collection, "Python", selector.statement("jsonl"))

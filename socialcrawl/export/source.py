@@ -9,6 +9,7 @@ from socialcrawl.plugin.exporter import ExportedPost
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
+from socialcrawl.warc.losses import Losses
 
 
 class ExportSource(Selector):
@@ -16,6 +17,10 @@ class ExportSource(Selector):
 
     def rows(self) -> Iterator[dict[str, Any]]:
         return rows.dicts(self)
+
+    def statement(self, format: str) -> dict[str, Any]:
+        lost = Losses(self.opened.collection.root).lines()
+        return super().statement(format) | ({"lost": lost} if lost else {})
 
     def replies(self, exported: ExportedPost) -> list[Reply]:
         from socialcrawl.warc.reader import read_payload  # slow to import, and few formats need it

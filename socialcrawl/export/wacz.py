@@ -13,9 +13,10 @@ from typing import IO
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.export.captures import Reach, indexed, without_originals
+from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
@@ -39,10 +40,13 @@ from socialcrawl.util.files import sha256_of
 from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, read_index
+from socialcrawl.warc.losses import Losses
+from socialcrawl.warc.reader import check_record
 
 
 def write_wacz(selector: Selector, out: IO[bytes]) -> None:
     opened = selector.opened
+    check_indexes(selector, ("web",))
     with tempfile.TemporaryDirectory() as folder:
         package = Collection(Path(folder) / opened.collection.name)
         package.create()
@@ -98,13 +102,17 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str
         if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:
             del lacking[bare(found.digest)]
             chosen.append(found)
-    refuse_without_originals(list(lacking.values()))
+    refuse_without_originals(selector, list(lacking.values()))
+    if lacking:
+        whole = [capture for capture in chosen if bare(capture.digest) not in lacking]
+        selector.counts["revisits of lost captures"], chosen = len(chosen) - len(whole), whole
     name, form, lines = f"{package.name}-web.warc.gz", IndexFormat(), []
     with (package.archive / name).open("wb") as out:
         out.writelines(
             records.warcinfo(name, time.time(), {"software": f"socialcrawl/{__version__}", "isPartOf": package.name})
         )
         for capture in sorted(chosen, key=lambda found: (found.filename, int(found.offset))):
+            check_record(archive, Location(capture.filename, int(capture.offset)))
             with (archive / capture.filename).open("rb") as source:
                 source.seek(int(capture.offset))
                 capture.filename, capture.offset = name, str(out.tell())
@@ -116,8 +124,10 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str
     return name
 
 
-def refuse_without_originals(revisits: list[IndexLine]) -> None:
-    if revisits:
+def refuse_without_originals(selector: Selector, revisits: list[IndexLine]) -> None:
+    """Unless their loss is on record."""
+    losses = Losses(selector.opened.collection.root)
+    if revisits := [revisit for revisit in revisits if not losses.explain_revisits_in(revisit.filename)]:
         first = revisits[0]
         raise SocialcrawlError(
             f"{len(revisits):,} revisits have originals that the package cannot hold, such as {first.url}"

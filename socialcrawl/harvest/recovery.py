@@ -44,7 +44,10 @@ def _recover(session: Session, path: Path) -> None:
     name = path.name.removesuffix(OPEN)
     file = session.store.get(FILES, name) or WarcFile(name, session.harvest)
     if path.stat().st_size < file.length:
-        raise SocialcrawlError(f"{path} is shorter than the {file.length:,} bytes that were synced: it was damaged")
+        raise SocialcrawlError(
+            f"{path} is shorter than the {file.length:,} bytes that were synced: it was damaged."
+            " Restore it from a copy, or run `socialcrawl rebuild --accept-loss`"
+        )
     os.truncate(path, whole_length(path, file.length))
     reviver = Reviver(session)
     for batch in batched(read_captures(path, file.length, session.collection.state), 50):
@@ -92,14 +95,21 @@ class Reviver:
         self._session = session
         self._recent: dict[str, Location] = {}  # originals that may not be committed yet
 
+    def has_original(self, stored: StoredCapture) -> bool:
+        return self._original_of(stored) is not None
+
+    def _original_of(self, stored: StoredCapture) -> Location | None:
+        key = payload_key(series_of_file(stored.place.file), stored.digest)
+        original = self._session.store.get(ORIGINALS, key)
+        return self._recent.get(key) or (original.record if original else None)
+
     def revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
         """Also gives whether its payload could be read: a revisit's original may lie elsewhere."""
         session, exchange, job = self._session, stored.exchange, stored.provenance.job
         key = payload_key(series_of_file(stored.place.file), stored.digest)
         readable = True
         if stored.revisit:
-            original = session.store.get(ORIGINALS, key)
-            place = self._recent.get(key) or (original and original.record)
+            place = self._original_of(stored)
             try:
                 if not place:
                     raise FileNotFoundError

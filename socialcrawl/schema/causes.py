@@ -23,6 +23,7 @@ CAUSES = {
     "plugin": Cause(
         "A plugin failed", "The tracebacks are in logs/diagnostic.log. Once it is mended, run `rebuild`.", ours=True
     ),
+    "lost": Cause("Captures whose WARC was lost", _AGAIN, ours=True),
     "unavailable": Cause("Gone or closed", "Look for a new name or address, or acknowledge it."),
     "moved": Cause("Accounts that have moved", "Add the new account as a seed, and acknowledge it."),
     "bad seed": Cause("Lines that could not be read as seeds", "Correct them in the seed file.", ours=True),

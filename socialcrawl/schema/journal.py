@@ -14,6 +14,7 @@ from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 
 FORMAT = 3
+_START = b'{"v":'
 
 
 def operator() -> str:
@@ -29,13 +30,26 @@ def event_line(event: str, **details: Any) -> str:
     )
 
 
-def read_journal(path: Path) -> Iterator[dict[str, Any]]:
+def read_event(line: bytes, path: Path) -> dict[str, Any] | None:
+    """None for a line that is no event."""
+    try:
+        event: dict[str, Any] = msgspec.json.decode(line)
+        if event["v"] > FORMAT:
+            raise InputError(f"{path} was written by a newer socialcrawl; upgrade to read it")
+        if not (isinstance(event["at"], int | float) and isinstance(event["event"], str)):
+            return None
+        return upgrade.event(event) if event["v"] < FORMAT else event
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def journal_lines(path: Path) -> Iterator[tuple[bytes, dict[str, Any] | None]]:
+    """A harvest's lines, each with its event, or None if it is damaged. What a crash tore is left out."""
     with suppress(FileNotFoundError), path.open("rb") as lines:
         for line in lines:
-            try:
-                event = msgspec.json.decode(line)
-            except ValueError:  # torn by a crash, and so never acted on
-                continue
-            if event["v"] > FORMAT:
-                raise InputError(f"{path} was written by a newer socialcrawl; upgrade to read it")
-            yield upgrade.event(event) if event["v"] < FORMAT else event
+            event = read_event(line, path)
+            if event is None and line.startswith(b"{") and (start := line.rfind(_START)) > 0:
+                line = line[start:]  # the next run wrote on after a torn line
+                event = read_event(line, path)
+            if event or line.endswith(b"\n"):
+                yield line.rstrip(b"\n") + b"\n", event

@@ -1,5 +1,6 @@
 """Reads a SQLite store that is about to be replaced. It may be damaged, of any format, or not there."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -24,3 +25,20 @@ class OldStore:
         return sum(
             filter(None, self._values("SELECT json_extract(doc, '$.spent') FROM harvests WHERE key = ?", harvest))
         )
+
+    def spent_in_all(self) -> int:
+        both = "ifnull(json_extract(doc, '$.spent_before'), 0) + ifnull(json_extract(doc, '$.spent'), 0)"
+        return int(max(self._values(f"SELECT {both} FROM harvests"), default=0))
+
+    def harvests(self) -> set[str]:
+        return set(self._values("SELECT key FROM harvests"))
+
+    def file_lengths(self) -> dict[str, int]:
+        """What it had committed of each WARC."""
+        files = map(json.loads, self._values("SELECT doc FROM files"))
+        return {file["name"]: file.get("length", 0) for file in files}
+
+    def lines(self, file: str) -> bytes:
+        """Its copy of an open harvest's journal."""
+        chunks = self._values("SELECT doc FROM lines WHERE file = ? ORDER BY ord, id", file)
+        return "".join(json.loads(chunk)[3] for chunk in chunks).encode()

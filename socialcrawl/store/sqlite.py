@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +34,29 @@ def _listed(keys: Iterable[object]) -> tuple[str, list[str]]:
 class SqliteStore(Store):
     """Statements handle many rows in one step: each step has to win the GIL back from the thread that fetches."""
 
-    def __init__(self, path: Path, tables: Sequence[Table[Any, Any]]) -> None:
-        path.parent.mkdir(exist_ok=True)
+    def __init__(self, path: Path, tables: Sequence[Table[Any, Any]], read_only: bool = False) -> None:
+        self._path = path
         self._tables = tables
-        self._db = sqlite3.connect(
-            path, timeout=2, isolation_level=None, check_same_thread=False, cached_statements=512
-        )
+        self.on_close = ExitStack()
+        uri = path.absolute().as_uri()
+        if read_only:
+            # With no write-ahead log there is no writer, and SQLite would try to make one unless told so.
+            uri += "?mode=ro" if path.with_name(f"{path.name}-wal").exists() else "?immutable=1"
+        else:
+            path.parent.mkdir(exist_ok=True)
+        try:
+            self._db = sqlite3.connect(
+                uri, uri=True, timeout=2, isolation_level=None, check_same_thread=False, cached_statements=512
+            )
+        except sqlite3.OperationalError as error:
+            raise self._no_access(error) from error
         self._db.text_factory = bytes
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "cache_size=-65536", "wal_autocheckpoint=16384"):
+        writing = () if read_only else ("journal_mode=WAL", "synchronous=FULL", "wal_autocheckpoint=16384")
+        for pragma in (*writing, "cache_size=-65536"):
             self._run(f"PRAGMA {pragma}")
+
+    def _no_access(self, error: sqlite3.Error) -> SocialcrawlError:
+        return SocialcrawlError(f"{self._path} is read-only, or cannot be opened ({error})")
 
     def version(self) -> Version:
         number = self._run("PRAGMA user_version")[0][0]
@@ -88,6 +103,8 @@ class SqliteStore(Store):
                 raise StoreUnavailable(
                     f"the store cannot be written, as the disk is full or it is busy ({error})"
                 ) from error
+            if error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise self._no_access(error) from error
             raise
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
@@ -174,3 +191,4 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._db.close()
+        self.on_close.close()

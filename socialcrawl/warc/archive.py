@@ -4,6 +4,8 @@ import re
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
@@ -19,9 +21,10 @@ from socialcrawl.store import Store
 from socialcrawl.util import times
 from socialcrawl.warc import records
 from socialcrawl.warc.external_originals import ExternalOriginals
-from socialcrawl.warc.index import index_line, resource_line
+from socialcrawl.warc.index import index_line, index_name, resource_line
+from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import new_name
-from socialcrawl.warc.writer import OpenWarc, seal
+from socialcrawl.warc.writer import OPEN, OpenWarc, seal
 
 MAX_CAPTURES = 200_000  # a file's index is sorted in memory
 
@@ -88,12 +91,30 @@ class Archive:
         """Begin a batch: learn which of these payloads are already committed."""
         self._commit += 1
         keys = {key for capture in captures if capture.storable and (key := _dedupe_key(capture))}
-        self._originals = {original.key: original for original in self._store.get_many(ORIGINALS, keys)}
+        known = self._store.get_many(ORIGINALS, keys)
+        files = {original.record.file for original in known if original.record}
+        files -= {file.name for file in self._open.values()}
+        gone = {file.name for file in self._store.get_many(FILES, files) if self._is_gone(file)}
+        self._originals = {found.key: found for found in known if not (found.record and found.record.file in gone)}
         if external:
             # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
             pages = (c for c in captures if c.storable and isinstance(c.job.target, PageTarget))
             new = {key: c.exchange for c in pages if (key := _dedupe_key(c)) and key not in self._originals}
             self._originals |= {original.key: original for original in external.originals(new)}
+
+    def _is_gone(self, file: WarcFile) -> bool:
+        """Or cut short. A revisit of what it held could never be replayed."""
+        for name in (file.name + OPEN, file.name):  # in this order, as another worker may be closing it
+            with suppress(FileNotFoundError):
+                return (self._collection.archive / name).stat().st_size < file.length
+        if not self._store.shared or file.name in self._losses.warcs:
+            return True
+        # Each machine keeps the indexes of its own files, so one with no index here lies elsewhere.
+        return (self._collection.indexes / index_name(file.name)).exists()
+
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self._collection.root)
 
     def write(self, capture: Capture) -> bool:
         """Gives whether the file is now full, and so must be committed and rolled before more is written."""

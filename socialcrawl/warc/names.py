@@ -20,6 +20,12 @@ def series_of_file(name: str) -> str:
     return found[-1] if found else ""
 
 
+def time_of_file(name: str) -> str:
+    """When it was begun, as 17 digits."""
+    found = re.findall(r"-(\d{17})-\d+-\d+~", name)
+    return str(found[-1]) if found else ""
+
+
 def is_private(name: str) -> bool:
     """API replies hold bystanders, and the metadata WARC holds the log that names them."""
     return series_of_file(name) in ("api", "metadata")

@@ -1,5 +1,6 @@
 """Reads our own captures back out of a WARC."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import IO, Any
 
 import msgspec
 from warcio.archiveiterator import ArchiveIterator
+from warcio.exceptions import ArchiveLoadFailed
 
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.plugin.model import Link
@@ -26,6 +28,15 @@ from socialcrawl.warc.scan import Damage, scan
 from socialcrawl.warc.writer import OPEN
 
 _PROVENANCE = f"\r\n{PROVENANCE}: ".encode()
+_UNREADABLE = (ArchiveLoadFailed, StopIteration, EOFError, zlib.error, ValueError, TypeError, AttributeError)
+
+
+class UnreadableWarc(SocialcrawlError, FileNotFoundError):
+    """To a caller that can do without the record, a damaged file is as one that is not there."""
+
+    def __init__(self, path: Path, offset: int = 0) -> None:
+        state = f"is cut short or damaged at offset {offset}" if path.exists() else "is missing"
+        super().__init__(f"{path} {state}. Restore it from a copy, or run `socialcrawl rebuild --accept-loss`")
 
 
 @dataclass(slots=True)
@@ -41,6 +52,7 @@ class StoredCapture:
     revisit: bool
     metadata: bytes
     added: str  # the index lines of the records that processors added
+    refers_to: str  # the record id of a revisit's original, unless that is in another collection
 
 
 def whole_length(path: Path, start: int) -> int:
@@ -51,10 +63,39 @@ def whole_length(path: Path, start: int) -> int:
     return start
 
 
+def check_record(archive: Path, place: Location) -> None:
+    """Raises unless a whole record is there."""
+    with suppress(Damage, StopIteration, FileNotFoundError):
+        if not next(scan(archive / place.file, place.offset)).problem:
+            return
+    raise UnreadableWarc(archive / place.file, place.offset)
+
+
 def harvest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        info = next(ArchiveIterator(file, no_record_parse=True)).raw_stream.read().decode(errors="replace")
-    return str(info.partition("description: harvest ")[2].partition("\r")[0])
+    """Empty if its first record cannot be read."""
+    with suppress(UnreadableWarc):
+        check_record(path.parent, place := Location(path.name, 0))
+        with _records_at(path.parent, place) as records:
+            info = next(records).raw_stream.read().decode(errors="replace")
+        return str(info.partition("description: harvest ")[2].partition("\r")[0])
+    return ""
+
+
+def journal_in(path: Path) -> bytes:
+    """The copy of a harvest's journal in its metadata WARC. Empty if that is damaged."""
+    with suppress(Damage, UnreadableWarc):
+        for found in scan(path):
+            if "/crawl/logs/journal.jsonl?" in found.url and not found.problem:
+                with _records_at(path.parent, Location(path.name, found.offset)) as records:
+                    return bytes(next(records).raw_stream.read())
+    return b""
+
+
+def _whole_exchange(record: Any, spool: Path | None) -> Exchange:
+    exchange = _exchange(record, spool)
+    if record.rec_type != "revisit" and exchange.body.digest != record.rec_headers["WARC-Payload-Digest"]:
+        raise EOFError
+    return exchange
 
 
 def _exchange(record: Any, spool: Path | None) -> Exchange:
@@ -104,31 +145,37 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 exchange.started, exchange.notes = provenance.started, provenance.notes
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
-                yield StoredCapture(provenance, exchange, *identity, place, length, end, revisit, block, added)
+                original = headers.get("WARC-Refers-To", "")
+                yield StoredCapture(
+                    provenance, exchange, *identity, place, length, end, revisit, block, added, original
+                )
 
 
 @contextmanager
 def _records_at(archive: Path, place: Location) -> Iterator[Iterator[Any]]:
     try:
-        file = (archive / (place.file + OPEN)).open("rb")
-    except FileNotFoundError:
-        file = (archive / place.file).open("rb")
-    with file:
-        file.seek(place.offset)
-        yield ArchiveIterator(file, no_record_parse=True)
+        try:
+            file = (archive / (place.file + OPEN)).open("rb")
+        except FileNotFoundError:
+            file = (archive / place.file).open("rb")
+        with file:
+            file.seek(place.offset)
+            yield ArchiveIterator(file, no_record_parse=True)
+    except (FileNotFoundError, *_UNREADABLE) as error:
+        raise UnreadableWarc(archive / place.file, place.offset) from error
 
 
 def read_exchange(archive: Path, place: Location, spool: Path | None = None) -> Exchange:
     """The reply in one response record."""
     with _records_at(archive, place) as records:
-        return _exchange(next(records), spool)
+        return _whole_exchange(next(records), spool)
 
 
 def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
     """As read_exchange, but a revisit gets the body of its original."""
     with _records_at(archive, place) as records:
         record = next(records)
-        exchange = _exchange(record, None)
+        exchange = _whole_exchange(record, None)
     if record.rec_type == "revisit":
         original = store.get(
             ORIGINALS, payload_key(series_of_file(place.file), record.rec_headers["WARC-Payload-Digest"])
@@ -142,8 +189,10 @@ def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
 def read_outlinks(archive: Path, place: Location) -> list[Link]:
     """The links of one capture, from its metadata record."""
     with _records_at(archive, place) as records:
-        block = next(record for record in records if record.rec_type == "metadata").raw_stream.read()
-    return outlinks_in(block)
+        record = next(record for record in records if record.rec_type == "metadata")
+        if len(block := record.raw_stream.read()) != record.length:
+            raise EOFError
+        return outlinks_in(block)
 
 
 def outlinks_in(metadata: bytes) -> list[Link]:

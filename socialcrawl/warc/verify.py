@@ -1,8 +1,8 @@
 """Checks WARC and ARC files, and that indexes, revisits and checksums agree with them."""
 
-import json
 import os
 import sqlite3
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -14,6 +14,9 @@ from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.cdx import bare, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex
+from socialcrawl.warc.losses import Losses
+from socialcrawl.warc.record_check import RecordCheck
+from socialcrawl.warc.record_check import recorded_checksums as recorded_checksums
 from socialcrawl.warc.scan import Damage, scan
 
 ARCHIVES = (".warc", ".warc.gz", ".arc", ".arc.gz")
@@ -36,17 +39,6 @@ class Findings:
 
 
 _Row = tuple[str, int, str, str, str]  # file, offset, type, digest, the URL of a revisit's original
-
-
-def recorded_checksums(root: Path) -> dict[str, str]:
-    """Of the WARCs that a collection's records list."""
-    paths = (*root.glob("records/harvests/*.json"), *root.glob("records/warcs/*.json"))
-    try:
-        return {
-            file["name"]: file.get("sha256", "") for path in paths for file in json.loads(path.read_bytes())["warcs"]
-        }
-    except (ValueError, LookupError) as error:
-        raise InputError(f"{root / 'records'} holds a record that cannot be read: {error}") from None
 
 
 def _check_file(path: Path, checksum: str) -> tuple[Findings, list[_Row]]:
@@ -153,16 +145,21 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
     """Each path is a WARC or ARC file, or a folder of them with its indexes. `against` may hold revisits' originals."""
     files, indexes = [], []
     checksums: dict[str, str] = {}
+    paths = [path / "data" if (path / "bagit.txt").is_file() else path for path in paths]
+    roots = [path for path in paths if (path / "socialcrawl.toml").is_file() or (path / "records/journal").is_dir()]
     for path in paths:
         if path.is_dir():
             files += sorted(found for found in path.rglob("*") if found.name.endswith(ARCHIVES) and found.is_file())
             indexes += index_files(path / "indexes") or [*index_files(path), *index_files(path / "cdx")]
             checksums |= recorded_checksums(path)
         elif path.is_file():
+            if not path.name.endswith(ARCHIVES) and (path.suffix == ".wacz" or zipfile.is_zipfile(path)):
+                raise InputError(f"{path} is a WACZ or ZIP file, not a WARC: unzip it, and verify the folder")
             (indexes if path.suffix in (".cdx", ".cdxj") else files).append(path)
         else:
             raise InputError(f"{path}: no such file or folder")
-    if not (files or checksums):
+    losses = [Losses(root) for root in roots]
+    if not (files or checksums or any(found.all for found in losses)):
         raise InputError(f"no WARC or ARC file is in {', '.join(map(str, paths))}")
     present, external = {file.name for file in files}, ExternalIndex(against)
     with closing(Verifier()) as verifier:
@@ -171,6 +168,11 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
         findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
         verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
         orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not external.original(url, digest)]
+    findings.damage += [flaw.text for root in roots for flaw in RecordCheck(root).flaws()]
+    findings.notes += [f"Lost: {line}" for found in losses for line in found.lines()]
+    if bereft := {(file, at) for file, at in orphans if any(found.explain_revisits_in(file) for found in losses)}:
+        findings.notes.append(f"Lost: the originals of {len(bereft):,} revisits")
+        orphans = [orphan for orphan in orphans if orphan not in bereft]
     if any(path.is_dir() for path in paths) or against:
         findings.dangling += [
             f"{file} at offset {at}: the original of this revisit is not there" for file, at in orphans

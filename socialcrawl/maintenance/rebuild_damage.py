@@ -1,0 +1,178 @@
+"""Before a rebuild: finds what is damaged or gone, mends what has a copy, and puts the rest on record if told to."""
+
+import hashlib
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.harvest.recovery import cut_torn_tail
+from socialcrawl.schema.exchange import CHUNK
+from socialcrawl.schema.tables import WarcFile
+from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.old_store import OldStore
+from socialcrawl.util import times
+from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.files import replacing, sha256_of
+from socialcrawl.warc import scan
+from socialcrawl.warc.cdx import index_files, read_index
+from socialcrawl.warc.losses import LOSS, Loss, Losses, LostWarc
+from socialcrawl.warc.names import series_of_file, time_of_file
+from socialcrawl.warc.reader import harvest_of
+from socialcrawl.warc.record_check import Flaw, RecordCheck, recorded_checksums, recorded_warcs
+from socialcrawl.warc.writer import OPEN
+
+_NAMED = 10
+
+
+def accept(collection: Collection, loss: Loss) -> None:
+    loss.after = max(harvests_in(collection.root), default="")
+    details = {name: value for name, value in msgspec.to_builtins(loss).items() if value}
+    collection.event_log.append(LOSS, details, accept_damage=True)
+
+
+class Damage:
+    def __init__(self, collection: Collection, old: OldStore) -> None:
+        self._collection = collection
+        self._old = old
+        self.files: list[WarcFile] = []  # those to rebuild from, by name
+        self.mended: list[str] = []
+        self.gaps: list[str] = []
+
+    def settle(self, accept_loss: bool) -> None:
+        """Raises if captures or withdrawals are lost, unless that is accepted."""
+        collection, log = self._collection, self._collection.event_log
+        lost = self._lost_warcs()
+        flaws = RecordCheck(collection.root).flaws()
+        grave = [
+            *lost.values(),
+            *(f"{flaw.text}, and may have held withdrawals" for flaw in flaws if flaw.path == log.path),
+        ]
+        if grave and not accept_loss:
+            raise SocialcrawlError(
+                "\n".join(grave[:_NAMED] + ([f"and {len(grave) - _NAMED:,} more"] if grave[_NAMED:] else []))
+                + "\nThe store is as it was. Restore that from a copy; or --accept-loss rebuilds without it, and puts"
+                " the loss on record."
+            )
+        collection.create()
+        beyond = [flaw for flaw in flaws if not self._mend(flaw)]
+        if not accept_loss:
+            self.gaps += [f"{flaw.text}; --accept-loss puts that on record" for flaw in beyond]
+        elif lost or beyond:
+            self._give_up(sorted(lost), beyond)
+        for path in collection.archive.glob(f"*{OPEN}"):
+            cut_torn_tail(path)
+        checked = {file.name: file for file in self.files if file.name not in lost}
+        self.files = [
+            checked.get(path.name) or _described(path) for path in sorted(collection.archive.glob("*.warc.gz"))
+        ]
+
+    def _lost_warcs(self) -> dict[str, str]:
+        """What is wrong with each. An open harvest has no record yet, so the old store and the indexes are asked too."""
+        root, archive = self._collection.root, self._collection.archive
+        checksums, accepted, lost = recorded_checksums(root), Losses(root).warcs, {}
+        lengths = dict.fromkeys(self._indexed(), 0) | self._old.file_lengths()
+        for path in sorted(archive.glob("*.warc.gz")):
+            self.files.append(file := _described(path))
+            if checksum := checksums.get(path.name):
+                whole = checksum == file.sha256
+            else:
+                whole = max(file.length, lengths.get(path.name, 0), 1) == _whole_length(path)
+            if not whole:
+                lost[path.name] = f"{path} is not as it was written; `socialcrawl verify` says where"
+        for name in {*checksums, *(lengths.keys() - accepted.keys())}:
+            if (path := archive / (name + OPEN)).exists():
+                if _whole_length(path) < lengths.get(name, 0):
+                    lost[name] = f"{path} has lost bytes that were committed"
+            elif not (archive / name).exists():
+                lost[name] = f"{name}: the records list it, but it is not in {archive}"
+        return lost
+
+    def _indexed(self) -> set[str]:
+        names: set[str] = set()
+        for path in index_files(self._collection.indexes):
+            with suppress(InputError):  # it is about to be made anew
+                names.update(capture.filename for _, _, capture in read_index(path))
+        return set(filter(series_of_file, names))
+
+    def _mend(self, flaw: Flaw) -> bool:
+        log = self._collection.event_log
+        if flaw.path == log.check_file:
+            log.mend_check()
+        elif flaw.copy:
+            self._set_aside(flaw.path)
+            with replacing(flaw.path) as out:
+                out.write(flaw.copy)
+        elif flaw.path.name != "collection.json":  # that has just been made anew
+            return False
+        self.mended.append(f"{flaw.text}; it is now {'restored from its copy' if flaw.copy else 'made anew'}")
+        return True
+
+    def _give_up(self, names: list[str], flaws: list[Flaw]) -> None:
+        """The loss is on record before anything is moved."""
+        collection = self._collection
+        recorded, ids, warcs = recorded_warcs(collection.root), harvests_in(collection.root), []
+        for name in names:
+            begun = max((id for id in ids if id <= time_of_file(name)), default="")
+            warcs.append(warc := LostWarc(name, recorded[name].harvest if name in recorded else begun))
+            if path := self._present(name):
+                warc.kept, warc.sha256 = _whole_start(path)
+        accept(collection, Loss(warcs, [str(flaw.path.relative_to(collection.root)) for flaw in flaws]))
+        for warc in warcs:
+            if path := self._present(warc.name):
+                self._set_aside(path)
+                if warc.kept:
+                    os.truncate(path, warc.kept)
+                    path.rename(collection.archive / warc.name)
+                else:
+                    path.unlink()
+        for flaw in flaws:
+            if flaw.path == collection.event_log.path:
+                self.gaps.append(f"{flaw.text}. What it had withdrawn there is shown again: withdraw that anew")
+            elif flaw.path.suffix == ".json" and not _is_json(flaw.path):
+                self._set_aside(flaw.path)
+                flaw.path.unlink(missing_ok=True)
+
+    def _present(self, name: str) -> Path | None:
+        paths = (self._collection.archive / name, self._collection.archive / (name + OPEN))
+        return next(filter(Path.exists, paths), None)
+
+    def _set_aside(self, path: Path) -> None:
+        """A copy of it, since no evidence is thrown away."""
+        if path.exists():
+            name = f"{path.name}.{times.digits17(time.time())}"
+            with path.open("rb") as source, replacing(self._collection.root / "damaged" / name) as out:
+                shutil.copyfileobj(source, out)
+
+
+def _described(path: Path) -> WarcFile:
+    return WarcFile(path.name, harvest_of(path), path.stat().st_size, sha256_of(path))
+
+
+def _is_json(path: Path) -> bool:
+    with suppress(FileNotFoundError, ValueError):
+        return bool(msgspec.json.decode(path.read_bytes()))
+    return False
+
+
+def _whole_length(path: Path) -> int:
+    """Where the first record that is broken, or fails its digest, begins."""
+    end = 0
+    with suppress(scan.Damage):
+        for record in scan.scan(path):
+            if record.problem:
+                break
+            end = record.end
+    return end
+
+
+def _whole_start(path: Path) -> tuple[int, str]:
+    length, digest = _whole_length(path), hashlib.sha256()
+    with path.open("rb") as file:
+        for start in range(0, length, CHUNK):
+            digest.update(file.read(min(CHUNK, length - start)))
+    return length, digest.hexdigest()

@@ -1,0 +1,93 @@
+"""records/events.jsonl. Withdrawals are nowhere else, so a checksum beside it tells a cut from a crash's torn line."""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from socialcrawl.schema.journal import event_line, operator, read_event
+from socialcrawl.util.files import write_json
+
+_FIRST_CHECKED = 3  # the format of the first events that had a checksum
+
+
+class _Check(msgspec.Struct):
+    """Of the start of the log. It is written after the line, so a crash leaves the log longer, never shorter."""
+
+    format: int = 1
+    length: int = 0
+    crc32: int = 0
+
+
+class EventLog:
+    def __init__(self, records: Path) -> None:
+        self.path = records / "events.jsonl"
+        self.check_file = records / "events.check.json"
+
+    def _data(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return b""
+
+    def _check(self) -> _Check | None:
+        try:
+            return msgspec.json.decode(self.check_file.read_bytes(), type=_Check)
+        except FileNotFoundError:
+            return _Check()
+        except ValueError:
+            return None
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Those that can be read. `damage` says whether that is all."""
+        return filter(None, (read_event(line, self.path) for line in self._data().split(b"\n")))
+
+    def damage(self) -> str:
+        """Empty if no event can be missing."""
+        check = self._check()  # first, as another command may be adding a line
+        if check is None:
+            return f"{self.check_file} cannot be read"
+        data = self._data()
+        holds = len(data) >= check.length and zlib.crc32(data[: check.length]) == check.crc32
+        start = check.length if holds else 0
+        for number, line in enumerate(data[start:].split(b"\n")[:-1], data.count(b"\n", 0, start) + 1):
+            if read_event(line, self.path) is None:
+                return f"{self.path}:{number}: the line is damaged"
+        if holds:
+            return ""
+        if not self.path.exists():
+            return f"{self.path} is missing"
+        return f"{self.path} is {'cut short' if len(data) < check.length else 'not as it was written'}"
+
+    def lacks_check(self) -> bool:
+        return not self.check_file.exists() and any(event["v"] >= _FIRST_CHECKED for event in self)
+
+    def append(self, event: str, details: dict[str, Any], accept_damage: bool = False) -> None:
+        """Damage stays visible, unless this event accepts it."""
+        line = event_line(event, operator=operator(), **details).encode()
+        with self.path.open("ab", buffering=0) as out:
+            fcntl.flock(out, fcntl.LOCK_EX)
+            data, damaged = self._data(), bool(self.damage())
+            tail = data.rpartition(b"\n")[2]
+            if tail and (damaged or read_event(tail, self.path)):
+                line = b"\n" + line
+            elif tail:  # torn by a crash, and so never acted on
+                data = data.removesuffix(tail)
+                out.truncate(len(data))
+            if not damaged and not self.check_file.exists():
+                write_json(self.check_file, _Check())
+            if out.write(line) != len(line):
+                raise OSError(f"{self.path} cannot be written, as the disk is full")
+            os.fsync(out.fileno())
+            if accept_damage or not damaged:
+                self._note(data + line)
+
+    def mend_check(self) -> None:
+        self._note(b"".join(self._data().rpartition(b"\n")[:2]))
+
+    def _note(self, data: bytes) -> None:
+        write_json(self.check_file, _Check(length=len(data), crc32=zlib.crc32(data)))

@@ -1,0 +1,42 @@
+"""Whether a store knows all that a collection's folder holds."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.schema.tables import FILES, HARVESTS, Harvest
+from socialcrawl.store.base import Store
+
+_HARVEST_ID = re.compile(r"\d{14}")
+_CAPTURES = re.compile(r"-(?:api|web)-\d{17}-\d+-\d+~")
+
+
+class _Record(msgspec.Struct):
+    harvest: Harvest
+
+
+def harvests_in(root: Path) -> list[str]:
+    patterns = ("harvests/*", "records/harvests/*.json", "records/journal/*.jsonl")
+    return sorted(
+        {path.stem for pattern in patterns for path in root.glob(pattern) if _HARVEST_ID.fullmatch(path.stem)}
+    )
+
+
+def unknown_to(store: Store, root: Path) -> str:
+    """Names the first thing that it lacks. The folder is read first, since a running harvest commits before it writes."""
+    ids = harvests_in(root)
+    sizes = {path.name: path.stat().st_size for path in root.glob("archive/*.warc.gz") if _CAPTURES.search(path.name)}
+    harvests = {harvest.id: harvest for harvest in store.get_many(HARVESTS, ids)}
+    for id in ids:
+        if id not in harvests:
+            return f"harvest {id}"
+        if not harvests[id].finished:
+            with suppress(FileNotFoundError, ValueError):
+                record = msgspec.json.decode((root / f"records/harvests/{id}.json").read_bytes(), type=_Record)
+                now = store.get(HARVESTS, id)
+                if now and record.harvest.spent > now.spent:
+                    return f"the end of harvest {id}"
+    lengths = {file.name: file.length for file in store.get_many(FILES, sizes)}
+    return next((f"all of {name}" for name in sorted(sizes) if sizes[name] > lengths.get(name, 0)), "")
