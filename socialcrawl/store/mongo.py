@@ -4,12 +4,13 @@ import random
 import re
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
-from pymongo import MongoClient, ReplaceOne, UpdateOne, WriteConcern, errors
+from pymongo import InsertOne, MongoClient, ReplaceOne, UpdateOne, WriteConcern, errors
 from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
@@ -68,6 +69,7 @@ class MongoStore(Store):
         self._tables = tables
         self._session: ClientSession | None = None
         self._expired = 0
+        self._absent: dict[str, set[str]] = defaultdict(set)  # by table, the keys that this transaction did not find
         with self._reaching():
             hello = self._client.admin.command("hello")
             if "setName" not in hello and hello.get("msg") != "isdbgrid":
@@ -152,6 +154,7 @@ class MongoStore(Store):
                 time.sleep(random.random() * (pause := min(2 * pause, 0.5)))
             finally:
                 self._session = None
+                self._absent.clear()
 
     def _find(
         self, table: Table[K, T], query: dict[str, Any], limit: int = 0, order: Any = None
@@ -174,26 +177,34 @@ class MongoStore(Store):
         return {index: str(group)} | ({"host": {"$in": [group, ""]}} if index == "queue" else {})
 
     def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
-        return [
-            found
-            for batch in by_size(map(str, keys), _ROWS)
-            for found in self._decoded(table, self._find(table, self._by_keys(batch)))
-        ]
+        found: list[T] = []
+        for batch in by_size(map(str, keys), _ROWS):
+            rows = self._find(table, self._by_keys(batch))
+            found += self._decoded(table, rows)
+            if self._session:
+                self._absent[table.name] |= set(batch) - {row["_id"] for row in rows}
+        return found
 
     def put(self, table: Table[K, T], documents: Iterable[T]) -> None:
-        def replacement(document: T) -> ReplaceOne[dict[str, Any]]:
-            key = str(table.key(document))
-            name = {"host": host_of(key), "_id": key}
-            groups = {
-                index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None
-            }
-            return ReplaceOne(
-                name, name | groups | {"ord": table.order(document), "doc": _packed(_encode(document))}, upsert=True
-            )
-
-        for batch in batched(map(replacement, documents), _ROWS):
+        """New documents are inserted: with upserts, a large sitemap's commit outlasts a transaction's lifetime."""
+        absent = self._absent[table.name]
+        for batch in batched(documents, _ROWS):
+            inserts: list[InsertOne[dict[str, Any]]] = []
+            replacements: list[ReplaceOne[dict[str, Any]]] = []
+            for document in batch:
+                key = str(table.key(document))
+                name = {"host": host_of(key), "_id": key}
+                groups = {
+                    index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None
+                }
+                row = name | groups | {"ord": table.order(document), "doc": _packed(_encode(document))}
+                if key in absent:
+                    absent.remove(key)
+                    inserts.append(InsertOne(row))
+                else:
+                    replacements.append(ReplaceOne(name, row, upsert=True))
             with self._reaching():
-                self._db[table.name].bulk_write(batch, session=self._session)
+                self._db[table.name].bulk_write([*inserts, *replacements], session=self._session)
 
     def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
         for batch in by_size(map(str, keys), _ROWS):
