@@ -172,7 +172,7 @@ class Collection:
             return damage
         # Earlier releases kept no checksum, but their access rules show that there was a withdrawal.
         has_rules = not log.check_file.exists() and any(self.root.glob("acl/socialcrawl-*.aclj"))
-        if has_rules and not any(event["event"] == "applied" for event in log):
+        if has_rules and not any(event["event"] == "withdraw" for event in log):
             return f"{log.path} lacks the withdrawals that acl/ has rules for"
         return ""
 
