@@ -201,9 +201,9 @@ def test_mongodb_takes_large_documents_and_a_refusal_is_not_retried(tmp_path, mo
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="all its links go into one commit, which a slow server gives up on")
 def test_a_large_excluded_sitemap_finishes_on_mongodb(user, world, mongo_url):
-    urls = "".join(f"<url><loc>https://avis.example/no/{number}</loc></url>" for number in range(50_000))
+    # Long URLs fill more than a document's 16 MB, in a time that an emulated server can bear.
+    urls = "".join(f"<url><loc>https://avis.example/no/{number}{'a' * 2000}</loc></url>" for number in range(9000))
     sitemap = world.page("https://avis.example/sitemap.xml", f"<urlset>{urls}</urlset>", "application/xml")
     run = user.start(*user.arguments(f"{sitemap}\n-https://avis.example/no/", "--store", mongo_url)).wait(200)
     assert run.status == 0, run.err

@@ -15,6 +15,7 @@ from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import ApiScheduler
 from socialcrawl.frontier.hosts import lease_hosts
 from socialcrawl.harvest.handover import hand_over
+from socialcrawl.harvest.long_lists import follow_ahead
 from socialcrawl.harvest.presence import free, retire
 from socialcrawl.harvest.processing import run_processors
 from socialcrawl.harvest.recovery import recover
@@ -78,6 +79,7 @@ class Committer:
         files = session.retry_until_writable(self.archive.sync)
         if dead := self._dead():
             recover(session)
+        follow_ahead(session, (item.capture for item in done))
         cycle = session.commit(partial(self._commit, done, requested, files, dead, leasing))
         session.in_doubt, self._recorded = False, files
         for worker in dead:

@@ -8,6 +8,7 @@ from pathlib import Path
 from socialcrawl.catalog.edits import apply_edits
 from socialcrawl.catalog.extract import extract
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.harvest.long_lists import follow_ahead
 from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
@@ -52,7 +53,9 @@ def _recover(session: Session, path: Path) -> None:
     reviver = Reviver(session)
     for batch in batched(read_captures(path, file.length, session.collection.state), 50):
         file.length = batch[-1].end
-        session.commit(partial(_take, file, [reviver.revive(stored) for stored in batch]))
+        revived = [reviver.revive(stored) for stored in batch]
+        follow_ahead(session, (capture for capture, _ in revived))
+        session.commit(partial(_take, file, revived))
     if not file.length:
         path.unlink()
         return
