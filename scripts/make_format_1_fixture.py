@@ -67,8 +67,8 @@ SETTINGS = [
 class Release:
     """The installed command."""
 
-    def __init__(self, sandbox: Sandbox, folder: Path) -> None:
-        self.sandbox, self.folder = sandbox, folder
+    def __init__(self, sandbox: Sandbox, folder: Path, python: str = sys.executable) -> None:
+        self.sandbox, self.folder, self.python = sandbox, folder, python
         self.offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
 
     def set_clock(self, moment: float) -> None:
@@ -77,7 +77,7 @@ class Release:
     def start(self, *arguments: str) -> subprocess.Popen[bytes]:
         environment = {"LOGNAME": "archivist", "CLOCK_OFFSET": str(self.sandbox.world.clock_offset), "TZ": "UTC"}
         return subprocess.Popen(
-            [sys.executable, "-c", DISGUISE, *arguments],
+            [self.python, "-c", DISGUISE, *arguments],
             cwd=self.folder,
             env=environment | self.sandbox.environment,
             stdout=subprocess.PIPE,
@@ -209,7 +209,7 @@ def resume_a_copy(packed: Path) -> None:
     (packed / "expected/resumed.jsonl").write_text("".join(json.dumps(post) + "\n" for post in posts))
 
 
-def pack(packed: Path) -> None:
+def pack(packed: Path, fixture: Path) -> None:
     folders = [sys.prefix, sys.base_prefix, ROOT, Path.home(), tempfile.gettempdir()]
     host = rf'[ ~"/]{re.escape(socket.gethostname())}[-.\s"]'
     private = re.compile("|".join([host, *(rf"(?<!\w){re.escape(str(folder))}/" for folder in folders)]).encode())
@@ -227,9 +227,8 @@ def pack(packed: Path) -> None:
             elif path.suffix == ".gz" and first_with.setdefault(data, member.name) != member.name:  # the merge's copies
                 member.type, member.linkname, member.size = tarfile.LNKTYPE, first_with[data], 0
             archive.addfile(member, io.BytesIO(data))
-    made.FIXTURE.parent.mkdir(exist_ok=True)
-    print(f"{made.FIXTURE.write_bytes(gzip.compress(tar.getvalue(), mtime=0)):,} bytes")
-    assert made.FIXTURE.stat().st_size < 400_000
+    print(f"{fixture.write_bytes(gzip.compress(tar.getvalue(), mtime=0)):,} bytes")
+    assert fixture.stat().st_size < 400_000
 
 
 def main() -> None:
@@ -242,7 +241,7 @@ def main() -> None:
                     step(release, story)
                 interrupt(release, story, Path(name))
             resume_a_copy(Path(name))
-            pack(Path(name))
+            pack(Path(name), made.FIXTURE)
     finally:
         shutil.rmtree(HOME)
 

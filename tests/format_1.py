@@ -129,9 +129,9 @@ class Story:
         return page
 
 
-def unpack(folder):
+def unpack(folder, fixture=FIXTURE):
     """Gives `folder` the collection denmark/, its seeds, the merge's target library/ and expected/."""
-    with tarfile.open(FIXTURE) as archive:
+    with tarfile.open(fixture) as archive:
         archive.extractall(folder, filter="data")
     for path in folder.glob("library/archive/*"):  # packed as hard links, to save room
         data = path.read_bytes()

@@ -17,6 +17,7 @@ from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, HARVESTS, POSTS
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest, redirect_chain
+from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_captures
@@ -25,13 +26,14 @@ _BATCH = 2000
 _UNPROVED = Gap("unexplained", "version 0.1.0 read it, and may have passed over posts")
 
 
-def forgotten_start(store: Store) -> float | None:
-    """0.1.0 did not remember --since. Without it, the first harvest after the upgrade would buy all history."""
-    last = latest_harvest(store)
-    if last is None or last.mended:
-        return None
+def forgotten_start(store: Store | None) -> dict[str, str]:
+    """The setting for a --since that 0.1.0 did not remember. Without it, the next harvest would buy all history."""
+    last = latest_harvest(store) if store else None
+    if store is None or last is None or last.mended:
+        return {}
     crawls = (harvest for harvest in store.scan(HARVESTS) if harvest.kind == "crawl")
-    return max(crawls, key=lambda harvest: harvest.id, default=last).since
+    since = max(crawls, key=lambda harvest: harvest.id, default=last).since
+    return {"limits.since": times.iso(since)} if since else {}
 
 
 def mend(session: Session) -> None:

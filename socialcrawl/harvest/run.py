@@ -13,9 +13,9 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import changed_set, configured, plugins_of, record_plugins, sections_left, unused
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.config.registry import PluginInfo
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.harvest.closing import claim_closing, close_harvest
+from socialcrawl.harvest.mending import forgotten_start
 from socialcrawl.harvest.patch_list import seeds_to_patch
 from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
@@ -77,7 +77,11 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         options.settings["limits.since"] = times.iso(options.since) if options.since else None
     if options.add and (not options.seeds or STDIN in options.seeds):
         raise InputError("--add needs the name of a seed file")
-    before = _plugins_before(collection, options)
+    if collection.settings_file.exists():
+        log_to(collection.diagnostic_log)
+    with collection.store_if_any(options.store) as store:
+        before = plugins_of(collection, store)
+        options.settings = forgotten_start(store) | options.settings
     used = changed_set(before, options.with_plugins, options.without_plugins)
     given = {name if name == STDIN else str(Path(name).absolute()): name for name in options.seeds}
     if given:
@@ -128,13 +132,6 @@ def plugins_as_harvested(opened: OpenCollection, changes: Mapping[str, Any]) -> 
     """For a run that reads no seed files: the remembered settings, and the prefixes that those files last gave."""
     prefixes = {key: value for key, value in opened.settings.items() if key in ("scope.include", "scope.exclude")}
     return configured(opened.collection, plugins_of(opened.collection, opened.store), prefixes | dict(changes))
-
-
-def _plugins_before(collection: Collection, options: RunOptions) -> list[PluginInfo]:
-    if collection.settings_file.exists():
-        log_to(collection.diagnostic_log)
-    with collection.store_if_any(options.store) as store:
-        return plugins_of(collection, store)
 
 
 def note_plugins(collection: Collection, store: Store, plugins: Plugins, say: Callable[[str], None]) -> None:
@@ -238,7 +235,8 @@ def patching(options: RunOptions) -> Iterator[Session]:
     parse_connect_to(options.connect_to)
     with open_collection(options.collection, options.store) as opened:
         collection = opened.collection
-        plugins = plugins_as_harvested(opened, options.settings | options.from_scrapy)
+        start = forgotten_start(opened.store)
+        plugins = plugins_as_harvested(opened, start | options.settings | options.from_scrapy)
     check_contact(plugins.settings.contact)
     plugins.set_up_all()
     seeds, gaps = seeds_to_patch(options.seeds, plugins, options.say)
@@ -249,6 +247,8 @@ def patching(options: RunOptions) -> Iterator[Session]:
         if last and not last.finished and last.kind != "patch":
             raise SocialcrawlError(f"the collection has an unfinished {last.kind}; finish it first")
         session = stack.enter_context(session_on(collection, plugins, options, "patch"))
+        if start:
+            collection.remember(start)
         planner = Planner(session, options.note)
         planner.record_start("patch", gaps, options.components, plugins.settings.limits.start)
         recover(session)
