@@ -28,6 +28,7 @@ class ViewWriter:
         self._pending: dict[str, View] = {}
         self._absent: set[str] = set()
         self._lines: list[str] = []
+        self._there: dict[str, bool] = {}  # by WARC
 
     def get(self, url: str) -> View | None:
         key = url.lower()
@@ -41,7 +42,7 @@ class ViewWriter:
     def put(self, view: View, html: bytes, aliases: Iterable[str] = ()) -> None:
         old = self.get(view.url)
         digest = label(hashlib.sha1(html).digest())
-        if old and old.original and old.original.key == digest:
+        if old and old.original and old.original.key == digest and self._is_there(old.original):
             view.original, view.aliases = old.original, old.aliases
             if view != old:
                 self._keep(view)
@@ -54,6 +55,13 @@ class ViewWriter:
         place = self._append(records.record(header, _HTML, html), view.url, date, "text/html", digest)
         view.original = Original(digest, view.url, date, id, place)
         self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
+
+    def _is_there(self, original: Original) -> bool:
+        name = original.record.file if original.record else ""
+        if name not in self._there:
+            file = self._store.get(FILES, name)
+            self._there[name] = file is None or not self._archive.is_gone(file)
+        return self._there[name]
 
     def alias(self, view: View, spellings: Iterable[str], new: bool = False) -> None:
         """pywb finds a view under another URL only through a revisit record."""

@@ -94,7 +94,7 @@ class Archive:
         known = self._store.get_many(ORIGINALS, keys)
         files = {original.record.file for original in known if original.record}
         files -= {file.name for file in self._open.values()}
-        gone = {file.name for file in self._store.get_many(FILES, files) if self._is_gone(file)}
+        gone = {file.name for file in self._store.get_many(FILES, files) if self.is_gone(file)}
         self._originals = {found.key: found for found in known if not (found.record and found.record.file in gone)}
         if external:
             # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
@@ -102,7 +102,7 @@ class Archive:
             new = {key: c.exchange for c in pages if (key := _dedupe_key(c)) and key not in self._originals}
             self._originals |= {original.key: original for original in external.originals(new)}
 
-    def _is_gone(self, file: WarcFile) -> bool:
+    def is_gone(self, file: WarcFile) -> bool:
         """Or cut short. A revisit of what it held could never be replayed."""
         for name in (file.name + OPEN, file.name):  # in this order, as another worker may be closing it
             with suppress(FileNotFoundError):
