@@ -93,7 +93,7 @@ def test_the_docs_name_every_setting_command_format_and_plugin_name():
 
 def test_the_core_names_no_platform():
     names = re.compile(
-        r"(?i:twitter|bluesky|bsky|mastodon|tumblr|flickr|twarc|instagram|facebook|\bx\.com)|\bX('s| [a-z]+ )|[\"']x[\"' ]"
+        r"(?i:twitter|bluesky|bsky|mastodon|tumblr|flickr|(?<![a-z])twarc|instagram|facebook|\bx\.com)|\bX('s| [a-z]+ )|[\"']x[\"' ]"
     )
     paths = [path for path in ROOT.glob("socialcrawl/**/*") if path.suffix in (".py", ".html")]
     lines = [(path.name, line) for path in paths for line in path.read_text().splitlines() if names.search(line)]

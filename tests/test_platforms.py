@@ -8,12 +8,14 @@ import pytest
 from aiohttp import web
 from harness import hits
 from socialcrawl_extractors.bluesky import sandbox as bluesky
+from socialcrawl_extractors.flickr import sandbox as flickr
 from socialcrawl_extractors.mastodon import sandbox as mastodon
 from socialcrawl_extractors.x import sandbox as x
 
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin import Query, Reply, Unavailable
 from socialcrawl.sandbox import DAY
+from socialcrawl.testing.spoilers import rewrite
 
 
 def test_bluesky_embeds_without_credentials(user, world):
@@ -271,3 +273,41 @@ def test_mastodon_py_reads_the_sandbox(world, dial_the_sandbox):
     assert len(client.fetch_remaining(client.account_statuses(account, limit=10))) == 25
     assert client.account_followers(account)[0].acct == "bo"
     assert "answer" in client.status_context(mastodon.status_id(root, "a.example")).descendants[0].content
+
+
+def rewritten(sandbox, path, change):
+    async def intercept(request, answer):
+        response = await answer()
+        return rewrite(response, change) if path in str(request.url) else response
+
+    sandbox.intercept = intercept
+
+
+def test_a_legacy_tumblr_video_comes_with_its_still(user, world, sandbox):
+    def as_video(body):
+        for post in body["response"].get("posts", ()):
+            post |= {"type": "video", "video_url": video, "thumbnail_url": still}
+        return body
+
+    video, still = (world.image(f"https://64.media.tumblr.com/{name}") for name in ("v.mp4", "still.jpg"))
+    sandbox.tumblr.legacy = True
+    world.post(world.person("tumblr", "anna"))
+    rewritten(sandbox, "/posts", as_video)
+    user.crawl("tumblr blog anna")
+    assert {video, still} <= user.captured()
+
+
+def test_a_flickr_post_and_an_x_avatar_come_as_originals(user, world, sandbox):
+    def with_secret(body):
+        if "photo" in body:
+            body["photo"] |= {"server": "7", "originalsecret": "abc", "originalformat": "png"}
+        return json.loads(json.dumps(body).replace(anna.avatar, avatar.replace(".jpg", "_normal.jpg")))
+
+    avatar = world.image("https://pbs.twimg.com/profile_images/1/anna.jpg")
+    anna = world.person("x", "anna")
+    world.post(anna)
+    id = flickr.photo(world.post(world.person("flickr", "bo")))["id"]
+    photo = world.image(f"https://live.staticflickr.com/7/{id}_abc_o.png")
+    rewritten(sandbox, "https://api.", with_secret)
+    user.crawl(f"@anna\nflickr post {id}", discover__hops=0)
+    assert {photo, avatar} <= user.captured()

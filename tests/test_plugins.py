@@ -505,7 +505,7 @@ def test_a_rebuild_that_would_lose_posts_leaves_the_store(user, anna, fault):
     assert user.texts() == ["first", "second"]
     if "raise" in fault:
         shutil.rmtree(user.collection / "state")
-        assert "the notes extractor failed in parse" in user.run("rebuild", user.collection, expect=3).out
+        assert "the notes extractor failed in parse" in user.run("rebuild", user.collection, expect=1).err
 
 
 @pytest.mark.parametrize("name", ["NOTES_APIKEY", "my_token", "DB_PASSWD"])

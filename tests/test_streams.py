@@ -351,7 +351,10 @@ def test_a_crawls_dates_do_not_cost_a_stream_its_posts(user, world, sandbox, win
 def test_recorded_stream_messages_are_read(corpus):
     platforms = Plugins({}).platforms
     lines = (corpus / "api/bluesky/jetstream_expected_v1.jsonl").read_bytes().splitlines()
-    assert sum(len(platforms["bluesky"].read_message("", line).posts) for line in lines) == 17
+    posts = [post for line in lines for post in platforms["bluesky"].read_message("", line).posts]
+    made = [json.loads(line).get("commit", {}) for line in lines]
+    reposts = sum(commit.get("record", {}).get("$type") == "app.bsky.feed.repost" for commit in made)
+    assert (len(posts), sum(bool(post.repost_of) for post in posts)) == (17 + reposts, reposts)
     notice, deletion = ((corpus / f"api/x/v1.1/hbc_{name}.json").read_bytes() for name in ("limit", "status-deletion"))
     assert platforms["x"].read_message("", notice).withheld and platforms["x"].read_message("", deletion).deleted
 

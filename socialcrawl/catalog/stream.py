@@ -51,7 +51,7 @@ def set_seed_gap(frontier: Frontier, ref: Ref, cause: str, detail: str) -> bool:
     if entry.queue or not (detail or others != entry.gaps):
         return not entry.queue
     if entry.harvest != changes.harvest_id:
-        entry = frontier.reopened(replace(entry, gaps=others), partly=True)
+        entry = frontier.reopened(replace(entry, gaps=others), NO_TIME)
     else:
         entry.gaps = others
     entry.asked = NO_TIME  # a crawl that resumes this harvest has yet to ask for it

@@ -21,7 +21,8 @@ from socialcrawl.util.files import replacing, sha256_of, write_json
 from socialcrawl.warc.cdx import IndexLine, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex, ask_server
 from socialcrawl.warc.names import is_private
-from socialcrawl.warc.verify import Verifier, recorded_checksums
+from socialcrawl.warc.record_check import recorded_checksums
+from socialcrawl.warc.verify import Verifier
 
 FORMAT = 1
 MAX_INVALID = 0.05

@@ -8,8 +8,7 @@ from msgspec import Struct, field
 from socialcrawl.config.registry import PluginInfo
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.plugin.rule import Verdict
-from socialcrawl.schema.entry import Entry, Location, gaps_of
-from socialcrawl.schema.entry import Gap as Gap
+from socialcrawl.schema.entry import Entry, Gap, Location, gaps_of
 from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
 from socialcrawl.schema.table import Table
 from socialcrawl.schema.target import WEB, AuditTarget, Tier, Trail
