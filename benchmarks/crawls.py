@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from common import (
     BIN,
@@ -74,6 +75,13 @@ def test_web(root):
             server.terminate()
 
 
+def closed_to(seeds):
+    """Scripts in real pages name other hosts. All of those go to the test web, which answers 404."""
+    sites = [urlsplit(url) for url in seeds.read_text().split()]
+    rules = [*(f"{site.hostname}:{site.port}::" for site in sites), f"::{sites[0].hostname}:{sites[0].port}"]
+    return [word for rule in rules for word in ("--connect-to", rule)]
+
+
 def beside_peers(work):
     """the crawl, beside wget and Scrapy"""
     out, log = work / "out", work / "web/access.log"
@@ -99,18 +107,11 @@ def beside_peers(work):
             [peer("webarchive", "scrapy"), "runspider", spider, "-a", f"seeds={seeds}", "-s", f"SW_EXPORT_URI={out}/"]
         )
         report("Scrapy with scrapy-webarchive", scrapy, note=note(scrapy))
-        ours = socialcrawl(
-            "crawl",
-            seeds,
-            "-o",
-            "c",
-            *CONTACT,
-            *NO_PAUSE,
-            "--set",
-            "network.allow_private=true",
-            "--set",
-            "web.hops=50",
-        )
+        guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
+        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50"]
+        timing = median(lambda: crawl(guessing))
+        report("socialcrawl, with URLs guessed from scripts", timing, wget, f"wget; {note(timing)}")
+        ours = [*guessing, "--set", "web.guess_urls=false"]  # the same URLs as the others
         (work / "mine.py").write_text(PIPELINE)
         piped = crawl(ours, env={"SCRAPY_SETTINGS_MODULE": "mine", "PYTHONPATH": str(work)})
         report("socialcrawl, with an item pipeline", piped, wget, f"wget; {scrapy.seconds / piped.seconds:.1f}x Scrapy")

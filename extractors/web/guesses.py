@@ -19,7 +19,7 @@ _FILES = frozenset(
 _KNOWN = _FILES | {"htm", "html", "shtml", "php", "asp", "aspx", "ashx", "jsp", "cfm", "cgi"}
 _EVENTS = ("gtm.js",)  # of Google Tag Manager, on a great many pages
 _ABSOLUTE = re.compile(r"(?i)(?:https?:)?//([\w-]++(?:\.[\w-]++)++)(?::\d++)?(?=/[^#]|\?)")
-_WITHOUT_SCHEME = re.compile(r"(?:www\.[\w.-]++|[\w.-]++(?<=\.com|\.net|\.org))/")
+_WITHOUT_SCHEME = re.compile(r"(?:www\.[\w.-]++|(?![_.-])[\w.-]++(?<=\.com|\.net|\.org))/")
 _ROOTED = re.compile(r"/(?!\d++/)[\w@%~][\w%~.-]")
 _RELATIVE = re.compile(r"(?:\.\.?/)*+[^\W_][^:?#,=(]*+(?![^?#])")
 # Code, or a place for a value to be filled in.

@@ -112,6 +112,9 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
     frame = embed if target.judged else replace(embed, left=target.left)
     # Embeds stop some way down: a frame can hold a frame for ever.
     embeds = hops[len(hops.rstrip("ERIX")) :].count("E") < settings.web.embed_hops
+    # As in Heritrix, a guess leads to no further guesses.
+    guesses = embeds and settings.web.guess_urls and "X" not in hops[-2:]
+    guess = PageTarget("", trail.step("X", url), guessed=True)
     site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
     unfollowed, entry.leads_to = False, ""
@@ -131,8 +134,8 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
             else:
                 discovery.too_deep(replace(embed, url=found.url))
         elif found.hop == "X":
-            if embeds and "X" not in hops[-2:]:  # as in Heritrix, a guess leads to no further guesses
-                discovery.url(replace(embed, trail=trail.step("X", url), guessed=True), found.url)
+            if guesses:
+                discovery.url(guess, found.url)
         elif found.hop == "M":
             if not trail.post and not hops.strip("RM") and hops.count("M") < 4:
                 once = found.context != "sitemap" and not settings.web.recapture

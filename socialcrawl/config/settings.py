@@ -45,6 +45,7 @@ class Web(Struct):
     hops: Count = 0
     embed_hops: Count = 5
     recapture: bool = False
+    guess_urls: bool = True
 
 
 class Discover(Struct):
