@@ -276,6 +276,9 @@ def test_a_body_that_cannot_be_read_for_links_is_a_gap_and_a_failed_guess_is_non
     assert [(gap["subject"], gap["cause"]) for gap in gaps(user, "--all")] == [(PAGE, "unread")] and hits(
         sandbox, "maybe"
     )
+    sandbox.hits.clear()
+    user.crawl(script, web__guess_urls="false")
+    assert not hits(sandbox, "maybe")
 
 
 def test_seeds_have_true_states_and_login_shells_go_to_a_browser(user, world, sandbox):

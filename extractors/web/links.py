@@ -184,11 +184,11 @@ class Links:
         """And the refreshes, which like scripts have no effect within some elements."""
         entries = [entry for text in page["maps"] for entry in scripts.import_map(text)]
         mapped = dict(reversed(entries))
-        texts = list(dict.fromkeys((*page["untyped"], *page["scripts"])))
-        modules = dict(module for text in texts for module in scripts.imports(text, mapped))
+        found = {text: scripts.inline(text) for text in (*page["untyped"], *page["scripts"])}
+        modules = dict(module for text in found if found[text].imports for module in scripts.imports(text, mapped))
         self._add([*modules.values(), *(url for _, url in entries if not url.endswith("/"))], "E", "import", base)
 
-        leaving = [(text, *destination) for text in texts for destination in scripts.destinations(text)]
+        leaving = [(text, *destination) for text in found for destination in found[text].destinations]
         refreshes = Counter(page["refresh"])
         running: set[str] = set()
         if not framed and (refreshes or any(always for _, _, always in leaving)):
@@ -203,10 +203,6 @@ class Links:
         on_events = [unquote(href) for href in page["anchors"] if href[:11].lower() == "javascript:"]
         on_events += attributes.handlers(markup)
         guesses = [url for code in on_events for url, _ in scripts.destinations(code)]
-        maps = set(page["maps"])
-        # JSON-LD describes the page for search engines. The pages that it names are no part of it.
-        described = {text: None for text in texts if '"@context"' in text[:200]}
-        others = (text for text in texts if text not in maps and text not in described)
-        guesses += guessed_urls("\n".join((*on_events, *others)))
-        guesses += filter(is_file, guessed_urls("\n".join(described)))
+        guesses += scripts.inline("\n".join(on_events)).guesses
+        guesses += (url for text in found if text not in page["maps"] for url in found[text].guesses)
         self._add((url for url in guesses if url not in modules), "X", "=JS_MISC", base, encoding)

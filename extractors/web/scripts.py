@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from socialcrawl.plugin import read_json
 
-from .guesses import unescaped
+from .guesses import guessed_urls, is_file, unescaped
 
 _LITERAL = r"""\s*+["'`]((?:[^"'`\\\n$]|\\.|\$(?!\{)){1,2048}+)["'`]"""
 # Each starts with a literal, which lets the search skip ahead.
@@ -26,6 +27,39 @@ _NOT_CODE = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:if|else|for|while)\b|\?|&&|\|\||=>")
 _URL_STARTS = ("/", "./", "../", "http://", "https://")
+_MOST_REMEMBERED = 100_000  # scripts and their URLs
+
+
+class Inline(NamedTuple):
+    """What a script within a page holds, whichever page that is."""
+
+    imports: bool
+    destinations: tuple[tuple[str, bool], ...]
+    guesses: tuple[str, ...]
+
+
+class _InlineReader:
+    """A site's pages repeat their scripts. They are known by their hash, since some are very long."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Inline] = {}
+        self._size = 0
+
+    def __call__(self, script: str) -> Inline:
+        if known := self._known.get(hash(script)):
+            return known
+        guesses = guessed_urls(script)
+        # JSON-LD describes the page for search engines. The pages that it names are no part of it.
+        guesses = filter(is_file, guesses) if '"@context"' in script[:200] else guesses
+        read = Inline(any(imports(script, {})), tuple(destinations(script)), tuple(guesses))
+        if self._size > _MOST_REMEMBERED:
+            self._known, self._size = {}, 0
+        self._size += 1 + len(read.destinations) + len(read.guesses)
+        self._known[hash(script)] = read
+        return read
+
+
+inline = _InlineReader()
 
 
 def _in_code(script: str, matches: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:

@@ -12,7 +12,7 @@ _OCTET = r"(?:1?[1-9]?\d|2[0-4]\d)"
 # URLs that canonicalising can only turn round and put in lower case.
 _PLAIN = re.compile(
     rf"https?://(?:www\.)?(?!www)((?:[a-z0-9-]{{1,63}}\.)+[a-z]{{2,63}}|(?<=/)(?:{_OCTET}\.){{3}}{_OCTET})"
-    r"(:[1-9]\d{3})?((?:/[\w@~-][\w@~.:,-]*)*)/?",
+    r"(:[1-9]\d{3}|:[1-5]\d{4})?((?:/[\w@~-][\w@~.:,-]*)*)/?",
     re.ASCII,
 )
 _SCHEME = re.compile(rb"[a-zA-Z][a-zA-Z0-9+.-]*:")
