@@ -44,6 +44,7 @@ class Trial:
         self.troubles, self.emptied, self.history = set(), set(), []
         self.wanted = []  # posts, each with the seed that must give it
         self.chances, self.outage = random.Random(number), range(0)
+        self.rebuilt_after = number % 4
         self.walls = set()  # pages that want a cookie
         self.lists = []  # seeds, each with who posts there
         for platform in self.draw.sample(sorted(HANDLES), self.draw.randint(2, 3)):
@@ -204,13 +205,27 @@ class Trial:
         spent = (harvest.get("spent", 0) + harvest.get("spent_before", 0)) / 1e6
         assert spent >= self.sandbox.x.billed - 1e-9, f"the spend is below the bill: {self.history}"
 
+    def check_rebuild(self):
+        """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost."""
+
+        def state():
+            gaps = {(gap["subject"], gap["cause"], gap["id"], gap.get("minor")) for gap in self.gaps()}
+            return gaps | set(self.user.texts())
+
+        before = state()
+        self.user.run("rebuild", self.user.collection)
+        after = state()
+        assert before == after, f"a rebuild lost {before - after} and gained {after - before}: {self.history}"
+
     def _names(self):
         posts, files = self.missing()
         return [*(f"{seed}: {message.text}" for message, seed in posts), *files]
 
     def run(self):
-        for _ in range(3):
+        for number in range(3):
             self.check(self.harvest())
+            if number == self.rebuilt_after:
+                self.check_rebuild()
             self.grow()
         for _ in range(4):  # the longest back-off that three failures can earn is over by then
             self.check(self.harvest(calm=True))

@@ -27,7 +27,7 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap, Location, Outcome
 from socialcrawl.schema.journal import journal_lines
 from socialcrawl.schema.tables import Harvest, PendingLines, Seed, StreamState, WarcFile
-from socialcrawl.schema.target import ApiTarget, CallTarget, RobotsTarget
+from socialcrawl.schema.target import ApiTarget, CallTarget, Job, RobotsTarget
 from socialcrawl.store import Store
 from socialcrawl.store.base import by_size
 from socialcrawl.store.changes import journal_file, log_file
@@ -254,8 +254,18 @@ def _take(commits: Sequence[Sequence[tuple[Capture, bool]]], intake: Intake) -> 
     for captures in commits:
         intake.expect([capture for capture, _ in captures])
         for capture, readable in captures:
+            if readable and capture.job.role == "own" and not (capture.job.is_web or capture.job.is_segment):
+                _queue_as_it_was(intake, capture.job)
             (intake.take if readable else intake.account_for)(capture)
         intake.admit()
+
+
+def _queue_as_it_was(intake: Intake, job: Job) -> None:
+    """A call that no journal line or capture leads to, such as a stream's fill, was waiting all the same."""
+    frontier = intake.frontier
+    for target in job.calls:
+        if not (entry := frontier.entry(target)).queue:
+            frontier.enqueue(frontier.reopened(entry, target.window), target)
 
 
 def _apply(events: Sequence[dict[str, Any]], losses: Losses, intake: Intake) -> None:
