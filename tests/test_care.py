@@ -132,7 +132,7 @@ def test_a_withdrawn_page_is_not_replayed_or_fetched_again(user, world, sandbox)
     world.page(f"{page}b", "<p>fine")
     user.crawl(f"{page}\n{page}b")
     user.run("withdraw", user.collection, page)
-    user.crawl(None, expect=3)
+    user.crawl(None)
     with pywb(user.collection) as replay:
         assert (get(replay + page)[0], get(replay + page + "b")[0]) == (404, 200)
     assert [hit.url for hit in sandbox.hits].count(page) == 1

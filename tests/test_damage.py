@@ -219,3 +219,29 @@ def test_machines_that_share_a_store(user, world, sandbox, mongo_url):
     user.warcs("web")[0].unlink()
     user.crawl(None, *shared)
     assert PAGE in [record.url for record in user.records("response", "web")]
+
+
+def test_a_store_older_than_its_folder_does_not_say_no_known_gaps(user, world):
+    anna = world.person("x", "anna")
+    world.post(anna, "first")
+    user.crawl("@anna")
+    shutil.copytree(user.collection / "state", user.folder / "backup")
+    world.post(anna, "second", ago=1)
+    user.crawl(None)
+    shutil.rmtree(user.collection / "state")
+    shutil.copytree(user.folder / "backup", user.collection / "state")
+    for command, *options in (["gaps"], ["status"], ["export", "--format", "ids"]):
+        assert "the store does not know" in user.run(command, user.collection, *options, expect=2).err
+
+
+def test_verify_passes_after_a_loss_is_accepted(user, world):
+    world.post(world.person("x", "anna"), links=[world.page(PAGE, "<p>")])
+    user.crawl("@anna")
+    [warc], records = user.warcs("web"), user.records(series="web")
+    last = [record for record in records if record.type == "metadata"][-1]
+    warc.chmod(0o644)
+    os.truncate(warc, last.offset + 20)
+    user.run("rebuild", user.collection, "--accept-loss")
+    user.crawl(None)
+    user.run("rebuild", user.collection)
+    user.run("verify", user.collection, expect=0)

@@ -41,6 +41,7 @@ def test_a_wheel_and_an_install_from_git_run_the_demo(tmp_path):
         run(tmp_path / "venv/bin/pip", "install", source, env=unguarded())
         out = run(tmp_path / "venv/bin/socialcrawl", "demo", f"demo{number}", cwd=tmp_path).stdout
         assert min(map(float, re.search(r"recall ([\d.]+), precision ([\d.]+)", out).groups())) >= 0.98
+        assert "never fetched" not in out
         assert all(
             f"$ socialcrawl {command} " in out
             for command in ("stream", "audit", "check", "withdraw", "rebuild", "merge", "run-due")

@@ -81,7 +81,7 @@ def test_an_acknowledged_gap_stays_on_record_and_raises_no_alarm(user, world, sa
     user.crawl(f"@anna\n@nobody\n{gone}", expect=3, schedule__every="1s", budget__total_usd=9)
     listed = user.run("gaps", user.collection, expect=3).out
     assert listed.index("nobody") < listed.index(PHOTO) and "Look for a new name" in listed
-    assert "no gap matches" in user.run("gaps", user.collection, "--acknowledge", "@carl", expect=2).err
+    assert "no gap, cause, seed or URL" in user.run("gaps", user.collection, "--acknowledge", "@carl", expect=2).err
     user.run("gaps", user.collection, "--acknowledge", "@nobody", gone, "--reason", "closed in May")
     assert [gap["subject"] for gap in gaps(user)] == [PHOTO]
     user.run("gaps", user.collection, "--acknowledge", gaps(user)[0]["id"])
@@ -390,3 +390,46 @@ def test_a_low_limit_on_open_files_only_slows_the_crawl(user, world, sandbox):
     pages, sandbox.intercept = {world.page(f"http://h{n}.example/", "<p>") for n in range(400)}, slowly
     run = user.start(*user.arguments("\n".join(pages), "--workers", 1, network__tries=1), prepare=few_files).wait()
     assert run.status == 0 and user.captured() == pages
+
+
+def test_an_acknowledged_protected_account_that_is_suspended_is_news(user, world):
+    anna = world.person("x", "anna", state="protected")
+    user.crawl("@anna", expect=3)
+    user.run("gaps", user.collection, "--acknowledge", "all", "--reason", "private for now")
+    anna.state = "suspended"
+    user.crawl(None, expect=3)
+
+
+def test_an_acknowledged_bad_line_stays_acknowledged(user, world):
+    user.crawl(world.page(PAGE, "<p>") + "\nnot a seed at all", expect=3)
+    user.run("gaps", user.collection, "--acknowledge", "all")
+    (user.folder / "seeds.txt").write_text(f"# a line above\n{PAGE}\nnot a seed at all")
+    user.crawl(None)
+
+
+def test_adding_a_cp1252_sheet_does_not_garble_the_utf8_list(user, world):
+    (user.folder / "a.txt").write_text("x search blåbær\n", encoding="utf-8")
+    (user.folder / "b.csv").write_text(f"url;navn\n{world.page(PAGE, '<p>')};Søren\n", encoding="cp1252")
+    user.crawl(None, "a.txt")
+    assert "--encoding" in user.crawl(None, "--add", "b.csv", expect=2).err
+    user.crawl(None, "--add", "b.csv", "--encoding", "cp1252", expect=None)
+    assert "x search blåbær" in table(user)
+
+
+def test_a_utf_8_file_that_is_added_or_patched_is_not_read_as_the_collections_sheet(user, world):
+    (user.folder / "a.txt").write_text("x search søren\n", encoding="cp1252")
+    for name, word in (("b.txt", "blåbær"), ("c.txt", "rødgrød")):
+        (user.folder / name).write_text(f"x search {word}\n", encoding="utf-8")
+    world.post(world.person("x", "anna"), "rødgrød")
+    user.crawl(None, "a.txt", "--encoding", "cp1252")
+    user.crawl(None, "--add", "b.txt")
+    user.crawl(None)
+    user.run("patch", user.collection, "c.txt", *user.offline)
+    assert set(table(user)) == {"x search søren", "x search blåbær"} and user.texts() == ["rødgrød"]
+
+
+@pytest.mark.parametrize("names", [['"Bo', "Carl", "Dan"], ['"Bo', "Carl", '"Dan'], ['"', '"', "Dan"]])
+def test_a_stray_quote_swallows_no_seeds(user, names):
+    rows = (f"@{handle},{name}\n" for handle, name in zip("bcd", names, strict=True))
+    (user.folder / "a.csv").write_text(f'twitter,name\n@a,"Anna\nHansen, MF"\n{"".join(rows)}')
+    assert "a.csv:4: a quote opens here" in user.run("seeds", "a.csv", expect=2).err

@@ -51,6 +51,9 @@ def test_a_stream_survives_a_break_and_says_what_it_missed(user, world, sandbox,
     assert [gap["cause"] for gap in user.gaps()] == ["disconnected"] * (platform != "bluesky")
     assert run.status == (0 if platform == "bluesky" else 3) and b"sandbox-" not in user.everything_written()
     user.run("verify", user.collection)
+    listed = user.run("gaps", user.collection, expect=None).out
+    user.run("rebuild", user.collection)
+    assert user.run("gaps", user.collection, expect=None).out == listed
 
 
 @pytest.mark.parametrize("case", ["jetstream 1", "jetstream 2", "mastodon"])

@@ -41,3 +41,10 @@ def test_the_start_date_of_its_last_crawl_is_taken_over(user, story, first):
     assert "history" not in user.texts()
     user.run("crawl", "-o", user.collection, "--since", "none", *user.offline, expect=None)
     assert "history" in user.texts()
+
+
+def test_a_patch_of_one_url_can_be_the_first_harvest(user, story, world):
+    (user.collection / "records/events.jsonl").unlink()  # it has none unless something was exported or withdrawn
+    page = world.page("https://new.example/", "<p>")
+    assert "plugin" not in user.run("patch", user.collection, page, *user.offline, expect=None).out
+    assert page in whole(user)

@@ -224,6 +224,8 @@ class X(Platform):
                 page.deleted = [value for value, reason in page.missing.items() if reason == NOT_FOUND]
         elif errors and "data" not in body and "meta" not in body:
             page.missing = {query.value: absence(errors[0])}
+        if query.kind == "thread" and query.value.isdecimal():
+            page.began, page.refs = IDS.time(int(query.value)), [Ref(self.name, "post", query.value)]
         if query.kind == "archive":
             for post in page.posts:
                 post.position = None

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
-from socialcrawl.catalog.counts import reconcile_thread, reconcile_timeline
+from socialcrawl.catalog.counts import reconcile_thread, reconcile_timeline, with_new_replies
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.config.guard import PluginFault
@@ -48,7 +48,7 @@ class ApiIntake:
             for target in targets:
                 self._frontier.reject(self._frontier.entry(target), capture.refusal)
             return
-        in_scope = True
+        in_scope, before = True, self._changes.harvest.posts
         if isinstance(targets[0], AuditTarget):
             take_audit(self._changes, self._catalog, capture)
         elif page is not None:
@@ -69,7 +69,7 @@ class ApiIntake:
                 self._looked_up(entry, latest, capture, page)
                 continue
             else:
-                self._turn_page(entry, target, capture, page, in_scope)
+                self._turn_page(entry, target, capture, in_scope, self._changes.harvest.posts - before)
             if renewed:
                 self._frontier.enqueue(entry, latest)
 
@@ -83,7 +83,10 @@ class ApiIntake:
             self._changes.tally[decision("account", refusal)] += 1
         if isinstance(target, CallTarget) and target.is_seed and target.ref.kind == "timeline" and not target.account:
             self._find_seed_account(target, page)
+        answered = with_new_replies(self._changes, target, page)
         fresh = catalog.add_posts(capture.job.calls, page, capture)
+        for held in answered:
+            self._discovery.thread(held)
         verdict = None
         first = not (target.paging and target.paging.page)
         if (
@@ -139,13 +142,14 @@ class ApiIntake:
         else:
             self._frontier.fail(entry, Gap("unavailable", reason), entry.status)
 
-    def _turn_page(self, entry: Entry, target: ApiTarget, capture: Capture, page: Page, in_scope: bool) -> None:
-        paging = pager(self._frontier, entry)
+    def _turn_page(self, entry: Entry, target: ApiTarget, capture: Capture, in_scope: bool, fresh: int) -> None:
+        paging, page = pager(self._frontier, entry), capture.page
+        assert page is not None
         if isinstance(target, CallTarget) and target.languages and not (target.paging and target.paging.page):
             paging.gaps.append(Gap("filtered", "scope.in_query is set: posts that the platform mislabels are missing"))
         if page.capped:
             paging.gaps.append(Gap("cap", page.capped, on_request=True))
-        following = paging.advance(target.paging or Paging(), page, capture.job.size, capture.server_time)
+        following = paging.advance(target.paging or Paging(), page, capture.job.size, capture.server_time, fresh)
         limit = post_limit(self._frontier.plugins, target)
         if not in_scope and entry.verdict:
             self._frontier.refuse(entry, entry.verdict, entry.status)

@@ -10,9 +10,10 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Page, Post, Ref
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount
-from socialcrawl.schema.target import CallTarget, Paging
+from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
+from socialcrawl.schema.target import ApiTarget, CallTarget, Paging
 from socialcrawl.store import Store
+from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import post_by_name
 
 _DAY = 24 * 3600
@@ -28,7 +29,7 @@ def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
 def _count_gap(held: int, counted: int, what: str, doubt: str = "") -> Gap:
     """Counts take in what is private, hidden or lately deleted, so a small difference is no news."""
     detail = f"{held:,} of about {counted:,} {what}" + (f"; {doubt}" if doubt else "")
-    return Gap("count", detail, minor=not doubt and counted - held <= max(5, counted // 10))
+    return Gap("count", detail, size=counted - held, minor=not doubt and counted - held <= max(5, counted // 10))
 
 
 def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now: float) -> Paging | None:
@@ -46,12 +47,13 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     # Someone who often posts in private must not have all read again each day.
     wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
     if paging.recount:
-        marks.vain_recounts = 0 if deficit <= expected else marks.vain_recounts + 1
+        marks.vain_recounts = 0 if deficit < expected else marks.vain_recounts + 1
         marks.deficit, marks.recounted = deficit, now
-    elif deficit <= expected or frontier.plugins.endpoint(target.ref).price:
+    elif frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit
-    elif not 0 <= now - marks.recounted < wait:
-        marks.ranges, marks.hints, marks.unsure, marks.pending, marks.posts = [], {}, [], None, 0
+    elif deficit != expected and not 0 <= now - marks.recounted < wait:  # deletions may hide posts that were slipped in
+        marks.forget_ranges()
+        marks.deficit = deficit
         again = pager(frontier, entry).first(None)
         return again and replace(again, page=1, recount=True)
     if deficit > 0 and not in_part and not entry.gaps:
@@ -88,3 +90,17 @@ def reconcile_thread(frontier: Frontier, entry: Entry, target: CallTarget, page:
             waiting.append(post)
             if post.reply_count and found(post) < post.reply_count:
                 frontier.offer(CallTarget(Ref(target.platform, "thread", post.locator or post.id), target.trail))
+
+
+def with_new_replies(changes: Changes, target: ApiTarget, page: Page) -> list[HeldPost]:
+    """The posts in scope that this page gives more replies than they had. They are held with the new count."""
+    counted = {PostKey(target.platform, post.id): post for post in page.posts if post.reply_count}
+    changes.fetch(POSTS, counted)
+    grown = []
+    for key, post in counted.items():
+        held = changes.get(POSTS, key)
+        if held and held.accepted and (post.reply_count or 0) > (held.post.reply_count or 0):
+            held.post = replace(held.post, reply_count=post.reply_count, thread=post.thread or held.post.thread)
+            changes.put(POSTS, held)
+            grown.append(held)
+    return grown

@@ -168,10 +168,14 @@ class Discovery:
         further = call.deeper()
         for mention in accounts.values():
             self.account(held.platform, further, mention)
-        threads = self._settings.discover.threads
+        self.thread(held)
+
+    def thread(self, held: HeldPost) -> None:
+        post, threads = held.post, self._settings.discover.threads
         endpoint = self._plugins.platforms[held.platform].endpoints.get("thread")
-        if post.thread and endpoint and (threads == "always" or (threads == "free" and not endpoint.price)):
-            self._frontier.offer(CallTarget(Ref(held.platform, "thread", post.thread), call))
+        wanted = endpoint and (threads == "always" or (threads == "free" and not endpoint.price))
+        if post.thread and wanted and not self.withdrawals.hides(held):
+            self._frontier.offer(CallTarget(Ref(held.platform, "thread", post.thread), held.trail.step("I")))
 
     def _shown_inside(self, held: HeldPost) -> Iterator[HeldPost]:
         for id in filter(None, (held.post.repost_of, held.post.quote_of)):
@@ -186,7 +190,7 @@ class Discovery:
             if url := urls.clean(media.url):
                 self.url(replace(embed, fallback=urls.clean(media.fallback) or "") if media.fallback else embed, url)
         if author and author.account.avatar and (avatar := urls.clean(author.account.avatar)):
-            self.url(replace(embed, spare=not author.seed), avatar)
+            self.url(replace(embed, spare=not author.seed), avatar, is_avatar=True)
         judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)
         for link in post.links:
             way = replace(embed, trail=trail.step("L"), left=web.hops, judged=judged)
@@ -196,11 +200,14 @@ class Discovery:
                 self.url(way if url == forms[-1] else replace(way, spare=True), url)
                 way = replace(way, trail=way.trail.step("R", url.partition("#")[0]))
 
-    def url(self, way: PageTarget, url: str) -> None:
+    def url(self, way: PageTarget, url: str, is_avatar: bool = False) -> None:
         """Queue a clean URL. `way` holds everything else about the target."""
         merit = score(way.reach, way.trail.hops)
         # A lesser way to it must not hide that a post names it, nor a guess that a page embeds it.
-        key = f"named {url}" if way.trail.post and way.is_named else f"guessed {url}" if way.guessed else url
+        if way.trail.post and way.is_named:
+            key = f"{way.trail.via if way.redirected else is_avatar or way.trail.post} {url}"
+        else:
+            key = f"guessed {url}" if way.guessed else url
         if merit <= self._committed.get(key, _UNSEEN) or merit <= self.seen.get(key, _UNSEEN):
             return
         if url not in self.dropped:  # another page's link to it may yet be kept
@@ -221,7 +228,9 @@ class Discovery:
             self._changes.put(ENTRIES, entry)
         if "#!" in url:
             target = replace(target, url=url.partition("#")[0])
-            self.url(replace(target, trail=target.trail.step("I", target.url)), urls.escaped_fragment(url))
+            self.url(
+                replace(target, trail=target.trail.step("I", target.url), redirected=False), urls.escaped_fragment(url)
+            )
         if self._in_scope(target):
             self._frontier.offer(target)
 

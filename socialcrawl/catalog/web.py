@@ -14,7 +14,7 @@ from socialcrawl.plugin.model import Link
 from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap
-from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.exchange import Exchange, Status
 from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
@@ -82,6 +82,7 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     exchange, status = capture.exchange, capture.exchange.status
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
+    entry.no_medium = 200 <= status < 300 and not entry.leads_to and _is_no_medium(exchange)
     if exchange.truncated:
         # Asking again for what met one of our own limits would only meet it again.
         frontier.fail(entry, Gap("truncated", exchange.problem, on_request=not exchange.may_pass), status)
@@ -91,6 +92,11 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         frontier.fail(entry, hosts.gap_for(status, exchange.problem), status)
     elif capture.is_shell:
         frontier.fail(entry, Gap("shell", "the site shows it only to a browser, or after a login"), status)
+    elif status == 206 and not exchange.headers.get("content-range", "").endswith(f"/{exchange.body.size}"):
+        frontier.fail(entry, Gap("failed", "the server sent only a part of it"), status)
+    elif entry.no_medium and entry.wanted_by.is_posts_file:
+        instead = "a web page" if exchange.body.size else "nothing"
+        frontier.fail(entry, Gap("no medium", f"the server sent {instead} in its place"), status)
     elif status >= 300 and not entry.leads_to:
         nowhere = f"HTTP {status} leads to no web address"
         too_many = entry.target.trail.redirects >= MAX_REDIRECTS
@@ -99,6 +105,10 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         if capture.unread:
             entry.gaps.append(Gap("unread", capture.unread, on_request=True))
         frontier.succeed(entry, status)
+
+
+def _is_no_medium(exchange: Exchange) -> bool:
+    return not exchange.body.size or exchange.headers.get("content-type", "").lower().startswith("text/html")
 
 
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:
@@ -143,10 +153,11 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
             else:
                 unfollowed = True
         elif trail.redirects < MAX_REDIRECTS:
-            discovery.url(replace(target, trail=trail.step("R", url), tries=0), found.url)
+            discovery.url(replace(target, trail=trail.step("R", url), tries=0, redirected=True), found.url)
             unfollowed, entry.leads_to = True, entry.leads_to or found.url
             if entry.claim:
-                discovery.url(PageTarget("", entry.claim.step("R", url), judged=target.judged), found.url)
+                claimed = PageTarget("", entry.claim.step("R", url), judged=target.judged, redirected=True)
+                discovery.url(claimed, found.url)
         elif entry.status < 300:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
     entry.unfollowed = unfollowed

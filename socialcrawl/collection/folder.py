@@ -187,7 +187,7 @@ class Collection:
         return store
 
     def check_store(self, store: Store) -> None:
-        """Refuse a store that knows less than the folder: its budget and its marks would start afresh."""
+        """Refuse a store that knows less than the folder: a harvest would start afresh, and an export leave things out."""
         if unknown := unknown_to(store, self.root):
             raise self._not_known(unknown)
 

@@ -11,7 +11,8 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.schema.tables import HARVESTS, HeldPost
+from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.schema.target import Trail
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.diagnostics import log_to
@@ -43,6 +44,14 @@ class OpenCollection:
     def shows(self, held: HeldPost) -> bool:
         return held.accepted and not self.withdrawals.hides(held)
 
+    def still_wants(self, trail: Trail, is_seed: bool) -> bool:
+        """What a post that is not shown led to is not missed, and nor is a seed that the curator has removed."""
+        if trail.post:
+            held = self.store.get(POSTS, trail.post)
+            return held is not None and self.shows(held)
+        seed = self.store.get(SEEDS, trail.seed) if is_seed else None
+        return seed is None or seed.is_wanted
+
 
 @contextmanager
 def open_collection(root: Path | str, store_url: str | None = None) -> Iterator[OpenCollection]:
@@ -51,6 +60,7 @@ def open_collection(root: Path | str, store_url: str | None = None) -> Iterator[
     if not store_url and not (collection.state / SQLITE).exists():
         raise InputError(f"{root} has no store: pass the --store it was harvested with, or run `socialcrawl rebuild`")
     with collection.store_as_it_is(store_url) as store:
+        collection.check_store(store)
         opened = OpenCollection(collection, store)
         yield opened
         for fault in opened.plugins.faults.passed_over if "plugins" in vars(opened) else ():

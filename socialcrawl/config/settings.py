@@ -92,6 +92,11 @@ class Seeds(Struct):
     columns: list[str] = []
     metadata: list[str] = []
     encoding: str = "utf-8"
+    encodings: list[str] = []  # "ENCODING FILE", for the files that were added
+
+    def encoding_of(self, file: str) -> str:
+        own = (encoding for encoding, _, name in (each.partition(" ") for each in self.encodings) if name == file)
+        return next(own, self.encoding)
 
 
 class Streams(Struct):

@@ -28,7 +28,10 @@ class ExtractorMiddleware(Component):
 
     def _withdrawals(self) -> Withdrawals:
         """One that comes while the harvest runs holds at once, as it does for exports."""
-        size = self._events_file.stat().st_size
+        try:
+            size = self._events_file.stat().st_size
+        except FileNotFoundError:  # a collection of 0.1.0 may have had no event yet
+            size = 0
         if size != self._events_read:
             self._events_read, self._standing = size, Withdrawals(self.spider.session.collection)
         return self._standing

@@ -4,9 +4,10 @@ from typing import IO
 
 from socialcrawl.catalog.discovery import url_verdict
 from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_outcomes
-from socialcrawl.schema.tables import ENTRIES
+from socialcrawl.schema.tables import SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import urls
@@ -26,14 +27,13 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
         and selector.takes_seed(outcome.seed.ref)
         and (outcome.state == "shell only" or (outcome.state != "harvested" and needs_login(outcome.seed.ref.value)))
     ]
+    seeds = {str(seed.ref): seed.ref for seed in opened.store.scan(SEEDS)}
     latest = latest_harvest(opened.store)
     for gap in Missing(opened, latest) if latest else ():
         if gap.kind != "link" or gap.minor or not (gap.cause == "shell" or needs_login(gap.subject)):
             continue
-        entry = opened.store.get(ENTRIES, gap.subject)
-        if entry and selector.takes_seed(entry.wanted_by.seed):
-            trail = entry.target.trail
-            wanted.append(trail.via if trail.redirects and needs_login(trail.via) else gap.subject)
+        if selector.takes_seed(seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)):
+            wanted.append(gap.subject)
     for url in dict.fromkeys(wanted):
         if url_verdict(opened.plugins, opened.withdrawals, url, "").accepted:
             selector.counts["URLs"] += 1

@@ -24,7 +24,8 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
     posts: Counter[object] = Counter()  # by account, and by list
     newest: dict[object, str] = defaultdict(str)
     for held in selector.posts():
-        for owner in (held.author_key, *held.lists):
+        by_members = held.source.kind == "timeline" and not held.depth  # a seed that lists accounts
+        for owner in {held.author_key, *held.lists, *([held.seed] if by_members else ())}:
             posts[owner] += 1
             newest[owner] = max(newest[owner], held.post.created_at)
     del selector.counts["posts"]

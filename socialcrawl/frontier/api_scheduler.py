@@ -219,7 +219,7 @@ class ApiScheduler:
     def _check(self, queue: Queue, entry: Entry) -> None:
         target, harvest, limits = entry.call, self._changes.harvest, self._limits
         seed = self._changes.get(SEEDS, target.trail.seed)
-        if seed and not seed.active and target.is_seed and harvest.kind not in ("audit", "patch"):
+        if seed and not seed.is_wanted and target.is_seed and harvest.kind not in ("audit", "patch"):
             self._frontier.settle(entry, Outcome.REFUSED, "the seed was removed")
             raise _Settled
         if missing := self._plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
+from socialcrawl.frontier.ways import way_of
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.crawl_log import unfetched_line
 from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap, Outcome, gaps_of
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, Queue
+from socialcrawl.schema.tables import ENTRIES, HANDOVER, QUEUES, WAYS, Queue
 from socialcrawl.schema.tally import Judged, decision
 from socialcrawl.schema.target import (
     NO_TIME,
@@ -28,9 +29,10 @@ from socialcrawl.schema.target import (
     Window,
 )
 from socialcrawl.store.changes import Changes
-from socialcrawl.util import urls
+from socialcrawl.util import times, urls
 
 _NOT_BOUGHT = Gap("unexplained", "version 0.1.0 did not ask for it, and it is not free", on_request=True)
+_AFTER_ALL_TIMES = 1 << 33
 _LONGEST_PAUSE = 300  # seconds that politeness can ask for, beside a server's own waits
 
 
@@ -94,6 +96,10 @@ class Frontier:
     def _admit_page(self, entry: Entry | None, target: PageTarget) -> None:
         if entry is None:
             self.enqueue(Entry(target, self.changes.harvest_id), target)
+            return
+        self._note_ways(entry, target)
+        if entry.no_medium and target.is_named and target.trail.is_posts_file and not (entry.queue or entry.gaps):
+            self.enqueue(self.reopened(entry), target)  # it was good enough as a page
         elif entry.harvest != self.changes.harvest_id and not entry.queue:
             if target.once and entry.captured and not gaps_of(entry):
                 self._deepen(entry, target)
@@ -107,6 +113,17 @@ class Frontier:
             self._claim(entry, target)
             self._deepen(entry, target)
 
+    def _note_ways(self, entry: Entry, target: PageTarget) -> None:
+        """An entry keeps one way. Should the page be lost, the others must hear of it too."""
+        will_not_do = entry.no_medium and target.trail.is_posts_file
+        if entry.outcome is Outcome.CAPTURED and not (entry.gaps or entry.leads_to or will_not_do):
+            return
+        assert isinstance(entry.target, PageTarget)
+        if way_of(entry.target) != way_of(target):
+            for each in (entry.target, target):
+                if each.is_named and not each.copy_of:
+                    self.changes.put(WAYS, way_of(each))
+
     def _admit_call(self, entry: Entry | None, target: ApiTarget, votes: int) -> None:
         harvest = self.changes.harvest_id
         nearer = entry is not None and target.trail.depth < entry.target.trail.depth
@@ -118,6 +135,10 @@ class Frontier:
             return
         if entry is None:
             entry = Entry(target, harvest)
+        elif self._is_bought(target, entry) and not nearer:
+            entry.harvest = harvest
+            self.changes.put(ENTRIES, entry)
+            return
         elif nearer or self._is_wanted_again(target, entry):
             target.window = _joined(entry, target.window)
             waiting, entry = entry, self.reopened(entry, target.window)
@@ -130,6 +151,12 @@ class Frontier:
             return
         entry.votes += votes
         self.enqueue(entry, target)
+
+    def _is_bought(self, target: ApiTarget, entry: Entry) -> bool:
+        """A single post is paid for once. `audit` and `patch` ask for it again."""
+        is_paid_post = target.ref.kind == "post" and self.plugins.endpoint(target.ref).price
+        is_whole = entry.outcome is Outcome.CAPTURED and not entry.gaps
+        return bool(is_paid_post and is_whole and self.changes.harvest.kind == "crawl")
 
     def _is_wanted_again(self, target: ApiTarget, entry: Entry) -> bool:
         if entry.harvest != self.changes.harvest_id and not entry.queue:
@@ -169,7 +196,7 @@ class Frontier:
 
         One that asks a list for a `window` mends only those inside it.
         """
-        passing = {gap.cause: entry.harvest for gap in gaps_of(entry) if not gap.final}
+        passing = {gap.trouble: entry.harvest for gap in gaps_of(entry) if not gap.final}
         if not isinstance(entry.target, CallTarget):
             window = None
         elif until := self.changes.harvest.until:
@@ -237,8 +264,10 @@ class Frontier:
         if isinstance(target, RobotsTarget):
             return 0, 0
         if isinstance(target, PageTarget):
+            if left_out := entry.known.get("limit"):  # or a host's limit would cost the same pages each time
+                return 0, int(times.seconds(times.from_digits(left_out)))
             # A page's embeds and redirects go before the next page, so that it is captured as one moment.
-            return 0, 1 + 2 * trail.hops.count("L") + trail.hops.endswith("L")
+            return 0, _AFTER_ALL_TIMES + 2 * trail.hops.count("L") + trail.hops.endswith("L")
         page = target.paging.page if target.paging else 0
         if trail.depth:
             return Tier.DISCOVERY, (min(trail.depth, 0xFFF) << 20) + page
@@ -293,7 +322,7 @@ class Frontier:
 
     def _fall_back(self, entry: Entry) -> None:
         if isinstance(target := entry.target, PageTarget) and target.fallback:
-            self.offer(PageTarget(target.fallback, entry.wanted_by, once=True))
+            self.offer(PageTarget(target.fallback, entry.wanted_by, once=True, copy_of=target.url))
 
     def reject(self, entry: Entry, verdict: Verdict, what: Judged = "url") -> None:
         """Refuse it as out of scope, and count that."""

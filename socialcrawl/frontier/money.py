@@ -8,6 +8,7 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.tables import BILLED, HARVESTS, RESERVATIONS, Billed, Harvest, Reservation
 from socialcrawl.schema.target import Job
 from socialcrawl.store.changes import Changes
+from socialcrawl.util.errors import InputError
 
 MAX_SILENT = 5  # paid calls in a row without a usable answer
 _DAY = 24 * 3600
@@ -25,6 +26,15 @@ def dollars(amount: int) -> str:
 
 def spent_in_all(unbilled_usd: float, harvest: Harvest) -> int:
     return max(0, harvest.spent_before + harvest.spent - micro(unbilled_usd))
+
+
+def check_correction(budget: Budget, last: Harvest | None) -> None:
+    """A sum above what is booked would hide what is spent from now on."""
+    booked = last.spent_before + last.spent if last else 0
+    if micro(budget.unbilled_usd) > booked:
+        raise InputError(
+            f"budget.unbilled_usd = {budget.unbilled_usd:g} is more than the {dollars(booked)} booked so far"
+        )
 
 
 def allowance(budget: Budget, harvest: Harvest) -> int:

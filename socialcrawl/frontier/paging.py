@@ -25,6 +25,10 @@ _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
 
 
+def _reaches_only(horizon: float) -> str:
+    return f"the API reaches back only to {times.iso(horizon)}"
+
+
 @dataclass
 class Pager:
     """Moves one list's paging and marks on. Methods return the next page's paging, or None at the end."""
@@ -68,18 +72,22 @@ class Pager:
         after = max(mark - clock.ticks * (_DAILY if deep else _EACH_HARVEST), ranges[0][0] - 1, self._start - 1, 0)
         return replace(paging, after=after, deep=deep, rereads=True)
 
-    def advance(self, paging: Paging, page: Page, size: int, now: float) -> Paging | None:
-        """`now` is the server's time."""
+    def advance(self, paging: Paging, page: Page, size: int, now: float, fresh: int) -> Paging | None:
+        """`now` is the server's time, and `fresh` how many of its posts were not held."""
         clock, is_free = self.endpoint.clock, not self.endpoint.price
         if clock and not paging.page and (deeper := self._reaching_back(paging, now)).deep and not paging.deep:
             return replace(deeper, page=1)  # a day has passed by the server's clock, though not by ours
+        if not paging.page and paging.after is None:
+            self._check_reach(page, now)
         if paging.rereads and self.marks.pending is None and self.marks.ranges:
             self.marks.pending = self.marks.ranges[-1][1]
-        if clock and is_free and not (page.posts or page.problems or page.cursor or page.more):
+        # A paid list ends with an empty page too, unless a cursor had promised more.
+        if clock and (is_free or paging.cursor) and not (page.posts or page.problems or page.cursor or page.more):
             return self._after_empty(paging, page, now)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
         if clock is None:
-            gained = moved = len(page.posts) or len(page.members) or len(page.refs)
+            moved = len(page.posts) or len(page.members) or len(page.refs)
+            gained = fresh if page.posts else moved  # or a limit would stop it at the same place in each harvest
             more = bool(page.cursor or page.more)
         else:
             lowest = -1 if step.after is None else step.after
@@ -113,25 +121,33 @@ class Pager:
         return step if step.widest and not paging.widest else self.without_cursor(step) or self._stuck(step)
 
     def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
-        """Servers answer so when they are in trouble too. A list ends there once two harvests have seen that."""
-        confirms = paging.floor in self.marks.unsure and not paging.anchored
-        step = replace(paging, page=paging.page + 1, empties=1)
+        """Servers answer so when they are in trouble too. A list ends there once that has been seen on two days."""
+        marks, step = self.marks, replace(paging, page=paging.page + 1, empties=1)
         if paging.cursor and self.endpoint.clock and (by_position := self.without_cursor(step)):
             return replace(by_position, empties=0, anchored=not self.endpoint.clock.unique)
-        if not (paging.empties or confirms):
+        first_seen = marks.unsure.get(paging.floor or 0)
+        if not (paging.empties or first_seen):
             return step
-        if paging.anchored or page.doubt:
-            self.gaps.append(
-                self._hole_gap("empty", page.doubt or "a page is empty where a post is known to be", paging)
-            )
+        if page.doubt or self._holds_a_post(paging):
+            detail = page.doubt or "a page is empty where a post is known to be"
+            self.gaps.append(self._hole_gap("empty", detail, paging))
+            marks.anchor = paging.floor if paging.anchored else marks.anchor
             step.rereads = step.deep = False
         elif paging.floor is None:
-            self.marks.checked = now
-        elif confirms:
-            self.marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
-        elif paging.floor - 1 not in self.marks:
-            self.marks.unsure = [*self.marks.unsure[-20:], paging.floor]
+            marks.checked = now
+        elif first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
+            marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
+            del marks.unsure[paging.floor]
+        elif not first_seen and paging.floor - 1 not in marks:
+            marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: now}
         return self._next_hole(step, now)
+
+    def _holds_a_post(self, paging: Paging) -> bool:
+        """Whether a post has been seen in the range that was asked for."""
+        if paging.floor is not None:
+            return paging.anchored or paging.floor == self.marks.anchor
+        # People often delete their newest post, and an account's list has its count to go by.
+        return not self.endpoint.of_account and self.marks.newest > (paging.after or 0)
 
     def _cover(self, step: Paging, page: Page, clock: Clock, size: int, now: float) -> bool:
         """Extend the marks by this page, and lower the step's floor. Gives whether the hole has more."""
@@ -144,6 +160,7 @@ class Pager:
         if step.floor is None:
             self.marks.checked = now
             top = max((position for position in positions if position <= latest), default=after)
+            self.marks.newest = top if top > after else self.marks.newest
         else:
             top = min(step.floor - 1, latest)
         # An entry that could not be read is asked for again, if that is free.
@@ -195,6 +212,11 @@ class Pager:
         else:
             self.gaps.append(gap)
 
+    def _check_reach(self, page: Page, now: float) -> None:
+        start, horizon = max(page.began or now, self.marks.checked), now - (self.endpoint.window or now)
+        if start < horizon:
+            self._lose(Gap("expired", _reaches_only(horizon), start, horizon))
+
     def _check_cap(self, step: Paging, gained: int) -> None:
         cap = self.endpoint.cap
         if cap and gained + (self.marks.posts if step.after is None else step.taken) >= 0.95 * cap:
@@ -220,7 +242,7 @@ class Pager:
     def too_old(self, paging: Paging, now: float) -> Paging | None:
         """A bound was refused. Ask without the lower one; if that was not it, the whole hole is out of reach."""
         horizon = now - (self.endpoint.window or 0)
-        detail = f"the API reaches back only to {times.iso(horizon)}"
+        detail = _reaches_only(horizon)
         if paging.after is not None and not paging.blind:
             lost = replace(self._hole_gap("expired", detail, paging), end=horizon)
             covered = any(end == paging.after for _, end in self.marks.ranges)

@@ -66,7 +66,8 @@ def _doubt(entries: Sequence[Entry], intake: Intake) -> None:
         elif not plugins.can_ask(target.ref) or _is_paid(intake, target):
             continue
         else:
-            entry.gaps, entry.marks = [replace(gap, on_request=False) for gap in entry.gaps], None
+            # Reading it all again finds a cap anew, if there still is one.
+            entry.gaps, entry.marks = [replace(gap, on_request=False) for gap in entry.gaps if gap.cause != "cap"], None
             is_list = plugins.endpoint(target.ref).clock or target.ref.kind == "thread"
             if entry.queue and is_list:
                 target.paging = None

@@ -23,7 +23,7 @@ def _is_file(text: str) -> bool:
 
 
 def seeds_to_patch(
-    arguments: Sequence[str], plugins: Plugins, say: Callable[[str], None]
+    arguments: Sequence[str], plugins: Plugins, encoding: str | None, say: Callable[[str], None]
 ) -> tuple[list[Seed], list[tuple[str, Gap]]]:
     """The seeds, and the lines that could not be read."""
     seeds, reader = [], SeedReader(plugins)
@@ -33,10 +33,9 @@ def seeds_to_patch(
         except ValueError as error:
             raise InputError(f"{text!r}: {error}") from None
         seeds.append(Seed(ref, link=link))
-    # The collection's columns are those of its own sheets.
-    plain = plugins.with_values(
-        {k: v for k, v in plugins.values.items() if k not in ("seeds.columns", "seeds.metadata")}
-    )
+    # The collection's columns and encoding are those of its own sheets.
+    kept = {key: value for key, value in plugins.values.items() if key not in ("seeds.columns", "seeds.metadata")}
+    plain = plugins.with_values(kept | {"seeds.encoding": encoding or "utf-8"})
     with closing(SeedList(filter(_is_file, arguments), plain, say)) as listed:
         if listed.include or listed.exclude:
             raise InputError("a patch cannot change the scope: put lines that start with + or - in a seed file")

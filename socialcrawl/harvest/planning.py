@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.frontier import backoff
+from socialcrawl.frontier.ways import wishes
 from socialcrawl.harvest.mending import mend
 from socialcrawl.harvest.session import Session
 from socialcrawl.reports.gaps import harvest_gaps
@@ -209,7 +210,14 @@ class Planner:
         def named(batch: Sequence[Seed], intake: Intake) -> None:
             intake.changes.journal("patch", seeds=list(batch), **self._who)
             for seed in batch:
+                if (former := intake.changes.get(SEEDS, seed.ref)) and not former.is_wanted:
+                    intake.changes.put(SEEDS, replace(former, patched=True))
+                    intake.changes.flush()
                 missing = [entry for entry in seed_outcome(intake.changes, seed).chain if _can_be_mended(entry)]
+                for entry in missing:
+                    if entry.marks and any(gap.cause == "count" for gap in entry.gaps):
+                        entry.marks.forget_ranges()
+                        intake.changes.put(ENTRIES, entry)
                 if missing and (seed.ref.platform == WEB or not missing[0].target.is_seed):
                     self._again(missing[0], intake)  # it keeps its way from the seed
                 else:
@@ -229,12 +237,10 @@ class Planner:
 
     def _again(self, entry: Entry, intake: Intake) -> None:
         plugins, target = self._session.plugins, replace(entry.target, tries=0)
-        seed = intake.changes.get(SEEDS, target.trail.seed)
-        post = intake.changes.get(POSTS, target.trail.post) if target.trail.post and not entry.claim else None
-        if (seed and not seed.active and target.is_seed) or (post and not self._session.opened.shows(post)):
-            return
         if isinstance(target, PageTarget):
-            intake.discovery.page(replace(target, once=False), again=True)
+            self._page_again(entry, intake)
+            return
+        if not self._session.opened.still_wants(target.trail, target.is_seed):
             return
         assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
         if entry.is_live or not plugins.can_ask(target.ref):
@@ -248,6 +254,21 @@ class Planner:
         fresh.votes = entry.votes
         intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
         intake.frontier.enqueue(fresh, target)
+
+    def _page_again(self, entry: Entry, intake: Intake) -> None:
+        """From the URL that was asked for, since a redirect may lead elsewhere by now."""
+        changes, opened = intake.changes, self._session.opened
+        known = intake.frontier.reopened(entry).known
+        found = wishes(changes.store, entry, lambda trail: opened.still_wants(trail, trail.is_web_seed))
+        for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
+            assert isinstance(start.target, PageTarget)
+            earlier = start.known
+            target = replace(start.target, trail=trail, tries=0, once=False, redirected=False)
+            if not intake.frontier.entry(target).queue:
+                intake.discovery.page(replace(target, spare=target.spare and trail == start.target.trail), again=True)
+            if start.target.key != entry.target.key:
+                intake.frontier.admit()
+                intake.frontier.entry(target).known = known | earlier
 
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""
@@ -306,4 +327,5 @@ def _comes_with_its_seed(entry: Entry, intake: Intake) -> bool:
             return False
     elif target.trail.hops:
         return False
-    return intake.changes.get(SEEDS, target.trail.seed) is not None
+    listed = intake.changes.get(SEEDS, target.trail.seed)
+    return listed is not None and listed.active

@@ -1,6 +1,7 @@
 """One run of `crawl`: from its arguments to an open harvest, and from there to its summary."""
 
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +14,9 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import changed_set, configured, plugins_of, record_plugins, sections_left, unused
 from socialcrawl.config.plugins import Plugins
+from socialcrawl.config.settings import Seeds
 from socialcrawl.fetch.routes import parse_connect_to
+from socialcrawl.frontier.money import check_correction
 from socialcrawl.harvest.closing import claim_closing, close_harvest
 from socialcrawl.harvest.mending import forgotten_start
 from socialcrawl.harvest.patch_list import seeds_to_patch
@@ -26,6 +29,7 @@ from socialcrawl.publish.merge import files_held
 from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import SEEDS, WORKERS
+from socialcrawl.seeds.decoding import codec_name
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.base import Store
@@ -80,15 +84,13 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
     if collection.settings_file.exists():
         log_to(collection.diagnostic_log)
     with collection.store_if_any(options.store) as store:
-        before = plugins_of(collection, store)
+        before, last = plugins_of(collection, store), latest_harvest(store) if store else None
         options.settings = forgotten_start(store) | options.settings
     used = changed_set(before, options.with_plugins, options.without_plugins)
     given = {name if name == STDIN else str(Path(name).absolute()): name for name in options.seeds}
     if given:
-        earlier = (
-            configured(collection, used, {}, sections_left(before, used)).settings.seeds.files if options.add else []
-        )
-        options.settings["seeds.files"] = list(dict.fromkeys([*earlier, *given]))
+        earlier = configured(collection, used, {}, sections_left(before, used)).settings.seeds
+        options.settings |= _seed_files(earlier, list(given), options)
     for key in ("scope.polygon", "heritrix.action"):
         if path := options.settings.get(key):
             options.settings[key] = str(Path(path).absolute())
@@ -97,6 +99,7 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
             name if is_server(name) else str(Path(name).absolute()) for name in sources
         ]
     plugins = configured(collection, used, options.settings | options.from_scrapy, sections_left(before, used))
+    check_correction(plugins.settings.budget, last)
     values = plugins.values
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
@@ -126,6 +129,24 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         if (action := plugins.settings.heritrix.action) and not Path(action).is_dir():
             raise InputError(f"--heritrix-action {action}: no such folder")
         yield collection, plugins, seeds
+
+
+def _seed_files(earlier: Seeds, given: list[str], options: RunOptions) -> dict[str, Any]:
+    """An added file has an encoding of its own. The others would read as something else in it, with no error."""
+    if not options.add:
+        encodings = [each for each in earlier.encodings if each.partition(" ")[2] in given]
+        return {
+            "seeds.files": given,
+            "seeds.encodings": ("seeds.encoding" not in options.settings and encodings) or None,
+        }
+    encoding = codec_name(options.settings.get("seeds.encoding") or "utf-8")
+    encodings = [each for each in earlier.encodings if each.partition(" ")[2] not in given]
+    encodings += (f"{encoding} {os.path.abspath(file)}" for file in given if encoding != earlier.encoding)
+    return {
+        "seeds.files": list(dict.fromkeys([*earlier.files, *given])),
+        "seeds.encoding": earlier.encoding if earlier.encoding != "utf-8" else None,
+        "seeds.encodings": encodings or None,
+    }
 
 
 def plugins_as_harvested(opened: OpenCollection, changes: Mapping[str, Any]) -> Plugins:
@@ -237,9 +258,10 @@ def patching(options: RunOptions) -> Iterator[Session]:
         collection = opened.collection
         start = forgotten_start(opened.store)
         plugins = plugins_as_harvested(opened, start | options.settings | options.from_scrapy)
+        check_correction(plugins.settings.budget, latest_harvest(opened.store))
     check_contact(plugins.settings.contact)
     plugins.set_up_all()
-    seeds, gaps = seeds_to_patch(options.seeds, plugins, options.say)
+    seeds, gaps = seeds_to_patch(options.seeds, plugins, options.settings.get("seeds.encoding"), options.say)
     with ExitStack() as stack:
         stack.enter_context(_turn(collection, options, "patch"))
         with collection.store(options.store) as store:

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -22,7 +23,7 @@ from socialcrawl.warc import scan
 from socialcrawl.warc.cdx import index_files, read_index
 from socialcrawl.warc.losses import LOSS, Loss, Losses, LostWarc
 from socialcrawl.warc.names import series_of_file, time_of_file
-from socialcrawl.warc.reader import harvest_of
+from socialcrawl.warc.reader import harvest_of, read_captures
 from socialcrawl.warc.record_check import Flaw, RecordCheck, recorded_checksums, recorded_warcs
 from socialcrawl.warc.writer import OPEN
 
@@ -172,6 +173,11 @@ def _whole_length(path: Path) -> int:
 
 def _whole_start(path: Path) -> tuple[int, str]:
     length, digest = _whole_length(path), hashlib.sha256()
+    if series_of_file(path.name) in ("api", "web"):  # a capture is kept with all its records, or not at all
+        ends = [0]
+        with suppress(Exception):  # whatever the reader makes of the damage
+            ends += takewhile(lambda end: end <= length, (stored.end for stored in read_captures(path)))
+        length = ends[-1]
     with path.open("rb") as file:
         for start in range(0, length, CHUNK):
             digest.update(file.read(min(CHUNK, length - start)))

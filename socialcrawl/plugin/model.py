@@ -116,4 +116,5 @@ class Page(Struct):
     capped: str = ""  # why the list ends early, if it is known to
     cost: float = 0  # USD
     daily: dict[str, float] = {}  # the parts of `cost` that are billed only once in a UTC day, by any name for each
+    began: float | None = None  # when the list began, if that is known; it may be further back than the API reaches
     doubt: str = ""  # why it may hold less than there is, if it is empty or a thread

@@ -7,10 +7,12 @@ from itertools import groupby
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.reports.gaps import Missing, NamedGap
+from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.wording import minor_line
 from socialcrawl.schema.causes import CAUSES
+from socialcrawl.schema.tables import ENTRIES, SEEDS
 from socialcrawl.seeds.line import SeedReader
-from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.lookup import find_account, find_post, latest_harvest
 from socialcrawl.util.errors import InputError
 
 EVERYTHING = "all"
@@ -18,19 +20,23 @@ EVERYTHING = "all"
 
 class GapList:
     def __init__(self, opened: OpenCollection, names: Sequence[str], everything: bool) -> None:
-        """`names` are ids, URLs, seeds or causes. Minor and acknowledged gaps are only counted, unless `everything`."""
+        """`names` are ids, URLs or seeds, and causes that narrow those.
+
+        Minor and acknowledged gaps are only counted, unless `everything`.
+        """
         self._opened = opened
         self._harvest = latest_harvest(opened.store)
         self.gaps: list[NamedGap] = []
         self._minor: Counter[str] = Counter()
         self._acknowledged = 0
-        self._unmatched = {name: self._spellings(name) for name in names if name != EVERYTHING}
-        wanted = set() if EVERYTHING in names else set().union(*self._unmatched.values())
+        causes = {name for name in names if name in CAUSES}
+        named = {name: self._spellings(name) for name in names if name not in (*causes, EVERYTHING)}
+        wanted = set().union(*named.values())
         met: set[str] = set()
         for gap in Missing(opened, self._harvest) if self._harvest else ():
-            matches = wanted.intersection((gap.id, gap.subject, gap.seed, gap.name, gap.post, gap.cause))
+            matches = wanted.intersection((gap.id, gap.subject, gap.seed, gap.name, gap.post))
             met |= matches
-            if wanted and not matches:
+            if (wanted and not matches) or (causes and gap.cause not in causes):
                 continue
             if everything or gap.is_open or matches & {gap.id, gap.subject}:
                 self.gaps.append(gap)
@@ -38,7 +44,10 @@ class GapList:
                 self._acknowledged += 1
             else:
                 self._minor[gap.kind] += 1
-        self._unmatched = {name: forms for name, forms in self._unmatched.items() if wanted and not forms & met}
+        self._is_narrowed = bool(named or causes)
+        self._unmatched = [name for name, forms in named.items() if not forms & met]
+        if unknown := [name for name in self._unmatched if not self._is_held(name)]:
+            raise InputError(f"{', '.join(map(repr, unknown))}: no gap, cause, seed or URL of the collection")
         self.gaps.sort(key=lambda gap: gap.since, reverse=True)
         self.gaps.sort(key=lambda gap: (bool(gap.acknowledged), gap.weight))
 
@@ -46,6 +55,16 @@ class GapList:
         with suppress(ValueError):
             return {name, str(SeedReader(self._opened.plugins).read(name)[0])}
         return {name} - {""}
+
+    def _is_held(self, name: str) -> bool:
+        """A mistyped name must not pass for one that has no gaps."""
+        store = self._opened.store
+        try:
+            ref = SeedReader(self._opened.plugins).read(name)[0]
+        except ValueError:
+            return any(outcome.name == name for outcome in seed_outcomes(store))
+        held = store.get(SEEDS, ref) or store.get(ENTRIES, ref.value) or find_post(store, ref)
+        return bool(held or find_account(store, ref) or any(each.name == name for each in seed_outcomes(store)))
 
     @property
     def exit_status(self) -> int:
@@ -68,12 +87,12 @@ class GapList:
         if self._harvest and not self._harvest.finished:
             yield f"Harvest {self._harvest.id} is not finished. What it has yet to fetch is missing too."
         elif not (self.gaps or self._minor or self._acknowledged):
-            yield "No gap matches." if self._unmatched else "No known gaps." if self._harvest else "No harvest yet."
+            yield "No gap matches." if self._is_narrowed else "No known gaps." if self._harvest else "No harvest yet."
 
     def record(self, event: str, reason: str) -> list[NamedGap]:
         """Acknowledge them, or reopen them. Gives those that this changed."""
-        if self._unmatched:
-            raise InputError(f"no gap matches {', '.join(map(repr, self._unmatched))}; nothing was recorded")
+        if self._unmatched or (self._is_narrowed and not self.gaps):
+            raise InputError(f"no gap matches {', '.join(map(repr, self._unmatched)) or 'that'}; nothing was recorded")
         changed = [gap for gap in self.gaps if bool(gap.acknowledged) == (event == "reopen")]
         if changed:
             subjects = {gap.id: f"{gap.subject}: {gap.detail}" for gap in changed}

@@ -4,12 +4,15 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from pathlib import PurePath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from socialcrawl.collection.acknowledgements import acknowledgements
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.money import dollars, micro
+from socialcrawl.frontier.ways import wishes
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_outcome, seed_outcomes
 from socialcrawl.schema.causes import NOT_IMPORTED, RANKS
@@ -17,7 +20,7 @@ from socialcrawl.schema.entry import Entry, Gap, gaps_of, is_minor
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, STANDING, WORKERS, Harvest
 from socialcrawl.schema.tally import FAULTS
-from socialcrawl.schema.target import WEB, LookupTarget, PageTarget
+from socialcrawl.schema.target import WEB, AuditTarget, LookupTarget, PageTarget, Trail
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import times
@@ -89,7 +92,9 @@ def harvest_gaps(store: Store, harvest: Harvest) -> Iterator[NamedGap]:
     faults = (("plugins", Gap("plugin", fault)) for fault in FAULTS.members(tally(store, harvest.id)))
     for subject, gap in (*harvest.gaps, *faults):
         found = _named(subject, "", gap)
-        found.id, found.kind = gap_id(found.subject, gap.cause, gap.detail), "collection"
+        # A bad line stays the same one when rows are added above it, or its file is named another way.
+        same = PurePath(subject).name if gap.cause == "bad seed" else found.subject
+        found.id, found.kind = gap_id(same, gap.cause, gap.detail), "collection"
         found.since = harvest.known.get(found.id, harvest.id)
         found.harvest = gap.since or harvest.id
         yield found
@@ -133,8 +138,12 @@ class Missing:
                 yield from self._of_entry(entry, ref, outcome.name, is_seed=True)
         for group in (STANDING, harvest.id):
             for entry in store.scan(ENTRIES, "gaps", group):
-                if entry.target.key not in told and self._is_wanted(entry):
-                    yield from self._of_entry(entry, *self._owner(entry), is_seed=False)
+                if entry.target.key in told:
+                    continue
+                if isinstance(entry.target, PageTarget):
+                    yield from self._of_page(entry)
+                elif self._is_wanted(entry):
+                    yield from self._of_entry(entry, *self._owner(entry.target.trail), is_seed=False)
 
     @cached_property
     def _last_full(self) -> Harvest:
@@ -150,17 +159,17 @@ class Missing:
             yield found
 
     def _is_wanted(self, entry: Entry) -> bool:
-        """What is withdrawn is not missed, and nor is a seed that the curator has removed."""
-        trail, withdrawals = entry.wanted_by, self._opened.withdrawals
-        if trail.post and (entry.target.key in withdrawals.urls or self._post(trail.post) is None):
-            return False
-        if entry.is_live:
-            return True
-        if not entry.target.is_seed or (self._harvest.kind in ("audit", "patch") and entry.harvest == self._harvest.id):
-            return True
-        seed = self._store.get(SEEDS, trail.seed)
-        # An active web seed has been told of above, so this is where it once redirected.
-        return seed is None or (seed.active and seed.ref.platform != WEB)
+        is_audited = isinstance(entry.target, AuditTarget)
+        return entry.is_live or is_audited or self._opened.still_wants(entry.target.trail, entry.target.is_seed)
+
+    def _of_page(self, entry: Entry) -> Iterator[NamedGap]:
+        """Once for each URL that was asked for, and each seed that lacks it."""
+        opened, told = self._opened, set()
+        for start, trail, is_named in wishes(self._store, entry, lambda way: opened.still_wants(way, way.is_web_seed)):
+            owner, url = self._owner(trail), start.target.key
+            if (owner, url) not in told and not {url, entry.target.key} & opened.withdrawals.urls:
+                told.add((owner, url))
+                yield from self._of_entry(replace(entry, claim=trail if is_named else None), *owner, False, start)
 
     def _find_post(self, key: PostKey) -> tuple[str, Ref | None] | None:
         """Its URL, and its author's seed. None if it is not shown."""
@@ -174,32 +183,38 @@ class Missing:
         seed = self._store.get(SEEDS, ref)
         return seed_outcome(Changes(self._store, ""), seed).name if seed else ""
 
-    def _owner(self, entry: Entry) -> tuple[Ref, str]:
-        trail = entry.wanted_by
+    def _owner(self, trail: Trail) -> tuple[Ref, str]:
         post = self._post(trail.post) if trail.post else None
         seed = (post and post[1]) or trail.seed
         return seed, self._seed_name(seed)
 
-    def _of_entry(self, entry: Entry, seed: Ref, name: str, is_seed: bool) -> Iterator[NamedGap]:
-        target, trail = entry.target, entry.wanted_by
+    def _of_entry(
+        self, entry: Entry, seed: Ref, name: str, is_seed: bool, start: Entry | None = None
+    ) -> Iterator[NamedGap]:
+        """`start` is the page whose redirects led to it."""
+        target, trail, start = entry.target, entry.wanted_by, start or entry
         # A seed's timeline is called for by id, but the curator knows it by the seed's name.
         kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
         own = target.platform != WEB and (
             is_seed or (target.is_seed and (seed.platform, seed.kind) == (target.platform, kind))
         )
         post = self._post(trail.post) if trail.post and trail.part_of_post and not is_seed else None
-        for gap in gaps_of(entry):
+        for gap in dict.fromkeys(gaps_of(entry)):
             if entry.is_live and not gap.final and entry.harvest != self._last_full.id:
                 continue  # the lists that fill it have outcomes of their own
-            found = _named(str(seed if own else target.ref), str(seed), gap)
-            found.kind, found.name, found.post = (
-                "seed" if is_seed else _kind(entry, kind),
-                name,
-                post[0] if post else "",
-            )
-            found.since = gap.since or (entry.harvest if gap.final else entry.known.get(gap.cause, entry.harvest))
+            if gap.cause == "no medium" and not trail.is_posts_file:
+                continue
+            found = _named(str(seed if own else start.target.ref), str(seed), gap)
+            if start.target.key != target.key:
+                found.detail += f", at {target.key}"
+            found.kind = "seed" if is_seed else _kind(entry, kind)
+            found.name, found.post = name, post[0] if post else ""
+            is_event = gap.final or entry.is_live  # it befell a stretch of time, and the next one is news again
+            known = {} if is_event else entry.known | start.known
+            found.since = gap.since or known.get(gap.trouble, entry.harvest)
             found.harvest = gap.since or entry.harvest
-            found.id = gap_id(target.key, is_seed and seed, gap.cause, found.since, gap.final and gap.start)
+            owner = seed if is_seed or target.platform == WEB else None
+            found.id = gap_id(start.target.key, owner, gap.trouble, found.since, is_event and gap.start)
             found.minor = gap.minor or (not is_seed and is_minor(entry, gap))
             found.carried = not (gap.final or gap.on_request or entry.is_live)
             found.price = self._price(entry) if gap.on_request else ""

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of, is_minor
+from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey, call_key, lookup_key
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, SEEDS, HeldAccount, Seed
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, SEEDS, STANDING, HeldAccount, Seed
 from socialcrawl.schema.target import WEB, CallTarget
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
@@ -20,6 +22,7 @@ class SeedOutcome:
     seed: Seed
     chain: list[Entry]  # its page and where that redirects, or its lookup and the list that this found
     account: HeldAccount | None
+    lacks_members: bool = False  # it lists accounts, and one of their timelines has a gap
 
     @property
     def name(self) -> str:
@@ -48,11 +51,12 @@ class SeedOutcome:
         if "shell" in causes:
             return "shell only"
         if last.outcome is Outcome.CAPTURED:
-            return "partial" if causes else "harvested"
+            return "partial" if causes or self.lacks_members else "harvested"
         got_some = isinstance(last.target, CallTarget) and last.marks and last.marks.posts
         if got_some and "unavailable" not in causes:
             return "partial"
-        return "failed" if last.status else "not harvested"
+        was_asked = last.status and last.status != Status.QUOTA
+        return "failed" if was_asked else "not harvested"
 
     @property
     def status(self) -> int:
@@ -97,7 +101,17 @@ def seed_outcome(reader: Changes, seed: Seed) -> SeedOutcome:
 
 def seed_outcomes(store: Store) -> Iterator[SeedOutcome]:
     """Of the active seeds, as their latest attempts left them."""
+    lacking = cache(partial(_seeds_with_gaps, store))
     for seeds in batched((seed for seed in store.scan(SEEDS) if seed.active), 1000):
         reader = Changes(store, "")
         reader.fetch(ENTRIES, [key for seed in seeds for key in entry_keys(seed.ref)])
-        yield from (seed_outcome(reader, seed) for seed in seeds)
+        for seed in seeds:
+            outcome = seed_outcome(reader, seed)
+            outcome.lacks_members = seed.ref.platform != WEB and not outcome.account and seed.ref in lacking()
+            yield outcome
+
+
+def _seeds_with_gaps(store: Store) -> set[Ref]:
+    calls = (entry for entry in store.scan(ENTRIES, "gaps", STANDING) if entry.target.platform != WEB)
+    own = (entry for entry in calls if entry.target.is_seed and not entry.is_live)
+    return {entry.target.trail.seed for entry in own if not all(is_minor(entry, gap) for gap in gaps_of(entry))}

@@ -20,6 +20,8 @@ NAMED_STANDING = 3
 _UNKNOWABLE = (
     "Posts that were deleted or hidden before they were asked for.",
     "Posts that a platform's search leaves out or indexes late, and those older than it reaches.",
+    "Posts beyond an empty page that a server gave by mistake. Each list's end is asked for again until the next day.",
+    "Replies to a post that came after the last harvest that met it in a list.",
     "Accounts and pages that no seed leads to, and what pages load only by script.",
 )
 

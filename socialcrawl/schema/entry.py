@@ -12,7 +12,7 @@ from socialcrawl.util import urls
 
 ROBOTS_RULE = "robots"
 _CHOSEN = ("timeline", "post")  # kinds of seed whose posts are by someone whom the curator chose
-_BY_RIGHT = ("withdrawals", "consent")  # rules that an account seed yields to without a gap
+_BY_RIGHT = ("withdrawals", "consent")  # rules that a seed yields to without a gap
 
 
 class Location(Struct, frozen=True, array_like=True, gc=False):
@@ -28,10 +28,20 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     start: float | None = None
     end: float | None = None
     line: int = 0  # of a file that is its subject
+    size: int = 0  # posts, where that is known
     final: bool = False  # no later attempt can mend it, so it outlasts them
     on_request: bool = False  # only `patch` tries it again
     minor: bool = False  # whoever wanted it
     since: str = ""  # the harvest that found it; set once a final gap outlasts that
+
+    @property
+    def trouble(self) -> str:
+        """What must stay the same for it to be the same gap in the next harvest."""
+        if self.cause in ("unavailable", "moved"):  # suspended is not the same news as protected
+            return f"{self.cause}: {self.detail}"
+        if self.cause == "count":  # nor is twice as many missing
+            return f"count: {self.size.bit_length()}"
+        return self.cause
 
 
 class Outcome(StrEnum):
@@ -58,7 +68,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     unfollowed: bool = False  # it has links that a better way here would follow
     verdict: Verdict | None = None
     gaps: list[Gap] = []
-    known: dict[str, str] = {}  # for each cause since it was last whole, the harvest that first met it
+    known: dict[str, str] = {}  # for each trouble since it was last whole, the harvest that first met it
     claim: Trail | None = None  # of a seed or a post that wants it, where `target` came by a lesser way
     failures: int = 0  # harvests in a row
     marks: Marks | None = None
@@ -66,6 +76,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     cookies: int = 0  # a checksum of those that it was last asked for with
     revisits: int = 0  # times that new cookies had it fetched again in this harvest
     also_from: list[str] = []  # while it waits: other URLs that have redirected to it
+    no_medium: bool = False  # it gave a web page, or nothing
     handed: bool = False  # to Heritrix
 
     @property
@@ -119,7 +130,7 @@ def _of_refusal(entry: Entry) -> list[Gap]:
         lost = isinstance(target, AuditTarget) or (target.is_seed and verdict.rule not in _BY_RIGHT)
         return [Gap("refused", str(verdict))] if lost else []
     if verdict.rule != ROBOTS_RULE:
-        return [Gap("refused", str(verdict))] if trail.is_web_seed else []
+        return [Gap("refused", str(verdict))] if trail.is_web_seed and verdict.rule not in _BY_RIGHT else []
     detail = f"{verdict}; politeness.ignore_robots_on={urls.host(target.url)} would fetch it"
     if trail.is_web_seed:
         return [Gap("refused", detail)]

@@ -11,7 +11,9 @@ class Marks(Struct, omit_defaults=True):
     languages: tuple[str, ...] = ()  # that the platform was asked to keep to
     deep: float = 0  # the server's time when the two days below the mark were last read
     pending: int | None = None  # the mark at the start of a reading below it that has not come to its end
-    unsure: list[int] = []  # below these, one harvest has seen an empty page
+    unsure: dict[int, float] = {}  # the positions below which a page was empty, and since when
+    anchor: int | None = None  # a page was empty below it, though a post lies just there
+    newest: int = 0  # the position of the newest post, when the top was last read
     deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
     recounted: float = 0  # when that was
     vain_recounts: int = 0  # in a row
@@ -32,6 +34,10 @@ class Marks(Struct, omit_defaults=True):
                 low, high = min(low, start), max(high, end)
         self.ranges = sorted([*apart, (low, high)])
         self.hints = {start: self.hints[start] for start, _ in self.ranges if start in self.hints}
+
+    def forget_ranges(self) -> None:
+        """So that the whole list is read again."""
+        self.ranges, self.hints, self.unsure, self.anchor, self.pending, self.posts = [], {}, {}, None, None, 0
 
     def hole(self, before: int | None, since: int = 0) -> tuple[int | None, int | None] | None:
         """The highest hole below `before` and from `since` up, as exclusive bounds. None is no bound."""

@@ -1,5 +1,6 @@
 """The documents in the store. docs/formats.md describes them."""
 
+import hashlib
 from operator import attrgetter
 from typing import Any
 
@@ -137,6 +138,11 @@ class Seed(Struct, omit_defaults=True):
     metadata: dict[str, str] = {}
     active: bool = True
     dropped: str = ""  # the harvest that lost it together with most others, unasked
+    patched: bool = False  # it is inactive, but `patch` has asked for it since
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.active or self.patched
 
 
 class Harvest(Struct, omit_defaults=True):
@@ -207,6 +213,20 @@ class WarcFile(Struct, omit_defaults=True):
     harvest: str
     length: int = 0  # committed
     sha256: str = ""  # set once it is closed and indexed
+
+
+class Way(Struct, array_like=True):
+    """One of several ways to a page that was not in hand at the time."""
+
+    url: str
+    trail: Trail
+    redirected: bool
+
+    @property
+    def key(self) -> str:
+        """Hashed, since URLs can be longer than a key may be."""
+        source = self.trail.via if self.redirected else self.trail.post or self.trail.seed
+        return hashlib.sha256(f"{source} {self.url}".encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 class UrlAlias(Struct, array_like=True):
@@ -376,9 +396,10 @@ LOCKS: Table[str, Lock] = Table("locks", Lock, attrgetter("name"))
 USAGE: Table[str, Usage] = Table("usage", Usage, attrgetter("quota"))
 BILLED: Table[str, Billed] = Table("billed", Billed, attrgetter("name"))
 COOKIES: Table[str, Cookies] = Table("cookies", Cookies, attrgetter("domain"))
+WAYS: Table[str, Way] = Table("ways", Way, attrgetter("key"), {"url": attrgetter("url")})
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES,
+    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES, WAYS,
 ]  # fmt: skip

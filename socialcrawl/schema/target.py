@@ -74,6 +74,11 @@ class Trail(Struct, frozen=True, array_like=True, gc=False):
         return not self.post and not self.hops.strip("R")
 
     @property
+    def is_posts_file(self) -> bool:
+        """It leads to a post's photo or video itself, or to where that redirects."""
+        return bool(self.post) and self.hops.rstrip("R").endswith("IE")
+
+    @property
     def part_of_post(self) -> str:
         """`medium` or `link`, if it leads to a post's own. A playlist's segments belong to the medium."""
         hops = self.hops.rpartition("I")[2].replace("R", "") if self.post else ""
@@ -101,6 +106,8 @@ class PageTarget(_WebTarget, tag="page"):
     spare: bool = False  # little is lost with it: a short link whose page is known, or a stranger's avatar
     guessed: bool = False  # it may never have been a URL
     fallback: str = ""  # a lesser copy of a medium, fetched if this one cannot be had
+    copy_of: str = ""  # the medium whose fallback it is
+    redirected: bool = False  # it is wanted only because `trail.via` redirects to it
 
     @property
     def is_named(self) -> bool:

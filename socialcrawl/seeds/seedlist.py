@@ -1,5 +1,6 @@
 """All the seeds of a command's files, each once, with every problem found on the way."""
 
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -45,8 +46,8 @@ class SeedList:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
         tables = TableReader(self._reader.platforms, plugins.profile_urls, plugins.settings.seeds)
-        codec = codec_name(plugins.settings.seeds.encoding)
         for file in files:
+            codec = codec_name(plugins.settings.seeds.encoding_of(os.path.abspath(file)))
             before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
             for cell in cells(file, tables, codec):
                 self._add(file, cell)
@@ -72,7 +73,7 @@ class SeedList:
             self.problems += 1
             self._say(_located(file, cell, str(error)))
             if len(self.gaps) < MAX_GAPS:
-                self.gaps.append((f"{file}:{cell.line}", Gap("bad seed", str(error))))
+                self.gaps.append((file, Gap("bad seed", _with_text(cell, str(error)), line=cell.line)))
             return
         key = hash(str(ref))
         if key in self._lines:
@@ -134,7 +135,11 @@ class SeedList:
 
 
 def _located(file: str, cell: Cell, message: str) -> str:
-    return f"{file}:{cell.line}: {repr(cell.text[:200]) + ': ' if cell.text else ''}{message}"
+    return f"{file}:{cell.line}: {_with_text(cell, message)}"
+
+
+def _with_text(cell: Cell, message: str) -> str:
+    return f"{cell.text[:200]!r}: {message}" if cell.text else message
 
 
 def _site_name(url: str) -> str:

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -22,6 +22,7 @@ from socialcrawl.util.errors import InputError
 
 STDIN = "-"
 _SAMPLE = 200
+_MOST_LINES = 50  # of one row
 
 
 def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:
@@ -53,7 +54,7 @@ def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[C
         yield from json_cells(file, _joined(file, chain(head, lines)), tables)
         return
     delimiter = _delimiter(head)
-    if is_table or (delimiter and tables.has_header(_csv_rows(file, head, delimiter))):
+    if is_table or (delimiter and tables.has_header(_sample_rows(file, head, delimiter))):
         yield from tables.cells(_csv_rows(file, chain(head, lines), delimiter or "\t"))
     else:
         yield from text_cells(chain(head, lines))
@@ -86,15 +87,41 @@ def _delimiter(lines: list[str]) -> str:
     return best if agreement(best)[0] else ""
 
 
+def _sample_rows(file: str, head: list[str], delimiter: str) -> Iterator[Row]:
+    """The sample may end within a cell, or be no table at all."""
+    with suppress(InputError):
+        yield from _csv_rows(file, head, delimiter)
+
+
 def _csv_rows(file: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    raw: list[str] = []  # the lines of the row that is being read
+
+    def noted(text: str) -> str:
+        raw.append(text)
+        if len(raw) > _MOST_LINES:
+            raise csv.Error(f"a quote opens here and runs on for more than {_MOST_LINES} lines")
+        return text
+
     line = 1
     try:
-        for values in reader:
-            if reader.line_num - line > 50:
-                raise csv.Error("a quote opens here and runs on for more than 50 lines")
+        for values in csv.reader(map(noted, lines), delimiter=delimiter, skipinitialspace=True):
+            if len(raw) > 1 and _swallows_rows(raw, values, delimiter):
+                raise csv.Error(f"a quote opens here and takes in the next {len(raw) - 1} lines; close or remove it")
             if not (line == 1 and values and values[0].startswith("sep=")):
                 yield Row(line, values)
-            line = reader.line_num + 1
+            line += len(raw)
+            raw.clear()
     except csv.Error as error:
         raise InputError(f"{file}:{line}: {error}") from None
+
+
+def _swallows_rows(raw: list[str], values: list[str], delimiter: str) -> bool:
+    """A cell may hold several lines, but not by way of a stray quote or a ditto mark."""
+    try:
+        next(csv.reader(raw, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    inner = (text.split(delimiter) for value in values for text in value.splitlines()[1:])
+    return any(
+        len(cells) == len(values) > 1 and any(cell.startswith(("@", "http")) for cell in cells) for cells in inner
+    )

@@ -1,6 +1,7 @@
 """What the store knows of a stream: its cursor, when it was last heard, and what it missed."""
 
 import time
+from collections.abc import Sequence
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.stream import add_gap, set_seed_gap, stream_entry
@@ -16,6 +17,22 @@ from socialcrawl.util import times
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
 _NAMED = 5
 _DAY = 24 * 3600
+
+
+def _left_out_key(ref: Ref) -> str:
+    return f"left out {ref}"
+
+
+def _keep(state: StreamState, intake: Intake) -> None:
+    intake.changes.put(STREAMS, state)
+    intake.changes.journal("stream", state=state, until=times.iso(time.time()))
+
+
+def note_left_out(refs: Sequence[Ref], intake: Intake) -> None:
+    """The first stream that carries such a seed asks for what it has posted since."""
+    for key in map(_left_out_key, refs):
+        if not ((known := intake.changes.get(STREAMS, key)) and known.heard):
+            _keep(StreamState(key, heard=intake.changes.harvest.started), intake)
 
 
 class StreamCheckpoint:
@@ -80,6 +97,7 @@ class StreamCheckpoint:
                 entry.outcome = entry.outcome if entry.gaps or entry.refused else Outcome.CAPTURED
                 entry.captured, entry.asked = intake.changes.harvest_id, NO_TIME
                 intake.changes.put(ENTRIES, entry)
+            self._fill_if_left_out(ref, now, intake)
         intake.changes.journal("connected", stream=self.key, cursor=state.cursor)
         replayed = state.cursor and now - state.heard < self._stream.replays
         if state.heard and not replayed:
@@ -96,6 +114,12 @@ class StreamCheckpoint:
             self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end, final=bool(lost)))
         # A quiet stream may break before any message has brought a cursor.
         self.heard(state.cursor or self._stream.cursor_at(now - _OVERLAP), now, intake)
+
+    def _fill_if_left_out(self, ref: Ref, now: float, intake: Intake) -> None:
+        left_out = intake.changes.get(STREAMS, _left_out_key(ref))
+        if left_out and left_out.heard and (fill := self._fill(ref)):
+            intake.discovery.seed(Seed(fill), ref, (left_out.heard - _OVERLAP, now + _OVERLAP))
+            _keep(StreamState(left_out.key), intake)
 
     def killed(self, streams_again: bool, intake: Intake) -> None:
         """A stream accounts for the time since then as it connects. A crawl covers it only where there is a list."""
@@ -117,10 +141,11 @@ class StreamCheckpoint:
         if self.listening:
             self.heard("", now, intake)
         elif self._carried:
-            start = max(self.state.heard, self._began)
+            # A gap that no list can fill has been told of up to this run. Any other is still open.
+            start = max(self.state.heard, self._began) if self._unfillable else self.state.heard or self._began
             self._gap(intake, Gap(why.cause, why.detail, start, now, final=bool(self._unfillable)))
             self.heard("", self.state.heard or self._began, intake)  # the next stream fills from there
-        intake.changes.journal("stream", state=self.state, until=times.iso(time.time()))
+        _keep(self.state, intake)
 
     def _gap(self, intake: Intake, gap: Gap) -> None:
         add_gap(intake.frontier, stream_entry(intake.frontier, self.platform.name, self._stream.name), gap)

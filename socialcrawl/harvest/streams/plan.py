@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from socialcrawl.config.guarded_platform import GuardedPlatform, GuardedStream
 from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.streams.checkpoint import note_left_out
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.plugin.stream import StreamSeed
@@ -22,11 +24,12 @@ class Plan(NamedTuple):
 
 def plan_streams(session: Session, refused: Mapping[Ref, Verdict]) -> Plan:
     seeds: dict[str, list[StreamSeed]] = defaultdict(list)
-    gaps = []
+    gaps, left_out = [], []
     for ref in (seed.ref for seed in session.store.scan(SEEDS) if seed.active and session.plugins.can_ask(seed.ref)):
         platform = session.plugins.platforms[ref.platform]
         account = bound_account(session.store, Ref(ref.platform, "timeline", ref.value))
         if ref.kind == "timeline" and not account:  # a failed lookup has made its own gap
+            left_out.append(ref)
             continue
         if ref in refused:
             gaps.append((str(ref), Gap("refused", str(refused[ref]))))
@@ -34,6 +37,8 @@ def plan_streams(session: Session, refused: Mapping[Ref, Verdict]) -> Plan:
             id = account.account.id if account and ref.kind == "timeline" else ""
             if AccountKey(ref.platform, id) not in session.opened.withdrawals:
                 seeds[platform.name].append(StreamSeed(ref, id))
+    if left_out:
+        session.commit(partial(note_left_out, left_out))
     planned = []
     for name, own in seeds.items():
         platform = session.plugins.platforms[name]
