@@ -224,7 +224,7 @@ class Trial:
     def run(self):
         for number in range(3):
             self.check(self.harvest())
-            if number == self.rebuilt_after:
+            if number == self.rebuilt_after and not self.without:
                 self.check_rebuild()
             self.grow()
         for _ in range(4):  # the longest back-off that three failures can earn is over by then
