@@ -57,7 +57,7 @@ class Html(Extractor):
         )
 
     def links(self, reply: Reply) -> Iterable[Link]:
-        links = Links(reply.url)
+        links = Links(reply.url, reply.guesses)
         if _is_page(reply):
             links.read_page(reply)
         elif _is_script(reply):

@@ -75,8 +75,9 @@ _ACTIVE = compiled(
 
 
 class Links:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, guessing: bool) -> None:
         self._url = url
+        self._guessing = guessing
         self._nofollow = False
         # By href, since pages repeat their links and resolving is the dear part. Embeds and redirects win over links.
         self._links: dict[str, tuple[str, str]] = {}
@@ -129,6 +130,8 @@ class Links:
         text = reply.text
         modules = dict(scripts.imports(text, {}))
         self._add(modules.values(), "E", "import")
+        if not self._guessing:
+            return
         urls = [url for url, _ in scripts.destinations(text)]
         urls += (url for url in guessed_urls(text) if url not in modules)
         self._add(urls, "X", "=JS_MISC", reply.via)
@@ -136,7 +139,7 @@ class Links:
             self._add((url for url in urls if url.startswith(".")), "X", "=JS_MISC")
 
     def read_json(self, reply: Reply) -> None:
-        self._add(guessed_urls(reply.text), "X", "=JS_MISC")
+        self._add(guessed_urls(reply.text) if self._guessing else (), "X", "=JS_MISC")
 
     def read_page(self, reply: Reply) -> None:
         markup = reply.body if reply.encoding == "UTF-8" else reply.text.encode()
@@ -156,6 +159,7 @@ class Links:
             self._add(hrefs, hop, context, base, encoding)
 
         related = [(href, headers.hop_of(rel)) for href, rel in zip(page["related"], page["rels"], strict=True)]
+        page["anchors"] = list(dict.fromkeys(page["anchors"]))
         add(page["anchors"], "L", "a/@href")
         add(page["unrelated"], "L", "link/@href")
         for kind in "LE":
@@ -184,11 +188,11 @@ class Links:
         """And the refreshes, which like scripts have no effect within some elements."""
         entries = [entry for text in page["maps"] for entry in scripts.import_map(text)]
         mapped = dict(reversed(entries))
-        found = {text: scripts.inline(text) for text in (*page["untyped"], *page["scripts"])}
-        modules = dict(module for text in found if found[text].imports for module in scripts.imports(text, mapped))
+        texts = list(dict.fromkeys((*page["untyped"], *page["scripts"])))
+        modules = dict(module for text in texts if scripts.imports_in(text) for module in scripts.imports(text, mapped))
         self._add([*modules.values(), *(url for _, url in entries if not url.endswith("/"))], "E", "import", base)
 
-        leaving = [(text, *destination) for text in found for destination in found[text].destinations]
+        leaving = [(text, *destination) for text in texts for destination in scripts.destinations_in(text)]
         refreshes = Counter(page["refresh"])
         running: set[str] = set()
         if not framed and (refreshes or any(always for _, _, always in leaving)):
@@ -200,9 +204,13 @@ class Links:
         for text, url, always in leaving:
             self._leave(url, always and text in running, "location", base, encoding)
 
-        on_events = [unquote(href) for href in page["anchors"] if href[:11].lower() == "javascript:"]
+        if not self._guessing:
+            return
+        on_events = [
+            unquote(href) for href in page["anchors"] if href[10:11] == ":" and href[:10].lower() == "javascript"
+        ]
         on_events += attributes.handlers(markup)
         guesses = [url for code in on_events for url, _ in scripts.destinations(code)]
-        guesses += scripts.inline("\n".join(on_events)).guesses
-        guesses += (url for text in found if text not in page["maps"] for url in found[text].guesses)
+        guesses += scripts.guesses_in("\n".join(on_events))
+        guesses += (url for text in texts if text not in page["maps"] for url in scripts.guesses_in(text))
         self._add((url for url in guesses if url not in modules), "X", "=JS_MISC", base, encoding)

@@ -1,8 +1,8 @@
 """What JavaScript is certain to load or to go to, as far as that shows without running it."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
 
 from socialcrawl.plugin import read_json
 
@@ -27,39 +27,8 @@ _NOT_CODE = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:if|else|for|while)\b|\?|&&|\|\||=>")
 _URL_STARTS = ("/", "./", "../", "http://", "https://")
-_MOST_REMEMBERED = 100_000  # scripts and their URLs
-
-
-class Inline(NamedTuple):
-    """What a script within a page holds, whichever page that is."""
-
-    imports: bool
-    destinations: tuple[tuple[str, bool], ...]
-    guesses: tuple[str, ...]
-
-
-class _InlineReader:
-    """A site's pages repeat their scripts. They are known by their hash, since some are very long."""
-
-    def __init__(self) -> None:
-        self._known: dict[int, Inline] = {}
-        self._size = 0
-
-    def __call__(self, script: str) -> Inline:
-        if known := self._known.get(hash(script)):
-            return known
-        guesses = guessed_urls(script)
-        # JSON-LD describes the page for search engines. The pages that it names are no part of it.
-        guesses = filter(is_file, guesses) if '"@context"' in script[:200] else guesses
-        read = Inline(any(imports(script, {})), tuple(destinations(script)), tuple(guesses))
-        if self._size > _MOST_REMEMBERED:
-            self._known, self._size = {}, 0
-        self._size += 1 + len(read.destinations) + len(read.guesses)
-        self._known[hash(script)] = read
-        return read
-
-
-inline = _InlineReader()
+_MOST_REMEMBERED = 50_000  # scripts and their URLs
+T = TypeVar("T")
 
 
 def _in_code(script: str, matches: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:
@@ -115,3 +84,30 @@ def _always_reached(before: str) -> bool:
     statement = code[max(code.rfind(";"), code.rfind("}")) + 1 :]
     at_top = code.count("{") == code.count("}") and code.count("(") == code.count(")")
     return at_top and not _CONDITION.search(statement)
+
+
+def _guesses(script: str) -> Iterator[str]:
+    # JSON-LD describes the page for search engines. The pages that it names are no part of it.
+    return filter(is_file, guessed_urls(script)) if '"@context"' in script[:200] else guessed_urls(script)
+
+
+class _Remembered(Generic[T]):
+    """A site's pages repeat their scripts. Those are known by their hash, since some are very long."""
+
+    def __init__(self, read: Callable[[str], Iterable[T]]) -> None:
+        self._read = read
+        self._known: dict[int, tuple[T, ...]] = {}
+        self._size = 0
+
+    def __call__(self, script: str) -> tuple[T, ...]:
+        if (found := self._known.get(hash(script))) is None:
+            if self._size > _MOST_REMEMBERED:
+                self._known, self._size = {}, 0
+            found = self._known[hash(script)] = tuple(self._read(script))
+            self._size += 1 + len(found)
+        return found
+
+
+guesses_in = _Remembered(_guesses)
+destinations_in = _Remembered(destinations)
+imports_in = _Remembered(lambda script: imports(script, {}))

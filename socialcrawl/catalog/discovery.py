@@ -1,6 +1,6 @@
 """Turns seeds, links and accounts into targets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -218,6 +218,13 @@ class Discovery:
             self.page(target)
         elif not way.guessed and self._in_scope(target):  # no call is paid for on a guess
             self._stand_in(target, ref)
+
+    def links(self, way: PageTarget, found: Sequence[str]) -> None:
+        """`url` for each of a page's many links, of which most are seen."""
+        merit, committed = score(way.reach, way.trail.hops), self._committed
+        for url in found:
+            if merit > committed.get(url, _UNSEEN):
+                self.url(way, url)
 
     def page(self, target: PageTarget, again: bool = False) -> None:
         """Queue a web page. `again` forgets what this or an earlier harvest made of it."""

@@ -60,8 +60,7 @@ def _read_web(plugins: Plugins, capture: Capture) -> None:
 
 def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
     found: dict[str, Link] = {}
-
-    reply.via = capture.job.target.trail.via
+    reply.via, reply.guesses = capture.job.target.trail.via, plugins.settings.web.guess_urls
 
     def collect(extractor: Extractor) -> None:
         if not extractor.matches(reply):

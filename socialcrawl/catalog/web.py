@@ -127,12 +127,12 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
     guess = PageTarget("", trail.step("X", url), guessed=True)
     site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
-    unfollowed, entry.leads_to = False, ""
+    unfollowed, entry.leads_to, followed = False, "", []
     for found in links:
         if found.hop == "L":
             if found.url.startswith(here) or urls.site(found.url) == site or included.match(found.url):
                 if target.left and not (found.nofollow and robots.obeys(settings.politeness, urls.host(url))):
-                    discovery.url(link, found.url)
+                    followed.append(found.url)
                 unfollowed = True
             else:
                 discovery.not_followed(found.url)
@@ -160,6 +160,7 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 discovery.url(claimed, found.url)
         elif entry.status < 300:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
+    discovery.links(link, followed)
     entry.unfollowed = unfollowed
 
 

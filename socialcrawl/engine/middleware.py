@@ -1,6 +1,7 @@
 """The spider middleware: one next to the spider that yields what was found, and one next to the engine."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from functools import cached_property
 from pathlib import Path
@@ -20,14 +21,21 @@ from socialcrawl.engine.spider import Component
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.target import RobotsTarget
 
+_LOOK_EVERY = 0.05  # seconds
+
 
 class ExtractorMiddleware(Component):
     """Yields a CaptureItem, and then the accounts, posts and links that the extractors find in the response."""
 
+    _standing: Withdrawals
     _events_read = -1  # bytes
+    _looked = -_LOOK_EVERY
 
     def _withdrawals(self) -> Withdrawals:
         """One that comes while the harvest runs holds at once, as it does for exports."""
+        if (now := time.monotonic()) - self._looked < _LOOK_EVERY:
+            return self._standing
+        self._looked = now
         try:
             size = self._events_file.stat().st_size
         except FileNotFoundError:  # a collection of 0.1.0 may have had no event yet

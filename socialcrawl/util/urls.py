@@ -17,9 +17,9 @@ _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 def resolve(base: str, href: str) -> str | None:
     """The http(s) URL that `href` names, or None. A fragment is kept only if it starts with `#!`."""
     # Pages repeat each other's links, so these are cached by as little of the base as they depend on.
-    if href.startswith(("http://", "https://")):
-        return _resolve("", href)
-    return _resolve(origin(base) if href.startswith("/") else base, href)
+    if href[:1] == "/":
+        return _resolve(base[: base.index("/", 8)], href)
+    return _resolve("" if href.startswith(("http://", "https://")) else base, href)
 
 
 def clean(url: str) -> str | None:

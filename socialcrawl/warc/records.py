@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import random
 import time
+import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 from isal import isal_zlib
@@ -26,6 +29,8 @@ _REVISIT = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 _RECONSTRUCTED = "the status line and headers were reconstructed, and the request is not known"
 _LEVEL = 2
 _GZIP = 31
+_PACKED = frozenset(("image/jpeg", "image/webp", "image/avif", "video/mp4", "video/webm", "font/woff2"))
+_SMALL = 16 << 10  # beside such a body, what the headers would gain still counts
 
 
 class Provenance(Struct, omit_defaults=True):
@@ -43,13 +48,22 @@ class Provenance(Struct, omit_defaults=True):
     edits: Edits | None = None
 
 
+_ids = random.Random()  # asking the kernel for each would hand the interpreter to another thread
+os.register_at_fork(after_in_child=_ids.seed)
+
+
 def record_id() -> str:
-    h = os.urandom(16).hex()
+    h = f"{_ids.getrandbits(128):032x}"
     return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-8{h[17:20]}-{h[20:]}>"
 
 
-def record(fields: str, content_type: str, block: bytes, body: Body | None = None) -> Iterator[bytes]:
-    """One record, whose block is `block` and then `body`. `fields` are whole header lines."""
+def record(
+    fields: str, content_type: str, block: bytes, body: Body | None = None, is_packed: bool = False
+) -> Iterator[bytes]:
+    """One record, whose block is `block` and then `body`. `fields` are whole header lines.
+
+    A body that `is_packed` already would gain nothing, so its gzip member only stores it.
+    """
     digest = hashlib.sha1(block)
     for chunk in body.chunks() if body else ():
         digest.update(chunk)
@@ -58,9 +72,10 @@ def record(fields: str, content_type: str, block: bytes, body: Body | None = Non
         f"Content-Length: {len(block) + (body.size if body else 0)}\r\n\r\n"
     ).encode() + block
     if body is None or not body.spooled:
-        yield isal_zlib.compress(b"".join((start, *(body.chunks() if body else ()), b"\r\n\r\n")), _LEVEL, _GZIP)
+        whole = b"".join((start, *(body.chunks() if body else ()), b"\r\n\r\n"))
+        yield zlib.compress(whole, 0, _GZIP) if is_packed else isal_zlib.compress(whole, _LEVEL, _GZIP)
         return
-    packer = isal_zlib.compressobj(_LEVEL, isal_zlib.DEFLATED, _GZIP)
+    packer = zlib.compressobj(0, wbits=_GZIP) if is_packed else isal_zlib.compressobj(_LEVEL, wbits=_GZIP)
     yield packer.compress(start)
     yield from map(packer.compress, body.chunks())
     yield packer.compress(b"\r\n\r\n") + packer.flush()
@@ -113,7 +128,12 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
         header += revisit_fields(original)
     if truncated := "length" if original else exchange.truncated:
         header += f"WARC-Truncated: {truncated}\r\n"
-    return record(header, "application/http; msgtype=response", exchange.head, None if original else exchange.body)
+    body = None if original else exchange.body
+    is_packed = body is not None and body.size > _SMALL and exchange.headers.get("content-type", "") in _PACKED
+    return record(header, "application/http; msgtype=response", exchange.head, body, is_packed)
+
+
+_context = lru_cache(256)(token)
 
 
 def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, commit: int) -> Iterator[bytes]:
@@ -145,7 +165,7 @@ def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, com
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
     dropped = (capture.edits or UNEDITED).dropped_links
     lines += [
-        f"outlink: {link.url} {link.hop} {token(link.context)}{NOFOLLOW if link.nofollow else ''}"
+        f"outlink: {link.url} {link.hop} {_context(link.context)}{NOFOLLOW if link.nofollow else ''}"
         for link in capture.links
         if link.url not in dropped
     ]
