@@ -49,7 +49,7 @@ def audit(
 ) -> None:
     """Re-hydrate a sample of the posts and repeat the searches. Posts found deleted are marked."""
     from socialcrawl.cli.crawl import settings_from
-    from socialcrawl.harvest.run import RunOptions
+    from socialcrawl.harvest.inputs import RunOptions
     from socialcrawl.maintenance.auditing import run_audit
 
     request = RunOptions(

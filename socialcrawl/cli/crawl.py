@@ -12,7 +12,7 @@ from socialcrawl.cli import options
 from socialcrawl.util.terminal import show
 
 if TYPE_CHECKING:
-    from socialcrawl.harvest.run import RunOptions
+    from socialcrawl.harvest.inputs import RunOptions
     from socialcrawl.reports.summary import Summary
 
 # Options that are short for a setting.
@@ -66,7 +66,7 @@ def settings_from(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run_options(params: dict[str, Any]) -> "RunOptions":
-    from socialcrawl.harvest.run import RunOptions
+    from socialcrawl.harvest.inputs import RunOptions
 
     settings = settings_from(params)
     at_terminal = sys.stdin is not None and sys.stdin.isatty()
@@ -153,7 +153,7 @@ def patch(**params: Any) -> None:
 @options.store
 def import_files(files: tuple[Path, ...], importer: str | None, **params: Any) -> None:
     """Import the posts in FILES into a collection. No network is used, and nothing that is held is replaced."""
-    from socialcrawl.harvest.run import RunOptions
+    from socialcrawl.harvest.inputs import RunOptions
     from socialcrawl.maintenance import importing
 
     summary = importing.import_files(files, RunOptions(**params), importer)

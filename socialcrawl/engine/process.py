@@ -18,7 +18,7 @@ from scrapy.settings import Settings
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS
 from socialcrawl.engine.scrapy_settings import is_customised, load_settings, note_in
 from socialcrawl.engine.spider import HarvestSpider, spider_of, startup_error
-from socialcrawl.harvest import run
+from socialcrawl.harvest import inputs, run
 from socialcrawl.harvest.committer import Cycle
 from socialcrawl.harvest.progress import Progress
 from socialcrawl.harvest.session import Session
@@ -33,7 +33,7 @@ _HOSTS_A_WORKER = 16
 _MAX_DEFAULT_WORKERS = 4
 
 
-def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
+def crawl(options: inputs.RunOptions, workers: int | None = None) -> Summary:
     """A whole harvest, or as much of it as there is time for before a signal stops it."""
     settings = settings_for(options)
     if (workers or 1) > 1 and settings.getdict("FEEDS"):
@@ -54,8 +54,8 @@ def crawl(options: run.RunOptions, workers: int | None = None) -> Summary:
 
 
 def _after_making_way(
-    last: Session, options: run.RunOptions, end: float, stack: ExitStack
-) -> tuple[Session, run.RunOptions] | None:
+    last: Session, options: inputs.RunOptions, end: float, stack: ExitStack
+) -> tuple[Session, inputs.RunOptions] | None:
     """The stream's next harvest, unless its time runs out or a signal comes first."""
     # The other command may have changed what the collection remembers, and that stands.
     options = replace(options, seeds=(), add=False, since=None, with_plugins=(), without_plugins=(), strict=False)
@@ -74,19 +74,19 @@ def _after_making_way(
             return stack.enter_context(run.started(options)), options
 
 
-def patch(options: run.RunOptions, workers: int | None = None) -> Summary:
+def patch(options: inputs.RunOptions, workers: int | None = None) -> Summary:
     settings = settings_for(options)
     with run.patching(options) as session:
         return work_through(session, options, settings, workers)
 
 
-def settings_for(options: run.RunOptions) -> Settings:
+def settings_for(options: inputs.RunOptions) -> Settings:
     settings = load_settings()
     note_in(options, settings)
     return settings
 
 
-def work_through(session: Session, options: run.RunOptions, settings: Settings, workers: int | None) -> Summary:
+def work_through(session: Session, options: inputs.RunOptions, settings: Settings, workers: int | None) -> Summary:
     with _stopped_by_signals(session, streaming=bool(options.stream_for)):
         if workers is None and is_customised(settings):
             workers = 1  # Scrapy's components expect to see the whole crawl, and to be alone with their files
@@ -102,7 +102,7 @@ def work_through(session: Session, options: run.RunOptions, settings: Settings, 
 
 
 def work(
-    session: Session, options: run.RunOptions, settings: Settings, report: Callable[[Cycle], None], workers: int
+    session: Session, options: inputs.RunOptions, settings: Settings, report: Callable[[Cycle], None], workers: int
 ) -> bool:
     """Gives whether the frontier ran dry."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -150,7 +150,7 @@ def _stopped_by_signals(session: Session, streaming: bool = False) -> Iterator[N
 
 
 @contextmanager
-def _helpers(session: Session, options: run.RunOptions, settings: Settings, workers: int) -> Iterator[None]:
+def _helpers(session: Session, options: inputs.RunOptions, settings: Settings, workers: int) -> Iterator[None]:
     if workers == 1:
         yield
         return
@@ -174,7 +174,7 @@ def _helpers(session: Session, options: run.RunOptions, settings: Settings, work
             helper.kill()
 
 
-def _help(parent: Session, options: run.RunOptions, settings: Settings, workers: int, parent_id: int) -> None:
+def _help(parent: Session, options: inputs.RunOptions, settings: Settings, workers: int, parent_id: int) -> None:
     parent.presence.disown()
     with parent.collection.store(options.store) as store:
         session = Session(parent.collection, store, parent.plugins, parent.harvest, options.say)

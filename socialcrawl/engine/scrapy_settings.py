@@ -10,7 +10,7 @@ from scrapy.utils.misc import load_object
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS
 from socialcrawl.engine import project
 from socialcrawl.engine.spider import ADDON
-from socialcrawl.harvest.run import RunOptions
+from socialcrawl.harvest.inputs import RunOptions
 from socialcrawl.util.diagnostics import RedactingFormatter, redacted, set_level
 from socialcrawl.util.errors import InputError
 

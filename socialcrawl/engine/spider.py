@@ -20,7 +20,7 @@ from socialcrawl.engine.responses import response_of
 from socialcrawl.engine.scrapes import Scrapes
 from socialcrawl.engine.starts import Starts
 from socialcrawl.fetch.client import Client
-from socialcrawl.harvest import run
+from socialcrawl.harvest import inputs
 from socialcrawl.harvest.committer import Committer, Cycle
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.page_client import PageFetcher
@@ -47,7 +47,7 @@ class HarvestSpider(scrapy.Spider):
     name = "socialcrawl"
 
     def __init__(
-        self, session: Session, options: run.RunOptions, report: Callable[[Cycle], None], workers: int = 1
+        self, session: Session, options: inputs.RunOptions, report: Callable[[Cycle], None], workers: int = 1
     ) -> None:
         super().__init__()
         self.session = session

@@ -15,7 +15,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.harvest.run import RunOptions, prepared
+from socialcrawl.harvest.inputs import RunOptions, prepared
 from socialcrawl.schema.tables import HARVESTS, Harvest
 from socialcrawl.schema.target import Job, Target, WebTarget
 from socialcrawl.store import SQLITE, open_store

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.frontier import backoff
-from socialcrawl.frontier.ways import wishes
 from socialcrawl.harvest.mending import mend
+from socialcrawl.harvest.retrying import can_be_mended, comes_with_its_seed, try_again
 from socialcrawl.harvest.session import Session
 from socialcrawl.reports.gaps import harvest_gaps
 from socialcrawl.reports.seeds import seed_outcome
 from socialcrawl.schema.causes import CAUSES, NOT_IMPORTED
-from socialcrawl.schema.entry import Entry, Gap, Outcome, gaps_of
+from socialcrawl.schema.entry import Entry, Gap, gaps_of
 from socialcrawl.schema.journal import operator
 from socialcrawl.schema.tables import (
     ACCOUNTS,
@@ -35,7 +35,7 @@ from socialcrawl.schema.tables import (
     Queue,
     Seed,
 )
-from socialcrawl.schema.target import NO_TIME, WEB, ApiTarget, LookupTarget, PageTarget
+from socialcrawl.schema.target import NO_TIME, WEB, PageTarget
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
@@ -192,7 +192,7 @@ class Planner:
         def is_due(entry: Entry, intake: Intake) -> bool:
             if entry.harvest == now:  # what failed in this same harvest has had its tries
                 return any(CAUSES[gap.cause].ours and not (gap.final or gap.on_request) for gap in gaps_of(entry))
-            if _comes_with_its_seed(entry, intake):
+            if comes_with_its_seed(entry, intake):
                 return False
             passed = started[now] - started.get(entry.harvest, 0)
             return backoff.is_due(entry, len(order) - bisect_right(order, entry.harvest), passed)
@@ -200,7 +200,7 @@ class Planner:
         def work(entries: Sequence[Entry], intake: Intake) -> None:
             for entry in intake.changes.current(ENTRIES, entries):
                 if not entry.queue and is_due(entry, intake):
-                    self._again(entry, intake)
+                    try_again(self._session.opened, entry, intake)
 
         self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), work)
 
@@ -213,19 +213,19 @@ class Planner:
                 if (former := intake.changes.get(SEEDS, seed.ref)) and not former.is_wanted:
                     intake.changes.put(SEEDS, replace(former, patched=True))
                     intake.changes.flush()
-                missing = [entry for entry in seed_outcome(intake.changes, seed).chain if _can_be_mended(entry)]
+                missing = [entry for entry in seed_outcome(intake.changes, seed).chain if can_be_mended(entry)]
                 for entry in missing:
                     if entry.marks and any(gap.cause == "count" for gap in entry.gaps):
                         entry.marks.forget_ranges()
                         intake.changes.put(ENTRIES, entry)
                 if missing and (seed.ref.platform == WEB or not missing[0].target.is_seed):
-                    self._again(missing[0], intake)  # it keeps its way from the seed
+                    try_again(self._session.opened, missing[0], intake)  # it keeps its way from the seed
                 else:
                     intake.discovery.seed(seed)
 
         def missing(entries: Sequence[Entry], intake: Intake) -> None:
-            for entry in filter(_can_be_mended, intake.changes.current(ENTRIES, entries)):
-                self._again(entry, intake)
+            for entry in filter(can_be_mended, intake.changes.current(ENTRIES, entries)):
+                try_again(self._session.opened, entry, intake)
 
         self._clamp_waits()
         self._mend()
@@ -234,41 +234,6 @@ class Planner:
             self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
         else:
             self._in_batches(seeds, named)
-
-    def _again(self, entry: Entry, intake: Intake) -> None:
-        plugins, target = self._session.plugins, replace(entry.target, tries=0)
-        if isinstance(target, PageTarget):
-            self._page_again(entry, intake)
-            return
-        if not self._session.opened.still_wants(target.trail, target.is_seed):
-            return
-        assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
-        if entry.is_live or not plugins.can_ask(target.ref):
-            return
-        if target.window == NO_TIME and not intake.changes.harvest.streaming:
-            target.window = None
-        target.waits = 0
-        if plugins.endpoint(target.ref).clock or entry.outcome is Outcome.CAPTURED:
-            target.paging = None  # the marks say where to go on, after the new posts
-        fresh = intake.frontier.reopened(entry, target.window)
-        fresh.votes = entry.votes
-        intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
-        intake.frontier.enqueue(fresh, target)
-
-    def _page_again(self, entry: Entry, intake: Intake) -> None:
-        """From the URL that was asked for, since a redirect may lead elsewhere by now."""
-        changes, opened = intake.changes, self._session.opened
-        known = intake.frontier.reopened(entry).known
-        found = wishes(changes.store, entry, lambda trail: opened.still_wants(trail, trail.is_web_seed))
-        for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
-            assert isinstance(start.target, PageTarget)
-            earlier = start.known
-            target = replace(start.target, trail=trail, tries=0, once=False, redirected=False)
-            if not intake.frontier.entry(target).queue:
-                intake.discovery.page(replace(target, spare=target.spare and trail == start.target.trail), again=True)
-            if start.target.key != entry.target.key:
-                intake.frontier.admit()
-                intake.frontier.entry(target).known = known | earlier
 
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""
@@ -293,7 +258,7 @@ class Planner:
             for entry in intake.changes.current(ENTRIES, entries):
                 # Accounts come back by way of the posts that mention them.
                 if isinstance(entry.target, PageTarget):
-                    self._again(entry, intake)
+                    try_again(self._session.opened, entry, intake)
                 elif buying and not entry.target.is_seed:
                     entry.harvest = ""
                     intake.changes.put(ENTRIES, entry)
@@ -310,22 +275,3 @@ class Planner:
         self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
         self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
         self._in_batches(self._store.scan(POSTS), posts)
-
-
-def _can_be_mended(entry: Entry) -> bool:
-    return any(not gap.final for gap in gaps_of(entry))
-
-
-def _comes_with_its_seed(entry: Entry, intake: Intake) -> bool:
-    """A crawl asks for every seed anew, with the settings of today. A stream leaves that to the next crawl."""
-    target = entry.target
-    if isinstance(target, ApiTarget):
-        seed = target.trail.seed
-        kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
-        goes_on = entry.marks and not entry.marks.ranges and target.paging and target.paging.cursor
-        if not target.is_seed or kind != seed.kind or goes_on or target.window not in (None, NO_TIME):
-            return False
-    elif target.trail.hops:
-        return False
-    listed = intake.changes.get(SEEDS, target.trail.seed)
-    return listed is not None and listed.active

@@ -4,7 +4,7 @@ from socialcrawl.collection.opened import open_collection
 from socialcrawl.engine import process
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.frontier.money import dollars
-from socialcrawl.harvest import run
+from socialcrawl.harvest import inputs, run
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.maintenance.audit import Audit
@@ -18,7 +18,7 @@ from socialcrawl.util.files import write_json
 from socialcrawl.util.terminal import show
 
 
-def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int:
+def run_audit(options: inputs.RunOptions, sample: int | None, dry_run: bool) -> int:
     """Gives the exit status."""
     parse_connect_to(options.connect_to)
     settings = process.settings_for(options)
@@ -26,7 +26,9 @@ def run_audit(options: run.RunOptions, sample: int | None, dry_run: bool) -> int
         collection, last = opened.collection, latest_harvest(opened.store)
         if last is None or (not last.finished and last.kind != "audit"):
             raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
-        plugins = run.plugins_as_harvested(opened, options.settings | options.from_scrapy | {"discover.hashtags": None})
+        plugins = inputs.plugins_as_harvested(
+            opened, options.settings | options.from_scrapy | {"discover.hashtags": None}
+        )
         # An interrupted audit draws the same sample again.
         audit = Audit(opened, plugins, sample, lot=opened.store.first(HARVESTS, "state", "closed", 1)[0].id)
     asked = sum(len(survey.sample) for survey in audit.surveys.values())

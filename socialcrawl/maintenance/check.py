@@ -16,7 +16,7 @@ from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import plugins_of, write_plugins
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
-from socialcrawl.harvest.run import RunOptions
+from socialcrawl.harvest.inputs import RunOptions
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status

@@ -22,7 +22,7 @@ from socialcrawl.collection.plugin_set import configured
 from socialcrawl.config import registry
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.harvest import run
+from socialcrawl.harvest import inputs, run
 from socialcrawl.harvest.committer import Committer
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import recover
@@ -55,12 +55,12 @@ class _File(NamedTuple):
     importer: str
 
 
-def import_files(paths: Sequence[Path], options: run.RunOptions, importer: str | None = None) -> Summary:
+def import_files(paths: Sequence[Path], options: inputs.RunOptions, importer: str | None = None) -> Summary:
     """An import is a harvest of its own, with WARCs, a report and a record."""
     collection = Collection(options.collection)
     if collection.settings_file.exists():
         with open_collection(collection.root, options.store) as opened:
-            last, plugins = latest_harvest(opened.store), run.plugins_as_harvested(opened, {})
+            last, plugins = latest_harvest(opened.store), inputs.plugins_as_harvested(opened, {})
         if last and not last.finished and last.kind != "import":
             raise SocialcrawlError("the collection has an unfinished harvest; finish it first")
     else:
@@ -73,7 +73,7 @@ def import_files(paths: Sequence[Path], options: run.RunOptions, importer: str |
         session = stack.enter_context(run.session_on(collection, plugins, options, "import"))
         with collection.setting_up():
             collection.remember({})
-            run.note_plugins(collection, session.store, plugins, options.say)
+            inputs.note_plugins(collection, session.store, plugins, options.say)
         unread = Gap(NOT_IMPORTED, "the import was interrupted before this file's end; import it again")
         Planner(session, options.note).record_start("import", [(file.subject, unread) for file in files], None)
         recover(session)

@@ -9,7 +9,7 @@ from functools import partial
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.fetch.client import Client
 from socialcrawl.harvest.feeder import Feeder
-from socialcrawl.harvest.run import RunOptions
+from socialcrawl.harvest.inputs import RunOptions
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.harvest.streams.follower import Scrape, StreamFollower, to_the_end

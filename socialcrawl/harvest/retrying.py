@@ -1,0 +1,68 @@
+"""Queues again what an earlier attempt left missing."""
+
+from msgspec.structs import replace
+
+from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.frontier.ways import wishes
+from socialcrawl.schema.entry import Entry, Outcome, gaps_of
+from socialcrawl.schema.tables import (
+    SEEDS,
+)
+from socialcrawl.schema.target import NO_TIME, ApiTarget, LookupTarget, PageTarget
+
+
+def try_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
+    plugins, target = intake.frontier.plugins, replace(entry.target, tries=0)
+    if isinstance(target, PageTarget):
+        _page_again(opened, entry, intake)
+        return
+    if not opened.still_wants(target.trail, target.is_seed):
+        return
+    assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
+    if entry.is_live or not plugins.can_ask(target.ref):
+        return
+    if target.window == NO_TIME and not intake.changes.harvest.streaming:
+        target.window = None
+    target.waits = 0
+    if plugins.endpoint(target.ref).clock or entry.outcome is Outcome.CAPTURED:
+        target.paging = None  # the marks say where to go on, after the new posts
+    fresh = intake.frontier.reopened(entry, target.window)
+    fresh.votes = entry.votes
+    intake.frontier.queue(intake.frontier.queue_name(target), target.platform).halted = ""
+    intake.frontier.enqueue(fresh, target)
+
+
+def _page_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
+    """From the URL that was asked for, since a redirect may lead elsewhere by now."""
+    changes = intake.changes
+    known = intake.frontier.reopened(entry).known
+    found = wishes(changes.store, entry, lambda trail: opened.still_wants(trail, trail.is_web_seed))
+    for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
+        assert isinstance(start.target, PageTarget)
+        earlier = start.known
+        target = replace(start.target, trail=trail, tries=0, once=False, redirected=False)
+        if not intake.frontier.entry(target).queue:
+            intake.discovery.page(replace(target, spare=target.spare and trail == start.target.trail), again=True)
+        if start.target.key != entry.target.key:
+            intake.frontier.admit()
+            intake.frontier.entry(target).known = known | earlier
+
+
+def can_be_mended(entry: Entry) -> bool:
+    return any(not gap.final for gap in gaps_of(entry))
+
+
+def comes_with_its_seed(entry: Entry, intake: Intake) -> bool:
+    """A crawl asks for every seed anew, with the settings of today. A stream leaves that to the next crawl."""
+    target = entry.target
+    if isinstance(target, ApiTarget):
+        seed = target.trail.seed
+        kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
+        goes_on = entry.marks and not entry.marks.ranges and target.paging and target.paging.cursor
+        if not target.is_seed or kind != seed.kind or goes_on or target.window not in (None, NO_TIME):
+            return False
+    elif target.trail.hops:
+        return False
+    listed = intake.changes.get(SEEDS, target.trail.seed)
+    return listed is not None and listed.active
