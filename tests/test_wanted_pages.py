@@ -161,3 +161,51 @@ def test_seeds_beyond_a_hosts_limit_take_turns(user, world):
     for _ in range(3):
         user.crawl("\n".join(pages), limits__urls_per_host=2, expect=3)
     assert user.captured() == set(pages) and "failed" not in {row["state"] for row in table(user).values()}
+
+
+def test_a_photo_that_redirects_to_a_seed_is_lost_and_the_seed_is_not(user, world):
+    world.post(world.person("x", "anna"), images=[PHOTO])
+    world.redirect(PHOTO, world.page(PAGE, "<p>"), 302)
+    found = []
+    for _ in range(3):
+        user.crawl(f"@anna\n{PAGE}", expect=3)
+        found.append([(gap["subject"], gap["id"]) for gap in gaps(user)])
+        assert table(user)[PAGE]["state"] == "harvested"
+    assert found == [[(PHOTO, found[0][0][1])]] * 3
+
+
+def test_a_lost_seed_is_also_missing_from_the_post_that_links_to_it(user, world, sandbox):
+    world.post(world.person("x", "anna"), links=[world.page(PAGE, "<p>")])
+    answering(sandbox, 503, PAGE)
+    user.crawl(f"@anna\n{PAGE}", expect=3)
+    assert [(gap["kind"], gap["seed"]) for gap in gaps(user)] == [("seed", PAGE), ("link", "x timeline anna")]
+
+
+@pytest.mark.parametrize("command", ["crawl", "patch"])
+def test_what_a_withdrawal_kept_out_is_fetched_after_restore(user, world, sandbox, command):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    world.post(anna, "valg first")
+    user.crawl(f"x search valg\n{world.page(PAGE, '<p>')}", discover__hops=0)
+    for name in ("@anna", PAGE):
+        user.run("withdraw", user.collection, name)
+    link, other = world.page("https://b.example/", "<p>"), PHOTO + "?2"
+    world.post(anna, "valg second", ago=20, images=[PHOTO], links=[link])
+    world.post(bo, "valg third", ago=20, links=[PAGE], quote_of=world.post(anna, images=[other]))
+    sandbox.hits.clear()
+    user.crawl("x search valg")
+    assert not any(got(sandbox, url) for url in (PHOTO, link, other, PAGE))
+    for name in ("@anna", PAGE):
+        user.run("restore", user.collection, name)
+    assert "while it was withdrawn" in user.run("gaps", user.collection, expect=3).out
+    user.run(command, *["-o"][: command == "crawl"], user.collection, *user.offline)
+    assert all(got(sandbox, url) for url in (PHOTO, link, other, PAGE))
+    user.run("rebuild", user.collection)
+    assert not gaps(user, "--all")
+
+
+def test_a_withdrawal_with_no_harvest_in_it_leaves_no_gap(user, world):
+    world.post(world.person("x", "anna"), images=[PHOTO])
+    user.crawl("@anna")
+    for command in ("withdraw", "restore"):
+        user.run(command, user.collection, "@anna")
+    user.run("gaps", user.collection)

@@ -207,7 +207,7 @@ class ApiIntake:
         elif stands_for and (
             isinstance(failure, NotThisPlatform) or (federated and not entry.record and capture.exchange.status < 0)
         ):
-            entry.leads_to = self._discovery.as_page(target.trail, stands_for)
+            entry.leads_to = self._discovery.as_page(target, stands_for)
             frontier.succeed(entry, entry.status, f"crawled as a web page: {failure}")
         elif isinstance(failure, Unavailable | NotThisPlatform):
             if isinstance(target, LookupTarget) and target.by:  # its list has been asked for too, and will say so

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.frontier import Frontier, score
+from socialcrawl.frontier.ways import way_to_call
 from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
 from socialcrawl.schema.entry import Outcome
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldAccount, HeldPost, Seed, UrlAlias
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, WAYS, HeldAccount, HeldPost, Seed, UrlAlias
 from socialcrawl.schema.target import (
     WEB,
     ApiTarget,
@@ -226,13 +227,20 @@ class Discovery:
             if merit > committed.get(url, _UNSEEN):
                 self.url(way, url)
 
-    def page(self, target: PageTarget, again: bool = False) -> None:
-        """Queue a web page. `again` forgets what this or an earlier harvest made of it."""
+    def page_again(self, target: PageTarget) -> None:
+        """Forget what this or an earlier harvest made of it, and queue it."""
+        entry = self._frontier.reopened(self._frontier.entry(target))
+        entry.harvest = ""
+        self._changes.put(ENTRIES, entry)
+        ref = None if target.is_seed or target.guessed else self._platform_ref(target)
+        if ref is None or self._plugins.platforms[ref.platform].federated:
+            self.page(target)
+        elif self._in_scope(target):  # its platform may have had no credentials the first time
+            self._stand_in(target, ref)
+
+    def page(self, target: PageTarget) -> None:
+        """Queue a web page."""
         url = target.url
-        if again:
-            entry = self._frontier.reopened(self._frontier.entry(target))
-            entry.harvest = ""
-            self._changes.put(ENTRIES, entry)
         if "#!" in url:
             target = replace(target, url=url.partition("#")[0])
             self.url(
@@ -293,37 +301,51 @@ class Discovery:
 
     def _stand_in(self, page: PageTarget, ref: Ref) -> None:
         """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""
-        trail = page.trail.step("I").deeper()
+        platform, trail = self._plugins.platforms[ref.platform], page.trail.step("I").deeper()
         of_account = self._plugins.endpoint(ref).of_account
-        timeline = (
-            replace(ref, kind="timeline") if "timeline" in self._plugins.platforms[ref.platform].endpoints else ref
-        )
+        timeline = replace(ref, kind="timeline") if "timeline" in platform.endpoints else ref
         call = LookupTarget.before(timeline, trail) if of_account else CallTarget(ref, trail)
         call.stands_for = StandIn(page.url, page.judged)
         is_held = ref.kind == "post" and post_by_name(self._changes, PostKey(ref.platform, ref.value))
         followed = trail.depth <= self._settings.discover.hops and (of_account or ref.kind == "post")
+        if not followed and isinstance(call, LookupTarget):
+            call.then = ""
+        if self._is_disowned(call):
+            self._frontier.offer(page)
+            return
         entry = self._frontier.entry(page)
         if not entry.queue:  # the call has an outcome of its own
-            entry.leads_to, entry.gaps = call.key, []
+            entry.leads_to, entry.instead = call.key, "a web page"
+            entry.gaps = [entry.no_medium] if entry.for_medium else []
             entry.outcome = Outcome.CAPTURED if is_held or followed else Outcome.REFUSED
             self._frontier.finish(entry, 0, f"not fetched as a page: it is {ref}")
-        if is_held:
-            return
-        if followed:
-            self._frontier.offer(call, 1)
-        elif self._plugins.platforms[ref.platform].federated:
-            # It may only look like the platform, and only its server can say.
-            self._frontier.offer(replace(call, then="") if isinstance(call, LookupTarget) else call)
+        self._frontier.note_way(entry, page)
+        # It may only look like a federated platform, and only its server can say.
+        if not (is_held or page.trail.is_posts_file) and (followed or platform.federated):
+            self._changes.put(WAYS, way_to_call(page, call.key))
+            self._frontier.offer(call, int(followed))
 
-    def as_page(self, trail: Trail, stands_for: StandIn) -> str:
-        """Crawl the URL that an API call stood in for. Gives its key."""
-        trail = replace(trail, hops=trail.hops[:-1], depth=max(0, trail.depth - 1))
-        page = PageTarget(stands_for.url, trail, left=self._settings.web.hops, judged=stands_for.judged)
-        entry = self._frontier.entry(page)
-        if not entry.queue and not (entry.status and entry.harvest == self._changes.harvest_id):
-            entry.leads_to = ""
-            self._frontier.enqueue(entry, page)
-        return page.key
+    def _is_disowned(self, call: ApiTarget) -> bool:
+        """In this harvest, its server has turned out not to be the platform."""
+        entry = self._changes.get(ENTRIES, call.key)
+        if entry is None or entry.queue or entry.harvest != self._changes.harvest_id:
+            return False
+        onward = self._changes.get(ENTRIES, entry.leads_to) if entry.leads_to else None
+        return onward is not None and isinstance(onward.target, PageTarget)
+
+    def as_page(self, call: ApiTarget, stands_for: StandIn) -> str:
+        """Crawl the URLs that an API call stood in for. Gives the key of the first."""
+        hops = self._settings.web.hops
+        first = PageTarget(stands_for.url, call.trail.before_call(), left=hops, judged=stands_for.judged)
+        self._changes.flush()
+        others = (self._changes.get(ENTRIES, way.trail.via) for way in self._changes.store.scan(WAYS, "url", call.key))
+        pages = {other.target.key: other.target for other in others if other and other.leads_to == call.key}
+        for page in ({first.key: first} | pages).values():
+            entry = self._frontier.entry(page)
+            if not entry.queue and not (entry.status and entry.harvest == self._changes.harvest_id):
+                entry.leads_to = ""
+                self._frontier.enqueue(entry, page)
+        return first.key
 
 
 def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str) -> Verdict:

@@ -253,7 +253,11 @@ class Catalog:
 
     def consider(self, held: HeldPost) -> None:
         """Judge a post, and follow it if it is in scope."""
-        if self.judge(held) and not held.context and not held.imported:
+        self.judge(held)
+        self.follow(held)
+
+    def follow(self, held: HeldPost) -> None:
+        if held.accepted and not held.context and not held.imported:
             verdict = self._author(held.author_key).verdict
             if not (held.depth and verdict and not verdict.accepted):
                 self._discovery.post(held)

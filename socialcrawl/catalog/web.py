@@ -82,7 +82,7 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     exchange, status = capture.exchange, capture.exchange.status
     if capture.fault:
         entry.gaps.append(Gap("plugin", capture.fault))
-    entry.no_medium = 200 <= status < 300 and not entry.leads_to and _is_no_medium(exchange)
+    entry.instead = _in_place_of_medium(exchange) if 200 <= status < 300 and not entry.leads_to else ""
     if exchange.truncated:
         # Asking again for what met one of our own limits would only meet it again.
         frontier.fail(entry, Gap("truncated", exchange.problem, on_request=not exchange.may_pass), status)
@@ -94,9 +94,8 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         frontier.fail(entry, Gap("shell", "the site shows it only to a browser, or after a login"), status)
     elif status == 206 and not exchange.headers.get("content-range", "").endswith(f"/{exchange.body.size}"):
         frontier.fail(entry, Gap("failed", "the server sent only a part of it"), status)
-    elif entry.no_medium and entry.wanted_by.is_posts_file:
-        instead = "a web page" if exchange.body.size else "nothing"
-        frontier.fail(entry, Gap("no medium", f"the server sent {instead} in its place"), status)
+    elif entry.instead and entry.target.trail.is_posts_file:
+        frontier.fail(entry, entry.no_medium, status)
     elif status >= 300 and not entry.leads_to:
         nowhere = f"HTTP {status} leads to no web address"
         too_many = entry.target.trail.redirects >= MAX_REDIRECTS
@@ -104,11 +103,15 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     else:
         if capture.unread:
             entry.gaps.append(Gap("unread", capture.unread, on_request=True))
+        if entry.instead and entry.for_medium:  # it is good enough as a page
+            entry.gaps.append(entry.no_medium)
         frontier.succeed(entry, status)
 
 
-def _is_no_medium(exchange: Exchange) -> bool:
-    return not exchange.body.size or exchange.headers.get("content-type", "").lower().startswith("text/html")
+def _in_place_of_medium(exchange: Exchange) -> str:
+    if not exchange.body.size:
+        return "nothing"
+    return "a web page" if exchange.headers.get("content-type", "").lower().startswith("text/html") else ""
 
 
 def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: list[Link]) -> None:

@@ -130,14 +130,17 @@ def stream(workers: int | None, length: str | None, **params: Any) -> None:
 
 @click.command(short_help="Try the gaps again, or fetch URLs once.")
 @options.collection
-@click.argument("seeds", metavar="[URL|FILE]...", nargs=-1)
+@click.argument("seeds", metavar="[URL|FILE|GAP]...", nargs=-1)
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting, for this patch only.")
 @click.option("--encoding", metavar="NAME", help="Of files that are not in UTF-8.")
 @click.option("--note", default="", help="Recorded with the patch.")
 @options.store
 @options.connect_to
 def patch(**params: Any) -> None:
-    """Try again for all that is missing, or fetch the given URLs and seed files once. The seed list stays as it is."""
+    """Try again for all that is missing, or fetch the given URLs and seed files once. The seed list stays as it is.
+
+    GAP is an id or a cause, as `socialcrawl gaps` takes them.
+    """
     from socialcrawl.engine import process
 
     summary = process.patch(_run_options(params))

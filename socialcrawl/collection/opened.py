@@ -11,8 +11,10 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
+from socialcrawl.schema.entry import Entry
+from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldPost
-from socialcrawl.schema.target import Trail
+from socialcrawl.schema.target import CallTarget, Trail
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.diagnostics import log_to
@@ -51,6 +53,16 @@ class OpenCollection:
             return held is not None and self.shows(held)
         seed = self.store.get(SEEDS, trail.seed) if is_seed else None
         return seed is None or seed.is_wanted
+
+    def still_wants_page(self, trail: Trail) -> bool:
+        return self.still_wants(trail, trail.is_web_seed)
+
+    def still_wants_call(self, entry: Entry) -> bool:
+        """An entry keeps only one of the posts that led to it, so one that is shared stays wanted."""
+        target = entry.call
+        if isinstance(target, CallTarget) and AccountKey(target.platform, target.account) in self.withdrawals:
+            return False
+        return (entry.shared and not target.is_seed) or self.still_wants(target.trail, target.is_seed)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """What has been withdrawn from access. The truth is in records/, so it survives a rebuild."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from socialcrawl.collection.folder import Collection
@@ -39,10 +41,17 @@ class Withdrawal(Struct):
     blocked: dict[str, str] = {}  # raw replies and views that show it: the time before which they are excluded
 
 
+class Restore(NamedTuple):
+    subject: Subject
+    withdrawn_at: float
+
+
 class Withdrawals:
     def __init__(self, collection: Collection, as_of: float = float("inf")) -> None:
         self.standing: dict[Subject, Withdrawal] = {}
         self.unapplied: set[Subject] = set()  # withdrawn or restored since views and rules were last made
+        self.restores: list[Restore] = []
+        withdrawn_at: dict[Subject, float] = {}
         for event in collection.events("withdraw", "restore", "applied"):
             if event["at"] > as_of:
                 break
@@ -57,6 +66,9 @@ class Withdrawals:
             self.standing.pop(subject, None)
             if event["event"] == "withdraw":
                 self.standing[subject] = Withdrawal(subject, event["urls"])
+                withdrawn_at.setdefault(subject, event["at"])
+            else:
+                self.restores.append(Restore(subject, withdrawn_at.pop(subject, event["at"])))
         self.urls = {url for withdrawal in self.standing.values() for url in withdrawal.urls}
 
     def __contains__(self, subject: Subject) -> bool:

@@ -97,10 +97,8 @@ class Frontier:
         if entry is None:
             self.enqueue(Entry(target, self.changes.harvest_id), target)
             return
-        self._note_ways(entry, target)
-        if entry.no_medium and target.is_named and target.trail.is_posts_file and not (entry.queue or entry.gaps):
-            self.enqueue(self.reopened(entry), target)  # it was good enough as a page
-        elif entry.harvest != self.changes.harvest_id and not entry.queue:
+        self.note_way(entry, target)
+        if entry.harvest != self.changes.harvest_id and not entry.queue:
             if target.once and entry.captured and not gaps_of(entry):
                 self._deepen(entry, target)
             else:
@@ -113,12 +111,17 @@ class Frontier:
             self._claim(entry, target)
             self._deepen(entry, target)
 
-    def _note_ways(self, entry: Entry, target: PageTarget) -> None:
+    def note_way(self, entry: Entry, target: PageTarget) -> None:
         """An entry keeps one way. Should the page be lost, the others must hear of it too."""
-        will_not_do = entry.no_medium and target.trail.is_posts_file
+        will_not_do = entry.instead and target.trail.is_posts_file
         if entry.outcome is Outcome.CAPTURED and not (entry.gaps or entry.leads_to or will_not_do):
             return
         assert isinstance(entry.target, PageTarget)
+        if target.trail.is_posts_file or entry.target.trail.is_posts_file:
+            entry.for_medium = True
+            if will_not_do and not entry.queue and entry.no_medium not in entry.gaps:
+                entry.gaps = [*entry.gaps, entry.no_medium]
+            self.changes.put(ENTRIES, entry)
         if way_of(entry.target) != way_of(target):
             for each in (entry.target, target):
                 if each.is_named and not each.copy_of:
@@ -127,6 +130,9 @@ class Frontier:
     def _admit_call(self, entry: Entry | None, target: ApiTarget, votes: int) -> None:
         harvest = self.changes.harvest_id
         nearer = entry is not None and target.trail.depth < entry.target.trail.depth
+        if entry and not entry.shared and target.trail.post and target.trail.post != entry.target.trail.post:
+            entry.shared = True
+            self.changes.put(ENTRIES, entry)
         if entry and entry.status and nearer and isinstance(target, CallTarget) and target.account:
             self.promoted.append(target)
         if not self.buying and self.plugins.endpoint(target.ref).price:
@@ -150,6 +156,7 @@ class Frontier:
                 self.changes.put(ENTRIES, entry)
             return
         entry.votes += votes
+        entry.shared |= votes > 1  # those of the lookup that found it
         self.enqueue(entry, target)
 
     def _is_bought(self, target: ApiTarget, entry: Entry) -> bool:
@@ -213,6 +220,8 @@ class Frontier:
             claim=entry.claim if passing else None,
             failures=entry.failures,
             marks=None if isinstance(entry.target, AuditTarget) else entry.marks,
+            for_medium=entry.for_medium,
+            shared=entry.shared,
             handed=entry.handed,
         )
 

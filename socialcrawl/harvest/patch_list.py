@@ -4,7 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.plugins import Plugins
+from socialcrawl.reports.gap_list import EVERYTHING, GapList
+from socialcrawl.reports.gaps import GAP_ID
+from socialcrawl.schema.causes import CAUSES
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import Seed
 from socialcrawl.seeds.line import SeedReader
@@ -20,6 +24,20 @@ def _is_file(text: str) -> bool:
     if "://" in text:
         return False
     return text == STDIN or text.lower().endswith(_FILE_ENDINGS) or text.startswith(("/", ".")) or os.path.isfile(text)
+
+
+def names_gaps(arguments: Sequence[str]) -> bool:
+    """A gap's id or a cause must not be taken for a handle, and bought."""
+    return any(text in CAUSES or text == EVERYTHING or GAP_ID.fullmatch(text) for text in arguments)
+
+
+def targets_to_patch(opened: OpenCollection, arguments: Sequence[str]) -> list[str]:
+    """The keys of the entries that have the gaps which `socialcrawl gaps` lists for these arguments."""
+    found = GapList(opened, arguments, everything=True).gaps
+    if keys := list(dict.fromkeys(gap.target for gap in found if gap.target and not gap.final)):
+        return keys
+    advice = CAUSES[found[0].cause].advice if found else "Write a handle with @."
+    raise InputError(f"{' '.join(arguments)}: no gap that a patch of its own can mend. {advice}")
 
 
 def seeds_to_patch(

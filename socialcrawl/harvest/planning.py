@@ -2,9 +2,8 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,8 +11,9 @@ from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.frontier import backoff
 from socialcrawl.harvest.mending import mend
+from socialcrawl.harvest.restoring import follow_up_restores
 from socialcrawl.harvest.retrying import can_be_mended, comes_with_its_seed, try_again
-from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.session import BATCH, Session
 from socialcrawl.reports.gaps import harvest_gaps
 from socialcrawl.reports.seeds import seed_outcome
 from socialcrawl.schema.causes import CAUSES, NOT_IMPORTED
@@ -42,8 +42,6 @@ from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 
-T = TypeVar("T")
-_BATCH = 2000
 _FETCHING = ("crawl", "stream", "patch")
 
 
@@ -60,7 +58,7 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
         now = max(time.time(), int(last.started) + 1 if last else 0)
         harvest = Harvest(times.digits14(now), now, mended=last is None or last.mended)
         if last:
-            harvest.settings, harvest.scope = last.settings, last.scope
+            harvest.settings, harvest.scope, harvest.restores = last.settings, last.scope, last.restores
             harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent
             harvest.unanswered_before = last.unanswered_before + last.unanswered
@@ -78,10 +76,6 @@ class Planner:
         self._session = session
         self._store = session.store
         self._who = {"operator": session.plugins.settings.warc.operator or operator(), "note": note}
-
-    def _in_batches(self, items: Iterable[T], step: Callable[[Sequence[T], Intake], None]) -> None:
-        for batch in batched(items, _BATCH):
-            self._session.commit(partial(step, batch))
 
     def record_start(
         self,
@@ -116,10 +110,10 @@ class Planner:
 
     def record_seeds(self, seeds: SeedList, is_gap: bool) -> int:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
-        self._in_batches(seeds, self._update_seeds)
+        self._session.in_batches(seeds, self._update_seeds)
         removed, dropped = 0, self._session.harvest if is_gap else ""
         gone = (seed for seed in self._store.scan(SEEDS) if seed.active and seed.ref not in seeds)
-        for batch in batched((replace(seed, active=False, dropped=dropped) for seed in gone if seeds.complete), _BATCH):
+        for batch in batched((replace(seed, active=False, dropped=dropped) for seed in gone if seeds.complete), BATCH):
             self._session.commit(partial(self._update_seeds, batch))
             removed += len(batch)
         return removed
@@ -144,6 +138,7 @@ class Planner:
         self._mend()
         self._queue_leftovers()
         self._queue_seeds()
+        follow_up_restores(self._session)
         return self._rejudge()
 
     def _clamp_waits(self) -> None:
@@ -153,7 +148,7 @@ class Planner:
 
         now = time.time()
         waiting = (queue for state in ("api", "ready") for queue in self._store.scan(QUEUES, "state", state))
-        self._in_batches([queue for queue in waiting if queue.not_before > now], touch)
+        self._session.in_batches([queue for queue in waiting if queue.not_before > now], touch)
 
     def _mend(self) -> None:
         def note(intake: Intake) -> None:
@@ -182,7 +177,7 @@ class Planner:
                 elif listed := platforms[ref.platform].fill(ref):
                     intake.discovery.seed(Seed(listed), ref)
 
-        self._in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
+        self._session.in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
 
     def _queue_leftovers(self) -> None:
         now = self._session.harvest
@@ -202,10 +197,10 @@ class Planner:
                 if not entry.queue and is_due(entry, intake):
                     try_again(self._session.opened, entry, intake)
 
-        self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), work)
+        self._session.in_batches(self._store.scan(ENTRIES, "gaps", STANDING), work)
 
-    def queue_patch(self, seeds: Iterable[Seed] | None) -> None:
-        """Queue these once, or with none all that is missing and can still be had."""
+    def queue_patch(self, seeds: Iterable[Seed] | None, keys: Sequence[str] = ()) -> None:
+        """Queue these seeds and entries once, or with no `seeds` all that is missing and can still be had."""
 
         def named(batch: Sequence[Seed], intake: Intake) -> None:
             intake.changes.journal("patch", seeds=list(batch), **self._who)
@@ -227,13 +222,19 @@ class Planner:
             for entry in filter(can_be_mended, intake.changes.current(ENTRIES, entries)):
                 try_again(self._session.opened, entry, intake)
 
+        def listed(batch: Sequence[str], intake: Intake) -> None:
+            intake.changes.journal("patch", seeds=[], keys=batch, **self._who)
+            missing(self._store.get_many(ENTRIES, batch), intake)
+
         self._clamp_waits()
         self._mend()
         if seeds is None:
             self._session.commit(lambda intake: intake.changes.journal("patch", seeds=None, **self._who))
-            self._in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
+            self._session.in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
+            follow_up_restores(self._session)
         else:
-            self._in_batches(seeds, named)
+            self._session.in_batches(seeds, named)
+            self._session.in_batches(keys, listed)
 
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""
@@ -272,6 +273,6 @@ class Planner:
             intake.frontier.rejudging, intake.frontier.buying = True, buying
             intake.catalog.reconsider(held)
 
-        self._in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
-        self._in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
-        self._in_batches(self._store.scan(POSTS), posts)
+        self._session.in_batches(self._store.scan(ENTRIES, "later", "refused"), refusals)
+        self._session.in_batches((held for held in self._store.scan(ACCOUNTS) if held.verdict), accounts)
+        self._session.in_batches(self._store.scan(POSTS), posts)

@@ -6,9 +6,7 @@ from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.ways import wishes
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of
-from socialcrawl.schema.tables import (
-    SEEDS,
-)
+from socialcrawl.schema.tables import SEEDS
 from socialcrawl.schema.target import NO_TIME, ApiTarget, LookupTarget, PageTarget
 
 
@@ -17,9 +15,9 @@ def try_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
     if isinstance(target, PageTarget):
         _page_again(opened, entry, intake)
         return
-    if not opened.still_wants(target.trail, target.is_seed):
-        return
     assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
+    if not opened.still_wants_call(entry):
+        return
     if entry.is_live or not plugins.can_ask(target.ref):
         return
     if target.window == NO_TIME and not intake.changes.harvest.streaming:
@@ -37,13 +35,13 @@ def _page_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
     """From the URL that was asked for, since a redirect may lead elsewhere by now."""
     changes = intake.changes
     known = intake.frontier.reopened(entry).known
-    found = wishes(changes.store, entry, lambda trail: opened.still_wants(trail, trail.is_web_seed))
+    found = wishes(changes.store, entry, opened.still_wants_page)
     for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
         assert isinstance(start.target, PageTarget)
         earlier = start.known
         target = replace(start.target, trail=trail, tries=0, once=False, redirected=False)
         if not intake.frontier.entry(target).queue:
-            intake.discovery.page(replace(target, spare=target.spare and trail == start.target.trail), again=True)
+            intake.discovery.page_again(replace(target, spare=target.spare and trail == start.target.trail))
         if start.target.key != entry.target.key:
             intake.frontier.admit()
             intake.frontier.entry(target).known = known | earlier

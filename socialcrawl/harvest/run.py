@@ -19,13 +19,14 @@ from socialcrawl.harvest.inputs import (
     remember,
 )
 from socialcrawl.harvest.mending import forgotten_start
-from socialcrawl.harvest.patch_list import seeds_to_patch
+from socialcrawl.harvest.patch_list import names_gaps, seeds_to_patch, targets_to_patch
 from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.ending import account_for_kill, leave_waiting
 from socialcrawl.harvest.streams.turns import taking_turn
 from socialcrawl.publish.merge import files_held
+from socialcrawl.reports.gap_list import EVERYTHING
 from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.schema.tables import WORKERS
 from socialcrawl.store.changes import journal_file, log_file
@@ -89,16 +90,18 @@ def started(options: RunOptions) -> Iterator[Session]:
 
 @contextmanager
 def patching(options: RunOptions) -> Iterator[Session]:
-    """Queue what is missing, or only `options.seeds`, which are URLs and files. The seed list stays as it is."""
+    """Queue what is missing, or only `options.seeds`, which are URLs, files or gaps. The seed list stays as it is."""
     parse_connect_to(options.connect_to)
     with open_collection(options.collection, options.store) as opened:
         collection = opened.collection
         start = forgotten_start(opened.store)
         plugins = plugins_as_harvested(opened, start | options.settings | options.from_scrapy)
         check_correction(plugins.settings.budget, latest_harvest(opened.store))
+        named = [] if list(options.seeds) == [EVERYTHING] else options.seeds
+        keys = targets_to_patch(opened, named) if names_gaps(named) else []
     check_contact(plugins.settings.contact)
     plugins.set_up_all()
-    seeds, gaps = seeds_to_patch(options.seeds, plugins, options.settings.get("seeds.encoding"), options.say)
+    seeds, gaps = seeds_to_patch([] if keys else named, plugins, options.settings.get("seeds.encoding"), options.say)
     with ExitStack() as stack:
         stack.enter_context(_turn(collection, options, "patch"))
         with collection.store(options.store) as store:
@@ -111,7 +114,7 @@ def patching(options: RunOptions) -> Iterator[Session]:
         planner = Planner(session, options.note)
         planner.record_start("patch", gaps, options.components, plugins.settings.limits.start)
         recover(session)
-        planner.queue_patch(seeds if options.seeds else None)
+        planner.queue_patch(seeds if named else None, keys)
         yield session
 
 

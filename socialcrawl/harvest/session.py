@@ -3,8 +3,9 @@
 import errno
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from socialcrawl.catalog.intake import Intake
@@ -16,9 +17,12 @@ from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
 from socialcrawl.schema.tally import FAULTS
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
+from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 
 R = TypeVar("R")
+T = TypeVar("T")
+BATCH = 2000
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MAX_SEEN = 200_000
 
@@ -93,6 +97,10 @@ class Session:
                 with suppress(OSError), (self.collection.root / file).open("ab", buffering=0) as out:
                     out.write("".join(intake.changes.lines[file]).encode())
         return result
+
+    def in_batches(self, items: Iterable[T], step: Callable[[Sequence[T], Intake], None]) -> None:
+        for batch in batched(items, BATCH):
+            self.commit(partial(step, batch))
 
     def worker(self, changes: Changes) -> Worker:
         """This process's own document, to be changed."""

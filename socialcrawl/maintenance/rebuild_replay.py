@@ -157,7 +157,7 @@ class Replay:
             Planner(session).queue_work()
         elif kind == "patch":
             for event in events:
-                Planner(session).queue_patch(msgspec.convert(event["seeds"], list[Seed] | None))
+                Planner(session).queue_patch(msgspec.convert(event["seeds"], list[Seed] | None), event.get("keys", ()))
         else:
             for batch in batched(events, 500):
                 session.commit(partial(_apply, batch, self._progress.losses))

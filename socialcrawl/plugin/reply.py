@@ -42,7 +42,7 @@ class Reply:
     payload: bytes = b""  # as received, with any Content-Encoding still on
     received: float = field(default_factory=time.time)
     partial: bool = False  # the payload is only the first MAX_DECODED bytes of what was received
-    guesses: bool = True  # links with the hop X are wanted; otherwise they need not be looked for
+    guesses: bool = True  # links with the hop "X" are wanted; otherwise they need not be looked for
     via: str = ""  # the URL that it was found on, if known
 
     @cached_property

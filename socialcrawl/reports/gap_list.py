@@ -2,17 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.reports.gap_names import GapName
 from socialcrawl.reports.gaps import Missing, NamedGap
-from socialcrawl.reports.seeds import seed_outcomes
 from socialcrawl.reports.wording import minor_line
 from socialcrawl.schema.causes import CAUSES
-from socialcrawl.schema.tables import ENTRIES, SEEDS
-from socialcrawl.seeds.line import SeedReader
-from socialcrawl.store.lookup import find_account, find_post, latest_harvest
+from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import InputError
 
 EVERYTHING = "all"
@@ -30,41 +27,25 @@ class GapList:
         self._minor: Counter[str] = Counter()
         self._acknowledged = 0
         causes = {name for name in names if name in CAUSES}
-        named = {name: self._spellings(name) for name in names if name not in (*causes, EVERYTHING)}
-        wanted = set().union(*named.values())
-        met: set[str] = set()
+        named = [GapName(opened, name) for name in names if name not in (*causes, EVERYTHING)]
+        met: set[GapName] = set()
         for gap in Missing(opened, self._harvest) if self._harvest else ():
-            matches = wanted.intersection((gap.id, gap.subject, gap.seed, gap.name, gap.post))
+            matches = {name for name in named if name.matches(gap)}
             met |= matches
-            if (wanted and not matches) or (causes and gap.cause not in causes):
+            if (named and not matches) or (causes and gap.cause not in causes):
                 continue
-            if everything or gap.is_open or matches & {gap.id, gap.subject}:
+            if everything or gap.is_open or any(name.is_the_name_of(gap) for name in matches):
                 self.gaps.append(gap)
             elif gap.acknowledged:
                 self._acknowledged += 1
             else:
                 self._minor[gap.kind] += 1
         self._is_narrowed = bool(named or causes)
-        self._unmatched = [name for name, forms in named.items() if not forms & met]
-        if unknown := [name for name in self._unmatched if not self._is_held(name)]:
+        self._unmatched = [name.text for name in named if name not in met]
+        if unknown := [name.text for name in named if name not in met and not name.is_held]:
             raise InputError(f"{', '.join(map(repr, unknown))}: no gap, cause, seed or URL of the collection")
         self.gaps.sort(key=lambda gap: gap.since, reverse=True)
         self.gaps.sort(key=lambda gap: (bool(gap.acknowledged), gap.weight))
-
-    def _spellings(self, name: str) -> set[str]:
-        with suppress(ValueError):
-            return {name, str(SeedReader(self._opened.plugins).read(name)[0])}
-        return {name} - {""}
-
-    def _is_held(self, name: str) -> bool:
-        """A mistyped name must not pass for one that has no gaps."""
-        store = self._opened.store
-        try:
-            ref = SeedReader(self._opened.plugins).read(name)[0]
-        except ValueError:
-            return any(outcome.name == name for outcome in seed_outcomes(store))
-        held = store.get(SEEDS, ref) or store.get(ENTRIES, ref.value) or find_post(store, ref)
-        return bool(held or find_account(store, ref) or any(each.name == name for each in seed_outcomes(store)))
 
     @property
     def exit_status(self) -> int:

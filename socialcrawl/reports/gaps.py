@@ -1,6 +1,8 @@
 """All that a collection lacks. Every summary, report, export and exit status takes its gaps from here."""
 
 import hashlib
+import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -11,11 +13,12 @@ from msgspec.structs import replace
 
 from socialcrawl.collection.acknowledgements import acknowledgements
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import subject_name
 from socialcrawl.frontier.money import dollars, micro
-from socialcrawl.frontier.ways import wishes
+from socialcrawl.frontier.ways import Wish, wishes
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_outcome, seed_outcomes
-from socialcrawl.schema.causes import NOT_IMPORTED, RANKS
+from socialcrawl.schema.causes import NO_MEDIUM, NOT_IMPORTED, RANKS
 from socialcrawl.schema.entry import Entry, Gap, gaps_of, is_minor
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, STANDING, WORKERS, Harvest
@@ -25,11 +28,11 @@ from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import times
 
+GAP_ID = re.compile("[0-9a-f]{10}")
 # What can be missing, by how much it weighs.
 _KINDS = ("collection", "seed", "stream", "medium", "thread", "link", "post", "account", "page", "embed")
 _NOT_ASKED = Gap("unexplained", "the harvest did not ask for it")
-
-
+_PASSED_OVER = Gap("unexplained", "what harvests passed over while it was withdrawn has yet to be fetched")
 _NOT_MENDED = Gap("unexplained", "version 0.1.0 harvested it, and may have missed more than is listed here")
 
 
@@ -45,6 +48,8 @@ class NamedGap(Struct, omit_defaults=True):
     kind: str = ""
     name: str = ""  # of the seed
     post: str = ""  # the URL of the post whose medium or link it is
+    via: str = ""  # the page that a lost link or embed is on
+    target: str = ""  # what failed: a call, or the URL at the end of any redirects
     since: str = ""  # the harvest that first met it
     harvest: str = ""  # the last that did
     final: bool = False  # no harvest can mend it
@@ -124,6 +129,7 @@ class Missing:
             found.id, found.kind, found.since = gap_id("0.1.0"), "collection", self._last_full.id
             yield found
         yield from self._dropped_seeds()
+        yield from self._restored()
         told: set[str] = set()
         last = self._last_full
         crawl = last.id if last.kind == "crawl" and (last.finished or last.closer) else ""
@@ -138,12 +144,12 @@ class Missing:
                 yield from self._of_entry(entry, ref, outcome.name, is_seed=True)
         for group in (STANDING, harvest.id):
             for entry in store.scan(ENTRIES, "gaps", group):
-                if entry.target.key in told:
-                    continue
-                if isinstance(entry.target, PageTarget):
-                    yield from self._of_page(entry)
-                elif self._is_wanted(entry):
-                    yield from self._of_entry(entry, *self._owner(entry.target.trail), is_seed=False)
+                target, is_told = entry.target, entry.target.key in told
+                is_linked = isinstance(target, PageTarget) or target.ref.kind == "post"
+                found_wishes = wishes(store, entry, self._opened.still_wants_page) if is_linked else []
+                yield from self._of_wishes(entry, [wish for wish in found_wishes if wish.trail.post or not is_told])
+                if not (found_wishes or is_told or isinstance(target, PageTarget)) and self._is_wanted(entry):
+                    yield from self._of_entry(entry, *self._owner(target.trail), is_seed=False)
 
     @cached_property
     def _last_full(self) -> Harvest:
@@ -158,18 +164,29 @@ class Missing:
             found.id, found.kind, found.since, found.harvest = gap_id(harvest, file), "collection", harvest, harvest
             yield found
 
+    def _restored(self) -> Iterator[NamedGap]:
+        restores = self._opened.withdrawals.restores[self._harvest.restores :]
+        for subject, withdrawn_at in restores:
+            if (self._harvest.finished or math.inf) > withdrawn_at:
+                found = _named(subject_name(subject), "", _PASSED_OVER)
+                found.id, found.kind = gap_id(subject, withdrawn_at), "collection"
+                found.since = found.harvest = self._harvest.id
+                yield found
+
     def _is_wanted(self, entry: Entry) -> bool:
         is_audited = isinstance(entry.target, AuditTarget)
-        return entry.is_live or is_audited or self._opened.still_wants(entry.target.trail, entry.target.is_seed)
+        return entry.is_live or is_audited or self._opened.still_wants_call(entry)
 
-    def _of_page(self, entry: Entry) -> Iterator[NamedGap]:
+    def _of_wishes(self, entry: Entry, found: list[Wish]) -> Iterator[NamedGap]:
         """Once for each URL that was asked for, and each seed that lacks it."""
         opened, told = self._opened, set()
-        for start, trail, is_named in wishes(self._store, entry, lambda way: opened.still_wants(way, way.is_web_seed)):
+        for start, trail, is_named in found:
             owner, url = self._owner(trail), start.target.key
             if (owner, url) not in told and not {url, entry.target.key} & opened.withdrawals.urls:
                 told.add((owner, url))
-                yield from self._of_entry(replace(entry, claim=trail if is_named else None), *owner, False, start)
+                for gap in self._of_entry(replace(entry, claim=trail if is_named else None), *owner, False, start):
+                    gap.via = trail.via if gap.kind in ("page", "embed") else ""
+                    yield gap
 
     def _find_post(self, key: PostKey) -> tuple[str, Ref | None] | None:
         """Its URL, and its author's seed. None if it is not shown."""
@@ -195,25 +212,25 @@ class Missing:
         target, trail, start = entry.target, entry.wanted_by, start or entry
         # A seed's timeline is called for by id, but the curator knows it by the seed's name.
         kind = target.wanted.kind if isinstance(target, LookupTarget) else target.ref.kind
-        own = target.platform != WEB and (
+        own = start.target.platform != WEB and (
             is_seed or (target.is_seed and (seed.platform, seed.kind) == (target.platform, kind))
         )
         post = self._post(trail.post) if trail.post and trail.part_of_post and not is_seed else None
         for gap in dict.fromkeys(gaps_of(entry)):
             if entry.is_live and not gap.final and entry.harvest != self._last_full.id:
                 continue  # the lists that fill it have outcomes of their own
-            if gap.cause == "no medium" and not trail.is_posts_file:
+            if gap.cause == NO_MEDIUM and (is_seed or not trail.is_posts_file):
                 continue
             found = _named(str(seed if own else start.target.ref), str(seed), gap)
             if start.target.key != target.key:
                 found.detail += f", at {target.key}"
             found.kind = "seed" if is_seed else _kind(entry, kind)
-            found.name, found.post = name, post[0] if post else ""
+            found.name, found.post, found.target = name, post[0] if post else "", target.key
             is_event = gap.final or entry.is_live  # it befell a stretch of time, and the next one is news again
             known = {} if is_event else entry.known | start.known
             found.since = gap.since or known.get(gap.trouble, entry.harvest)
             found.harvest = gap.since or entry.harvest
-            owner = seed if is_seed or target.platform == WEB else None
+            owner = seed if is_seed or start.target.platform == WEB else None
             found.id = gap_id(start.target.key, owner, gap.trouble, found.since, is_event and gap.start)
             found.minor = gap.minor or (not is_seed and is_minor(entry, gap))
             found.carried = not (gap.final or gap.on_request or entry.is_live)
@@ -234,8 +251,10 @@ def _kind(entry: Entry, asked: str) -> str:
     target, trail = entry.target, entry.wanted_by
     if entry.is_live:
         return "stream"
+    if trail.part_of_post:
+        return trail.part_of_post
     if target.is_seed or trail.is_web_seed:
         return "seed"
     if isinstance(target, PageTarget):
-        return trail.part_of_post or ("embed" if trail.hops.rstrip("R").endswith(("E", "X")) else "page")
+        return "embed" if trail.hops.rstrip("R").endswith(("E", "X")) else "page"
     return "account" if asked in ("timeline", "followers", "account") else "thread" if asked == "thread" else "post"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.causes import NO_MEDIUM
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of, is_minor
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey, call_key, lookup_key
@@ -44,6 +45,10 @@ class SeedOutcome:
             return "not harvested"
         last = self.chain[-1]
         causes = {gap.cause for entry in self.chain for gap in gaps_of(entry) if not is_minor(entry, gap)}
+        if NO_MEDIUM in causes:  # that is news to the post whose photo leads here
+            causes.remove(NO_MEDIUM)
+            if not causes:
+                return "harvested"
         if last.queue:
             return "waiting"
         if last.outcome is Outcome.REFUSED:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 NOT_IMPORTED = "not imported"
+NO_MEDIUM = "no medium"
 _ACCEPT = "It cannot be had again: acknowledge it."
 _AGAIN = "Later harvests try again; `socialcrawl patch` does it now."
 
@@ -33,7 +34,7 @@ CAUSES = {
     "unexplained": Cause("Not fetched", _AGAIN, ours=True),
     "ended": Cause("Still waiting when the stream ended", _AGAIN, ours=True),
     "failed": Cause("Fetches that failed", _AGAIN),
-    "no medium": Cause("Photos and videos that came as something else", _AGAIN),
+    NO_MEDIUM: Cause("Photos and videos that came as something else", _AGAIN),
     "truncated": Cause("Captures that were cut short", "If a limit cut it, raise that. Then run `socialcrawl patch`."),
     "shell": Cause("Only a login page or an empty shell", "`export --format browsertrix` lists them for a browser."),
     "refused": Cause("Refused", "Change the rule or the seed, or acknowledge it."),

@@ -5,9 +5,19 @@ from enum import StrEnum
 from msgspec import Struct
 
 from socialcrawl.plugin.rule import Verdict
-from socialcrawl.schema.causes import CAUSES
+from socialcrawl.schema.causes import CAUSES, NO_MEDIUM
 from socialcrawl.schema.marks import Marks
-from socialcrawl.schema.target import WEB, ApiTarget, AuditTarget, PageTarget, RobotsTarget, Target, Trail, Window
+from socialcrawl.schema.target import (
+    WEB,
+    ApiTarget,
+    AuditTarget,
+    CallTarget,
+    PageTarget,
+    RobotsTarget,
+    Target,
+    Trail,
+    Window,
+)
 from socialcrawl.util import urls
 
 ROBOTS_RULE = "robots"
@@ -76,7 +86,9 @@ class Entry(Struct, omit_defaults=True, gc=False):
     cookies: int = 0  # a checksum of those that it was last asked for with
     revisits: int = 0  # times that new cookies had it fetched again in this harvest
     also_from: list[str] = []  # while it waits: other URLs that have redirected to it
-    no_medium: bool = False  # it gave a web page, or nothing
+    instead: str = ""  # what it gave, if that is no photo or video
+    for_medium: bool = False  # one of several ways to it wants a photo or video
+    shared: bool = False  # a call that more than one post led to
     handed: bool = False  # to Heritrix
 
     @property
@@ -96,6 +108,10 @@ class Entry(Struct, omit_defaults=True, gc=False):
     @property
     def wanted_by(self) -> Trail:
         return self.claim or self.target.trail
+
+    @property
+    def no_medium(self) -> Gap:
+        return Gap(NO_MEDIUM, f"the server sent {self.instead} in its place")
 
     @property
     def is_spare(self) -> bool:
@@ -142,6 +158,9 @@ def is_minor(entry: Entry, gap: Gap) -> bool:
     target, trail = entry.target, entry.wanted_by
     if gap.minor or CAUSES[gap.cause].ours:
         return gap.minor
+    if isinstance(target, CallTarget) and target.is_linked_post and gap.cause == "unavailable":
+        link = entry.claim or trail.before_call()
+        return bool(link.depth) or link.part_of_post != "link" or link.seed.kind not in _CHOSEN
     if not isinstance(target, PageTarget):
         return (gap.cause == "unavailable" and not target.is_seed) or (gap.cause == "count" and bool(trail.depth))
     if target.fallback:  # that has an outcome of its own

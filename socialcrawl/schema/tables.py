@@ -154,6 +154,7 @@ class Harvest(Struct, omit_defaults=True):
     plugins: list[PluginInfo] = []
     components: list[str] = []  # the operator's own, from Scrapy's settings
     scope: str = ""  # a digest of the settings that verdicts depend on
+    restores: int = 0  # how many of the collection's restores have been followed up
     since: float | None = None
     until: float | None = None
     mended: bool = False  # nothing in the collection rests any more on the marks of format 1
@@ -216,9 +217,9 @@ class WarcFile(Struct, omit_defaults=True):
 
 
 class Way(Struct, array_like=True):
-    """One of several ways to a page that was not in hand at the time."""
+    """One of several ways to a page that was not in hand at the time, or from a link to the call that stands in for it."""
 
-    url: str
+    url: str  # or the call's key
     trail: Trail
     redirected: bool
 

@@ -63,6 +63,10 @@ class Trail(Struct, frozen=True, array_like=True, gc=False):
     def deeper(self) -> "Trail":
         return Trail(self.seed, self.hops, self.via, self.post, self.depth + 1)
 
+    def before_call(self) -> "Trail":
+        """The way to the link that an API call stands in for."""
+        return Trail(self.seed, self.hops[:-1], self.via, self.post, max(0, self.depth - 1))
+
     @property
     def redirects(self) -> int:
         """How many came last, in a row."""
@@ -176,6 +180,10 @@ class CallTarget(_ApiTarget, tag="call"):
     account: str = ""  # the id of the account whose list it is
     languages: tuple[str, ...] = ()  # that the platform is asked to keep to
     stands_for: StandIn | None = None
+
+    @property
+    def is_linked_post(self) -> bool:
+        return self.ref.kind == "post" and self.stands_for is not None and not self.is_seed
 
     @property
     def key(self) -> str:
