@@ -8,10 +8,11 @@ demo: $(BIN)/socialcrawl
 	$(BIN)/socialcrawl demo demo
 
 test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
+	$(BIN)/python -m compileall -q socialcrawl extractors
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
-test-slow: .venv/dev .tools/pywb
-	$(BIN)/pytest -q -n 2 -m slow
+test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc
+	$(BIN)/pytest -q -n 3 --dist worksteal -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

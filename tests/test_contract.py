@@ -13,7 +13,7 @@ from socialcrawl.testing import PlatformContract
 class Bundled(PlatformContract):
     gone_says = "not found"
     formats = (*PlatformContract.formats, "twarc")
-    draws = (0, *(pytest.param(number, marks=pytest.mark.slow) for number in range(1, 4)))
+    draws = tuple(pytest.param(number, marks=pytest.mark.slow) for number in range(4))
 
 
 class TestX(Bundled):

@@ -69,6 +69,7 @@ def test_filters_the_statement_and_the_log(user, world):
 
 
 @pytest.mark.parametrize("names", ["classic", "2026"])
+@pytest.mark.slow
 def test_twarc_csv_reads_the_twarc_export(user, world, names):
     Country(world)
     user.crawl(SEEDS, "--lang", "da", x__field_names=names)

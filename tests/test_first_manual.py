@@ -60,6 +60,7 @@ def test_each_command_still_has_its_options(name):
     assert set(OPTIONS[name].split()) <= {option for param in command.params for option in param.opts}
 
 
+@pytest.mark.slow
 def test_the_commands_still_run(user, world):
     world.post(world.person("bluesky", "bsky.app"), "sky")
     world.post(world.person("x", "example_name"), "green")

@@ -64,6 +64,7 @@ def run_pytest(package, *options):
     return dict(re.findall(r"::test_(\S+) (PASSED|FAILED|SKIPPED|ERROR)", done.stdout)), done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_sound_platform_passes_and_what_it_lacks_is_skipped_with_the_reason(package):
     outcomes, out = run_pytest(package)
     assert set(outcomes.values()) == {"PASSED", "SKIPPED"} and "warning" not in out.splitlines()[-1], out
@@ -86,6 +87,7 @@ def test_a_sound_platform_passes_and_what_it_lacks_is_skipped_with_the_reason(pa
     ],
     ids=["ignores the bound", "skips new posts", "a bad post costs the page", "gives up", "follows the name"],
 )
+@pytest.mark.slow
 def test_a_planted_fault_fails(package, old, new, check):
     edit(package / "notes.py", old, new)
     outcomes, out = run_pytest(package, "-k", check)

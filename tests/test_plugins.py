@@ -152,6 +152,7 @@ FAULTS = {
         "hashtag",
     ],
 )
+@pytest.mark.slow
 def test_a_fault_in_a_method_with_a_safe_answer_loses_nothing(user, world, anna, method, fault):
     more = f"""
         def {method}(self, *_): {FAULTS[fault]}
@@ -172,6 +173,7 @@ def test_a_fault_in_a_method_with_a_safe_answer_loses_nothing(user, world, anna,
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("method", ["request", "login", "authorize", "redact", "parse"])
+@pytest.mark.slow
 def test_a_fault_in_a_call_costs_that_target_until_it_is_mended(user, anna, method, fault):
     install_notes(user, f"def {method}(self, *_): {FAULTS[fault]}")
     assert f"the notes extractor failed in {method}" in user.crawl(f"notes search note\n{PAGE}", expect=3).out
@@ -214,6 +216,7 @@ OTHER_KINDS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("case", OTHER_KINDS)
+@pytest.mark.slow
 def test_a_fault_in_any_other_kind_is_a_gap_and_the_page_is_archived(user, world, case, fault):
     kind, base, methods = OTHER_KINDS[case]
     world.post(world.person("x", "anna"), "first", links=[world.page(PAGE, "<p>")])

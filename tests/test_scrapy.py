@@ -460,6 +460,7 @@ SILENT_FAULTS = {
 
 
 @pytest.mark.parametrize("fault", SILENT_FAULTS)
+@pytest.mark.slow
 def test_a_fault_that_scrapy_passes_over_is_a_gap(user, sandbox, anna, crawl, fault):
     setting, method, message = SILENT_FAULTS[fault]
     use_component(user, setting, f"class Mine:\n    {method}")
@@ -781,6 +782,7 @@ SLOW_FILTER = """
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_slow_pipeline_neither_costs_a_streams_messages_nor_is_passed_by(user, world, sandbox, number):
     anna = world.person("bluesky", "anna.dk")
     use_component(user, "ITEM_PIPELINES", SLOW_FILTER)
