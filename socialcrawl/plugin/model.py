@@ -32,6 +32,7 @@ class PostLink(Struct, frozen=True, omit_defaults=True, gc=False):
     url: str
     short: str = ""
     final: str = ""
+    title: str = ""  # of the card that the platform shows for it
 
 
 class Media(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,6 +44,12 @@ class Media(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def urls(self) -> tuple[str, ...]:
         return (self.url, self.fallback) if self.fallback else (self.url,)
+
+
+class Poll(Struct, frozen=True, omit_defaults=True, gc=False):
+    options: tuple[str, ...]
+    votes: tuple[int, ...] = ()  # for each option; empty if the platform does not say
+    ends_at: str = ""
 
 
 class Mention(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -67,6 +74,11 @@ class Account(Struct, omit_defaults=True):
     post_count: int | None = None  # by the platform's count, if this reply gives it
     guessed_handle: bool = False  # the reply gives only part of the handle, so one that is known holds
     moved_to: str = ""  # a seed line for the account that has taken its place
+    follower_count: int | None = None
+    following_count: int | None = None
+    withheld_in: list[str] = []  # countries, as ISO 3166 codes
+    # Of name, description, location and avatar, those that this reply gives even if they are empty.
+    sent: tuple[str, ...] = ()
 
 
 class Post(Struct, omit_defaults=True):
@@ -97,6 +109,15 @@ class Post(Struct, omit_defaults=True):
     relay: str = ""  # its URL on the server that passed it on, if that is not its own server
     reply_count: int | None = None  # of direct replies, by the platform's count
     repost_author: Mention | None = None  # of the original; needed only if that is not in the same reply
+    edited_at: str = ""  # when this version was made, if it is not the first and the platform says
+    warning: str = ""  # a content warning, which the text and media are shown behind
+    sensitive: bool = False  # its media are shown only on request
+    poll: Poll | None = None
+    licence: str = ""  # its name, such as CC BY 2.0
+    withheld_in: list[str] = []  # countries, as ISO 3166 codes
+    like_count: int | None = None
+    repost_count: int | None = None
+    quote_count: int | None = None
 
 
 class Page(Struct):
