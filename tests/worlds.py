@@ -119,8 +119,8 @@ class Trial:
             return response
         if "lost replies" in troubles and chance > 0.6:
             request.transport.abort()
-        elif "empty pages" in troubles and chance > 0.6 and str(request.url) not in self.emptied:
-            self.emptied.add(str(request.url))
+        elif "empty pages" in troubles and chance > 0.6 and _page_of(request) not in self.emptied:
+            self.emptied.add(_page_of(request))
             return self._emptied(request, response)
         return response
 
@@ -206,10 +206,14 @@ class Trial:
         assert spent >= self.sandbox.x.billed - 1e-9, f"the spend is below the bill: {self.history}"
 
     def check_rebuild(self):
-        """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost."""
+        """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost.
+
+        But a rebuild does not count what a stream covered, so a fill may seem to have met a limit sooner.
+        """
+        same_ids = not any(ending == "stream" and "limit" in troubles for ending, troubles in self.history)
 
         def state():
-            gaps = {(gap["subject"], gap["cause"], gap["id"], gap.get("minor")) for gap in self.gaps()}
+            gaps = {(gap["subject"], gap["cause"], same_ids and gap["id"], gap.get("minor")) for gap in self.gaps()}
             return gaps | set(self.user.texts())
 
         before = state()
@@ -235,6 +239,11 @@ class Trial:
         assert not [
             gap for gap in self.gaps() if not gap.get("minor") and not gap.get("final") and gap["cause"] != "empty"
         ], self.gaps()
+
+
+def _page_of(request):
+    """At any size: a page that is empty twice in a row cannot be told from the end of its list."""
+    return str(request.url.without_query_params("limit", "per_page", "max_results"))
 
 
 def _unpaced():
