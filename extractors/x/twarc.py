@@ -69,7 +69,7 @@ class TwarcExporter(Exporter):
             if platform != NAME:
                 export.leave_out(len(posts), "of platforms that twarc does not read")
                 continue
-            own = {exported.post.id for exported in posts}
+            own = {exported.post.latest_id for exported in posts}
             referenced = (id for e in posts for id in (e.post.reply_to, e.post.quote_of, e.post.repost_of) if id)
             along = export.shown(NAME, referenced)
             for reply in export.replies(posts[0]):

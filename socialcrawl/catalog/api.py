@@ -6,6 +6,7 @@ from socialcrawl.catalog.audit import take_audit
 from socialcrawl.catalog.counts import reconcile_thread, reconcile_timeline, with_new_replies
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
+from socialcrawl.catalog.sightings import note_listed
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
@@ -23,6 +24,7 @@ from socialcrawl.plugin.platform import (
 from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
+from socialcrawl.schema.history import CLOSED
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
 from socialcrawl.schema.tally import decision
@@ -50,10 +52,11 @@ class ApiIntake:
             return
         in_scope, before = True, self._changes.harvest.posts
         if isinstance(targets[0], AuditTarget):
-            take_audit(self._changes, self._catalog, capture)
+            take_audit(self._frontier, self._discovery, self._catalog, capture)
         elif page is not None:
             in_scope = self._keep(capture, targets[0], page)
         for target in targets:
+            self._note_closed_account(target, capture)
             entry = self._frontier.entry(target)
             entry.record, entry.status = capture.record or entry.record, int(capture.exchange.status)
             # While this call was out, the target may have been found by a shorter way, or for another time.
@@ -72,6 +75,14 @@ class ApiIntake:
                 self._turn_page(entry, target, capture, in_scope, self._changes.harvest.posts - before)
             if renewed:
                 self._frontier.enqueue(entry, latest)
+
+    def _note_closed_account(self, target: ApiTarget, capture: Capture) -> None:
+        if not (isinstance(target, CallTarget) and target.ref.kind == "timeline" and target.account and capture.record):
+            return
+        failure = capture.failure
+        said = str(failure) if isinstance(failure, Unavailable) and not isinstance(failure, Refused) else ""
+        if reason := capture.page.missing.get(target.value) if capture.page else said:
+            self._catalog.observer.account_state(target.account, f"{CLOSED}: {reason}")
 
     def _keep(self, capture: Capture, target: CallTarget | LookupTarget, page: Page) -> bool:
         """Catalog and follow what the page holds. Gives False for a discovered account that the rules reject."""
@@ -104,6 +115,7 @@ class ApiIntake:
         if fresh:
             self._changes.edit_harvest().posts += len(fresh)
         self._discovery.listed_by(target, page, capture.exchange.url)
+        note_listed(catalog.observer, self._changes, target, page)
         return verdict is None or verdict.accepted
 
     def _find_seed_account(self, target: CallTarget, page: Page) -> None:

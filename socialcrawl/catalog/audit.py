@@ -1,44 +1,67 @@
-"""Takes in an audit's replies. They are archived, but add no posts and lead nowhere."""
+"""Takes in the replies of an audit, or of a second look at recent posts. They add no posts."""
 
+from socialcrawl.catalog.counts import with_new_replies
+from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
+from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Page
 from socialcrawl.plugin.platform import NotFound, Refused, Unavailable
 from socialcrawl.schema.capture import Capture
+from socialcrawl.schema.history import CLOSED, DELETED, PRESENT
 from socialcrawl.schema.keys import AuditKey, PostKey
 from socialcrawl.schema.tables import AUDITED, POSTS, Audited
+from socialcrawl.schema.target import AuditTarget
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
 
 
-def take_audit(changes: Changes, catalog: Catalog, capture: Capture) -> None:
-    first, page = capture.job.calls[0], capture.page or Page()
+def state_in(capture: Capture, name: str) -> str:
+    """What the reply says of a post that was asked for. Empty if nothing."""
+    page = capture.page or Page()
+    if isinstance(capture.failure, NotFound) or name in page.deleted:
+        return DELETED
+    if isinstance(capture.failure, Refused) or page.missing.get(name) == "":
+        return ""
+    if isinstance(capture.failure, Unavailable) or name in page.missing:
+        return CLOSED
+    return PRESENT if capture.page else ""
 
-    def record(key: PostKey) -> Audited:
-        audited = changes.get(AUDITED, AuditKey(changes.harvest_id, key)) or Audited(changes.harvest_id, key)
-        changes.put(AUDITED, audited)
-        return audited
 
+def is_whole(capture: Capture, is_paid: bool) -> bool:
+    """A paid audit asks only for ids and times."""
+    return not (is_paid and capture.job.query.bare)
+
+
+def _record(changes: Changes, key: PostKey) -> Audited:
+    audited = changes.get(AUDITED, AuditKey(changes.harvest_id, key)) or Audited(changes.harvest_id, key)
+    changes.put(AUDITED, audited)
+    return audited
+
+
+def take_audit(frontier: Frontier, discovery: Discovery, catalog: Catalog, capture: Capture) -> None:
+    changes, first, page = frontier.changes, capture.job.calls[0], capture.page or Page()
+    assert isinstance(first, AuditTarget)
     if first.window:  # a search that is repeated
         since, until = map(times.iso, first.window)
         found = [PostKey(first.platform, p.id) for p in page.posts if p.public and since <= p.created_at <= until]
         changes.fetch(AUDITED, [AuditKey(changes.harvest_id, key) for key in found])
         for key in found:
-            record(key).found = True
+            _record(changes, key).found = True
         return
     names = [PostKey(first.platform, target.ref.value) for target in capture.job.calls]
     changes.fetch(POSTS, names)
+    whole = is_whole(capture, bool(frontier.plugins.endpoint(first.ref).price))
+    shown = {post.id: post for post in page.posts if post.public and whole}
+    for answered in with_new_replies(changes, first, page) if first.recheck else ():
+        discovery.thread(answered)
     for name in names:
-        held = post_by_name(changes, name)
-        if held is None:
+        held, state = post_by_name(changes, name), state_in(capture, name.id)
+        if held is None or not state or capture.record is None:
             continue
-        if isinstance(capture.failure, NotFound) or name.id in page.deleted:
-            record(held.key).state = "deleted"
-            catalog.mark_deleted(held.key, times.iso(capture.exchange.started))
-        elif isinstance(capture.failure, Refused) or page.missing.get(name.id) == "":
-            continue
-        elif isinstance(capture.failure, Unavailable) or name.id in page.missing:
-            record(held.key).state = "closed"
-        elif capture.page:
-            record(held.key).state = "available"
-            catalog.mark_deleted(held.key, "")
+        if not first.recheck:
+            _record(changes, held.key).state = "available" if state == PRESENT else state
+        if state == PRESENT and (post := shown.get(held.post.id)):
+            catalog.see_again(held, post)
+        else:
+            catalog.note_state(held.key, state)

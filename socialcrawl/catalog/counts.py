@@ -47,7 +47,7 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     # Someone who often posts in private must not have all read again each day.
     wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
     if paging.recount:
-        marks.vain_recounts = 0 if deficit < expected else marks.vain_recounts + 1
+        marks.vain_recounts = 0 if deficit < expected or not deficit else marks.vain_recounts + 1
         marks.deficit, marks.recounted = deficit, now
     elif frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit

@@ -12,6 +12,7 @@ from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
 from socialcrawl.schema.entry import Outcome
+from socialcrawl.schema.history import PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, WAYS, HeldAccount, HeldPost, Seed, UrlAlias
 from socialcrawl.schema.target import (
@@ -56,6 +57,8 @@ class Discovery:
         endpoint = self._plugins.endpoint(ref)
         trail = Trail(origin, "I", self._plugins.platforms[ref.platform].web_url(ref))
         stands_for = StandIn(seed.link) if seed.link else None
+        if seed.link:
+            self._add_alias(urls.escaped_fragment(seed.link) if "#!" in seed.link else seed.link, ref)
         if not endpoint.of_account:
             languages = tuple(map(language_code, scope.lang)) if scope.in_query and endpoint.filters else ()
             self._frontier.offer(CallTarget(ref, trail, window=window, languages=languages, stands_for=stands_for))
@@ -66,8 +69,14 @@ class Discovery:
         if held:
             self.found(lookup, held, 0)
         # Only the profile says how many posts there are, and whether it is suspended or has moved.
-        if not held or (by and held.key not in self.withdrawals):
+        if not held or (by and held.key not in self.withdrawals and self._is_profile_due(held)):
             self._frontier.offer(replace(lookup, by=by))
+
+    def _is_profile_due(self, held: HeldAccount) -> bool:
+        if not self._plugins.platforms[held.platform].endpoints["account"].price:
+            return True
+        profile, days = self._changes.get(PROFILES, held.key), self._settings.history.profile_days
+        return not (profile and abs(self._changes.harvest.started - profile.last_seen) < days * 24 * 3600)
 
     def found(self, lookup: LookupTarget, held: HeldAccount, votes: int) -> str:
         """Queue the list that a lookup was for. Gives its key."""
@@ -279,9 +288,13 @@ class Discovery:
             ref = self._plugins.recognise(url)
         except ValueError:
             return None
-        if ref and "#" not in url and not self._changes.get(URL_ALIASES, url):
-            self._changes.put(URL_ALIASES, UrlAlias(url, ref, self._changes.harvest_id))
+        if ref:
+            self._add_alias(url, ref)
         return ref
+
+    def _add_alias(self, url: str, ref: Ref) -> None:
+        if "#" not in url and not self._changes.get(URL_ALIASES, url):
+            self._changes.put(URL_ALIASES, UrlAlias(url, ref, self._changes.harvest_id))
 
     def not_followed(self, url: str) -> None:
         if url not in self._committed and url not in self.seen:

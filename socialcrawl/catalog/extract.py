@@ -2,7 +2,7 @@
 
 from itertools import islice, repeat
 
-from socialcrawl.config.guard import PluginFault
+from socialcrawl.config.guard import PluginFault, checked
 from socialcrawl.config.page_check import checked_link, checked_page
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
@@ -88,6 +88,17 @@ def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
         if dropped := len(found) - len(capture.links):
             capture.exchange.notes.append(f"dol:{dropped}")  # Heritrix's "discarded outlinks"
             capture.unread = f"it has {len(found):,} links, of which {dropped:,} were not followed"
+
+
+def prose_of(plugins: Plugins, reply: Reply) -> tuple[str, str]:
+    """A page's text, and the language that it claims."""
+    nothing = ("", "")
+
+    def read(extractor: Extractor) -> tuple[str, str]:
+        return checked(extractor.prose(reply), tuple[str, str]) if extractor.matches(reply) else nothing
+
+    readers = (extractor.call_or(nothing, "prose", read, subject=reply.url) for extractor in plugins.extractors)
+    return next((found for found in readers if found[0]), nothing)
 
 
 def _read_api(plugins: Plugins, capture: Capture) -> None:
@@ -181,12 +192,19 @@ def _joined(pages: list[Page]) -> Page:
 
 
 def completed(page: Page) -> Page:
-    """Give reposts the content of their originals."""
-    originals = {post.id: post for post in (*page.posts, *page.context) if post.public}
+    """Give reposts the content of their originals, and an edit that has an id of its own the id of its post."""
+    for post in (*page.posts, *page.context):
+        if post.edit_of and post.edit_of != post.id:
+            post.id, post.locator, post.aliases = post.edit_of, post.id, [*post.aliases, post.id]
+            post.edited_at = post.edited_at or post.created_at
+    originals = {
+        name: post for post in (*page.posts, *page.context) if post.public for name in (post.id, *post.aliases)
+    }
     for post in page.posts:
         if original := originals.get(post.repost_of):
             post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of
             post.links, post.tags, post.media = original.links, original.tags, original.media or post.media
+            post.warning, post.sensitive = original.warning, original.sensitive
             if original.author or not post.repost_author:
                 post.repost_author = Mention(original.author, original.author_id)
             author = [post.repost_author]

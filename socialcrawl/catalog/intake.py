@@ -6,6 +6,8 @@ from pathlib import Path
 from socialcrawl.catalog.api import ApiIntake
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
+from socialcrawl.catalog.rechecks import recheck_deleted
+from socialcrawl.catalog.sightings import Observer
 from socialcrawl.catalog.stream import take_segment
 from socialcrawl.catalog.web import follow_links, take_web
 from socialcrawl.collection.withdrawals import Withdrawals
@@ -52,6 +54,9 @@ class Intake:
         self.account_for(capture)
         job = capture.job
         self.discovery.dropped = (capture.edits or UNEDITED).dropped_links
+        observer = None
+        if capture.record and not job.is_web and job.role != "aside":
+            observer = self.catalog.observer = Observer(self.changes, capture)
         if job.role == "aside":
             self.changes.tally["calls"] += not job.is_web and capture.exchange.sent
         elif job.is_web:
@@ -61,6 +66,8 @@ class Intake:
         else:
             self._api.take(capture)
         self.discovery.dropped = {}
+        for author in {held.author_key for held in observer.returned} if observer else ():
+            recheck_deleted(self.frontier, author)
         if (capture.record or not capture.retry) and not job.importer:
             self.changes.log(capture_line(capture))
 

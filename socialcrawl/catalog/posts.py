@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.catalog.sightings import Observer, merged_profile
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
@@ -17,7 +18,6 @@ from socialcrawl.schema.target import ApiTarget, CallTarget
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
 
-_PROFILE = ("name", "description", "location", "avatar")
 _SAMPLE_TEXTS = 12
 _OWN_LISTS = ("timeline", "post", "thread")  # kinds whose posts are found again without a list
 ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
@@ -31,40 +31,30 @@ class Catalog:
         self._scope = frontier.plugins.settings.scope
         self._discovery = discovery
         self._authors: dict[AccountKey, Author] = {}
+        self.observer: Observer  # of the capture that is being taken in
 
     def add_accounts(self, platform: str, accounts: Sequence[Account], imported: bool = False) -> None:
         changes = self._changes
         changes.fetch(ACCOUNTS, [AccountKey(platform, account.id) for account in accounts])
+        self.observer.accounts(accounts)
         for account in accounts:
             held = changes.get(ACCOUNTS, AccountKey(platform, account.id))
             if held is not None and imported:  # a file may be old, and anyone can edit it
                 continue
-            if held is not None:  # a profile that comes along with a post is often a short form
-                kept = {name: getattr(held.account, name) for name in _PROFILE if not getattr(account, name)}
-                account = replace(account, **kept)
-                if account.post_count is None:
-                    account.post_count = held.account.post_count
-                if account.guessed_handle and not held.account.guessed_handle:
-                    account.handle, account.guessed_handle = held.account.handle, False
             if held is None:
                 held = HeldAccount(platform, account)
-            elif held.account == account or (account.relay and not held.account.relay):
+            elif held.account == (account := merged_profile(held.account, account)) or (
+                account.relay and not held.account.relay
+            ):
                 continue
             elif held.account.handle.lower() != account.handle.lower() and not held.account.guessed_handle:
                 held.former = [*held.former, held.account.handle]
-                self._touch(held.key)
                 changes.journal("rename", account=str(held.key), old=held.account.handle, new=account.handle)
                 if held.seed:
                     changes.tally[RENAMED.name(f"{platform} @{held.account.handle} is now @{account.handle}")] = 1
             held.account = account
             self._authors.pop(held.key, None)
             changes.put(ACCOUNTS, held)
-
-    def _touch(self, author: AccountKey) -> None:
-        """Have an account's views made again, as its timeline moves to its new name."""
-        for held in self._changes.current(POSTS, self._changes.store.scan(POSTS, "author", author)):
-            held.changed = self._changes.harvest_id
-            self._changes.put(POSTS, held)
 
     def add_posts(self, targets: Sequence[ApiTarget], page: Page, capture: Capture) -> list[HeldPost]:
         """Gives the page's own posts that are new, or were found by a shorter way. They have no verdict yet."""
@@ -83,12 +73,12 @@ class Catalog:
         any_date = capture.job.is_segment or first.window or first.ref.kind == "post"
         along = [self._add(first, post, capture, context=True) for post in page.context if post.public]
         own = [
-            self._add(by_value.get(post.id, first), post, capture, context=False)
+            self._add(by_value.get(post.locator if post.edit_of else post.id, first), post, capture, context=False)
             for post in page.posts
             if post.public and (any_date or self._in_window(post))
         ]
         for held in filter(None, along):
-            self.judge(held)
+            self.consider(held)
         return list(filter(None, own))
 
     def _in_window(self, post: Post) -> bool:
@@ -107,7 +97,7 @@ class Catalog:
         )
         new.context, new.imported = context, bool(capture.job.importer)
         new.dropped = (capture.edits or UNEDITED).dropped_posts.get(post.id)
-        old = changes.get(POSTS, new.key)
+        old = replaced = changes.get(POSTS, new.key)
         if old and new.imported and not (old.imported and old.context and not context):
             return None
         if old and old.imported and not new.imported and (old.context or not context):
@@ -127,13 +117,13 @@ class Catalog:
             if post.repost_of and (author := changes.get(ACCOUNTS, new.author_key)):
                 author.reposts += 1
                 changes.put(ACCOUNTS, author)
-            if post.edit_of:
-                changes.journal("edit", post=str(PostKey(target.platform, post.edit_of)), after=record, new_id=post.id)
+            self.observer.new_post(new, replaced)
         else:
+            version = old.version
+            if not self.observer.post(old, post, context):
+                post, record = new.post, new.record = old.post, old.record
             # What a post's own server says is never replaced by what another server says of it.
             same = (old.post.text, old.post.links, old.post.media) == (post.text, post.links, post.media)
-            if old.post.text != post.text and not context and old.post.relay == post.relay:
-                changes.journal("edit", post=str(old.key), before=old.record, after=record)
             if post.author == post.author_id:  # a stream may know an author only by id
                 same = old.post.text == post.text
             elif old.post.author == old.post.author_id:
@@ -143,28 +133,32 @@ class Catalog:
             nearer = not context and (old.context or new.depth < old.depth)
             dropped = new.dropped or (old.dropped if context and not old.context else None)
             if keep and not nearer and new.lists is lists and dropped == old.dropped:
-                return None
-            if not nearer:
-                new = replace(old, post=post, record=record, changed=now, lists=new.lists)
+                return old if old.version != version else None
             if keep and not (old.context and nearer and not second_hand):
-                new.post, new.record = old.post, old.record
-            new.deleted, new.verdict, new.dropped = old.deleted, old.verdict, dropped
+                post, record = old.post, old.record
+            way = new if nearer else old
+            new = replace(
+                old, post=post, record=record, changed=now, lists=new.lists, dropped=dropped,
+                seed=way.seed, hops=way.hops, source=way.source, depth=way.depth, context=way.context, imported=way.imported,
+                via=old.via if record == old.record else new.via,
+            )  # fmt: skip
             if old.context and not context:
-                new.verdict = None
-            else:
-                new.harvest = old.harvest
+                new.verdict, new.harvest = None, now
         changes.put(POSTS, new)
         return new
 
-    def mark_deleted(self, name: PostKey, when: str) -> None:
-        """An empty `when` says that it is there after all."""
+    def see_again(self, held: HeldPost, post: Post) -> None:
+        version = held.version
+        self.observer.post(held, post, context=False)
+        if held.version != version:
+            self.consider(held)
+
+    def note_state(self, name: PostKey, state: str) -> None:
+        """A reply says that it is deleted, closed or present, without showing it."""
         held = post_by_name(self._changes, name)
         # Only the server that we have a post from can say that it is gone.
-        if held and bool(held.deleted) != bool(when) and name.id in (held.post.id, held.post.locator):
-            held.deleted, held.changed = when, self._changes.harvest_id
-            self._changes.put(POSTS, held)
-            self._changes.tally["deleted"] += bool(when)
-            self._changes.journal("deleted" if when else "undeleted", post=str(held.key))
+        if held and name.id in (held.post.id, held.post.locator):
+            self.observer.post_state(held, state)
 
     def _sample(self, held: HeldPost) -> None:
         post = held.post

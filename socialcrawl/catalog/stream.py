@@ -9,16 +9,15 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Page, Post, Ref
 from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture
 from socialcrawl.schema.entry import Entry, Gap, Outcome
+from socialcrawl.schema.history import DELETED, PRESENT
 from socialcrawl.schema.keys import AccountKey, PostKey, call_key, lookup_key
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, NOTICES, POSTS, Notice
 from socialcrawl.schema.tally import WITHHELD
 from socialcrawl.schema.target import NO_TIME, CallTarget, Trail
 from socialcrawl.store.changes import Changes
-from socialcrawl.util import times
 
 _SAID = "the stream says: "
 MAX_GAPS = 1000  # of one stream in one harvest; later ones are joined
-DELETED = "deleted"  # the one state of an account from which its posts do not come back
 
 
 def stream_entry(frontier: Frontier, platform: str, name: str) -> Entry:
@@ -62,16 +61,18 @@ def set_seed_gap(frontier: Frontier, ref: Ref, cause: str, detail: str) -> bool:
     return True
 
 
-def _take_account_state(frontier: Frontier, catalog: Catalog, key: AccountKey, state: str, when: str) -> None:
+def _take_account_state(frontier: Frontier, catalog: Catalog, key: AccountKey, state: str) -> None:
     """An empty `state` says that the account is open again."""
     changes = frontier.changes
     changes.journal("account", account=str(key), state=state or "active")
+    if changes.get(ACCOUNTS, key):
+        catalog.observer.account_state(key.id, state or PRESENT)
     if (account := changes.get(ACCOUNTS, key)) and account.seed:
         set_seed_gap(frontier, account.seed, "unavailable", state and f"the account is {state}")
-    if state == DELETED:
+    if state == DELETED:  # the one state from which its posts do not come back
         changes.flush()
         for held in list(changes.store.scan(POSTS, "author", key)):
-            catalog.mark_deleted(held.key, when)
+            catalog.note_state(held.key, DELETED)
 
 
 def _with_content(changes: Changes, catalog: Catalog, platform: str, post: Post) -> Post:
@@ -81,7 +82,7 @@ def _with_content(changes: Changes, catalog: Catalog, platform: str, post: Post)
     if held := changes.get(POSTS, PostKey(platform, post.id)):
         held.post = replace(held.post, locator=post.locator or held.post.locator)
         changes.put(POSTS, held)
-        catalog.mark_deleted(held.key, "")
+        catalog.note_state(held.key, PRESENT)
         if held.post.text:
             return held.post
     if original := changes.get(POSTS, PostKey(platform, post.repost_of)):
@@ -106,11 +107,11 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
             catalog.consider(held)
         discovery.listed_by(target, page, exchange.url)
         for name in page.deleted:
-            catalog.mark_deleted(PostKey(platform, name), times.iso(exchange.started))
+            catalog.note_state(PostKey(platform, name), DELETED)
         notice = max(notice, page.withheld)
     for page in capture.pages:  # after all posts, whichever seed they came for
         for id, state in page.missing.items():
-            _take_account_state(frontier, catalog, AccountKey(platform, id), state, times.iso(exchange.started))
+            _take_account_state(frontier, catalog, AccountKey(platform, id), state)
     if unseen := [*(capture.edits or UNEDITED).dropped_posts.values()].count(CUT_OFF):
         detail = f"{unseen:,} posts are archived, but not shown: {CUT_OFF.evidence}"
         add_gap(

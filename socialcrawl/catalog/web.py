@@ -3,13 +3,12 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.catalog.extract import prose_of
 from socialcrawl.catalog.redirects import MAX_REDIRECTS, after_redirect
-from socialcrawl.config.guard import checked
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
 from socialcrawl.frontier.cookies import CookieJar
 from socialcrawl.frontier.frontier import Frontier
-from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.model import Link
 from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
@@ -28,16 +27,8 @@ def judge_page(plugins: Plugins, capture: Capture) -> None:
         return
     if any(link.hop == "R" for link in capture.links):  # shorteners also redirect from within a page
         return
-    reply, nothing = capture.exchange.reply(), ("", "")
-
-    def read(extractor: Extractor) -> tuple[str, str]:
-        return checked(extractor.prose(reply), tuple[str, str]) if extractor.matches(reply) else nothing
-
-    def prose() -> tuple[str, str]:
-        readers = (extractor.call_or(nothing, "prose", read, subject=reply.url) for extractor in plugins.extractors)
-        return next((found for found in readers if found[0]), nothing)
-
-    capture.verdict = plugins.rules.page(WebPage(reply, prose))
+    reply = capture.exchange.reply()
+    capture.verdict = plugins.rules.page(WebPage(reply, lambda: prose_of(plugins, reply)))
 
 
 def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None:

@@ -23,29 +23,20 @@ _PATH = click.Path(path_type=Path)
     help="Such as csv, xlsx, wacz or bag. `socialcrawl plugins` lists all.",
 )
 @click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
-@click.option("--seed", "seeds", multiple=True, help="Only what this seed led to. Repeatable, as are the next three.")
-@click.option("--platform", "platforms", multiple=True, help="Only this platform.")
-@click.option("--harvest", "harvests", multiple=True, help="Only what this harvest first captured.")
-@click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only seeds with this metadata.")
-@options.window
-@click.option("--include-deleted", "deleted", is_flag=True, help="Also posts that were found deleted.")
-@click.option("--include-context", "context", is_flag=True, help="Also quoted, reposted and replied-to posts.")
+@click.option("--query", default="", help="Only posts that match, as in `socialcrawl search`.")
+@options.selection
 @options.store
-def export(
-    collection: Path, form: str, output: Path | None, store: str | None, where: tuple[str, ...], **filters: Any
-) -> None:
+def export(collection: Path, form: str, output: Path | None, store: str | None, **filters: Any) -> None:
     """Export COLLECTION. Access formats hold only in-scope posts; a bag holds everything."""
-    from socialcrawl.export import Selection, export
+    from socialcrawl.export import export
     from socialcrawl.export.formats import exporter_for
 
     output = None if str(output) == "-" else output
-    if not all("=" in condition for condition in where):
-        raise InputError("--where takes COLUMN=VALUE")
     if output is None and exporter_for(form).binary and sys.stdout.isatty():
         raise InputError(f"{form} is not text: name a file with -o")
     if form == "heritrix" and output and output.suffix == ".seeds":
         form = "heritrix-seeds"
-    selection = Selection(where=dict(condition.split("=", 1) for condition in where), **filters)
+    selection = options.selection_from(**filters)
     statement = export(collection, form, output or sys.stdout.buffer, selection, store)
     sys.stdout.flush()
     written, left_out = (
@@ -55,6 +46,8 @@ def export(
     say(f"Exported {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}.")
     for line in statement.get("lost", ()):
         say(f"Lost: {line}")
+    if "behind" in statement:
+        say(f"Warning: {statement['behind']}")
 
 
 @click.command(short_help="Merge into a pywb collection, a folder of WARCs, or OutbackCDX.")

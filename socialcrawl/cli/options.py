@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from socialcrawl.util import times
 from socialcrawl.util.diagnostics import be_verbose
+from socialcrawl.util.errors import InputError
+
+if TYPE_CHECKING:
+    from socialcrawl.export.selection import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,6 +63,39 @@ window = together(
     click.option("--since", type=Moment(), help="Only posts from this time on."),
     click.option("--until", type=Moment(), help="Only posts before this time."),
 )
+selection = together(
+    click.option(
+        "--seed", "seeds", multiple=True, help="Only what this seed led to. Repeatable, as are the next eight."
+    ),
+    click.option("--platform", "platforms", multiple=True, help="Only this platform."),
+    click.option("--harvest", "harvests", multiple=True, help="Only what this harvest first captured."),
+    click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only seeds with this metadata."),
+    click.option("--account", "accounts", multiple=True, help="Only posts by this handle or profile URL."),
+    click.option("--hashtag", "hashtags", multiple=True, help="Only posts with this hashtag."),
+    click.option("--mention", "mentions", multiple=True, help="Only posts that mention this account."),
+    click.option("--host", "hosts", multiple=True, help="Only posts that link to this host or domain."),
+    click.option("--lang", "languages", multiple=True, help="Only posts that their platform labels so."),
+    window,
+    click.option("--media", is_flag=True, help="Only posts with a photo, video or recording."),
+    click.option("--edited", is_flag=True, help="Only posts that were edited."),
+    click.option("--deleted", "only_deleted", is_flag=True, help="Only posts that were found deleted."),
+    click.option("--include-deleted", "deleted", is_flag=True, help="Also posts that were found deleted."),
+    click.option("--include-context", "context", is_flag=True, help="Also quoted, reposted and replied-to posts."),
+    click.option("--skip-pages", is_flag=True, help="Do not look for the query in the pages that posts link to."),
+)
+
+
+def selection_from(where: tuple[str, ...], **filters: Any) -> "Selection":
+    from socialcrawl.export.selection import Selection
+
+    if not all("=" in condition for condition in where):
+        raise InputError("--where takes COLUMN=VALUE")
+    conditions = dict(condition.split("=", 1) for condition in where)
+    if len(conditions) < len(set(where)):
+        raise InputError("--where takes one value for each column")
+    return Selection(where=conditions, **filters)
+
+
 seed_reading = together(
     click.option("--platform", help="The platform of bare handles. `socialcrawl plugins` shows the default."),
     click.option("--column", "columns", metavar="NAMES", help="The columns that hold seeds, if they are not found."),

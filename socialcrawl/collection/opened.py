@@ -13,7 +13,7 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.schema.entry import Entry
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import CallTarget, Trail
 from socialcrawl.store import SQLITE, Store
 from socialcrawl.store.lookup import latest_harvest
@@ -45,6 +45,12 @@ class OpenCollection:
 
     def shows(self, held: HeldPost) -> bool:
         return held.accepted and not self.withdrawals.hides(held)
+
+    def shows_account(self, held: HeldAccount) -> bool:
+        """A seed, or one with a post that is shown. Others are bystanders, whom a reply only named."""
+        if held.key in self.withdrawals:
+            return False
+        return bool(held.seed) or any(map(self.shows, self.store.scan(POSTS, "author", held.key)))
 
     def still_wants(self, trail: Trail, is_seed: bool) -> bool:
         """What a post that is not shown led to is not missed, and nor is a seed that the curator has removed."""

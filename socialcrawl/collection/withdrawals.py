@@ -28,7 +28,7 @@ def subject_name(subject: Subject) -> str:
     return f"{_KINDS[type(subject)]} {subject}"
 
 
-def _read_subject(name: str) -> Subject:
+def read_subject(name: str) -> Subject:
     kind, _, key = name.partition(" ")
     if kind == "page":
         return PageKey(key)
@@ -55,7 +55,7 @@ class Withdrawals:
         for event in collection.events("withdraw", "restore", "applied"):
             if event["at"] > as_of:
                 break
-            subject = _read_subject(event["subject"])
+            subject = read_subject(event["subject"])
             if event["event"] == "applied":
                 self.unapplied.discard(subject)
                 if withdrawal := self.standing.get(subject):
@@ -89,6 +89,8 @@ class Withdrawals:
 def subjects_of(platform: str, post: Post) -> list[Subject]:
     """Those whose withdrawal hides the post. A repost carries its original's text."""
     subjects: list[Subject] = [PostKey(platform, post.id), AccountKey(platform, post.author_id)]
+    if post.edit_of:  # each version has an id
+        subjects += (PostKey(platform, id) for id in post.aliases)
     if post.repost_of:
         subjects.append(PostKey(platform, post.repost_of))
     if post.repost_author:

@@ -33,11 +33,17 @@ def checked_page(page: Page, own_ref: Callable[[Ref], Ref]) -> Page:
 def checked_post(post: Post) -> Post:
     post = checked(post, Post)
     _check_id(post.id, post.author_id)
-    try:
-        post.created_at = times.iso(times.seconds(post.created_at))  # dates are compared as text
-    except (ValueError, OverflowError):  # views and reports must be able to read every date that is stored
-        post.created_at = ""
+    post.created_at, post.edited_at = _date(post.created_at), post.edited_at and _date(post.edited_at)
+    if post.edit_of:
+        _check_id(post.edit_of)
     return post
+
+
+def _date(text: str) -> str:
+    try:
+        return times.iso(times.seconds(text))  # dates are compared as text
+    except (ValueError, OverflowError):  # views and reports must be able to read every date that is stored
+        return ""
 
 
 def checked_account(account: Account) -> Account:

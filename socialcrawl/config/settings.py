@@ -57,6 +57,13 @@ class Discover(Struct):
     opted_out: bool = False
 
 
+class History(Struct):
+    days: Amount = 7
+    posts: Count = 200
+    paid: bool = False
+    profile_days: Amount = 7
+
+
 class Limits(Struct):
     posts: Positive | None = None
     posts_per_seed: Positive | None = None
@@ -127,6 +134,7 @@ class Settings(Struct):
     network: Network = field(default_factory=Network)
     web: Web = field(default_factory=Web)
     discover: Discover = field(default_factory=Discover)
+    history: History = field(default_factory=History)
     limits: Limits = field(default_factory=Limits)
     budget: Budget = field(default_factory=Budget)
     scope: Scope = field(default_factory=Scope)

@@ -11,7 +11,7 @@ from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, VIEWS, He
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.views.cards import post_url
+from socialcrawl.views.addresses import post_url
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, index_files, read_index
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_outlinks
@@ -33,13 +33,15 @@ class Reach:
         links = [url for link in held.post.links for url in (link.short, link.url, link.final)]
         for url in (
             *links,
-            *(url for media in held.post.media for url in media.urls),
+            *(url for media in held.media for url in media.urls),
             author.account.avatar if author else "",
         ):
             self._add(urls.clean(url) or "")
 
     def add_seeds(self) -> None:
         selector, selection = self._selector, self._selector.selection
+        if selection.asks_of_posts:
+            return
         for seed in self._store.scan(SEEDS) if not selection.platforms or WEB in selection.platforms else ():
             wanted = not selector.seeds or seed.ref in selector.seeds
             if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):

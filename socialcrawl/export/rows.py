@@ -2,24 +2,33 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import IO, Any
 
 import msgspec
 
+from socialcrawl.catalog.versions import captured_at
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.exporter import Export, Exporter
+from socialcrawl.schema.history import POST_COUNTS, post_counts
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import POST_ALIASES
+from socialcrawl.schema.tables import POST_ALIASES, HeldPost
+from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 
 COLUMNS = (
     "platform", "id", "url", "author", "author_id", "created_at", "text", "lang", "links", "short_links", "mentions",
     "hashtags", "media", "reply_to", "quote_of", "repost_of", "place", "country", "longitude", "latitude", "relayed_by",
-    "deleted", "scope", "seed", "harvest", "warc_file", "warc_offset",
+    "deleted", "scope", "seed", "harvest", "warc_file", "warc_offset", "captured_at", "edited_at", "versions", "warning",
+    "sensitive", "alt_texts", "link_titles", "poll_options", "poll_votes", "licence", "withheld_in", *POST_COUNTS,
 )  # fmt: skip
-_LISTS = slice(COLUMNS.index("links"), COLUMNS.index("media") + 1)
+# The columns that hold lists, each with what parts its items in a table.
+LISTS = dict.fromkeys(("links", "short_links", "mentions", "hashtags", "media", "poll_votes", "withheld_in"), " ")
+LISTS |= dict.fromkeys(("alt_texts", "link_titles", "poll_options"), "\n")
+_JOINED = [(COLUMNS.index(name), separator) for name, separator in LISTS.items()]
 _SHEET_ROWS = 1_048_575
+_iso = lru_cache(100)(times.iso)
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
@@ -27,9 +36,9 @@ def header(selector: Selector) -> list[str]:
     return [*COLUMNS, *(f"seed_{name}" if name.lower() in COLUMNS else name for name in selector.columns)]
 
 
-def values(selector: Selector) -> Iterator[list[Any]]:
+def values(selector: Selector, posts: Iterable[HeldPost] | None = None) -> Iterator[list[Any]]:
     store = selector.opened.store
-    for held in selector.posts():
+    for held in selector.posts() if posts is None else posts:
         post = held.post
         parent = post.reply_to
         if parent and post.locator and (alias := store.get(POST_ALIASES, PostKey(held.platform, parent))):
@@ -40,10 +49,14 @@ def values(selector: Selector) -> Iterator[list[Any]]:
             [link.short for link in post.links if link.short],
             [mention.handle or mention.id for mention in post.mentions],
             post.tags,
-            [media.url for media in post.media],
+            [media.url for media in held.media],
             parent, post.quote_of, post.repost_of, post.place, post.country, *(post.point or (None, None)),
             post.relay, held.deleted, held.verdict.rule if held.verdict else "",
             str(held.seed), held.harvest, held.record.file, held.record.offset,
+            _iso(captured_at(held)), post.edited_at, held.earlier + 1, post.warning, post.sensitive,
+            [media.alt for media in post.media if media.alt], [link.title for link in post.links if link.title],
+            *(map(list, (post.poll.options, post.poll.votes)) if post.poll else ([], [])), post.licence, post.withheld_in,
+            *(held.counts or post_counts(post)),
         ]  # fmt: skip
         if selector.columns:
             metadata = selector.metadata_of(held)
@@ -51,15 +64,16 @@ def values(selector: Selector) -> Iterator[list[Any]]:
         yield row
 
 
-def dicts(selector: Selector) -> Iterator[dict[str, Any]]:
+def dicts(selector: Selector, posts: Iterable[HeldPost] | None = None) -> Iterator[dict[str, Any]]:
     names = header(selector)
-    return (dict(zip(names, row, strict=True)) for row in values(selector))
+    return (dict(zip(names, row, strict=True)) for row in values(selector, posts))
 
 
 def _flat(selector: Selector) -> Iterator[list[Any]]:
     yield header(selector)
     for row in values(selector):
-        row[_LISTS] = map(" ".join, row[_LISTS])
+        for column, separator in _JOINED:
+            row[column] = separator.join(map(str, row[column])) if row[column] else ""
         yield row
 
 
@@ -112,7 +126,7 @@ class Ids(Exporter):
     name = "ids"
 
     def write(self, export: Export, out: IO[bytes]) -> None:
-        out.writelines(f"{exported.post.id}\n".encode() for exported in export.posts())
+        out.writelines(f"{exported.post.latest_id}\n".encode() for exported in export.posts())
 
 
 class Csv(CatalogExporter):

@@ -2,20 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar
 
+from socialcrawl.catalog.filing import metadata_of
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import subject_name
 from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
-from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldPost
+from socialcrawl.store import Store
+from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times
+from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import InputError
+
+if TYPE_CHECKING:
+    from socialcrawl.catalog.database import Database
+    from socialcrawl.search.index import Condition
 
 COMPLETE = (
     "The complete preservation copy. Its API replies and logs also hold posts that are out of scope, deleted or "
@@ -25,7 +34,9 @@ _ACCESS = (
     "An access copy: in-scope material only, and no raw API replies. No harvest is complete: beyond the known gaps, "
     "platforms withhold and users delete posts in ways that cannot be seen."
 )
-_WRITTEN = ("posts", "URLs", "hosts", "captures", "files", "seeds")
+_WRITTEN = ("posts", "URLs", "hosts", "captures", "files", "seeds", "accounts")
+_KEPT_READS = 50_000
+BEHIND = "A harvest is filling the catalog. Its latest posts are left out until it has."
 
 
 @dataclass
@@ -40,10 +51,36 @@ class Selection:
     where: dict[str, str] = field(default_factory=dict)  # seed metadata
     deleted: bool = False  # also posts that were found deleted
     context: bool = False  # also those that only came along as a quote, an original or a parent
+    query: str = ""
+    accounts: Sequence[str] = ()
+    hashtags: Sequence[str] = ()
+    mentions: Sequence[str] = ()
+    hosts: Sequence[str] = ()  # that the post links to
+    languages: Sequence[str] = ()
+    media: bool = False  # these three keep to posts that have any, were edited, and were found deleted
+    edited: bool = False
+    only_deleted: bool = False
+    skip_pages: bool = False  # the query is not looked for in linked pages
+
+    @property
+    def asks_of_posts(self) -> bool:
+        """It has a filter that no web seed can meet."""
+        values = self.accounts, self.hashtags, self.mentions, self.hosts, self.languages
+        return any((self.query.strip(), *values, self.media, self.edited, self.only_deleted))
 
     @property
     def narrows_posts(self) -> bool:
-        return bool(self.seeds or self.platforms or self.where or self.since or self.until)
+        return bool(self.seeds or self.platforms or self.where or self.since or self.until or self.asks_of_posts)
+
+    @property
+    def takes_deleted(self) -> bool:
+        return self.deleted or self.only_deleted
+
+
+def posts_by_number(store: Store, database: "Database", ids: Sequence[int]) -> list[HeldPost]:
+    keys = dict(database.among("SELECT id, key FROM posts WHERE id IN {}", ids))
+    posts = {str(held.key): held for held in store.get_many(POSTS, [PostKey.read(key) for key in keys.values()])}
+    return [posts[keys[id]] for id in ids if keys.get(id) in posts]
 
 
 class Selector:
@@ -55,9 +92,12 @@ class Selector:
         self.columns = list(opened.settings.get("seeds.metadata", []))
         self._where = {name.lower(): value.casefold() for name, value in selection.where.items()}
         self._since, self._until = (moment and times.iso(moment) for moment in (selection.since, selection.until))
-        self._seed_of_account = lru_cache(50_000)(self._account_seed)
+        self._reader, self._reads = Changes(opened.store, ""), 0
+        self.is_behind = False  # a harvest is filling the catalog, which lacks its latest posts
         self.metadata = lru_cache(50_000)(self._metadata)
         self._check()
+        if selection.asks_of_posts:
+            _ = self.condition  # a malformed query is refused before anything is written
 
     def _seed(self, text: str) -> Ref:
         """As the `seed` column writes it, or as a seed file may."""
@@ -86,30 +126,45 @@ class Selector:
         if unknown := self._where.keys() - {name.lower() for name in self.columns}:
             raise InputError(f"--where {min(unknown)}: the seeds have no such metadata; name it with crawl --metadata")
 
-    def _account_seed(self, key: AccountKey) -> Ref | None:
-        account = self.opened.store.get(ACCOUNTS, key)
-        return account.seed if account else None
-
     def _metadata(self, ref: Ref | None) -> dict[str, str]:
         seed = self.opened.store.get(SEEDS, ref) if ref else None
         return {name.lower(): value for name, value in seed.metadata.items()} if seed else {}
 
     def metadata_of(self, held: HeldPost) -> dict[str, str]:
-        """That of its author's seed, or of a search that found it. An account does not pass it to those it mentions."""
-        seeds = (self._seed_of_account(held.author_key), *held.lists)
-        return next(filter(None, map(self.metadata, seeds)), {})
+        self._reads += 1
+        if not self._reads % _KEPT_READS:  # it keeps all that it has read
+            self._reader = Changes(self.opened.store, "")
+        return metadata_of(self._reader, held)
 
-    def matches(self, held: HeldPost) -> bool:
-        selection, created = self.selection, held.post.created_at
-        if selection.platforms and held.platform not in selection.platforms:
-            return False
-        if selection.harvests and held.harvest not in selection.harvests:
-            return False
-        if (self._since and created < self._since) or (self._until and created >= self._until):
-            return False
-        if self.seeds and self.seeds.isdisjoint((held.seed, *held.lists, self._seed_of_account(held.author_key))):
-            return False
-        return not self._where or self.fits(self.metadata_of(held))
+    @cached_property
+    def condition(self) -> "Condition":
+        """What the search index is asked. Posts that may not be shown match it too."""
+        from socialcrawl.export.conditions import condition_for
+
+        return condition_for(self.opened, self.selection, self.seeds)
+
+    def has_any(self, posts: Sequence[HeldPost]) -> bool:
+        """Whether one of these matches, be it shown or not."""
+        from socialcrawl.catalog.documents import label
+        from socialcrawl.catalog.feed import reading
+
+        names = [label("of", subject_name(held.key)) for held in posts]
+        with reading(self.opened, wait=True) as database:
+            condition = replace(self.condition, labels=[*self.condition.labels, names], without=())
+            return database.index.newest(condition, 0, 0)[0] > 0
+
+    def _matching(self) -> Iterator[HeldPost]:
+        store = self.opened.store
+        if not (self.selection.narrows_posts or self.selection.harvests):
+            yield from (held for held in store.scan(POSTS) if self.selection.context or not held.context)
+            return
+        from socialcrawl.catalog.feed import is_behind, reading
+
+        with reading(self.opened) as database:
+            self.is_behind = is_behind(self.opened, database)
+            for ids in database.index.every(self.condition):
+                for batch in batched(ids, 1000):
+                    yield from posts_by_number(store, database, batch)
 
     def takes_seed(self, ref: Ref) -> bool:
         chosen = ref in (self.seeds or [ref]) and ref.platform in (self.selection.platforms or [ref.platform])
@@ -120,14 +175,12 @@ class Selector:
 
     def posts(self) -> Iterator[HeldPost]:
         selection, hides = self.selection, self.opened.withdrawals.hides
-        for held in self.opened.store.scan(POSTS):
-            if (held.context and not selection.context) or not self.matches(held):
-                continue
+        for held in self._matching():
             if not held.accepted:
                 self.counts["out of scope"] += 1
             elif hides(held):
                 self.counts["withdrawn"] += 1
-            elif held.deleted and not selection.deleted:
+            elif held.deleted and not selection.takes_deleted:
                 self.counts["found deleted"] += 1
             else:
                 self.counts["posts"] += 1
@@ -161,7 +214,7 @@ class Selector:
             "left_out": {name: count for name, count in self.counts.items() if name not in _WRITTEN},
             "known_gaps": self._gaps(),
             "note": COMPLETE if format == "bag" else _ACCESS,
-        }
+        } | ({"behind": BEHIND} if self.is_behind else {})
 
 
 class CatalogExporter(Exporter):

@@ -6,38 +6,19 @@ import shutil
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
-from socialcrawl.plugin.model import Ref
+from socialcrawl.export.wacz_views import write_views
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK
-from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import (
-    ACCOUNTS,
-    ENTRIES,
-    FILES,
-    POST_ALIASES,
-    POSTS,
-    SEEDS,
-    URL_ALIASES,
-    HeldPost,
-    PostAlias,
-)
-from socialcrawl.schema.target import WEB
-from socialcrawl.store import Store
-from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
-from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
-from socialcrawl.views.builder import ViewBuilder
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, read_index
 from socialcrawl.warc.losses import Losses
@@ -52,43 +33,10 @@ def write_wacz(selector: Selector, out: IO[bytes]) -> None:
         package.create()
         reach = Reach(selector)
         reach.add_seeds()
-        with package.store() as store:
-            _fill(selector, reach, store)
-            subset = OpenCollection(package, store)
-            subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
-            ViewBuilder(subset, "export").build(store.scan(POSTS))
-            names = [file.name for file in store.scan(FILES)]
+        names = write_views(selector, reach, package)
         names.append(_copy_captures(selector, reach, package))
         index.compact(package.indexes, names)
         _zip(selector, package, reach.seeds, out)
-
-
-def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
-    opened, source = selector.opened, selector.opened.store
-
-    def with_quoted() -> Iterator[HeldPost]:
-        for held in selector.posts():
-            yield held
-            for id in filter(None, (held.post.quote_of, held.post.repost_of)):
-                other = post_by_name(source, PostKey(held.platform, id))
-                if other and opened.shows(other) and (selector.selection.deleted or not other.deleted):
-                    yield other
-
-    def copy() -> None:
-        for batch in batched(with_quoted(), 1000):
-            for held in batch:
-                reach.add_post(held)
-            subset.put(POSTS, batch)
-            subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
-            subset.put(
-                POST_ALIASES,
-                [PostAlias(PostKey(held.platform, held.post.locator), held.key) for held in batch if held.post.locator],
-            )
-        subset.put(URL_ALIASES, source.scan(URL_ALIASES))
-        subset.put(SEEDS, source.get_many(SEEDS, [Ref(WEB, "page", url) for url in reach.seeds[:200]]))
-        subset.put(ENTRIES, source.get_many(ENTRIES, reach.seeds[:200]))
-
-    subset.transact(copy)
 
 
 def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str:

@@ -165,7 +165,7 @@ class ApiScheduler:
             raise _Settled
         platform = self._plugins.platforms[target.platform]
         endpoint = platform.endpoints[target.ref.kind]
-        if isinstance(target, AuditTarget):
+        if isinstance(target, AuditTarget) and not target.recheck:
             endpoint = replace(endpoint, price=endpoint.bare_price)
         self._check(queue, entry)
         paging = target.paging
@@ -192,7 +192,8 @@ class ApiScheduler:
             return None
         if endpoint.batch > 1:
             batch = self._head(queue, size)
-            alike = [e.target for e in batch if (e.target.ref.kind, e.tier) == (target.ref.kind, entry.tier)]
+            kind = type(target), target.ref.kind, entry.tier
+            alike = [e.target for e in batch if (type(e.target), e.target.ref.kind, e.tier) == kind]
             size = len(alike) or 1
             job = Job(alike or [target], "", size)
         else:

@@ -1,5 +1,6 @@
 """Keeps calls within the quotas that a platform states, across workers and harvests."""
 
+import sys
 import time
 
 from socialcrawl.config.guarded_platform import GuardedPlatform
@@ -8,6 +9,7 @@ from socialcrawl.schema.tables import USAGE, Usage
 from socialcrawl.store.changes import Changes
 
 _SLOTS = 20  # that a quota's span is cut into, so that its document stays small
+_LONG = 3600
 _MARGIN = 1  # seconds between a call's lease and its arrival
 
 
@@ -41,6 +43,15 @@ class Quotas:
             if until:
                 waits.append((until, quota))
         return max(waits, key=lambda wait: wait[0], default=None)
+
+    def spare_calls(self) -> int:
+        """For what can wait: so many leave half of each long quota to the harvests that follow."""
+        left = (
+            quota.units // 2 - sum(units for _, _, units in usage.slots)
+            for quota, usage in self._usages
+            if quota.seconds >= _LONG
+        )
+        return max(0, min(left, default=sys.maxsize)) // self._units
 
     def take(self) -> None:
         for quota, usage in self._usages:

@@ -17,11 +17,11 @@ from socialcrawl.reports.gaps import Missing, NamedGap
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
 from socialcrawl.reports.summary import Summary, concerns, summarise
-from socialcrawl.schema.tables import FILES, HARVESTS, LINES, POSTS, RESERVATIONS
+from socialcrawl.schema.tables import FILES, HARVESTS, LINES, RESERVATIONS
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing, write_json
-from socialcrawl.views.builder import ViewBuilder
+from socialcrawl.views.refresh import update_views
 from socialcrawl.warc import index
 
 
@@ -46,8 +46,7 @@ def close_harvest(session: Session) -> Summary:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
     session.opened.withdrawals = Withdrawals(collection)  # some may have come while it ran
-    if session.plugins.settings.warc.views:
-        ViewBuilder(session.opened, id).build(store.scan(POSTS, "changed", id))
+    update_views(session.opened, id)
     for problem in enforce(session.opened, [file.name for file in store.scan(FILES, "harvest", id)]):
         session.say(problem)
     session.commit(lambda _: None)  # notes what plugins did wrong while the views were made

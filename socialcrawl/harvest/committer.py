@@ -9,6 +9,7 @@ from pathlib import Path
 
 from socialcrawl.catalog.hashtags import queue_hashtags
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.catalog.rechecks import queue_rechecks
 from socialcrawl.catalog.web import judge_page
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
@@ -204,6 +205,10 @@ class Committer:
         scheduler = ApiScheduler(intake.frontier, me)
         if not scheduler.queues and self.session.plugins.settings.discover.hashtags and not changes.harvest.widened:
             queue_hashtags(intake.frontier)
+            intake.admit()
+            scheduler = ApiScheduler(intake.frontier, me)
+        if not scheduler.queues and changes.harvest.kind == "crawl" and not changes.harvest.rechecked:
+            queue_rechecks(intake.frontier, self.session.collection.state)
             intake.admit()
             scheduler = ApiScheduler(intake.frontier, me)
         cycle.leases = scheduler.lease(_API_CALLS)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
+from socialcrawl.catalog.rechecks import price_lines
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
@@ -50,6 +51,7 @@ def dry_run(options: RunOptions) -> Iterator[str]:
         yield seeds.account()
         for variables, count in missing.items():
             yield f"Missing credentials for {count:,} seeds: set {variables}"
+        yield from price_lines(plugins)
         yield _ceiling(plugins, harvest, opening)
 
 

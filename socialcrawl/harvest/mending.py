@@ -2,25 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
+from socialcrawl.catalog.backfill import backfill
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.harvest.recovery import Reviver
 from socialcrawl.harvest.session import Session
-from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap, Outcome
-from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, HARVESTS, POSTS
+from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest, redirect_chain
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
-from socialcrawl.warc.names import series_of_file
-from socialcrawl.warc.reader import read_captures
 
 _BATCH = 2000
 _UNPROVED = Gap("unexplained", "version 0.1.0 read it, and may have passed over posts")
@@ -41,11 +37,7 @@ def mend(session: Session) -> None:
     store = session.store
     for entries in batched(store.scan(ENTRIES), _BATCH):
         session.commit(partial(_doubt, entries))
-    reviver = Reviver(session)
-    for name in sorted(file.name for file in store.scan(FILES) if series_of_file(file.name) == "api"):
-        with suppress(FileNotFoundError):  # another machine has it
-            for batch in batched(read_captures(session.collection.archive / name, spool=session.collection.state), 20):
-                session.commit(partial(_read_again, [reviver.revive(stored)[0] for stored in batch]))
+    backfill(session.opened)  # which reads each post again, with the originals and media that were not asked for
     reposts = Counter(held.author_key for held in store.scan(POSTS) if held.post.repost_of)
     for counts in batched(reposts.items(), _BATCH):
         session.commit(partial(_count_reposts, counts))
@@ -79,22 +71,6 @@ def _doubt(entries: Sequence[Entry], intake: Intake) -> None:
 
 def _is_paid(intake: Intake, target: ApiTarget) -> bool:
     return bool(intake.frontier.plugins.endpoint(target.ref).price)
-
-
-def _read_again(captures: Sequence[Capture], intake: Intake) -> None:
-    """Today's plugins find originals and media that were not asked for."""
-    changes = intake.changes
-    for capture in captures:
-        found = [post for page in capture.all_pages for post in (*page.context, *page.posts)]
-        posts = {PostKey(capture.job.target.platform, post.id): replace(post, position=None) for post in found}
-        changes.fetch(POSTS, posts)
-        for key, post in posts.items():
-            held = changes.get(POSTS, key)
-            if held and held.record == capture.record and held.post != post:
-                if (held.post.media, held.post.links, held.post.author) != (post.media, post.links, post.author):
-                    held.changed = changes.harvest_id
-                held.post = post
-                changes.put(POSTS, held)
 
 
 def _count_reposts(counts: Sequence[tuple[AccountKey, int]], intake: Intake) -> None:

@@ -56,7 +56,7 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
             return last, True
         # Ids sort by time, so two harvests cannot start in the same second.
         now = max(time.time(), int(last.started) + 1 if last else 0)
-        harvest = Harvest(times.digits14(now), now, mended=last is None or last.mended)
+        harvest = Harvest(times.digits14(now), now, time.time(), mended=last is None or last.mended)
         if last:
             harvest.settings, harvest.scope, harvest.restores = last.settings, last.scope, last.restores
             harvest.plugins, harvest.components = last.plugins, last.components
@@ -124,9 +124,9 @@ class Planner:
         changed = []
         for seed in seeds:
             old = changes.get(SEEDS, seed.ref)
-            if old != seed:
-                changes.put(SEEDS, seed)
-                if old is None or replace(old, line=seed.line) != seed:
+            if old != (new := seed.after(old, changes.harvest_id)):
+                changes.put(SEEDS, new)
+                if old is None or replace(old, line=seed.line) != new:
                     changed.append(seed)
         if changed:
             changes.journal("seeds", seeds=changed, **self._who)

@@ -4,6 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 
+from socialcrawl.catalog.backfill import backfill
+from socialcrawl.catalog.feed import has_posts, writing
+from socialcrawl.catalog.rechecks import price_lines
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.config.plugins import Plugins
@@ -51,6 +54,7 @@ def session_on(collection: Collection, plugins: Plugins, options: RunOptions, co
         options.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")
         with closing(Session(collection, store, plugins, harvest.id, options.say)) as session:
             try:
+                backfill(session.opened)
                 yield session
             finally:
                 session.store.close()
@@ -75,6 +79,8 @@ def started(options: RunOptions) -> Iterator[Session]:
             options.say(seeds.account())
             if options.since:
                 options.say(f"Only posts from {times.iso(options.since)} on; `--since none` lifts that")
+            for line in price_lines(plugins) if kind == "crawl" else ():
+                options.say(line)
             planner = Planner(session, options.note)
             killed = session.commit(lambda intake: intake.changes.harvest.streaming) and not _others_work(session)
             planner.record_start(kind, seeds.gaps, options.components, options.since, options.until)
@@ -83,6 +89,9 @@ def started(options: RunOptions) -> Iterator[Session]:
                 account_for_kill(session, streams_again=kind == "stream")
             if removed := planner.record_seeds(seeds, is_gap=unasked):
                 options.say(f"{removed:,} seeds are no longer listed: they are now inactive, and keep their history")
+        if has_posts(session.opened):
+            with writing(session.opened):  # it names the posts that are looked at again
+                pass
         if planner.queue_work():
             options.say("The scope has changed: posts and refusals were judged again")
         yield session

@@ -17,6 +17,7 @@ from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
 from socialcrawl.schema.tally import FAULTS
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
+from socialcrawl.store.outbox import new_sender
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 
@@ -49,6 +50,7 @@ class Session:
         self.ending = threading.Event()  # the streams are to close, and the harvest after them
         self.makes_way = False  # for another command, after which they go on
         self.in_doubt = False  # a commit failed in a way that may have left it standing
+        self._sender = new_sender()
         self._seen: dict[str, int] = {}
         self._faults_noted: set[str] = set()
 
@@ -82,7 +84,7 @@ class Session:
                 worker.tally = dict(total)
             for file in (log_file(self.harvest), journal_file(self.harvest), HANDOVER) if self._replaying else ():
                 intake.changes.lines.pop(file, None)
-            intake.changes.finish()
+            intake.changes.finish(self._sender)
             return intake, result
 
         intake, result = self.retry_until_writable(lambda: self.store.transact(attempt))

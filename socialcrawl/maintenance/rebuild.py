@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,7 +27,6 @@ from socialcrawl.schema.tables import Original, View, WarcFile
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.old_store import OldStore
-from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import SocialcrawlError
@@ -59,7 +57,7 @@ def rebuild(collection: Collection, say: Callable[[str], None], accept_loss: boo
             progress = _replay_all(collection, store, plugins, damage.files, old, say)
             _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss)
             _restore_indexes(collection, store, damage.files)
-            refresh_views(OpenCollection(collection, store), store.scan(tables.POSTS), times.digits17(time.time()))
+            refresh_views(OpenCollection(collection, store))
             posts = sum(not held.context for held in store.scan(tables.POSTS))
         write_rules(collection, Withdrawals(collection).blocked)
         for suffix in ("-wal", "-shm", ""):
@@ -100,7 +98,8 @@ def _settle_lost_posts(
 ) -> None:
     lost: list[PostKey] = []
     for batch in batched(old.post_keys(), 1000):
-        lost += set(batch) - {held.key for held in store.get_many(tables.POSTS, batch)}
+        absent = set(batch) - {held.key for held in store.get_many(tables.POSTS, batch)}
+        lost += absent - {alias.name for alias in store.get_many(tables.POST_ALIASES, absent)}
     count, example = len(lost), f", such as {min(map(str, lost))}" if lost else " that the harvests' records count"
     if not lost and not old.harvests() >= {harvest.id for harvest in store.scan(tables.HARVESTS)}:
         count = progress.shortfall - max((loss.shortfall for loss in progress.losses.all), default=0)

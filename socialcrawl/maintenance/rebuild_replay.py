@@ -274,7 +274,7 @@ def _apply(events: Sequence[dict[str, Any]], losses: Losses, intake: Intake) -> 
         match event["event"]:
             case "seeds":
                 for seed in msgspec.convert(event["seeds"], list[Seed]):
-                    changes.put(tables.SEEDS, seed)
+                    changes.put(tables.SEEDS, seed.after(changes.get(tables.SEEDS, seed.ref), changes.harvest_id))
             case "outcome":
                 noted = msgspec.convert(event["entry"], Entry, str_keys=True)
                 entry = frontier.entry(noted.target)

@@ -119,6 +119,11 @@ class Post(Struct, omit_defaults=True):
     repost_count: int | None = None
     quote_count: int | None = None
 
+    @property
+    def latest_id(self) -> str:
+        """Where an edit gets a new id, the core keeps the post under its first, and that of this version as `locator`."""
+        return self.locator if self.edit_of == self.id else self.id
+
 
 class Page(Struct):
     """What one API reply holds."""

@@ -9,7 +9,7 @@ from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.lists import as_viewed
+from socialcrawl.views.addresses import as_viewed
 
 
 class Named:

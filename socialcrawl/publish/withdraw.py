@@ -1,10 +1,9 @@
 """Takes a post, an account or a page out of access, and puts it back. No evidence is deleted."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from socialcrawl.collection.access import copy_rules, write_rules
 from socialcrawl.collection.opened import OpenCollection
@@ -13,8 +12,10 @@ from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.exposure import exposing
 from socialcrawl.publish.merge import merge_records
 from socialcrawl.publish.naming import Named
+from socialcrawl.schema.history import POST_VERSIONS
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, HeldPost
+from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.views.refresh import refresh_views
@@ -48,16 +49,16 @@ def change_access(opened: OpenCollection, named: Named, reason: str, restoring: 
 def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
     if isinstance(subject, AccountKey):
         return list(opened.store.scan(POSTS, "author", subject))
-    return opened.store.get_many(POSTS, [subject]) if isinstance(subject, PostKey) else []
+    held = post_by_name(opened.store, subject) if isinstance(subject, PostKey) else None
+    return [held] if held else []
 
 
 def _media(opened: OpenCollection, subject: Subject) -> list[str]:
     account = opened.store.get(ACCOUNTS, subject) if isinstance(subject, AccountKey) else None
-    own = (held.post for held in posts_of(opened, subject) if not held.post.repost_of)
-    waiting = [
-        *(url for post in own for media in post.media for url in media.urls),
-        account.account.avatar if account else "",
-    ]
+    own = [held for held in posts_of(opened, subject) if not held.post.repost_of]
+    earlier = opened.store.among(POST_VERSIONS, "post", [held.key for held in own if held.earlier])
+    media = (*(item for held in own for item in held.media), *(item for each in earlier for item in each.post.media))
+    waiting = [*(url for item in media for url in item.urls), account.account.avatar if account else ""]
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
     for url in list(found):
         found |= dict.fromkeys(_parts_of(opened, url))
@@ -105,8 +106,8 @@ def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
     state = opened.withdrawals = Withdrawals(collection)
     if not state.standing and not state.unapplied:
         return []
-    if changed := [*_affected(opened, state.unapplied)]:
-        refresh_views(opened, changed, times.digits17(time.time()))
+    if state.unapplied:
+        refresh_views(opened)
     standing: set[Subject] = {subject for subject in state.standing if not isinstance(subject, PageKey)}
     blocked: dict[Subject, dict[str, str]] = defaultdict(dict)
     # What was just withdrawn may be in any file; the rest only in those that a harvest has just added.
@@ -124,16 +125,6 @@ def enforce(opened: OpenCollection, new_files: list[str]) -> list[str]:
         media = dict.fromkeys(_media(opened, subject) if subject in standing else (), FOREVER)
         collection.record("applied", subject=subject_name(subject), blocked=blocked[subject] | media)
     return publish_rules(opened)
-
-
-def _affected(opened: OpenCollection, subjects: set[Subject]) -> Iterator[HeldPost]:
-    """Their own posts, and those that name them: a timeline's view lists whom its account talks to."""
-    for subject in subjects:
-        yield from posts_of(opened, subject)
-    if any(isinstance(subject, AccountKey) for subject in subjects):
-        for held in opened.store.scan(POSTS):
-            if any(AccountKey(held.platform, mention.id) in subjects for mention in held.post.mentions):
-                yield held
 
 
 def publish_rules(opened: OpenCollection) -> list[str]:
@@ -154,16 +145,16 @@ def publish_rules(opened: OpenCollection) -> list[str]:
 
 
 def _exports(opened: OpenCollection, subject: Subject) -> Iterator[str]:
+    """What a query matched then cannot be told now, so only its other filters count."""
     posts = posts_of(opened, subject)
     started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
     for event in opened.collection.events("export"):
-        filters: dict[str, Any] = {
-            name: times.seconds(value) if name in ("since", "until") else value
-            for name, value in event["filters"].items()
-        }
+        earlier = [post for post in posts if started[post.harvest][:16] <= event["time"]]
+        filters = event["filters"]
+        since, until = (times.seconds(filters[name]) if name in filters else None for name in ("since", "until"))
+        kept = {name: filters[name] for name in ("seeds", "platforms", "harvests", "where") if name in filters}
         try:
-            selector = Selector(opened, Selection(**filters))
-            held = any(selector.matches(post) and started[post.harvest][:16] <= event["time"] for post in posts)
+            held = earlier and Selector(opened, Selection(**kept, since=since, until=until)).has_any(earlier)
         except InputError:  # its filter names a column that is no longer kept
             held = True
         if held or (isinstance(subject, PageKey) and event["format"] in _WITH_PAGES):

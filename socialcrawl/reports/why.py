@@ -16,7 +16,7 @@ from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.lists import as_viewed
+from socialcrawl.views.addresses import as_viewed
 
 _MAX_STEPS = 200
 

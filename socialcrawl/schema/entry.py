@@ -128,6 +128,8 @@ def gaps_of(entry: Entry) -> list[Gap]:
     target, gaps = entry.target, entry.gaps
     if isinstance(target, RobotsTarget) or (isinstance(target, PageTarget) and target.guessed and not entry.claim):
         return []
+    if isinstance(target, AuditTarget) and target.recheck:  # the post is held, and is asked for again next time
+        return []
     if entry.queue:
         return [gap for gap in gaps if gap.final]
     if entry.outcome is Outcome.REFUSED:

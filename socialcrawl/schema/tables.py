@@ -5,11 +5,13 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from socialcrawl.config.registry import PluginInfo
-from socialcrawl.plugin.model import Account, Post, Ref
+from socialcrawl.plugin.model import Account, Media, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.entry import Entry, Gap, Location, gaps_of
+from socialcrawl.schema.history import EARLIER_PROFILES, OUTBOX, POST_VERSIONS, PROFILES, SENDERS, Counts
 from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
 from socialcrawl.schema.table import Table
 from socialcrawl.schema.target import WEB, AuditTarget, Tier, Trail
@@ -84,6 +86,12 @@ class HeldPost(Struct, omit_defaults=True):
     deleted: str = ""  # when it was found to be
     dropped: Verdict | None = None  # by a Scrapy component; no rule overturns that
     imported: bool = False  # from a file, and never captured from its platform
+    version: int = 0  # the number of `post` among its versions
+    earlier: int = 0  # how many others there are
+    seen: float = 0  # when this version first was
+    last_seen: float = 0  # or found gone
+    counts: Counts = ()  # the latest, if they are not those in `post`
+    files: list[Media] = []  # media that a call of its own has named
 
     @property
     def key(self) -> PostKey:
@@ -101,6 +109,20 @@ class HeldPost(Struct, omit_defaults=True):
     @property
     def accepted(self) -> bool:
         return self.verdict is None or self.verdict.accepted
+
+    @property
+    def names(self) -> list[PostKey]:
+        """All that other posts and links may call it."""
+        post = self.post
+        return [PostKey(self.platform, name) for name in dict.fromkeys((post.id, post.locator, *post.aliases)) if name]
+
+    @property
+    def media(self) -> list[Media]:
+        return self.post.media + self.files
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.earlier or self.post.edited_at)
 
 
 def _shown_inside(held: HeldPost) -> PostKey | None:
@@ -139,6 +161,22 @@ class Seed(Struct, omit_defaults=True):
     active: bool = True
     dropped: str = ""  # the harvest that lost it together with most others, unasked
     patched: bool = False  # it is inactive, but `patch` has asked for it since
+    earlier: list[tuple[str, dict[str, str]]] = []  # each with the harvest that changed it
+
+    def metadata_in(self, harvest: str) -> dict[str, str]:
+        """As it was then. A column that was empty or not kept then has the first value that it got."""
+        found = dict(self.metadata)
+        for until, metadata in reversed(self.earlier):
+            if harvest < until:
+                found |= {name: value for name, value in metadata.items() if value}
+        return found
+
+    def after(self, old: "Seed | None", harvest: str) -> "Seed":
+        """With the metadata that it had before this harvest."""
+        earlier = old.earlier if old else []
+        if old and old.metadata and old.metadata != self.metadata:
+            earlier = [*earlier, (harvest, old.metadata)]
+        return replace(self, earlier=earlier) if earlier else self
 
     @property
     def is_wanted(self) -> bool:
@@ -148,6 +186,7 @@ class Seed(Struct, omit_defaults=True):
 class Harvest(Struct, omit_defaults=True):
     id: str
     started: float
+    opened: float = 0  # by the clock; `started` may lie a little later, so that ids differ
     kind: str = "crawl"  # or stream, patch, audit, import
     streaming: bool = False  # just now
     settings: dict[str, Any] = {}
@@ -159,6 +198,7 @@ class Harvest(Struct, omit_defaults=True):
     until: float | None = None
     mended: bool = False  # nothing in the collection rests any more on the marks of format 1
     widened: bool = False  # recurring hashtags have been queued
+    rechecked: bool = False  # and so have recent posts
     closer: str = ""  # the process that writes its closing record
     finished: float | None = None
     spent: int = 0  # millionths of a dollar, open reservations included
@@ -214,6 +254,7 @@ class WarcFile(Struct, omit_defaults=True):
     harvest: str
     length: int = 0  # committed
     sha256: str = ""  # set once it is closed and indexed
+    unread: int = 0  # passes that history has yet to make over it, as it was written before any was kept
 
 
 class Way(Struct, array_like=True):
@@ -245,23 +286,8 @@ def alias_group(ref: Ref) -> str:
 
 class View(Struct, omit_defaults=True):
     url: str
-    signature: str = ""  # of what it shows; the same one spares rendering it
-    kind: str = ""  # its section of the front page
-    title: str = ""
-    count: int = 0
     original: Original | None = None  # its latest record, with the digest as key
     aliases: list[str] = []
-
-
-class Listed(Struct, array_like=True):
-    """A post's place in a list's views."""
-
-    listing: str
-    post: PostKey
-    time: float
-    stamp: str
-    talks: list[tuple[str, str, str]] = []  # handle, view and id of the accounts it speaks to
-    author_id: str = ""  # format 1 did not keep it
 
 
 class StreamState(Struct, omit_defaults=True):
@@ -371,7 +397,10 @@ FILES: Table[str, WarcFile] = Table(
     "files",
     WarcFile,
     attrgetter("name"),
-    {"harvest": attrgetter("harvest"), "state": lambda file: None if file.sha256 else "open"},
+    {
+        "harvest": attrgetter("harvest"),
+        "state": lambda file: "open" if not file.sha256 else "unread" if file.unread else None,
+    },
 )
 LINES: Table[str, PendingLines] = Table(
     "lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time")
@@ -382,12 +411,7 @@ URL_ALIASES: Table[str, UrlAlias] = Table(
     attrgetter("url"),
     {"ref": lambda alias: alias_group(alias.ref), "harvest": attrgetter("harvest")},
 )
-VIEWS: Table[str, View] = Table(
-    "views", View, lambda view: view.url.lower(), {"kind": lambda view: view.kind or None}, lambda view: -view.count
-)
-LISTED: Table[str, Listed] = Table(
-    "listed", Listed, lambda row: f"{row.post} {row.listing}", {"list": attrgetter("listing")}
-)
+VIEWS: Table[str, View] = Table("views", View, lambda view: view.url.lower())
 STREAMS: Table[str, StreamState] = Table("streams", StreamState, attrgetter("key"))
 NOTICES: Table[str, Notice] = Table("notices", Notice, attrgetter("connection"), {"harvest": attrgetter("harvest")})
 AUDITED: Table[AuditKey, Audited] = Table(
@@ -402,5 +426,6 @@ HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
-    URL_ALIASES, VIEWS, LISTED, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES, WAYS,
+    URL_ALIASES, VIEWS, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES, WAYS,
+    POST_VERSIONS, PROFILES, EARLIER_PROFILES, OUTBOX, SENDERS,
 ]  # fmt: skip

@@ -216,7 +216,9 @@ class LookupTarget(_ApiTarget, tag="lookup"):
 
 
 class AuditTarget(_ApiTarget, tag="audit"):
-    """A call that only checks what is held. It adds no posts and leads nowhere."""
+    """A call that only checks what is held. It adds no posts."""
+
+    recheck: bool = False  # a harvest's second look at a recent post, for its history
 
     @property
     def key(self) -> str:
@@ -280,7 +282,7 @@ class Job(Struct, omit_defaults=True):
             paging.before,
             paging.cursor,
             first.languages if isinstance(first, CallTarget) else (),
-            isinstance(first, AuditTarget),
+            isinstance(first, AuditTarget) and not first.recheck,
         )
 
 

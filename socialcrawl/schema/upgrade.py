@@ -62,7 +62,7 @@ def post_alias(old: list[str]) -> list[Any]:
 
 
 def row_with_post(old: list[Any]) -> list[Any]:
-    """A row of `listed` or `audited`, whose second field names a post."""
+    """A row of `audited`, whose second field names a post."""
     return [old[0], _key(old[1]), *old[2:]]
 
 
@@ -99,3 +99,8 @@ def entry_with_outcome(old: Json) -> Json:
     given_up = "ref" in target and "outcome" not in new and not old.get("carry")
     new["gaps"] = [gap | {"final": gap["cause"] in _BEYOND_MENDING, "on_request": given_up} for gap in gaps]
     return new | {"captured": old["harvest"] if old.get("captured") else ""}
+
+
+def unread_file(old: Json) -> Json:
+    """Format 4 keeps history, which must be read from the WARCs that are there."""
+    return old | {"unread": 2}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 
-from socialcrawl.schema.tables import TABLES
+from socialcrawl.schema.tables import FILES, TABLES
 from socialcrawl.store.base import Store, StoreUnavailable
 from socialcrawl.store.migrations import CURRENT, FORMAT
 from socialcrawl.store.sqlite import SqliteStore
@@ -41,7 +41,7 @@ def open_read_only(state: Path) -> Store:
     """Changes nothing in `state`. A store that must be migrated or recovered first is read from a temporary copy."""
     with suppress(SocialcrawlError), ExitStack() as unless_current:
         store = unless_current.enter_context(SqliteStore(state / SQLITE, TABLES, read_only=True))
-        if store.version() == CURRENT:
+        if store.version() == CURRENT and not store.count(FILES, "state", "unread", 1):
             unless_current.pop_all()
             return store
     with ExitStack() as on_error:

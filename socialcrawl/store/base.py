@@ -8,7 +8,7 @@ import msgspec
 
 from socialcrawl.schema.table import Group, K, T, Table
 from socialcrawl.schema.tables import TABLES
-from socialcrawl.store.migrations import CURRENT, MIGRATIONS, Version
+from socialcrawl.store.migrations import CURRENT, LAST_STEPS, MIGRATIONS, Version
 from socialcrawl.util.errors import SocialcrawlError
 
 _MIGRATION_BATCH = 2000
@@ -77,7 +77,7 @@ class Store(ABC):
 
     @abstractmethod
     def _create_tables(self) -> None:
-        """Make the tables and indexes that are not there."""
+        """Make the tables and indexes that are not there, and drop those that are no longer used."""
 
     @abstractmethod
     def _raw_documents(self, table: str, after: str, limit: int) -> list[tuple[str, bytes | str]]:
@@ -104,8 +104,9 @@ class Store(ABC):
         elif rows := self._raw_documents(version.table, version.after, _MIGRATION_BATCH):
             rewrite, json = MIGRATIONS[version.format][version.table], msgspec.json
             documents = [(key, json.encode(rewrite(json.decode(old)))) for key, old in rows]
-            if version.format == CURRENT.format:
-                table = next(table for table in TABLES if table.name == version.table)
+            if table := next(
+                (t for t in TABLES if (t.name, version.format) == (version.table, LAST_STEPS.get(t.name))), None
+            ):
                 self.put(table, table.decode(b"[%b]" % b",".join(document for _, document in documents)))
             else:
                 self._replace_raw(version.table, documents)

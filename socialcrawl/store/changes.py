@@ -6,10 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from socialcrawl.schema.history import Parcel
 from socialcrawl.schema.journal import event_line
 from socialcrawl.schema.table import K, T, Table
 from socialcrawl.schema.tables import HARVESTS, LINES, Harvest, PendingLines
 from socialcrawl.store.base import Store, by_size
+from socialcrawl.store.outbox import note_changed, send
 
 
 def log_file(harvest: str) -> str:
@@ -26,6 +28,7 @@ class Changes:
         self.harvest_id = harvest
         self.tally: Counter[str] = Counter()
         self.lines: dict[str, list[str]] = defaultdict(list)
+        self.parcel = Parcel("")
         self._known: dict[Table[Any, Any], dict[Any, Any]] = defaultdict(dict)
         self._changed: dict[Table[Any, Any], dict[Any, Any]] = defaultdict(dict)
 
@@ -73,11 +76,13 @@ class Changes:
         """Write the documents, so that queries by group see them."""
         for table, documents in self._changed.items():
             self.store.put(table, documents.values())
+            note_changed(self.parcel, table, documents.values())
         self._changed.clear()
 
-    def finish(self) -> None:
+    def finish(self, sender: str) -> None:
         for file, lines in self.lines.items():
             key, now = uuid.uuid4().hex, time.time()
             for number, part in enumerate(by_size(lines)):  # the keys keep the parts in order
                 self.put(LINES, PendingLines(f"{key}{number:05}", file, now, "".join(part)))
         self.flush()
+        send(self.store, sender, self.parcel)

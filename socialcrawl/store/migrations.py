@@ -8,7 +8,7 @@ from msgspec import Struct
 from socialcrawl.schema import upgrade
 
 # For each format, how the documents of the one before are rewritten, by table. Their keys must not change.
-# The last step files its tables' documents anew, so only there can their groups change.
+# Each table's last step files its documents anew, so only there can their groups change.
 # New tables and indexes need no step: they are made before the first rewrite.
 MIGRATIONS: dict[int, Mapping[str, Callable[[Any], Any]]] = {
     2: {
@@ -16,12 +16,14 @@ MIGRATIONS: dict[int, Mapping[str, Callable[[Any], Any]]] = {
         "posts": upgrade.held_post,
         "accounts": upgrade.held_account,
         "aliases": upgrade.post_alias,
-        "listed": upgrade.row_with_post,
         "audited": upgrade.row_with_post,
     },
     3: {"entries": upgrade.entry_with_outcome},
+    4: {"files": upgrade.unread_file},
 }
+DROPPED = ("listed",)  # tables whose work the catalog does
 FORMAT = max(MIGRATIONS)
+LAST_STEPS = {table: format for format, tables in MIGRATIONS.items() for table in tables}
 
 
 class Version(Struct, frozen=True):

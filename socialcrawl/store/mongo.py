@@ -16,7 +16,7 @@ from pymongo.read_concern import ReadConcern
 
 from socialcrawl.schema.table import Group, K, T, Table
 from socialcrawl.store.base import R, Store, StoreUnavailable, by_size
-from socialcrawl.store.migrations import Version
+from socialcrawl.store.migrations import DROPPED, Version
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import InputError, SocialcrawlError
 
@@ -104,6 +104,8 @@ class MongoStore(Store):
             for name in ("about", *(table.name for table in self._tables)):
                 with suppress(errors.CollectionInvalid):
                     self._db.create_collection(name)
+            for name in DROPPED:
+                self._db.drop_collection(name)
             for table in self._tables:
                 for index in table.groups:
                     self._db[table.name].create_index(

@@ -10,7 +10,7 @@ import msgspec
 
 from socialcrawl.schema.table import Group, K, T, Table
 from socialcrawl.store.base import R, Store, StoreUnavailable
-from socialcrawl.store.migrations import Version
+from socialcrawl.store.migrations import DROPPED, Version
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 
@@ -93,6 +93,8 @@ class SqliteStore(Store):
                     f'CREATE INDEX IF NOT EXISTS {table.name}_{index} ON {table.name} ("{index}", ord)'
                     f' WHERE "{index}" IS NOT NULL'
                 )
+        for name in DROPPED:
+            self._run(f"DROP TABLE IF EXISTS {name}")
         self._run("CREATE TABLE IF NOT EXISTS migration (name TEXT NOT NULL, after TEXT NOT NULL)")
 
     def _run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:

@@ -1,45 +1,70 @@
-"""A post as a view shows it, and the URL of each view."""
+"""A post as a view shows it."""
 
 import hashlib
-import re
 import sqlite3
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from html import escape
+from typing import NamedTuple
 
+import msgspec
 from markupsafe import Markup
 
+from socialcrawl.catalog.database import Database
+from socialcrawl.catalog.fates import Fate
+from socialcrawl.catalog.filing import Filing, link_url, mention_key
+from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Subject, subjects_of
-from socialcrawl.plugin.model import Media, Mention, Ref
-from socialcrawl.schema.entry import Location
+from socialcrawl.plugin.model import Media, Mention, Post, PostLink
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
-from socialcrawl.store.lookup import post_by_name, redirect_chain
+from socialcrawl.schema.tables import POSTS, HeldPost
+from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
+from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
+from socialcrawl.views.text import Anchor, linked, short_form
 
-_TOKEN = re.compile(r"(https?://[^\s<>]+|(?<![\w/])[@#]\w+(?:[.@-]\w+)*)")
+NOT_HELD = "This post is not in the archive."
+NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
+_REPLIES = "<!--replies-->"  # their number changes, while the rest of a card stands on many pages
+
+
+class Figure(NamedTuple):
+    media: Media
+    url: str
+    missing: str
 
 
 @dataclass(slots=True)
 class Card:
     missing: str = ""  # why there is nothing to show
+    post: Post | None = None
     of: str = ""  # markers of the post and its author
     url: str = ""
     author_url: str = ""
     name: str = ""
-    handle: str = ""
     avatar: str = ""
-    time: str = ""
     remark: str = ""
-    lang: str = ""
     text: str = ""
-    media: list[Media] = field(default_factory=list)
-    extras: list[tuple[str, str]] = field(default_factory=list)  # links that the text does not show
+    figures: list[Figure] = field(default_factory=list)
+    anchors: list[Anchor] = field(default_factory=list)  # below the text
     inner: "Card | None" = None
+
+
+class Stored(NamedTuple):
+    """A post with its row in the catalog."""
+
+    id: int
+    held: HeldPost
+    above: str | None
+    filing: Filing
+
+
+class Made(NamedTuple):
+    html: str
+    key: str
+    url: str
+    handle: str
 
 
 def marker(key: Subject) -> str:
@@ -47,148 +72,151 @@ def marker(key: Subject) -> str:
     return hashlib.sha1(str(key).encode()).hexdigest()[:12]
 
 
-def page_url(url: str) -> str:
-    """Empty if a view cannot stand there."""
-    return url and (urls.clean(url) or "").partition("#")[0]
-
-
-def post_url(held: HeldPost) -> str:
-    # A server's word for another site's post gives it a page on that server only.
-    return page_url(held.post.relay or held.post.url)
-
-
 class Cards:
-    def __init__(self, opened: OpenCollection) -> None:
+    def __init__(self, opened: OpenCollection, database: Database, addresses: Addresses) -> None:
         self._opened = opened
-        self._platforms = opened.plugins.platforms
-        self.account = lru_cache(20_000)(self._account)
-        self.named = lru_cache(5000)(self._named)
+        self._db = database
+        self._addresses = addresses
         self._macro = macro("socialcrawl.views", "post.html", "card")
-        self._hashtags: dict[tuple[str, str, str], str] = {}
+        self.linked_accounts: dict[str, tuple[AccountKey, str]] = {}  # with their handles, by URL; each needs a view
         # A post stands on several pages. Its HTML waits on disk, however many posts there are.
         self._made = sqlite3.connect("")
-        self._made.execute("CREATE TABLE cards (key PRIMARY KEY, html, file, offset)")
-        self.list_url = lru_cache(5000)(self._list_url)
-
-    def _account(self, key: AccountKey) -> HeldAccount | None:
-        return self._opened.store.get(ACCOUNTS, key)
-
-    def _named(self, name: PostKey) -> HeldPost | None:
-        return post_by_name(self._opened.store, name)
-
-    def related(self, held: HeldPost, id: str) -> HeldPost | None:
-        return self.named(PostKey(held.platform, id)) if id else None
-
-    def author_url(self, held: HeldPost) -> str:
-        post = held.post
-        if post.relay:  # or it could put words on the timeline at the author's own server
-            return page_url(self._platforms[held.platform].mention_url(Mention(post.author, post.author_id), post))
-        return self.mention_url(held, Mention(post.author, post.author_id))
-
-    def mention_url(self, held: HeldPost, mention: Mention) -> str:
-        known = self.account(AccountKey(held.platform, mention.id))
-        if known and known.account.url:
-            return page_url(known.account.relay or known.account.url)
-        return page_url(self._platforms[held.platform].mention_url(mention, held.post))
-
-    def _list_url(self, ref: Ref) -> str:
-        return page_url(self._platforms[ref.platform].web_url(ref)) if ref.platform in self._platforms else ""
-
-    def hashtag_url(self, held: HeldPost, tag: str) -> str:
-        key = held.platform, tag.lower(), held.post.locator.partition("/")[0]
-        if key not in self._hashtags:
-            if len(self._hashtags) > 50_000:
-                self._hashtags.clear()
-            self._hashtags[key] = ""
-            with suppress(ValueError):
-                self._hashtags[key] = self.list_url(self._platforms[held.platform].hashtag(key[1], held.post))
-        return self._hashtags[key]
-
-    def html(self, held: HeldPost | None) -> Markup:
-        made = held and self._made.execute("SELECT html FROM cards WHERE key = ?", [str(held.key)]).fetchone()
-        if made:
-            return Markup(made[0])
-        html = self._macro(self.card(held))
-        if held:
-            self._made.execute(
-                "INSERT INTO cards VALUES (?, ?, ?, ?)",
-                [str(held.key), str(html), held.record.file, held.record.offset],
-            )
-        return html
-
-    def many(self, keys: Sequence[PostKey]) -> tuple[Markup, list[Location]]:
-        """The HTML of these posts, and their raw records."""
-        names = list(map(str, keys))
-        query = f"SELECT key, html, file, offset FROM cards WHERE key IN ({','.join('?' * len(keys))})"
-        made = {key: (html, Location(file, offset)) for key, html, file, offset in self._made.execute(query, names)}
-        rest = self._opened.store.get_many(POSTS, [key for key in keys if str(key) not in made])
-        made |= {str(held.key): (self.html(held), held.record) for held in rest}
-        return Markup("".join(made[name][0] for name in names)), list(dict.fromkeys(made[name][1] for name in names))
+        self._made.execute("CREATE TABLE cards (id INTEGER PRIMARY KEY, html, key, url, handle)")
 
     def close(self) -> None:
         self._made.close()
 
-    def card(self, held: HeldPost | None, nested: bool = False) -> Card:
-        if held is None:
-            return Card("This post is not in the archive.")
+    def stored(self, ids: Iterable[int]) -> list[Stored]:
+        rows = self._db.among("SELECT id, key, above, filing FROM posts WHERE id IN {}", ids)
+        posts = {str(held.key): held for held in self._opened.store.get_many(POSTS, [PostKey.read(r[1]) for r in rows])}
+        return [Stored(id, posts[key], above, read_filing(filing)) for id, key, above, filing in rows if key in posts]
+
+    def made(self, ids: Sequence[int], at_hand: Iterable[Stored] = ()) -> dict[int, Made]:
+        query = "SELECT * FROM cards WHERE id IN (SELECT value FROM json_each(?))"
+        found = {row[0]: Made(*row[1:]) for row in self._made.execute(query, [msgspec.json.encode(ids).decode()])}
+        if len(found) < len(ids):
+            given = {each.id: each for each in at_hand if each.id not in found}
+            rest = [id for id in ids if id not in found and id not in given]
+            new = {each.id: self._make(each) for each in (*given.values(), *(self.stored(rest) if rest else ()))}
+            self._made.executemany(
+                "INSERT INTO cards VALUES (?, ?, ?, ?, ?)", ((id, *made) for id, made in new.items())
+            )
+            found |= new
+        return found
+
+    def _make(self, stored: Stored) -> Made:
+        held = stored.held
         if not self._opened.shows(held):
-            return Card("This post is outside the collection's scope, or has been withdrawn.")
-        post, author = held.post, self.account(held.author_key)
-        card = Card(
-            "", "", post_url(held), self.author_url(held), handle=post.author or post.author_id, time=post.created_at
+            return Made(self.note(NOT_SHOWN), str(held.key), "", "")
+        card = self.card(held, stored.filing)
+        return Made(self.html(card), str(held.key), card.url, held.post.author or held.post.author_id)
+
+    def html(self, card: Card) -> Markup:
+        return self._macro(card, Markup(_REPLIES))
+
+    def note(self, text: str) -> Markup:
+        return self.html(Card(text))
+
+    def reply_counts(self, keys: Iterable[str]) -> dict[str, int]:
+        return dict(
+            self._db.among("SELECT above, count(*) FROM posts WHERE above IN {} AND shown GROUP BY above", keys)
         )
-        card.lang = post.lang.partition(",")[0]
-        card.of = " ".join(map(marker, subjects_of(held.platform, post)))
+
+    def with_replies(self, ids: Sequence[int]) -> dict[int, Markup]:
+        made = self.made(ids)
+        counts = self.reply_counts(each.key for each in made.values())
+        return {id: with_count(made[id], counts.get(made[id].key, 0)) for id in ids if id in made}
+
+    def card(self, held: HeldPost, filing: Filing, nested: bool = False) -> Card:
+        post, author = held.post, self._addresses.account(held.author_key)
+        card = Card("", post, " ".join(map(marker, subjects_of(held.platform, post))), post_url(held))
+        card.author_url = self._addresses.of_author(held)
         if author:
             card.name, card.avatar = author.account.name, page_url(author.account.avatar)
-        remarks = ["reposted"] if post.repost_of else []
-        remarks += ["a reply"] if post.reply_to else []
-        remarks += [f"as relayed by {urls.host(card.url)}"] if post.relay and card.url else []
-        remarks += [f"found deleted {held.deleted[:10]}"] if held.deleted else []
-        card.remark = ", ".join(remarks)
-        original = self.related(held, post.repost_of)
-        if original and not nested and self._opened.shows(original):
-            card.inner = self.card(original, nested=True)
+        card.remark = ", ".join(_remarks(held, card.url))
+        inside = post.repost_of or post.quote_of
+        if inside and not nested:
+            card.inner = self._inner(PostKey(held.platform, inside), filing)
+        if post.repost_of and card.inner and card.inner.post:
+            card.post = Post(post.id, post.url, post.author, post.author_id, post.created_at)
             return card
-        card.media = [
-            Media(url, item.kind, item.alt) for item in post.media if (url := page_url(self._held_copy(item)))
-        ]
-        card.text, card.extras = self._linked(held)
-        if post.quote_of and not nested:
-            card.inner = self.card(self.related(held, post.quote_of), nested=True)
+        if post.repost_of:  # it carries its original's text
+            card.inner = None
+        card.figures = [_figure(media, filing.fates) for media in held.media]
+        card.text, card.anchors = linked(post.text, self._anchors(held, filing, card.inner))
         return card
 
-    def _held_copy(self, media: Media) -> str:
-        chain = redirect_chain(self._opened.store, media.url) if media.fallback else ()
-        return media.fallback if chain and not chain[-1].captured else media.url
+    def _inner(self, name: PostKey, filing: Filing) -> Card:
+        other = post_by_name(self._opened.store, name)
+        if other is None or not self._opened.shows(other):
+            return Card(NOT_SHOWN if other else NOT_HELD)
+        return self.card(other, filing, nested=True)
 
-    def _linked(self, held: HeldPost) -> tuple[Markup, list[tuple[str, str]]]:
-        """The text with its links, names and hashtags clickable, and those that it does not hold."""
+    def _anchors(self, held: HeldPost, filing: Filing, inner: Card | None) -> dict[str, Anchor]:
         post = held.post
-        targets: dict[str, tuple[str, str]] = {}  # by a word of the text, in lower case: a label and a URL
+        anchors: dict[str, Anchor] = {}
         for link in post.links:
-            # The page itself, since its shortener may have refused us.
-            if url := urls.clean(link.final or link.url):
-                target = urls.escaped_fragment(url) if "#!" in url else url
-                label = re.sub(r"^https?://(www\.)?", "", link.url)
-                entry = (label if len(label) < 50 else label[:47] + "…", target)
-                targets |= dict.fromkeys((link.short.lower() or link.url.lower(), link.url.lower()), entry)
+            if url := link_url(link):
+                anchor = self._link(held, link, filing.fates.get(url) or Fate("it was not asked for"), inner)
+                anchors |= dict.fromkeys((link.short.lower() or link.url.lower(), link.url.lower()), anchor)
         for mention in post.mentions:
-            entry = (f"@{mention.handle or mention.id}", self.mention_url(held, mention))
-            targets |= dict.fromkeys((entry[0].lower(), "@" + mention.handle.lower().partition("@")[0]), entry)
-        targets |= {f"#{tag.lower()}": (f"#{tag}", self.hashtag_url(held, tag)) for tag in post.tags}
-        own = post.url.rpartition("/")[2]
-        parts, shown = [], set()
-        for number, word in enumerate(_TOKEN.split(post.text)):
-            bare = word.rstrip(".,;:!?)\"'") if number % 2 and word.lower() not in targets else word
-            label, url = targets.get(bare.lower(), ("", "")) if number % 2 else ("", "")
-            shown.add(url)
-            if not url:
-                parts.append(escape(word))
-            elif not (post.media and f"/{own}/" in url):  # a link to its own picture
-                parts.append(
-                    f'<a href="{escape(url)}"><bdi>{escape(label if word[0] == "h" else bare)}</bdi></a>{escape(word[len(bare) :])}'
-                )
-        return Markup("".join(parts)), [
-            entry for entry in dict.fromkeys(targets.values()) if entry[1] and entry[1] not in shown
-        ]
+            anchor = Anchor(self.mention(held, mention), f"@{mention.handle or mention.id}")
+            anchors |= dict.fromkeys((anchor.label.lower(), "@" + mention.handle.lower().partition("@")[0]), anchor)
+        for tag in post.tags:
+            is_listed = not (held.context or post.repost_of)
+            anchors[f"#{tag.lower()}"] = Anchor(self._addresses.of_hashtag(held, tag) if is_listed else "", f"#{tag}")
+        return anchors
+
+    def mention(self, held: HeldPost, mention: Mention) -> str:
+        key = mention_key(held.platform, mention)
+        url = "" if key in self._opened.withdrawals else self._addresses.of_mention(held, mention)
+        if url:
+            self.linked_accounts[url] = key, mention.handle or mention.id
+        return url
+
+    def _link(self, held: HeldPost, link: PostLink, fate: Fate, inner: Card | None) -> Anchor:
+        url, is_hidden = link_url(link), False
+        if fate.missing:
+            url = ""
+        elif fate.post:
+            other = held if fate.post == held.key else self._opened.store.get(POSTS, fate.post)
+            url = post_url(other) if other else ""
+            is_hidden = bool(held.media) if other is held else bool(inner and inner.url == url)
+        elif fate.account and (known := self._addresses.account(fate.account)):
+            url = account_url(known)
+            self.linked_accounts[url] = known.key, known.account.handle
+        elif fate.listing:
+            has_posts = self._db.value("SELECT count FROM listings WHERE name = ?", f"list {fate.listing}")
+            url = self._addresses.of_list(fate.listing) if has_posts else ""
+        elif "#!" in url:
+            url = urls.escaped_fragment(url)
+        missing = "" if url else fate.missing or "it is not in the archive"
+        return Anchor(url, short_form(link.url), missing, link.title, is_hidden)
+
+
+def with_count(made: Made, replies: int) -> Markup:
+    if not (replies and made.url):
+        return Markup(made.html)
+    count = Markup(' · <a href="{}">{:,} {}</a>').format(made.url, replies, "reply" if replies == 1 else "replies")
+    return Markup(str(made.html).replace(_REPLIES, count, 1))
+
+
+def _remarks(held: HeldPost, url: str) -> Iterable[str]:
+    post = held.post
+    if post.repost_of:
+        yield "reposted"
+    if post.reply_to:
+        yield "a reply"
+    if held.is_edited:
+        yield "edited"
+    if post.relay and url:
+        yield f"as relayed by {urls.host(url)}"
+    if held.deleted:
+        yield f"found deleted {held.deleted[:10]}"
+
+
+def _figure(media: Media, fates: dict[str, Fate]) -> Figure:
+    """With the lesser copy, if only that was captured."""
+    copies = [(url, fates[url]) for url in map(urls.clean, media.urls) if url in fates]
+    url = next((url for url, fate in copies if not fate.missing), "")
+    return Figure(media, url, "" if url else copies[0][1].missing if copies else "it has no web address")

@@ -1,118 +1,241 @@
-"""Timelines, searches, hashtags and long threads, in pages that are counted from the oldest and so seldom change."""
+"""The views of timelines, searches, hashtags and days, cut by the calendar."""
 
-import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from urllib.parse import parse_qs, quote, urlsplit
+from itertools import count
 
-from socialcrawl.plugin.model import Mention, Ref
+from markupsafe import Markup
+
+from socialcrawl.catalog import calendar
+from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import HeldPost, Listed
-from socialcrawl.util import times
-from socialcrawl.views.cards import Cards, post_url
+from socialcrawl.schema.tables import SEEDS, HeldPost
+from socialcrawl.views.addresses import ACCOUNT, page_url, with_parameter
+from socialcrawl.views.cards import marker
+from socialcrawl.views.directories import ACCOUNTS, HASHTAGS, SEEDS_DIRECTORY, Directories, Entry
+from socialcrawl.views.paging import linked_children, stale_nodes
+from socialcrawl.views.site import Site
+from socialcrawl.views.talks import talks_of
+from socialcrawl.views.tree import Tree
 
 PAGE = 50
-NAMESAKE = "account"  # the parameter in the URL of a timeline whose handle has gone to another account
+_NEWEST = 20  # the least that a list's own URL shows, if it has so many
+_COUNTED = 100  # a longer list's count is rounded down, so that its first page need not change with each post
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Listing:
+    """A row of the catalog's `listings`."""
+
+    id: int
+    name: str
+    owner: str | None
+    count: int
+    example: HeldPost
+
+    @property
+    def ref(self) -> Ref | None:
+        """Of a search or another list that was harvested."""
+        return next((ref for ref in self.example.lists if f"list {ref}" == self.name), None)
+
+    @property
+    def tag(self) -> str:
+        return self.name.split(" ", 3)[3]
+
+
+@dataclass
+class List:
+    """What one URL shows."""
+
     url: str
-    kind: str  # account, list, replies
     title: str
+    listings: list[Listing] = field(default_factory=list)
     account: AccountKey | None = None
-    seed: bool = False
-    hidden: set[str] = field(default_factory=set)  # ids of authors with a post that is no longer shown
+    base: str = ""  # the URL that those of its periods are made from
 
 
-def listings_of(cards: Cards, held: HeldPost) -> Iterator[Listing]:
-    """Every list that shows this post. The first is its author's."""
-    post, platform = held.post, held.platform
-    yield account_listing(cards, held, Mention(post.author, post.author_id), cards.author_url(held))
-    for ref in held.lists:
-        if ref.kind not in ("post", "thread", "stream"):
-            yield Listing(
-                cards.list_url(ref), "list", f"{_isolated(ref.value)} on {platform.title()}", seed=ref == held.seed
-            )
-    if not held.context and not post.repost_of:
-        for tag in post.tags:
-            yield Listing(cards.hashtag_url(held, tag), "list", f"#{tag.lower()} on {platform.title()}")
-    if parent := cards.related(held, post.reply_to):
-        yield Listing(replies_url(parent), "replies", f"Replies to @{parent.post.author}")
-
-
-def account_listing(cards: Cards, held: HeldPost, mention: Mention, url: str) -> Listing:
-    key = AccountKey(held.platform, mention.id)
-    known = cards.account(key)
-    name = f"{_isolated(known.account.name)} (@{known.account.handle})" if known else f"@{mention.handle or mention.id}"
-    return Listing(url, "account", f"{name} on {held.platform.title()}", key, bool(known and known.seed))
-
-
-def _isolated(text: str) -> str:
+def isolated(text: str) -> str:
     """A right-to-left name must not turn the words around it."""
     return text if text.isascii() or max(text) < "\u0590" else f"\u2068{text}\u2069"
 
 
-def replies_url(parent: HeldPost) -> str:
-    return with_parameter(post_url(parent), "replies=all") if post_url(parent) else ""
+def _counted(number: int, is_exact: bool) -> str:
+    if number < _COUNTED and is_exact:
+        return "1 post" if number == 1 else f"{number} posts"
+    step = 10 ** max(len(str(number)) - 2, 0)
+    return f"At least {number // step * step:,} posts"
 
 
-def with_parameter(url: str, parameter: str) -> str:
-    return f"{url}{'&' if '?' in url else '?'}{parameter}"
+class ListViews:
+    def __init__(self, site: Site, directories: Directories) -> None:
+        self._site = site
+        self._db = site.database
+        self._directories = directories
 
-
-def namesake_url(url: str, id: str) -> str:
-    return with_parameter(url, f"{NAMESAKE}={quote(id, safe='')}")
-
-
-def as_viewed(ref: Ref, link: str) -> tuple[Ref, str]:
-    """A seed line as it was read. The URL of a namesake's view names that account, and not the handle's owner."""
-    if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(NAMESAKE)):
-        return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
-    return ref, link
-
-
-def row_of(cards: Cards, listing: Listing, held: HeldPost, stamp: str) -> Listed:
-    post = held.post
-    row = Listed(listing.url.lower(), held.key, times.seconds(post.created_at) if post.created_at else 0, stamp)
-    if listing.kind == "account":
-        row.author_id = post.author_id
-        others = [
-            Mention(other.post.author, other.post.author_id)
-            for other in (cards.related(held, post.reply_to), cards.related(held, post.quote_of))
-            if other
+    def listings(self, where: str, keys: list[int] | list[str]) -> list[Listing]:
+        rows = self._db.among(f"SELECT id, name, owner, count, post FROM listings WHERE {where} IN {{}}", keys)
+        examples = {each.id: each.held for each in self._site.cards.stored({row[4] for row in rows if row[4]})}
+        return [
+            Listing(id, name, owner, size, examples[post]) for id, name, owner, size, post in rows if post in examples
         ]
-        named = (mention for mention in (*post.mentions, *others) if mention.id != post.author_id)
-        by_url = {cards.mention_url(held, mention): mention for mention in named}
-        row.talks = [(mention.handle or mention.id, url, mention.id) for url, mention in by_url.items()]
-    return row
 
+    def url_of(self, listing: Listing) -> str:
+        addresses = self._site.addresses
+        if listing.owner:
+            return addresses.of_author(listing.example)
+        if listing.name.startswith("tag "):
+            return addresses.of_hashtag(listing.example, listing.tag)
+        return addresses.of_list(listing.ref) if listing.ref else ""
 
-@dataclass(slots=True)
-class ListPage:
-    url: str
-    rows: list[Listed]  # newest first
-    newer: str
-    older: str
-    first: bool
+    def write(self, listings: list[Listing]) -> None:
+        """All that have one URL."""
+        by_owner: dict[str | None, list[Listing]] = defaultdict(list)
+        for listing in sorted(listings, key=lambda listing: (not listing.name.startswith("list "), listing.name)):
+            by_owner[listing.owner].append(listing)
+        groups = list(by_owner.values())
+        if len(groups) > 1:  # handles are reused, and the others get a URL beside the first's
+            groups.sort(key=self._claim, reverse=True)
+        for number, group in enumerate(groups):
+            first, url = group[0], self.url_of(group[0])
+            if first.owner:
+                key, post = AccountKey.read(first.owner), first.example.post
+                base = with_parameter(url, ACCOUNT, key.id)
+                view = List(base if number else url, self._title(key, post.author or key.id), group, key, base)
+                if not number and len(groups) > 1 and self._site.has(base):
+                    self._site.put_note(
+                        base, view.title if first.count else "Not shown", "This timeline has moved.", url
+                    )
+            else:
+                name = isolated(first.ref.value) if first.ref else f"#{first.tag}"
+                view = List(url, f"{name} on {first.example.platform.title()}", group, None, url)
+            if first.owner or not number:
+                self._list(view)
 
-    def signature(self, *more: object) -> str:
-        shown = [(str(row.post), row.stamp) for row in self.rows], self.newer, self.older, more
-        return hashlib.sha1(repr(shown).encode()).hexdigest()
+    def _claim(self, group: list[Listing]) -> tuple[bool, bool, str]:
+        """A seed keeps the URL, or else whoever posted last."""
+        first = group[0]
+        known = self._site.addresses.account(AccountKey.read(first.owner)) if first.owner else None
+        newest = self._db.value("SELECT max(place) FROM listed WHERE listing = ?", first.id)
+        return bool(newest), bool(known and known.seed), newest or ""
 
+    def _title(self, key: AccountKey, handle: str) -> str:
+        if key in self._site.opened.withdrawals:
+            return "Not shown"
+        known = self._site.addresses.account(key)
+        name = f"{isolated(known.account.name)} (@{known.account.handle})" if known else f"@{handle}"
+        return f"{name.lstrip()} on {key.platform.title()}"
 
-def pages_of(url: str, rows: list[Listed]) -> Iterator[ListPage]:
-    """`rows` are oldest first. The list's own URL holds the newest, up to twice a page."""
-    count = max(1, len(rows) // PAGE)
+    def write_linked_accounts(self) -> None:
+        """A link to an account must lead somewhere, even if none of its posts is held."""
+        site = self._site
+        linked, site.cards.linked_accounts = site.cards.linked_accounts, {}
+        for url, (key, handle) in linked.items():
+            if url and not site.has(url) and key.platform in site.opened.plugins.platforms:
+                self._list(List(url, self._title(key, handle), [], key, url), even_if_empty=True)
 
-    def address(number: int) -> str:
-        return "" if not 0 < number <= count else url if number == count else with_parameter(url, f"page={number}")
+    def _tree(self, ids: list[int], least: int = 0) -> Tree:
+        return Tree(self._db, ids, calendar.CUTS, PAGE, calendar.MINUTE, least)
 
-    for number in range(1, count + 1):
-        shown = rows[(number - 1) * PAGE : None if number == count else number * PAGE]
-        yield ListPage(address(number), shown[::-1], address(number + 1), address(number - 1), number == count)
+    def _list(self, view: List, even_if_empty: bool = False) -> None:
+        site, tree = self._site, self._tree([listing.id for listing in view.listings])
+        few = tree.members("", _COUNTED)
+        most = max([len(few), *(listing.count for listing in view.listings)])
+        total, is_there = _counted(most, len(few) < _COUNTED), site.has(view.url)
+        self._file(view, total if few else "")
+        if not (few or is_there or even_if_empty):
+            return
+        if is_there or len(few) > PAGE:
+            self._periods(view, tree)
+            self._blank_numbered_pages(view)
+        shown, older = (few, None) if len(few) <= PAGE else self._newest(tree)
+        known = site.addresses.account(view.account) if view.account and few else None
+        site.put(
+            view.url, "list.html", self._aliases(view), title=view.title, of=self._markers(view), trail=[],
+            about="\n".join(filter(None, (known.account.description, known.account.location))) if known else "",
+            count=f"{total} in this collection" if few else "This collection shows no posts here.",
+            talks=talks_of(site, view.account, view.listings[0].example) if view.account and few else [],
+            periods=self._links(view, tree.children("")) if len(few) > PAGE else [],
+            posts=self._cards(shown), newer="", older=older and self._period_url(view, older),
+        )  # fmt: skip
 
+    def _markers(self, view: List) -> str:
+        return marker(view.account) if view.account and view.account not in self._site.opened.withdrawals else ""
 
-def talks_with(rows: list[Listed]) -> list[tuple[tuple[str, str, str], int]]:
-    return Counter(other for row in rows for other in row.talks if other[1]).most_common(30)
+    def _file(self, view: List, total: str) -> None:
+        """In a directory of the front page."""
+        store = self._site.opened.store
+        known = self._site.addresses.account(view.account) if view.account else None
+        is_seed = known.seed if known else any(each.ref and store.get(SEEDS, each.ref) for each in view.listings)
+        directory = SEEDS_DIRECTORY if is_seed else ACCOUNTS if view.account else HASHTAGS
+        for number, listing in enumerate(view.listings):
+            is_filed = total and not number
+            self._directories.file(
+                listing.id, Entry(directory, view.title, view.url, total, self._markers(view)) if is_filed else None
+            )
+
+    def _newest(self, tree: Tree) -> tuple[list[int], str | None]:
+        """The posts of its last periods, and the period before those."""
+        shown: list[int] = []
+        node = tree.last()
+        while node and len(shown) < _NEWEST:
+            shown, node = tree.members(node) + shown, tree.before(node)
+        return shown, node
+
+    def _cards(self, ids: list[int]) -> Markup:
+        return Markup("").join(self._site.cards.with_replies(ids[::-1]).values()) if ids else Markup()
+
+    def _period_url(self, view: List, node: str) -> str:
+        return with_parameter(view.base, "period", calendar.parameter(node))
+
+    def _links(self, view: List, nodes: Iterator[str]) -> list[tuple[str, str]]:
+        return [(calendar.label(node), self._period_url(view, node)) for node in nodes][::-1]
+
+    def _periods(self, view: List, tree: Tree) -> None:
+        site = self._site
+        for node in stale_nodes(tree, calendar.MAIN_CUTS, lambda node: site.has(self._period_url(view, node))):
+            is_leaf = tree.is_leaf(node)
+            members = tree.members(node) if is_leaf else []
+            periods = [] if is_leaf else self._links(view, linked_children(tree, node, calendar.MAIN_CUTS))
+            newer, older = (tree.after(node), tree.before(node)) if members else (None, None)
+            wider = (node[:cut] for cut in calendar.MAIN_CUTS if cut < len(node) and (members or periods))
+            site.put(
+                self._period_url(view, node), "list.html", title=calendar.label(node), of=self._markers(view),
+                trail=[(view.title, view.url), *self._links(view, wider)[::-1]], about="", talks=[],
+                count="" if members or periods else "This collection shows no posts here.",
+                periods=periods, posts=self._cards(members),
+                newer=newer and self._period_url(view, newer), older=older and self._period_url(view, older),
+            )  # fmt: skip
+
+    def _blank_numbered_pages(self, view: List) -> None:
+        """Those of 0.1.0 would go on showing what has left the list."""
+        for number in count(1):
+            if not self._site.has(url := with_parameter(view.url, "page", number)):
+                return
+            self._site.put_note(url, view.title, "This list is now cut by the calendar.", view.url)
+
+    def write_days(self, id: int) -> list[tuple[str, list[tuple[str, str]]]]:
+        """Gives each year with the links to its months."""
+        site, tree = self._site, self._tree([id], least=calendar.DAY)
+        view = List(site.front_url, "All platforms, by day", base=f"{site.front_url}days")
+        self._periods(view, tree)
+        years = list(tree.children(""))[::-1]
+        months = (self._links(view, linked_children(tree, year, calendar.MAIN_CUTS))[::-1] for year in years)
+        return [(calendar.label(year), links) for year, links in zip(years, months, strict=True)]
+
+    def _aliases(self, view: List) -> list[str]:
+        site, url = self._site, view.url
+        try:
+            ref = site.opened.plugins.recognise(url)
+        except ValueError:
+            ref = None
+        known = site.addresses.account(view.account) if view.account else None
+        if (
+            ref is None
+            or (view.account and view.listings and url == view.base)
+            or (known and page_url(known.account.url) != url)
+        ):
+            return []
+        refs = [ref, *filter(None, (listing.ref for listing in view.listings))]
+        refs += [Ref(ref.platform, "timeline", known.account.id)] if known else []
+        return site.aliases(ref.platform, url, (url for seen in site.spellings(refs).values() for url in seen))

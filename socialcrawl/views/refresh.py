@@ -1,21 +1,29 @@
-"""Views that are written outside a harvest."""
+"""Brings the catalog and the views up to date."""
 
-from collections.abc import Iterable
+import time
 
 import msgspec
 
+from socialcrawl.catalog.feed import has_posts, writing
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.schema.tables import FILES, HeldPost
+from socialcrawl.schema.tables import FILES
+from socialcrawl.util import times
 from socialcrawl.util.files import replacing
-from socialcrawl.views.builder import ViewBuilder
+from socialcrawl.views.builder import build_views
 from socialcrawl.warc import index
 
 
-def refresh_views(opened: OpenCollection, posts: Iterable[HeldPost], stamp: str) -> None:
-    """`stamp` stands in for a harvest's id. The new WARCs get a record of their own, with their checksums."""
-    if not opened.plugins.settings.warc.views:
-        return
-    ViewBuilder(opened, stamp).build(posts)
+def update_views(opened: OpenCollection, stamp: str) -> None:
+    """`stamp` is the harvest that the new WARCs belong to."""
+    if has_posts(opened):
+        with writing(opened) as database:
+            if opened.plugins.settings.warc.views:
+                build_views(opened, database, stamp)
+
+
+def refresh_views(opened: OpenCollection) -> None:
+    """Outside a harvest's close. The new WARCs get a record of their own, with their checksums."""
+    update_views(opened, stamp := times.digits17(time.time()))
     if files := list(opened.store.scan(FILES, "harvest", stamp)):
         with replacing(opened.collection.records / "warcs" / f"{stamp}.json") as out:
             out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")

@@ -22,7 +22,9 @@ _BATCH = 2000
 
 
 class ViewWriter:
-    def __init__(self, opened: OpenCollection, harvest: str) -> None:
+    def __init__(self, opened: OpenCollection, harvest: str, every_spelling: bool = False) -> None:
+        """ReplayWeb.page needs `every_spelling` of a URL, where pywb takes many for the same."""
+        self._every_spelling = every_spelling
         self._store = opened.store
         self._archive = Archive(opened.collection, opened.store, opened.plugins.settings, harvest)
         self._pending: dict[str, View] = {}
@@ -39,14 +41,13 @@ class ViewWriter:
         keys = {url.lower() for url in wanted}
         self._absent = keys - {view.url.lower() for view in self._store.get_many(VIEWS, keys)}
 
-    def put(self, view: View, html: bytes, aliases: Iterable[str] = ()) -> None:
-        old = self.get(view.url)
+    def put(self, url: str, html: bytes, aliases: Iterable[str] = ()) -> None:
+        view, old = View(url), self.get(url)
+        if self._every_spelling:
+            aliases = [variant for each in (url, *aliases) for variant in _variants(each)]
         digest = label(hashlib.sha1(html).digest())
         if old and old.original and old.original.key == digest and self._is_there(old.original):
-            view.original, view.aliases = old.original, old.aliases
-            if view != old:
-                self._keep(view)
-            self.alias(view, aliases)
+            self.alias(old, aliases)
             return
         # Replay picks by the second, so a new version must not share one with the last.
         date = times.iso(max(time.time(), times.seconds(old.original.date) + 1 if old and old.original else 0))
@@ -68,10 +69,11 @@ class ViewWriter:
         original = view.original
         assert original is not None
         fresh = [url for url in spellings if url != view.url and url not in view.aliases]
-        known = {_loosely(url) for url in (view.url, *view.aliases)}
+        key = str if self._every_spelling else _loosely
+        known = {key(url) for url in (view.url, *view.aliases)} if fresh else set()
         for url in fresh:
-            if _loosely(url) not in known:
-                known.add(_loosely(url))
+            if key(url) not in known:
+                known.add(key(url))
                 header = records.fields("revisit", records.record_id(), original.date, url) + records.revisit_fields(
                     original
                 )
@@ -114,6 +116,15 @@ class ViewWriter:
 
     def abandon(self) -> None:
         self._archive.abandon()
+
+
+def _variants(url: str) -> list[str]:
+    """With and without www., and in lower case. Only for an address that a reader may type."""
+    if "?" in url:
+        return [url]
+    scheme, _, rest = url.partition("://")
+    bare = rest.removeprefix("www.")
+    return [f"{scheme}://{www}{path}" for path in (bare, bare.lower()) for www in ("", "www.")]
 
 
 def _loosely(url: str) -> str:

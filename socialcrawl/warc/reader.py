@@ -143,6 +143,7 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 line = block.partition(_PROVENANCE)[2].partition(b"\r\n")[0]
                 provenance = _provenance(path, line)
                 exchange.started, exchange.notes = provenance.started, provenance.notes
+                exchange.stalled = provenance.stalled
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
                 original = headers.get("WARC-Refers-To", "")

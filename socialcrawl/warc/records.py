@@ -46,6 +46,7 @@ class Provenance(Struct, omit_defaults=True):
     notes: list[str] = []
     verdict: Verdict | None = None  # of the page rules
     edits: Edits | None = None
+    stalled: bool = False  # it was cut short by the server's silence, not by a limit of ours
 
 
 _ids = random.Random()  # asking the kernel for each would hand the interpreter to another thread
@@ -161,6 +162,7 @@ def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, com
         exchange.notes,
         capture.verdict,
         capture.edits,
+        exchange.stalled,
     )
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
     dropped = (capture.edits or UNEDITED).dropped_links

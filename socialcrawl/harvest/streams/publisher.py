@@ -2,11 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Iterator
 from contextlib import suppress
-
-import msgspec
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
@@ -17,9 +13,8 @@ from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
 from socialcrawl.reports.summary import summarise
-from socialcrawl.schema.tables import FILES, POSTS, HeldPost
+from socialcrawl.schema.tables import FILES
 from socialcrawl.store.changes import log_file
-from socialcrawl.util import times
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc import index
 
@@ -32,7 +27,6 @@ class Publisher:
         self._session = feeder.committer.session
         self._store_url = store_url
         self._files: set[str] = set()  # that are published
-        self._shown: set[int] = set()  # a hash of each post as its view has it
 
     async def run(self, over: asyncio.Event) -> None:
         session = self._session
@@ -58,22 +52,14 @@ class Publisher:
             opened = OpenCollection(collection, store)
             opened.plugins = session.plugins
             closed = {file.name for file in store.scan(FILES, "harvest", id) if file.sha256} - self._files
-            shown: set[int] = set()
-            # Under the harvest's own stamp, a list would not notice that one of its posts has changed again.
-            refresh_views(opened, self._changed(opened, shown), times.digits17(time.time()))
+            refresh_views(opened)
             for problem in enforce(opened, sorted(closed)):
                 session.say(problem)
             session.opened.withdrawals = opened.withdrawals
             if not store.shared:
                 index.compact(collection.indexes, sorted(closed))
-            self._files, self._shown = self._files | closed, shown
+            self._files |= closed
             summary, lines = summarise(opened, id), collection.root / log_file(id)
             summary.running = True
             add_overview(summary, opened, LogTotals(lines) if lines.exists() else None)
             write_report(collection.harvests / id, collection.name, summary)
-
-    def _changed(self, opened: OpenCollection, shown: set[int]) -> Iterator[HeldPost]:
-        for held in opened.store.scan(POSTS, "changed", self._session.harvest):
-            shown.add(state := hash(msgspec.msgpack.encode(held)))
-            if state not in self._shown:
-                yield held

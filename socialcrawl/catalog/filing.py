@@ -1,0 +1,156 @@
+"""Works out where a post belongs in the catalog: its lists, its conversation, its ties and its search document."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from socialcrawl.catalog.fates import Fate, Fates
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.plugin.model import Mention, PostLink, Ref
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, SEEDS, HeldPost
+from socialcrawl.store.changes import Changes
+from socialcrawl.store.lookup import post_by_name
+from socialcrawl.util import urls
+
+BY_DAY = "day"
+
+
+class Tie(Struct, array_like=True, frozen=True, gc=False):
+    kind: str  # reply, quote, repost or mention
+    target: str  # an account's key, or "PLATFORM @handle"
+    handle: str
+
+
+class Filing(Struct, array_like=True, gc=False):
+    """What the catalog keeps of a post, beside what the store has."""
+
+    author: str
+    listings: list[str]  # their names
+    ties: list[Tie]
+    fates: dict[str, Fate]  # by the URLs of its media and links, and of those of the post inside it
+    is_orphan: bool  # the post that it answers is not held
+
+
+@dataclass(slots=True)
+class Filed:
+    held: HeldPost
+    shown: bool
+    filing: Filing
+    above: HeldPost | None = None  # the post that it answers, or else the first of its conversation
+    inside: HeldPost | None = None  # the one that it quotes or reposts, if that is shown
+    needs: set[str] = field(default_factory=set)
+    seeds: list[Ref] = field(default_factory=list)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def link_url(link: PostLink) -> str:
+    """The page itself, since its shortener may have refused us. Empty if it is no web address."""
+    return urls.clean(link.final or link.url) or ""
+
+
+def media_urls(held: HeldPost) -> Iterator[str]:
+    return filter(None, (urls.clean(url) for media in held.media for url in media.urls))
+
+
+def mention_key(platform: str, mention: Mention) -> AccountKey:
+    return AccountKey(platform, mention.id or f"@{mention.handle.lower()}")
+
+
+def account_listing(key: AccountKey | str) -> str:
+    return f"account {key}"
+
+
+def seeds_of(reader: Changes, held: HeldPost) -> list[Ref]:
+    """Its author's, and the searches that found it. An account does not pass its own to those that it mentions."""
+    author = reader.get(ACCOUNTS, held.author_key)
+    return [author.seed, *held.lists] if author and author.seed else held.lists
+
+
+def metadata_of(reader: Changes, held: HeldPost) -> dict[str, str]:
+    """As it was when the post was first captured. The columns are in lower case."""
+    for ref in seeds_of(reader, held):
+        if (seed := reader.get(SEEDS, ref)) and (seed.metadata or seed.earlier):
+            return {name.lower(): value for name, value in seed.metadata_in(held.harvest).items()}
+    return {}
+
+
+class Filer:
+    """For one batch of posts."""
+
+    def __init__(self, opened: OpenCollection, posts: Sequence[HeldPost]) -> None:
+        self._opened = opened
+        self.reader = reader = Changes(opened.store, "")
+        self._fates = Fates(opened, reader)
+        reader.current(POSTS, posts)
+        reader.fetch(ACCOUNTS, [held.author_key for held in posts])
+        names = {
+            PostKey(held.platform, name)
+            for held in posts
+            for name in (held.post.reply_to, held.post.quote_of, held.post.repost_of)
+            if name
+        }
+        reader.fetch(POSTS, names)
+        reader.fetch(POST_ALIASES, [name for name in names if not reader.get(POSTS, name)])
+        self._fates.expect({url for held in posts for url in (*media_urls(held), *map(link_url, held.post.links))})
+
+    def _related(self, filed: Filed, id: str) -> HeldPost | None:
+        if not id:
+            return None
+        name = PostKey(filed.held.platform, id)
+        filed.needs.add(subject_name(name))
+        other = post_by_name(self.reader, name)
+        return None if other is filed.held else other
+
+    def file(self, held: HeldPost) -> Filed:
+        post, shows = held.post, self._opened.shows
+        filed = Filed(held, shows(held), Filing(str(held.author_key), list(_listings(held)), [], {}, False))
+        filed.seeds, filed.metadata = seeds_of(self.reader, held), metadata_of(self.reader, held)
+        filed.needs.update(f"seed {ref}" for ref in filed.seeds if ref not in held.lists)
+        filed.above = parent = self._related(filed, post.reply_to)
+        if post.reply_to and parent is None:
+            filed.above, filed.filing.is_orphan = self._related(filed, post.thread), True
+        inside = self._related(filed, post.repost_of or post.quote_of)
+        if post.repost_author:
+            filed.needs.add(subject_name(mention_key(held.platform, post.repost_author)))
+        if not filed.shown:
+            return filed
+        filed.inside = inside if inside and shows(inside) else None
+        self._add_ties(filed, parent if parent and shows(parent) else None)
+        for part in filter(None, (held, filed.inside)):
+            for url in media_urls(part):
+                filed.filing.fates[url] = self._fates.of(url, filed.needs, is_medium=True)
+            for url in filter(None, map(link_url, part.post.links)):
+                filed.filing.fates.setdefault(url, self._fates.of(url, filed.needs, is_medium=False))
+        return filed
+
+    def _add_ties(self, filed: Filed, parent: HeldPost | None) -> None:
+        held, post = filed.held, filed.held.post
+        if post.repost_of:  # the mentions in it are the original's
+            named = [("repost", post.repost_author)] if post.repost_author else []
+        else:
+            others = (("reply", parent), ("quote", filed.inside))
+            named = [(kind, Mention(other.post.author, other.post.author_id)) for kind, other in others if other]
+            named += [("mention", each) for each in post.mentions if not (parent and each.id == parent.post.author_id)]
+        for kind, mention in named:
+            key = mention_key(held.platform, mention)
+            filed.needs.add(subject_name(key))
+            tie = Tie(kind, str(key), mention.handle)
+            if key not in self._opened.withdrawals and tie not in filed.filing.ties:
+                filed.filing.ties.append(tie)
+
+
+def _listings(held: HeldPost) -> Iterator[str]:
+    """The names of the lists that show it."""
+    post = held.post
+    # Or a server could put words on the timeline at the author's own.
+    yield account_listing(held.author_key) + (f" at {urls.host(urls.clean(post.relay) or '')}" if post.relay else "")
+    if held.context:
+        return
+    yield BY_DAY
+    yield from (f"list {ref}" for ref in held.lists if ref.kind not in ("post", "thread", "stream"))
+    server = post.locator.partition("/")[0] if "/" in post.locator else "-"
+    for tag in () if post.repost_of else dict.fromkeys(map(str.lower, post.tags)):
+        yield f"tag {held.platform} {server} {tag}"

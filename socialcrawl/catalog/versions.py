@@ -1,0 +1,44 @@
+"""Each different thing that a post or a profile has said, oldest first."""
+
+from collections.abc import Iterator
+
+from socialcrawl.catalog.sightings import edition
+from socialcrawl.plugin.model import Post
+from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES, PostVersion, Profile
+from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.tables import HeldPost
+from socialcrawl.store import Store
+from socialcrawl.util import times
+
+
+def post_versions(store: Store, held: HeldPost) -> list[PostVersion]:
+    earlier = store.scan(POST_VERSIONS, "post", held.key) if held.earlier else ()
+    latest = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via)
+    return [*sorted(earlier, key=lambda version: (edition(version.post), version.seen)), latest]
+
+
+def captured_at(held: HeldPost) -> float:
+    """If its WARC was not at hand when history was read, only its harvest is known."""
+    return held.seen or times.seconds(times.from_digits(held.harvest))
+
+
+def profile_versions(store: Store, key: AccountKey) -> list[Profile]:
+    latest = store.get(PROFILES, key)
+    earlier = store.scan(EARLIER_PROFILES, "account", key) if latest and latest.number else ()
+    return [*sorted(earlier, key=lambda profile: profile.number), latest] if latest else []
+
+
+def wording(post: Post) -> str:
+    """All that an edit can change, as one text to compare."""
+    return "\n".join(_lines(post))
+
+
+def _lines(post: Post) -> Iterator[str]:
+    if post.warning:
+        yield f"Content warning: {post.warning}"
+    yield post.text
+    if tags := [f"#{tag}" for tag in post.tags if f"#{tag}".lower() not in post.text.lower()]:
+        yield " ".join(tags)
+    yield from (f"Poll: {option}" for option in (post.poll.options if post.poll else ()))
+    for media in post.media:
+        yield f"{media.kind.capitalize()}: {media.url.partition('?')[0].rpartition('/')[2]} {media.alt}".rstrip()

@@ -1,0 +1,58 @@
+"""Searches a collection: how many posts match, the newest of them, and what they have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from socialcrawl.catalog.database import Database
+from socialcrawl.catalog.documents import DELETED, HIDDEN, label
+from socialcrawl.catalog.feed import is_behind
+from socialcrawl.collection.withdrawals import PageKey, subject_name
+from socialcrawl.export.selection import Selector, posts_by_number
+from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.tables import ACCOUNTS, HeldPost
+from socialcrawl.search.index import Condition
+from socialcrawl.util.batches import batched
+
+FACET_SIZE = 8
+
+
+@dataclass
+class Results:
+    count: int
+    posts: list[HeldPost]  # newest first
+    facets: dict[str, dict[str, int]]
+    deleted: int  # more that match, but were found deleted
+    is_behind: bool
+
+
+def _shown(selector: Selector, database: Database) -> Condition:
+    condition, withdrawals = selector.condition, selector.opened.withdrawals
+    # While a harvest writes the catalog, a new withdrawal has yet to reach it.
+    known = set() if database.is_caught_up else {name for (name,) in database.rows("SELECT name FROM withdrawn")}
+    new = [] if database.is_caught_up else [each for each in withdrawals.standing if subject_name(each) not in known]
+    without = [*condition.without, HIDDEN, *(label("of", subject_name(subject)) for subject in new)]
+    in_pages = condition.in_pages and not any(isinstance(subject, PageKey) for subject in new)
+    return replace(
+        condition, in_pages=in_pages, without=without if selector.selection.takes_deleted else [*without, DELETED]
+    )
+
+
+def search(selector: Selector, database: Database, limit: int, offset: int = 0) -> Results:
+    opened, index, condition = selector.opened, database.index, _shown(selector, database)
+    count, ids = index.newest(condition, limit, offset)
+    facets = index.facets(condition, FACET_SIZE)
+    accounts = opened.store.get_many(ACCOUNTS, [AccountKey.read(key) for key in facets["account"]])
+    handles = {str(held.key): f"{held.platform} @{held.account.handle}" for held in accounts}
+    facets["account"] = {handles.get(key, key): number for key, number in facets["account"].items()}
+    deleted = 0
+    if DELETED in condition.without:
+        gone = replace(condition, labels=[*condition.labels, [DELETED]], without=condition.without[:-1])
+        deleted = index.newest(gone, 0, 0)[0]
+    posts = [held for held in posts_by_number(opened.store, database, ids) if opened.shows(held)]
+    return Results(count, posts, facets, deleted, is_behind(opened, database))
+
+
+def newest_first(selector: Selector, database: Database, limit: int | None, offset: int) -> Iterator[HeldPost]:
+    opened = selector.opened
+    for ids in batched(database.index.newest(_shown(selector, database), limit or 1 << 40, offset)[1], 1000):
+        yield from filter(opened.shows, posts_by_number(opened.store, database, ids))

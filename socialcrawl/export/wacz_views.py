@@ -1,0 +1,81 @@
+"""The views of a package. They are made from a copy of the selected posts, and so can show no others."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from socialcrawl.catalog.feed import writing
+from socialcrawl.catalog.filing import link_url, media_urls
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.export.captures import Reach
+from socialcrawl.export.selection import Selector
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.history import POST_VERSIONS
+from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.tables import (
+    ACCOUNTS,
+    ENTRIES,
+    FILES,
+    POST_ALIASES,
+    POSTS,
+    SEEDS,
+    URL_ALIASES,
+    HeldPost,
+    PostAlias,
+)
+from socialcrawl.schema.target import WEB
+from socialcrawl.store import Store
+from socialcrawl.store.lookup import post_by_name, redirect_chain
+from socialcrawl.store.outbox import send_all
+from socialcrawl.util import urls
+from socialcrawl.util.batches import batched
+from socialcrawl.views.builder import build_views
+
+
+def write_views(selector: Selector, reach: Reach, package: Collection) -> list[str]:
+    """Gives the names of their WARCs."""
+    opened = selector.opened
+    with package.store() as store:
+        store.transact(lambda: _copy(selector, reach, store))
+        send_all(store)
+        subset = OpenCollection(package, store)
+        subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
+        with writing(subset, is_searchable=False) as database:
+            build_views(subset, database, "export", every_spelling=True)
+        return [file.name for file in store.scan(FILES)]
+
+
+def _with_quoted(selector: Selector) -> Iterator[HeldPost]:
+    opened = selector.opened
+    for held in selector.posts():
+        yield held
+        for id in filter(None, (held.post.quote_of, held.post.repost_of)):
+            other = post_by_name(opened.store, PostKey(held.platform, id))
+            if other and opened.shows(other) and (selector.selection.takes_deleted or not other.deleted):
+                yield other
+
+
+def _named_urls(posts: Iterable[HeldPost]) -> set[str]:
+    found = {url for held in posts for url in (*media_urls(held), *map(link_url, held.post.links)) if url}
+    return found | {urls.escaped_fragment(url) for url in found if "#!" in url}
+
+
+def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
+    source = selector.opened.store
+    for batch in batched(_with_quoted(selector), 1000):
+        versions = source.among(POST_VERSIONS, "post", [held.key for held in batch if held.earlier])
+        by_key = {held.key: held for held in batch}
+        every = [*batch, *(replace(by_key[version.key], post=version.post) for version in versions)]
+        for held in every:
+            reach.add_post(held)
+        subset.put(POSTS, batch)
+        subset.put(POST_VERSIONS, versions)
+        subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
+        subset.put(POST_ALIASES, [PostAlias(name, held.key) for held in batch for name in held.names[1:]])
+        subset.put(SEEDS, source.get_many(SEEDS, {ref for held in batch for ref in held.lists}))
+        subset.put(ENTRIES, [entry for url in _named_urls(every) for entry in redirect_chain(source, url)])
+    subset.put(URL_ALIASES, source.scan(URL_ALIASES))
+    for sites in batched(reach.seeds, 1000):
+        subset.put(SEEDS, source.get_many(SEEDS, [Ref(WEB, "page", url) for url in sites]))
+        subset.put(ENTRIES, source.get_many(ENTRIES, sites))

@@ -1,0 +1,1 @@
+"""Full-text search: what a word is, the query language, and the index."""

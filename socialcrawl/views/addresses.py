@@ -1,0 +1,78 @@
+"""The URL of each view."""
+
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import parse_qs, quote, urlsplit
+
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.plugin.model import Mention, Ref
+from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.tables import ACCOUNTS, HeldAccount, HeldPost
+from socialcrawl.util import urls
+
+ACCOUNT = "account"  # the parameter that tells apart the accounts that have had one handle
+
+
+def page_url(url: str) -> str:
+    """Empty if a view cannot stand there."""
+    return url and (urls.clean(url) or "").partition("#")[0]
+
+
+def post_url(held: HeldPost) -> str:
+    # A server's word for another site's post gives it a page on that server only.
+    return page_url(held.post.relay or held.post.url)
+
+
+def account_url(known: HeldAccount) -> str:
+    return page_url(known.account.relay or known.account.url)
+
+
+def with_parameter(url: str, name: str, value: object) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{name}={quote(str(value), safe='')}"
+
+
+def as_viewed(ref: Ref, link: str) -> tuple[Ref, str]:
+    """A seed line as it was read. The URL of a namesake's view names that account, and not the handle's owner."""
+    if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(ACCOUNT)):
+        return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
+    return ref, link
+
+
+class Addresses:
+    """Those that need the platforms' plugins."""
+
+    def __init__(self, opened: OpenCollection) -> None:
+        self._store = opened.store
+        self._platforms = opened.plugins.platforms
+        self.account = lru_cache(20_000)(self._account)
+        self.of_list = lru_cache(5000)(self._of_list)
+        self._hashtags: dict[tuple[str, str, str], str] = {}
+
+    def _account(self, key: AccountKey) -> HeldAccount | None:
+        return self._store.get(ACCOUNTS, key)
+
+    def of_author(self, held: HeldPost) -> str:
+        post, platform = held.post, self._platforms.get(held.platform)
+        if post.relay:  # or it could put words on the timeline at the author's own server
+            return page_url(platform.mention_url(Mention(post.author, post.author_id), post)) if platform else ""
+        return self.of_mention(held, Mention(post.author, post.author_id))
+
+    def of_mention(self, held: HeldPost, mention: Mention) -> str:
+        known, platform = self.account(AccountKey(held.platform, mention.id)), self._platforms.get(held.platform)
+        if known and known.account.url:
+            return account_url(known)
+        return page_url(platform.mention_url(mention, held.post)) if platform else ""
+
+    def _of_list(self, ref: Ref) -> str:
+        return page_url(self._platforms[ref.platform].web_url(ref)) if ref.platform in self._platforms else ""
+
+    def of_hashtag(self, held: HeldPost, tag: str) -> str:
+        server, is_federated, _ = held.post.locator.partition("/")
+        key = held.platform, tag.lower(), server if is_federated else ""
+        if key not in self._hashtags:
+            if len(self._hashtags) > 50_000:
+                self._hashtags.clear()
+            self._hashtags[key] = ""
+            with suppress(ValueError, KeyError):
+                self._hashtags[key] = self.of_list(self._platforms[held.platform].hashtag(key[1], held.post))
+        return self._hashtags[key]

@@ -1,0 +1,44 @@
+"""When and from where a post was captured, its versions, and how to cite one."""
+
+import hashlib
+from typing import NamedTuple
+
+from socialcrawl.catalog.versions import wording
+from socialcrawl.schema.history import PostVersion
+from socialcrawl.schema.tables import HeldPost
+from socialcrawl.util import times, urls
+from socialcrawl.util.differences import differences
+from socialcrawl.views.addresses import post_url, with_parameter
+
+
+class Edition(NamedTuple):
+    """One version, as a view tells of it."""
+
+    number: int  # from 1
+    version: PostVersion
+    url: str  # of a view that shows this version for good
+    captured: str
+    source: str
+    changes: list[tuple[str, str]]  # from the one before
+
+    @property
+    def timestamp(self) -> str:
+        return times.digits14(self.version.seen)
+
+
+def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
+    found = []
+    for number, version in enumerate(versions):
+        url = post_url(held)
+        if held.is_edited:
+            name = f"{version.post.edited_at} {int(version.seen)} {version.post.text}"
+            url = with_parameter(url, "version", hashlib.sha1(name.encode()).hexdigest()[:8])
+        changes = list(differences(wording(versions[number - 1].post), wording(version.post))) if number else []
+        found.append(Edition(number + 1, version, url, times.iso(version.seen), _source(version.via), changes))
+    return found
+
+
+def _source(via: str) -> str:
+    """Without the query, which may be long and may name others."""
+    url = urls.clean(via.replace("wss://", "https://", 1))
+    return url.partition("://")[2].partition("?")[0] if url else "a file that was imported"

@@ -1,0 +1,37 @@
+"""Finds the pages of a tree that must be made."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from socialcrawl.views.tree import Tree
+
+
+def stale_nodes(tree: Tree, main_cuts: Sequence[int], has_page: Callable[[str], bool]) -> Iterator[str]:
+    """Below the root, each after its children. A leaf's neighbours come too, since they link to it."""
+    done: set[str] = set()
+
+    def below(node: str, is_stale: bool) -> Iterator[str]:
+        stale = tree.stale_children(node) if is_stale else set()
+        shown = set() if tree.is_leaf(node) else set(tree.children(node))
+        for child in sorted(stale | shown):
+            is_there = has_page(child)
+            # One that is no longer linked to keeps its address, which may have been cited.
+            if (child in stale and is_there) or (child in shown and not is_there):
+                yield from below(child, child in stale)
+                if is_there or len(child) in main_cuts or tree.is_leaf(child):
+                    done.add(child)
+                    yield child
+            elif child in stale and child not in shown and len(child) not in main_cuts:
+                yield from below(child, True)
+
+    yield from below("", True)
+    leaves = (node for node in done if tree.is_leaf(node))
+    yield from sorted({other for node in leaves for other in (tree.before(node), tree.after(node)) if other} - done)
+
+
+def linked_children(tree: Tree, node: str, main_cuts: Sequence[int]) -> Iterator[str]:
+    """Those that its page links to. A node between the main ones gives way to its own children."""
+    for child in tree.children(node):
+        if len(child) in main_cuts or tree.is_leaf(child):
+            yield child
+        else:
+            yield from linked_children(tree, child, main_cuts)
