@@ -29,7 +29,7 @@ from socialcrawl.plugin import (
 
 from .addresses import NAME
 from .matching import Candidate, Matcher
-from .replies import Json, add_link, image, read_record, repost_id, sort_time, type_of
+from .replies import Json, add_card, image, read_record, repost_id, sort_time, type_of
 
 POSTS = "app.bsky.feed.post"
 REPOSTS = "app.bsky.feed.repost"
@@ -171,9 +171,10 @@ def _embed(post: Post, embed: Json) -> None:
                     post.media.append(image(post.author_id, link, item.get("alt") or ""))
         case "video":
             folder = f"{post.author_id.replace(':', '%3A')}/{embed['video']['ref']['$link']}"
-            post.media.append(Media(f"https://video.bsky.app/watch/{folder}/playlist.m3u8", "video"))
+            playlist = f"https://video.bsky.app/watch/{folder}/playlist.m3u8"
+            post.media.append(Media(playlist, "video", embed.get("alt") or ""))
         case "external":
-            add_link(post, embed["external"]["uri"])
+            add_card(post, embed["external"])
         case "record" if POSTS in embed["record"]["uri"]:
             post.quote_of = embed["record"]["uri"]
         case "recordWithMedia":

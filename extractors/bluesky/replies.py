@@ -7,6 +7,7 @@ from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, is
 
 Json = dict[str, Any]
 _COPY = re.compile(r"https://cdn\.bsky\.app/img/feed_fullsize/plain/(did:[^/]+)/(\w+)(?:@\w+)?")
+_SENSITIVE = ("porn", "sexual", "nudity", "graphic-media")
 
 
 def type_of(value: Json) -> str:
@@ -14,7 +15,15 @@ def type_of(value: Json) -> str:
     return str(value.get("$type", "")).rpartition(".")[2].removesuffix("#view")
 
 
-def read_account(profile: Json) -> Account:
+def _is_sensitive(labels: Any) -> bool:
+    """Labels are read leniently, since anyone can write any record."""
+    return isinstance(labels, list) and any(
+        isinstance(label, dict) and label.get("val") in _SENSITIVE and not label.get("neg") for label in labels
+    )
+
+
+def read_account(profile: Json, whole: bool = True) -> Account:
+    """Empty fields are left out, so only the caller knows a whole profile from a profileViewBasic."""
     did = profile["did"]
     handle = did if profile["handle"] == "handle.invalid" else profile["handle"]
     return Account(
@@ -26,6 +35,9 @@ def read_account(profile: Json) -> Account:
         avatar=profile.get("avatar") or "",
         locator=did,
         post_count=profile.get("postsCount"),
+        follower_count=profile.get("followersCount"),
+        following_count=profile.get("followsCount"),
+        sent=("name", "description", "avatar") if whole else (),
         opted_out=any(label.get("val") == "!no-unauthenticated" for label in profile.get("labels") or ()),
     )
 
@@ -50,6 +62,8 @@ def read_record(uri: str, handle: str, record: Json, indexed: float) -> Post:
     if handle != did:
         post.aliases = [uri.replace(did, handle)]
     post.tags = list(record.get("tags") or ())
+    if isinstance(labels := record.get("labels"), dict):
+        post.sensitive = _is_sensitive(labels.get("values"))
     for facet in record.get("facets") or ():
         for feature in facet.get("features") or ():
             kind = type_of(feature)
@@ -88,6 +102,13 @@ def add_link(post: Post, url: str) -> None:
         post.links.append(PostLink(url))
 
 
+def add_card(post: Post, card: Json) -> None:
+    """Its link is often in the text too."""
+    titled = PostLink(card["uri"], title=card.get("title") or "")
+    add_link(post, titled.url)
+    post.links = [titled if link.url == titled.url else link for link in post.links]
+
+
 class Reader:
     """Fills one page."""
 
@@ -95,17 +116,19 @@ class Reader:
         self.page = Page()
         self._accounts: set[str] = set()
 
-    def account(self, profile: Json) -> Account:
-        account = read_account(profile)
+    def account(self, profile: Json, whole: bool = True) -> Account:
+        account = read_account(profile, whole)
         if account.id not in self._accounts:
             self._accounts.add(account.id)
             self.page.accounts.append(account)
         return account
 
     def post(self, view: Json) -> Post:
-        author = self.account(view["author"])
+        author = self.account(view["author"], whole=False)
         post = read_record(view["uri"], author.handle, view.get("record") or view["value"], seconds(view["indexedAt"]))
-        post.reply_count = view.get("replyCount")
+        post.sensitive = post.sensitive or _is_sensitive(view.get("labels"))
+        post.reply_count, post.like_count = view.get("replyCount"), view.get("likeCount")
+        post.repost_count, post.quote_count = view.get("repostCount"), view.get("quoteCount")
         if post.reply_count:
             post.thread = post.thread or post.id
         for embed in view.get("embeds") or [view.get("embed") or {}]:
@@ -123,8 +146,8 @@ class Reader:
                 post.media += [Media(embed["thumbnail"])] if embed.get("thumbnail") else []
             case "external":
                 card = embed["external"]
-                add_link(post, card["uri"])
-                post.media += [Media(card["thumb"], "image", card.get("title") or "")] if card.get("thumb") else []
+                add_card(post, card)
+                post.media += [Media(card["thumb"])] if card.get("thumb") else []
             case "recordWithMedia":
                 self._embed(post, embed["media"])
                 self._quote(post, embed["record"]["record"])
@@ -147,7 +170,7 @@ class Reader:
         if type_of(reason) != "defs#reasonRepost":
             return post
         self.page.context.append(post)
-        by, moment = self.account(reason["by"]), seconds(reason["indexedAt"])
+        by, moment = self.account(reason["by"], whole=False), seconds(reason["indexedAt"])
         id = repost_id(by.id, post.id)
         return Post(id, post.url, by.handle, by.id, iso(moment), repost_of=post.id, position=round(moment * 1000))
 

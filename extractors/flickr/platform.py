@@ -30,7 +30,10 @@ API = "https://api.flickr.com/services/rest/"
 KEY = "FLICKR_API_KEY"
 _BY_USERNAME = "username"  # a lookup's cursor; any other is the id that was found
 _FILTERS = {"timeline": "user_id", "search": "text", "hashtag": "tags", "box": "bbox"}
-_EXTRAS = "description,date_upload,date_taken,owner_name,path_alias,icon_server,geo,tags,media,license,url_l,url_o"
+_EXTRAS = (
+    "description,date_upload,date_taken,owner_name,path_alias,icon_server,geo,tags,media,license,url_l,url_o,"
+    "safety_level,count_faves,count_comments"
+)
 _MAX_HITS = 4000
 
 

@@ -1,5 +1,6 @@
 """Flickr's part of the sandbox: the REST API, with its errors under HTTP 200 and its cap of 4,000 hits."""
 
+import zlib
 from collections.abc import Mapping
 from html import escape
 
@@ -17,10 +18,22 @@ from socialcrawl.sandbox import (
 
 KEY = "sandbox-flickr-api-key"
 PHOTOS = "live.staticflickr.com"
+# In the order of their ids.
+_LICENCES = (
+    "All Rights Reserved",
+    *(f"CC {terms} 2.0" for terms in ("BY-NC-SA", "BY-NC", "BY-NC-ND", "BY", "BY-SA", "BY-ND")),
+    *("No known copyright restrictions", "United States Government Work", "CC0 1.0", "Public Domain Mark"),
+    *(f"CC {terms} 4.0" for terms in ("BY", "BY-SA", "BY-ND", "BY-NC", "BY-NC-SA", "BY-NC-ND")),
+)
 
 
 def failure(code: int, message: str) -> Refusal:
     return Refusal(200, {"stat": "fail", "code": code, "message": message})
+
+
+def _icon_server(person: Person) -> str:
+    """A reply has no URL of the avatar, only the server that it is on."""
+    return str(1 + zlib.crc32(person.picture.encode()) % 9999) if person.picture else "0"
 
 
 def photo(message: Message) -> Json:
@@ -31,6 +44,8 @@ def photo(message: Message) -> Json:
         "owner": message.author.id,
         "ownername": message.author.name,
         "pathalias": message.author.handle,
+        "iconserver": _icon_server(message.author),
+        "license": str(_LICENCES.index(message.licence) if message.licence else 0),
         "secret": "0a1b2c",
         "server": "65535",
         "title": message.text,
@@ -43,12 +58,18 @@ def photo(message: Message) -> Json:
     } | ({"url_l": message.images[0]} if message.images else {})
 
 
+def _listed(message: Message, extras: list[str]) -> Json:
+    more = {"safety_level": int(message.sensitive), "count_faves": message.likes, "count_comments": message.reply_count}
+    return photo(message) | {name: str(value) for name, value in more.items() if name in extras}
+
+
 def _profile(person: Person) -> Json:
     return {
         "nsid": person.id,
         "path_alias": person.handle,
         "username": {"_content": person.name},
         "location": {"_content": person.location},
+        "iconserver": _icon_server(person),
     }
 
 
@@ -94,7 +115,10 @@ class FlickrSandbox(Part):
                 return {"user": {"id": self._person(next(named, "")).id}}
             case "people.getInfo":
                 person = self._person(query["user_id"])
-                return {"person": _profile(person) | {"photos": {"count": {"_content": self.world.count(person)}}}}
+                about = {"description": {"_content": escape(person.description)}}
+                return {
+                    "person": _profile(person) | about | {"photos": {"count": {"_content": self.world.count(person)}}}
+                }
             case "photos.search":
                 return {"photos": self._search(query)}
             case "photos.getInfo" | "photos.getSizes" as method:
@@ -103,7 +127,8 @@ class FlickrSandbox(Part):
                     raise failure(1, "Photo not found")
                 if method == "photos.getSizes":
                     return {"sizes": {"size": [{"media": "video", "height": "720", "source": message.video}]}}
-                return {"photo": photo(message) | {"owner": _profile(message.author)}}
+                more = {"owner": _profile(message.author), "comments": {"_content": str(message.reply_count)}}
+                return {"photo": _listed(message, ["safety_level"]) | more}
         raise failure(112, "Method not found")
 
     def _search(self, query: Mapping[str, str]) -> Json:
@@ -124,4 +149,5 @@ class FlickrSandbox(Part):
         number = int(query.get("page", 1))
         start = min(number - 1, 3999 // size) * size  # later pages repeat
         listing = {"page": number, "pages": -(-len(found) // size), "perpage": size, "total": str(len(found))}
-        return listing | {"photo": [*map(photo, found[start : start + size])]}
+        extras = query.get("extras", "").split(",")
+        return listing | {"photo": [_listed(message, extras) for message in found[start : start + size]]}

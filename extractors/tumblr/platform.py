@@ -97,10 +97,10 @@ class Tumblr(Platform):
             return page
         entries = response if isinstance(response, list) else response["posts"]
         page.posts = read_each(entries, read_post, page.problems)
-        authors = read_each(entries, lambda entry: read_account(blog_of(entry)), [])
-        page.accounts = list({str(author.id): author for author in authors}.values())
+        authors = read_each(entries, lambda entry: read_account(blog_of(entry), whole=False), [])
         if isinstance(response, dict) and "blog" in response:  # fuller than the one in each post
-            page.accounts += read_each([response["blog"]], read_account, [])
+            authors += read_each([response["blog"]], read_account, [])
+        page.accounts = list({str(author.id): author for author in authors}.values())
         if query.kind == "post":
             return page
         page.more = bool(entries)

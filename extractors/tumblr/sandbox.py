@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from socialcrawl.sandbox import (
+    DAY,
     DemoShare,
     Json,
     Message,
@@ -34,7 +35,20 @@ def blog(person: Person) -> Json:
         "name": person.handle,
         "uuid": f"t:{person.id}",
         "title": person.name,
+        "description": escape(person.description),
         "avatar": [{"width": 512, "url": person.avatar}],
+    }
+
+
+def _poll(message: Message) -> Json:
+    """The message's text is its question. A post does not hold the votes."""
+    return {
+        "type": "poll",
+        "client_id": f"poll-{message.serial}",
+        "question": message.text,
+        "answers": [{"client_id": f"answer-{n}", "answer_text": text} for n, text in enumerate(message.poll)],
+        "settings": {"multiple_choice": False, "close_status": "closed-after", "expire_after": DAY},
+        "timestamp": int(message.time),
     }
 
 
@@ -42,18 +56,23 @@ def post(message: Message, npf: bool) -> Json:
     name, id = message.author.handle, 700_000_000_000_000_000 + message.serial
     made: Json = {"id": id, "id_string": str(id), "blog_name": name, "blog": blog(message.author), "tags": message.tags}
     made |= {"post_url": f"https://{name}.tumblr.com/post/{id}", "timestamp": _date(message), "state": "published"}
+    made["note_count"] = message.likes + message.reply_count
+    if message.sensitive:
+        made["community_labels"] = {"has_community_label": True, "categories": []}
     if not npf:
         links = "".join(f'<a href="https://href.li/?{escape(url)}">link</a>' for url in message.links)
         photos = [{"original_size": {"url": url}} for url in message.images]
         return made | {"type": "photo", "caption": f"<p>{escape(message.text)} {links}</p>", "photos": photos}
     spans = [{"type": "link", "start": 0, "end": 1, "url": url} for url in message.links]
     spans += [{"type": "mention", "start": 0, "end": 1, "blog": blog(person)} for person in message.mentions]
-    images = [{"type": "image", "media": [{"url": url, "width": 640}]} for url in message.images]
-    return made | {
-        "type": "blocks",
-        "content": [{"type": "text", "text": message.text, "formatting": spans}, *images],
-        "trail": [],
-    }
+    alt = {"alt_text": message.alt} if message.alt else {}
+    blocks: list[Json] = [{"type": "text", "text": "" if message.poll else message.text, "formatting": spans}]
+    blocks += [{"type": "image", "media": [{"url": url, "width": 640}], **alt} for url in message.images]
+    if message.links and message.link_title:
+        blocks.append({"type": "link", "url": message.links[0], "title": message.link_title})
+    if message.poll:
+        blocks.append(_poll(message))
+    return made | {"type": "blocks", "content": blocks, "trail": []}
 
 
 class TumblrSandbox(Part):

@@ -52,7 +52,9 @@ IDS = Clock(1000 << 22, 1288834974.657, unique=True)
 _OWN_CODES = {"he": "iw", "id": "in", "nb": "no", "nn": "no"}
 WEEK = 7 * 24 * 3600
 
-_USER_FIELDS = "created_at,description,entities,location,name,profile_image_url,protected,public_metrics,url,username"
+_USER_FIELDS = (
+    "created_at,description,entities,location,name,profile_image_url,protected,public_metrics,url,username,withheld"
+)
 _POST_FIELDS = "article,attachments,conversation_id,created_at,edit_controls,entities,geo,lang,possibly_sensitive,public_metrics,withheld"
 _EXPANSIONS = (
     "author_id,article.cover_media,article.media_entities,attachments.media_keys,attachments.poll_ids,geo.place_id"
@@ -230,7 +232,7 @@ class X(Platform):
             for post in page.posts:
                 post.position = None
                 with suppress(ValueError):
-                    post.position = int(seconds(post.created_at))
+                    post.position = int(seconds(post.edited_at or post.created_at))
         if query.kind == "media":
             page.refs = [Ref("web", "page", media.url) for post in page.posts for media in post.media]
             page.missing |= {post.id: "" for post in page.posts if post.needs}

@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Ref, read_each
+from msgspec.structs import replace
+
+from socialcrawl.plugin import Account, Media, Mention, Page, Poll, Post, PostLink, Ref, iso, read_each, seconds
 
 from .addresses import NAME, post_url
 
@@ -18,6 +20,7 @@ _SMALL_AVATAR = re.compile(r"_normal(?=(\.\w+)?$)")
 _PHOTO = re.compile(r"https://pbs\.twimg\.com/media/([\w-]+)(?:\.(\w+)(?::\w+|\?.*)?|\?(?:.*&)?format=(\w+).*)")
 _ARTICLE = re.compile(r"https?://(?:x|twitter)\.com/i/article/")
 _OLD_CODES = {"iw": "he", "in": "id"}
+_EPOCH = 1288834974657  # of ids, in milliseconds
 
 
 def _listed(value: Any) -> list[Any]:
@@ -30,8 +33,18 @@ def _by(key: str, entries: Any) -> dict[str, Json]:
     }
 
 
+def _withheld_in(entry: Json) -> list[str]:
+    return list((entry.get("withheld") or {}).get("country_codes") or ())
+
+
+def _time_of(id: str) -> str:
+    return iso(((int(id) >> 22) + _EPOCH) // 1000)
+
+
 def read_account(user: Json) -> Account:
     metrics = user.get("public_metrics") or {}
+    # X leaves out an empty location. The other two are always there, if the call asked for the whole profile.
+    whole = "description" in user and "profile_image_url" in user
     return Account(
         id=user["id"],
         handle=user["username"],
@@ -43,6 +56,10 @@ def read_account(user: Json) -> Account:
         locator=user["id"],
         protected=bool(user.get("protected")),
         post_count=metrics.get("tweet_count", metrics.get("post_count")),
+        follower_count=metrics.get("followers_count"),
+        following_count=metrics.get("following_count"),
+        withheld_in=_withheld_in(user),
+        sent=("name", "description", "location", "avatar") if whole else (),
     )
 
 
@@ -97,6 +114,7 @@ class PostReader:
         self._ids = {str(user.get("username")).lower(): id for id, user in self._users.items()}
         self._media = _by("media_key", includes.get("media"))
         self._places = _by("id", includes.get("places"))
+        self._polls = _by("id", includes.get("polls"))
 
     def has_media(self, key: str) -> bool:
         return key in self._media
@@ -127,11 +145,15 @@ class PostReader:
                 post.repost_of = reference["id"]
         if post.repost_of and post.mentions:  # its text starts with "RT @author:"
             post.repost_author = post.mentions[0]
-        if not post.repost_of and (post.reply_to or (entry.get("public_metrics") or {}).get("reply_count")):
+        if not post.repost_of:  # a repost repeats the original's poll and its count of reposts
+            self._add_counts(post, entry)
+        if not post.repost_of and (post.reply_to or post.reply_count):
             post.thread = entry.get("conversation_id") or ""
         versions = entry.get("edit_history_tweet_ids") or entry.get("edit_history_post_ids") or [id]
-        post.edit_of = versions[0] if versions[0] != id else ""
-        post.reply_count = (entry.get("public_metrics") or {}).get("reply_count")
+        if versions[0] != id:  # its `created_at` is the time of the edit
+            post.edit_of, post.created_at = versions[0], _time_of(versions[0])
+            post.edited_at = iso(seconds(created)) if created else _time_of(id)
+        post.sensitive, post.withheld_in = bool(entry.get("possibly_sensitive")), _withheld_in(entry)
         keys = list((entry.get("attachments") or {}).get("media_keys") or ())
         if article := entry.get("article"):
             keys += _add_article(post, article)
@@ -145,6 +167,21 @@ class PostReader:
             if point := (geo.get("coordinates") or {}).get("coordinates"):
                 post.point = float(point[0]), float(point[1])
         return post
+
+    def _add_counts(self, post: Post, entry: Json) -> None:
+        metrics = entry.get("public_metrics") or {}
+        post.reply_count, post.like_count = metrics.get("reply_count"), metrics.get("like_count")
+        post.repost_count = metrics.get("retweet_count", metrics.get("repost_count"))
+        post.quote_count = metrics.get("quote_count")
+        # Only the polls of a page's own posts are expanded. A malformed one does not cost the post.
+        ids = (entry.get("attachments") or {}).get("poll_ids") or ()
+        post.poll = next(iter(read_each(ids, lambda id: _poll(self._polls[id]), [])), None)
+
+
+def _poll(poll: Json) -> Poll:
+    options, end = sorted(poll["options"], key=lambda option: option["position"]), poll.get("end_datetime")
+    labels, votes = tuple(option["label"] for option in options), tuple(int(option["votes"]) for option in options)
+    return Poll(labels, votes, iso(seconds(end)) if end else "")
 
 
 def _add_article(post: Post, article: Json) -> list[str]:
@@ -164,10 +201,14 @@ def _add_entities(post: Post, entities: Json) -> None:
     for entity in entities.get("urls") or ():
         short = entity.get("url") or ""
         url = entity.get("expanded_url") or short
-        final = entity.get("unwound_url") or ""
-        stub = url.endswith("…") or short.endswith("…")
-        if url and not stub and all((known.short or known.url) != (short or url) for known in post.links):
-            post.links.append(PostLink(url, "" if short == url else short, "" if final == url else final))
+        final, title = entity.get("unwound_url") or "", entity.get("title") or ""
+        if not url or url.endswith("…") or short.endswith("…"):
+            continue
+        known = next((n for n, link in enumerate(post.links) if (link.short or link.url) == (short or url)), None)
+        if known is None:
+            post.links.append(PostLink(url, "" if short == url else short, "" if final == url else final, title))
+        elif title:
+            post.links[known] = replace(post.links[known], title=title)
     for entity in entities.get("mentions") or ():
         if all(known.handle != entity["username"] for known in post.mentions):
             post.mentions.append(Mention(entity["username"], entity.get("id") or ""))
@@ -183,10 +224,10 @@ def _original(url: str, alt: str) -> Media:
 
 
 def _media(item: Json) -> list[Media]:
-    still = item.get("url") or item.get("preview_image_url")
-    found = [_original(still, item.get("alt_text") or "")] if still else []
+    still, alt = item.get("url") or item.get("preview_image_url"), item.get("alt_text") or ""
+    found = [_original(still, alt)] if still else []
     if videos := [variant for variant in item.get("variants") or () if variant.get("content_type") == "video/mp4"]:
-        found.append(Media(max(videos, key=lambda variant: variant.get("bit_rate", 0))["url"], "video"))
+        found.append(Media(max(videos, key=lambda variant: variant.get("bit_rate", 0))["url"], "video", alt))
     return found
 
 

@@ -43,6 +43,7 @@ class Part:
     hosts: ClassVar[tuple[str, ...]] = ()
     environment: ClassVar[Mapping[str, str]] = {}  # the credentials that it accepts, by variable
     shortener: ClassVar[str] = ""  # the host of its short links
+    edits_get_new_ids: ClassVar[bool] = False  # see World.edit
     demo: ClassVar[DemoShare] = DemoShare()
     order: ClassVar[int] = 500  # parts are asked, and join the demo, by rising order
 

@@ -2,8 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 from socialcrawl.sandbox.part import Part
 from socialcrawl.sandbox.registry import find_parts
@@ -24,10 +24,11 @@ class Person:
     national: bool = True  # the truth that scope is scored against
     moved_to: "Person | None" = None
     followers: list["Person"] = field(default_factory=list)
+    picture: str = ""  # the URL of an avatar of their own choice
 
     @property
     def avatar(self) -> str:
-        return f"https://media.sandbox.example/avatars/{self.id.replace(':', '-')}.svg"
+        return self.picture or f"https://media.sandbox.example/avatars/{self.id.replace(':', '-')}.svg"
 
 
 @dataclass(eq=False)
@@ -55,6 +56,15 @@ class Message:
     article: str = ""  # a long text with a title on its first line
     national: bool = True
     replies: list["Message"] = field(default_factory=list, repr=False)
+    likes: int = 0
+    warning: str = ""
+    sensitive: bool = False
+    poll: dict[str, int] = field(default_factory=dict)  # votes, by option
+    alt: str = ""  # of all its images and its video
+    link_title: str = ""  # of the card for its first link
+    licence: str = ""
+    withheld_in: list[str] = field(default_factory=list)
+    edited: float | None = None  # when this version was made, if it is not the first
 
     @property
     def root(self) -> "Message":
@@ -98,6 +108,9 @@ class World:
         self.messages: list[Message] = []
         self.resources: dict[str, Resource] = {}
         self.clock_offset = 0.0  # how far the servers' clock is ahead of ours
+        self.on_edit: list[Callable[[Message], None]] = []  # each is given every new version
+        self._versions: dict[Message, list[Message]] = {}
+        self._shares: dict[Message, list[Message]] = {}  # its reposts and quotes
         self._by_author: dict[Person, list[Message]] = {}
         self._by_serial: dict[int, Message] = {}
         self._short: dict[str, str] = {}
@@ -123,14 +136,52 @@ class World:
         self._by_serial[message.serial] = message
         if message.reply_to:
             message.reply_to.replies.append(message)
+        if shared := message.repost_of or message.quote_of:
+            self._shares.setdefault(shared, []).append(message)
         for url in message.images:
             self.image(url)
         return message
 
+    def edit(self, message: Message, text: str, ago: float = 0) -> Message:
+        """Gives the new version: the same message, unless its platform gives an edit a new id."""
+        message = self.versions(message)[-1]
+        moment = max(self.now() - ago, message.edited or message.time)
+        if self.parts.get(message.author.platform, Part).edits_get_new_ids:
+            message = self._supersede(message, moment)
+        message.text, message.edited = text, moment
+        for listener in self.on_edit:
+            listener(message)
+        return message
+
+    def _supersede(self, old: Message, moment: float) -> Message:
+        """The new version takes the old one's place in every list. Likes and replies stay with the old."""
+        new = replace(old, time=moment, serial=next(self._serials), likes=0, replies=[])
+        self._by_serial[new.serial] = new
+        self._versions[new] = self._versions.setdefault(old, [old])
+        self._versions[new].append(new)
+        lists = [self.messages, self._by_author[old.author], old.reply_to.replies if old.reply_to else []]
+        for messages in (*lists, self._shares.get(old.quote_of, []) if old.quote_of else []):
+            messages[:] = [new if message is old else message for message in messages]
+        return new
+
+    def versions(self, message: Message) -> list[Message]:
+        """Those that have ids of their own, oldest first."""
+        return self._versions.get(message) or [message]
+
+    def stands(self, message: Message) -> bool:
+        """Whether it can be seen. Deleting one version deletes them all."""
+        return message.visible and not any(version.deleted for version in self._versions.get(message, ()))
+
+    def repost_count(self, message: Message) -> int:
+        return sum(share.visible and share.repost_of is message for share in self._shares.get(message, ()))
+
+    def quote_count(self, message: Message) -> int:
+        return sum(share.visible and share.quote_of is message for share in self._shares.get(message, ()))
+
     def posts(self, platform: str, author: Person | None = None) -> list[Message]:
         """Those that can be seen, newest first."""
         pool = self._by_author[author] if author else self.messages
-        found = (message for message in pool if message.author.platform == platform and message.visible)
+        found = (message for message in pool if message.author.platform == platform and self.stands(message))
         return sorted(found, key=lambda message: (int(message.time * 1000), message.serial), reverse=True)
 
     def search(self, platform: str, words: str) -> list[Message]:

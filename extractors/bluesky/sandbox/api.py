@@ -126,7 +126,8 @@ class BlueskySandbox(Part):
                 return {"did": self._person(query["handle"]).id}
             case "getProfile":
                 person = self._person(query["actor"])
-                return profile(person) | {"postsCount": self.world.count(person, reposts=False)}
+                posts = self.world.count(person, reposts=False)
+                return profile(person) | {"postsCount": posts, "followersCount": len(person.followers)}
             case "getFollowers":
                 person = self._person(query["actor"])
                 people, more = self._slice(query, person.followers)
@@ -138,19 +139,19 @@ class BlueskySandbox(Part):
                     if stamp(m.time) < query.get("cursor", "9")
                 ]
                 page = older[: self._limit(query)]
-                return {"feed": [*map(feed_item, page)]} | ({"cursor": stamp(page[-1].time)} if page else {})
+                feed = [feed_item(message, self.world) for message in page]
+                return {"feed": feed} | ({"cursor": stamp(page[-1].time)} if page else {})
             case "searchPosts":
                 since, until = seconds(query.get("since", "1970-01-02")), seconds(query.get("until", "2999-01-01"))
                 found = [m for m in self.world.search("bluesky", query["q"]) if since <= seconds(stamp(m.time)) < until]
                 page, more = self._slice(query, found[: self.search_reach])
-                return {"posts": [view(message) for message in page if not message.hidden], **more}
+                return {"posts": [view(message, self.world) for message in page if not message.hidden], **more}
             case "getPostThread":
                 message = self.world.by_serial(int(query["uri"].rpartition("/3k")[2]))
                 if message is None or not message.visible:
                     raise refusal("NotFound", "Post not found")
-                return {
-                    "thread": thread(message, min(int(query.get("depth", 6)), 10), int(query.get("parentHeight", 80)))
-                }
+                depth, height = min(int(query.get("depth", 6)), 10), int(query.get("parentHeight", 80))
+                return {"thread": thread(message, self.world, depth, height)}
         return self._group(method, query)
 
     def _group(self, method: str, query: Mapping[str, str]) -> Json:
@@ -171,4 +172,4 @@ class BlueskySandbox(Part):
             people, more = self._slice(query, self.groups[key])
             return {"list": listing | about, "items": [{"uri": address, "subject": profile(p)} for p in people], **more}
         page, more = self._slice(query, [m for person in self.groups[key] for m in self.world.posts("bluesky", person)])
-        return {"feed": [*map(feed_item, page)], **more}
+        return {"feed": [feed_item(message, self.world) for message in page], **more}

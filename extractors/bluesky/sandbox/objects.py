@@ -1,19 +1,28 @@
 """Bluesky's profiles, posts and threads, as the lexicons describe them."""
 
-from socialcrawl.sandbox import Json, Message, Person, stamp
+from socialcrawl.sandbox import Json, Message, Person, World, stamp
 
 CID = "bafyreie5737gdxlw5i64vzichcalba3z2v5n6icifvx5xytvske7mr3hpm"
 EMBED, FEED = "app.bsky.embed.", "app.bsky.feed.defs#"
+_LABEL = "graphic-media"
 
 
 def uri(message: Message) -> str:
     return f"at://{message.author.id}/app.bsky.feed.post/3k{message.serial}"
 
 
-def profile(person: Person) -> Json:
+def basic_profile(person: Person) -> Json:
     label = {"src": person.id, "uri": f"at://{person.id}", "val": "!no-unauthenticated", "cts": stamp(0)}
     basics = {"did": person.id, "handle": person.handle, "displayName": person.name, "avatar": person.avatar}
     return basics | {"labels": [label] if person.opted_out else []}
+
+
+def profile(person: Person) -> Json:
+    return basic_profile(person) | ({"description": person.description} if person.description else {})
+
+
+def _card(message: Message) -> Json:
+    return {"uri": message.links[0], "title": message.link_title, "description": ""}
 
 
 def record(message: Message) -> Json:
@@ -32,8 +41,12 @@ def record(message: Message) -> Json:
         blob = {"$type": "blob", "mimeType": "image/jpeg", "size": 1}
         made["embed"] = {
             "$type": f"{EMBED}images",
-            "images": [{"alt": "", "image": blob | {"ref": {"$link": cid}}} for cid in blobs],
+            "images": [{"alt": message.alt, "image": blob | {"ref": {"$link": cid}}} for cid in blobs],
         }
+    elif message.links and message.link_title and not (message.images or message.video):
+        made["embed"] = {"$type": f"{EMBED}external", "external": _card(message)}
+    if message.sensitive:
+        made["labels"] = {"$type": "com.atproto.label.defs#selfLabels", "values": [{"val": _LABEL}]}
     if message.reply_to:
         made["reply"] = {
             "root": {"uri": uri(message.root), "cid": CID},
@@ -42,10 +55,10 @@ def record(message: Message) -> Json:
     return made
 
 
-def _embed(message: Message) -> Json | None:
+def _embed(message: Message, world: World) -> Json | None:
     media: Json | None = None
     if len(message.images) > 4:
-        shape = {"$type": f"{EMBED}gallery#viewImage", "alt": "", "aspectRatio": {"width": 16, "height": 9}}
+        shape = {"$type": f"{EMBED}gallery#viewImage", "alt": message.alt, "aspectRatio": {"width": 16, "height": 9}}
         media = {
             "$type": f"{EMBED}gallery#view",
             "items": [shape | {"fullsize": url, "thumbnail": url} for url in message.images],
@@ -53,54 +66,59 @@ def _embed(message: Message) -> Json | None:
     elif message.images:
         media = {
             "$type": f"{EMBED}images#view",
-            "images": [{"fullsize": url, "thumb": url, "alt": ""} for url in message.images],
+            "images": [{"fullsize": url, "thumb": url, "alt": message.alt} for url in message.images],
         }
     elif message.video:
         media = {"$type": f"{EMBED}video#view", "cid": CID, "playlist": message.video}
+        media |= {"alt": message.alt} if message.alt else {}
     elif message.links:
-        media = {
-            "$type": f"{EMBED}external#view",
-            "external": {"uri": message.links[0], "title": "", "description": ""},
-        }
+        media = {"$type": f"{EMBED}external#view", "external": _card(message)}
     if not (quoted := message.quote_of):
         return media
     inner = {"$type": f"{EMBED}record#viewNotFound", "uri": uri(quoted), "notFound": True}
     if quoted.visible:
-        inner = _basics(quoted) | {
+        inner = _basics(quoted, world) | {
             "$type": f"{EMBED}record#viewRecord",
             "value": record(quoted),
-            "embeds": [*filter(None, [_embed(quoted)])],
+            "embeds": [*filter(None, [_embed(quoted, world)])],
         }
     quote = {"$type": f"{EMBED}record#view", "record": inner}
     return {"$type": f"{EMBED}recordWithMedia#view", "record": quote, "media": media} if media else quote
 
 
-def _basics(message: Message) -> Json:
-    return {"uri": uri(message), "cid": CID, "author": profile(message.author), "indexedAt": stamp(message.time)}
+def _basics(message: Message, world: World) -> Json:
+    label = {"src": message.author.id, "uri": uri(message), "cid": CID, "val": _LABEL, "cts": stamp(message.time)}
+    return {
+        "uri": uri(message),
+        "cid": CID,
+        "author": basic_profile(message.author),
+        "indexedAt": stamp(message.time),
+        "replyCount": message.reply_count,
+        "repostCount": world.repost_count(message),
+        "likeCount": message.likes,
+        "quoteCount": world.quote_count(message),
+        "labels": [label] if message.sensitive else [],
+    }
 
 
-def view(message: Message) -> Json:
-    embed = _embed(message)
-    return (
-        _basics(message)
-        | {"record": record(message), "replyCount": message.reply_count}
-        | ({"embed": embed} if embed else {})
-    )
+def view(message: Message, world: World) -> Json:
+    embed = _embed(message, world)
+    return _basics(message, world) | {"record": record(message)} | ({"embed": embed} if embed else {})
 
 
-def feed_item(message: Message) -> Json:
+def feed_item(message: Message, world: World) -> Json:
     if not message.repost_of:
-        return {"post": view(message)}
-    reason = {"$type": f"{FEED}reasonRepost", "by": profile(message.author), "indexedAt": stamp(message.time)}
-    return {"post": view(message.repost_of), "reason": reason}
+        return {"post": view(message, world)}
+    reason = {"$type": f"{FEED}reasonRepost", "by": basic_profile(message.author), "indexedAt": stamp(message.time)}
+    return {"post": view(message.repost_of, world), "reason": reason}
 
 
-def thread(message: Message, depth: int, height: int) -> Json:
+def thread(message: Message, world: World, depth: int, height: int) -> Json:
     if not message.visible:
         return {"$type": f"{FEED}notFoundPost", "uri": uri(message), "notFound": True}
-    node: Json = {"$type": f"{FEED}threadViewPost", "post": view(message)}
+    node: Json = {"$type": f"{FEED}threadViewPost", "post": view(message, world)}
     if height and message.reply_to:
-        node["parent"] = thread(message.reply_to, 0, height - 1)
+        node["parent"] = thread(message.reply_to, world, 0, height - 1)
     if depth:
-        node["replies"] = [thread(answer, depth - 1, 0) for answer in message.replies if not answer.hidden]
+        node["replies"] = [thread(answer, world, depth - 1, 0) for answer in message.replies if not answer.hidden]
     return node

@@ -27,6 +27,11 @@ class MastodonSandbox(Part):
         super().__init__(world, wire)
         self.closed: set[str] = set()  # servers whose timelines need a login
         self.search_is_down = False  # it then finds nothing, as on a server that has none
+        world.on_edit.append(self._announce_edit)
+
+    def _announce_edit(self, message: Message) -> None:
+        if message.author.platform == self.name and message.visibility == "public":
+            self.wire.publish("update", message)
 
     def serves(self, host: str) -> bool:
         return any(person.platform == "mastodon" and home(person) == host for person in self.world.people)
@@ -47,7 +52,7 @@ class MastodonSandbox(Part):
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         if not _signed_in(request):
             raise Refusal(401, {"error": "Missing access token"})
-        return await deliver(self.wire, request)
+        return await deliver(self.world, self.wire, request)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         server, query = request.host, request.query
@@ -88,19 +93,21 @@ class MastodonSandbox(Part):
                 hits = self.world.search("mastodon", query["q"]) if signed_in and not self.search_is_down else []
                 # It turns max_id into a time in whole seconds, and filters after it has cut the page.
                 found = [m for m in self._select(request, hits, _SECOND) if not m.hidden]
-                return reply({"accounts": [], "hashtags": [], "statuses": [status(m, server) for m in found]})
+                return reply(
+                    {"accounts": [], "hashtags": [], "statuses": [status(m, server, self.world) for m in found]}
+                )
             case ["statuses", id, *context]:
                 message = next((m for m in shown(self.world.posts("mastodon")) if shown_id(m, server) == id), None)
                 if message is None:
                     raise Refusal(404, {"error": "Record not found"})
                 if not context:
-                    return reply(status(message, server))
+                    return reply(status(message, server, self.world))
                 above, below = (4096, 4096) if signed_in else (40, 60)
                 family = {
                     "ancestors": shown(message.ancestors()[-above:]),
                     "descendants": [m for m in shown(message.descendants()[:below]) if not m.hidden],
                 }
-                return reply({name: [status(m, server) for m in found] for name, found in family.items()})
+                return reply({name: [status(m, server, self.world) for m in found] for name, found in family.items()})
         return web.Response(status=404, text="Not found")
 
     def _person(self, name: str) -> Person:
@@ -119,7 +126,7 @@ class MastodonSandbox(Part):
     def _page(self, request: web.Request, messages: list[Message]) -> web.Response:
         page = self._select(request, messages)
         link = _next(request, shown_id(page[-1], request.host)) if page else None
-        return reply([status(message, request.host) for message in page], headers=link)
+        return reply([status(message, request.host, self.world) for message in page], headers=link)
 
 
 def _signed_in(request: web.Request) -> bool:

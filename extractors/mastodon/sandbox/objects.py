@@ -4,9 +4,11 @@ import zlib
 from html import escape
 
 from socialcrawl.sandbox import (
+    DAY,
     Json,
     Message,
     Person,
+    World,
     stamp,
 )
 
@@ -55,9 +57,12 @@ def account(person: Person, server: str) -> Json:
         "note": f"<p>{escape(person.description)}</p>",
         "avatar": person.avatar,
         "fields": [],
+        "followers_count": len(person.followers),
     }
     made |= {"noindex": person.opted_out} if local else {}
-    made |= {"suspended": True} if person.state == "suspended" else {}
+    if person.state == "suspended":
+        stand_in = f"https://{server}/avatars/original/missing.png"
+        made |= {"suspended": True, "display_name": "", "note": "", "avatar": stand_in}
     return made | ({"moved": account(person.moved_to, server)} if person.moved_to else {})
 
 
@@ -68,7 +73,25 @@ def _file(message: Message, url: str, server: str) -> Json:
     return {"url": f"https://{server}/media_proxy/{message.serial}/original", "remote_url": url}
 
 
-def status(message: Message, server: str) -> Json:
+def _poll(message: Message, server: str) -> Json:
+    return {
+        "id": shown_id(message, server),
+        "expires_at": stamp(message.time + DAY),
+        "multiple": False,
+        "votes_count": sum(message.poll.values()),
+        "options": [{"title": title, "votes_count": votes} for title, votes in message.poll.items()],
+        "emojis": [],
+    }
+
+
+def _card(message: Message) -> Json | None:
+    if not (message.links and message.link_title):
+        return None
+    return {"url": message.links[0], "title": message.link_title, "description": "", "type": "link", "image": None}
+
+
+def status(message: Message, server: str, world: World | None = None) -> Json:
+    """Only `world` knows of its boosts and quotes."""
     words = [escape(message.text)]
     words += [
         f'<a href="{_profile_url(p)}" class="u-url mention">@<span>{p.handle.partition("@")[0]}</span></a>'
@@ -96,9 +119,20 @@ def status(message: Message, server: str) -> Json:
         "language": None if message.label == "und" else message.label,
         "in_reply_to_id": message.reply_to and shown_id(message.reply_to, server),
         "replies_count": message.reply_count,
+        "favourites_count": message.likes,
+        "reblogs_count": world.repost_count(message) if world else 0,
+        "quotes_count": world.quote_count(message) if world else 0,
+        "edited_at": message.edited and stamp(message.edited),
+        "spoiler_text": message.warning,
+        "sensitive": message.sensitive or bool(message.warning),
+        "poll": _poll(message, server) if message.poll else None,
+        "card": _card(message),
         "mentions": [account(person, server) for person in message.mentions],
         "tags": [{"name": tag, "url": f"https://{server}/tags/{tag}"} for tag in message.tags],
-        "media_attachments": [{"id": "1", "type": kind, **_file(message, url, server)} for kind, url in media],
-        "reblog": message.repost_of and status(message.repost_of, server),
-        "quote": message.quote_of and {"state": "accepted", "quoted_status": status(message.quote_of, server)},
+        "media_attachments": [
+            {"id": "1", "type": kind, "description": message.alt or None, **_file(message, url, server)}
+            for kind, url in media
+        ],
+        "reblog": message.repost_of and status(message.repost_of, server, world),
+        "quote": message.quote_of and {"state": "accepted", "quoted_status": status(message.quote_of, server, world)},
     }

@@ -6,12 +6,13 @@ from aiohttp import web
 
 from socialcrawl.sandbox import (
     Wire,
+    World,
 )
 
 from .objects import home, status
 
 
-async def deliver(wire: Wire, request: web.Request) -> web.StreamResponse:
+async def deliver(world: World, wire: Wire, request: web.Request) -> web.StreamResponse:
     response, start = web.StreamResponse(headers={"Content-Type": "text/event-stream"}), len(wire.events)
     await response.prepare(request)
     server, tag = request.host, request.query.get("tag")
@@ -20,7 +21,7 @@ async def deliver(wire: Wire, request: web.Request) -> web.StreamResponse:
         if not event or not message:
             await response.write(b":thump\n")
         elif message.matches(f"#{tag}") if tag else home(message.author) == server:
-            shown = status(message, server)
+            shown = status(message, server, world)
             name = {"create": "update", "update": "status.update"}.get(event.kind, event.kind)
             data = shown["id"] if name == "delete" else json.dumps(shown)
             await response.write(f"event: {name}\ndata: {data}\n\n".encode())

@@ -63,6 +63,7 @@ class XSandbox(Part):
     hosts = ("api.x.com", "api.twitter.com")
     environment = {"X_BEARER_TOKEN": TOKEN}
     shortener = "t.co"
+    edits_get_new_ids = True
     demo = DemoShare(
         seeds=("https://twitter.com/search/%23havnen", "@borgmester_bo", "https://twitter.com/#!/klima_karen"),
         handle=lambda name: name,
@@ -217,7 +218,9 @@ class XSandbox(Part):
         found = {
             id: message
             for id in ids
-            if (message := self.world.by_serial(int(id) & 0x3FFFFF)) and message.visible and str(post_id(message)) == id
+            if (message := self.world.by_serial(int(id) & 0x3FFFFF))
+            and self.world.stands(message)
+            and str(post_id(message)) == id
         }
         errors = [absent(id, "tweet", "gone") for id in ids if id not in found]
         return Renderer(self.world, query).page(list(found.values())) | ({"errors": errors} if errors else {})

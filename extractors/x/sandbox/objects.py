@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from html import escape
 
 from socialcrawl.sandbox import (
+    DAY,
     Json,
     Message,
     Person,
@@ -16,6 +17,7 @@ _RENAMED = {
     "referenced_tweets": "referenced_posts",
     "edit_history_tweet_ids": "edit_history_post_ids",
     "tweets": "posts",
+    "retweet_count": "repost_count",
 }
 
 
@@ -29,7 +31,7 @@ def post_url(message: Message) -> str:
 
 def user(person: Person, world: World) -> Json:
     return {
-        "public_metrics": {"tweet_count": world.count(person)},
+        "public_metrics": {"tweet_count": world.count(person), "followers_count": len(person.followers)},
         "id": person.id,
         "username": person.handle,
         "name": person.name,
@@ -49,7 +51,18 @@ def _media(message: Message) -> list[Json]:
     if message.video:
         variants = [{"bit_rate": 832000, "content_type": "video/mp4", "url": message.video}]
         items.append({"type": "video", "variants": variants})
-    return [item | {"media_key": f"3_{message.serial}{n}"} for n, item in enumerate(items)]
+    alt = {"alt_text": message.alt} if message.alt else {}
+    return [item | alt | {"media_key": f"3_{message.serial}{n}"} for n, item in enumerate(items)]
+
+
+def _poll(message: Message) -> Json:
+    options = [{"position": n, "label": label, "votes": message.poll[label]} for n, label in enumerate(message.poll, 1)]
+    return {"id": str(post_id(message) + 1), "options": options, "end_datetime": stamp(int(message.time) + DAY)}
+
+
+def _attachments(message: Message) -> Json:
+    keys = {"media_keys": [item["media_key"] for item in _media(message)]} if _media(message) else {}
+    return keys | ({"poll_ids": [_poll(message)["id"]]} if message.poll else {})
 
 
 class Renderer:
@@ -65,7 +78,7 @@ class Renderer:
         if not messages:
             return {}
         asked = self._expansions
-        others = [other for message in messages for other in _references(message).values() if other.visible]
+        others = [other for message in messages for other in _references(message).values() if self._world.stands(other)]
         others = list(dict.fromkeys(others)) if {"referenced_tweets.id", "referenced_posts"} & {*asked} else []
 
         def expanded_by(field: str) -> list[Message]:
@@ -79,6 +92,7 @@ class Renderer:
             self._names.get("tweets", "tweets"): [self.post(other) for other in others],
             "users": [user(person, self._world) for person in dict.fromkeys(message.author for message in authored)],
             "media": [item for message in pictured for item in _media(message)],
+            "polls": [_poll(message) for message in messages if message.poll and "attachments.poll_ids" in asked],
             "places": [{"id": code, "country_code": code, "full_name": code} for code in countries],
         }
         includes = {name: objects for name, objects in includes.items() if objects}
@@ -92,15 +106,17 @@ class Renderer:
             geo["coordinates"] = {"type": "Point", "coordinates": message.point}
         post: Json = {
             "id": id,
-            "edit_history_tweet_ids": [id],
+            "edit_history_tweet_ids": [str(post_id(version)) for version in self._world.versions(message)],
             "author_id": message.author.id,
             "username": message.author.handle,
             "conversation_id": str(post_id(message.root)),
             "created_at": stamp(int(message.time)),
             "lang": (message.repost_of or message).label,
-            "public_metrics": {"reply_count": message.reply_count},
+            "public_metrics": self._metrics(message),
+            "possibly_sensitive": (message.repost_of or message).sensitive,
+            "withheld": {"copyright": False, "country_codes": message.withheld_in} if message.withheld_in else {},
             "referenced_tweets": [{"type": kind, "id": str(post_id(m))} for kind, m in _references(message).items()],
-            "attachments": {"media_keys": [item["media_key"] for item in _media(message)]} if _media(message) else {},
+            "attachments": _attachments(message),
             "geo": geo,
         }
         if message.article:  # the post itself is only a link to it
@@ -118,7 +134,17 @@ class Renderer:
             entities = {kind: [e for e in found if e["end"] < limit] for kind, found in entities.items()}
         post |= {"text": text, "entities": {kind: found for kind, found in entities.items() if found}}
         renamed = {self._names.get(name, name): value for name, value in post.items()}
-        return {name: value for name, value in renamed.items() if name in self._asked and (value or name == "text")}
+        always = ("text", "possibly_sensitive")
+        return {name: value for name, value in renamed.items() if name in self._asked and (value or name in always)}
+
+    def _metrics(self, message: Message) -> Json:
+        """A repost has the original's count of reposts."""
+        return {
+            self._names.get("retweet_count", "retweet_count"): self._world.repost_count(message.repost_of or message),
+            "reply_count": message.reply_count,
+            "like_count": message.likes,
+            "quote_count": self._world.quote_count(message),
+        }
 
     def _text(self, message: Message) -> tuple[str, dict[str, list[Json]]]:
         entities: dict[str, list[Json]] = {"mentions": [], "hashtags": [], "urls": []}
@@ -141,5 +167,6 @@ class Renderer:
         own = [f"{post_url(message)}/photo/1"] if _media(message) else []
         for url in (*message.links, *own, *([post_url(message.quote_of)] if message.quote_of else [])):
             short = self._world.shorten(url)
-            add(short, "urls", url=short, expanded_url=url, display_url=url.partition("//")[2][:26])
+            card = {"title": message.link_title} if message.link_title and url in message.links[:1] else {}
+            add(short, "urls", url=short, expanded_url=url, display_url=url.partition("//")[2][:26], **card)
         return text, entities
