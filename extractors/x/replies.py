@@ -173,7 +173,7 @@ class PostReader:
         post.reply_count, post.like_count = metrics.get("reply_count"), metrics.get("like_count")
         post.repost_count = metrics.get("retweet_count", metrics.get("repost_count"))
         post.quote_count = metrics.get("quote_count")
-        # Only the polls of a page's own posts are expanded. A malformed one does not cost the post.
+        # The poll of a quoted or replied-to post is not expanded. A malformed one does not cost the post.
         ids = (entry.get("attachments") or {}).get("poll_ids") or ()
         post.poll = next(iter(read_each(ids, lambda id: _poll(self._polls[id]), [])), None)
 
