@@ -406,6 +406,14 @@ def test_x_serves_old_versions_by_lookup_until_one_is_deleted(sandbox, world):
     assert ask(sandbox, "x", "post", ids[2]).deleted == ids[2:] and not timeline(sandbox, first.author).posts
 
 
+def test_x_looks_an_account_up_again_under_a_new_name(sandbox, world):
+    anna = world.person("x", "anna")
+    [held] = ask(sandbox, "x", "account", "anna").accounts
+    anna.handle = "anna_b"
+    [found] = ask(sandbox, "x", "account", Plugins({}).platforms["x"].recheck(held)).accounts
+    assert (found.id, found.handle) == (held.id, "anna_b")
+
+
 def recorded(corpus, name, kind, url="https://fosstodon.org/"):
     text = (corpus / "api" / name).read_text()
     bodies = map(json.loads, filter(None, text.split("\n")) if name.endswith("jsonl") else [text])

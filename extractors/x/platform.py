@@ -8,6 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from socialcrawl.plugin import (
+    Account,
     Auth,
     Clock,
     Endpoint,
@@ -150,6 +151,9 @@ class X(Platform):
 
     def fill(self, ref: Ref) -> Ref | None:
         return ref if ref.kind != "stream" else None if ref.value == SAMPLE else Ref(self.name, "search", ref.value)
+
+    def recheck(self, account: Account) -> str:
+        return f"id:{account.id}"
 
     def queue(self, kind: str, value: str) -> str:
         if kind == "account" and value.startswith("id:"):
