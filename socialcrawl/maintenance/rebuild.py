@@ -32,7 +32,6 @@ from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import replacing
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc import index
 from socialcrawl.warc.losses import Loss, Losses
@@ -127,14 +126,11 @@ def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]
         for file in files:
             store.transact(partial(index.publish, Path(folder), file.name, own_lines(file)))
         store.transact(lambda: store.put(tables.FILES, files))
-        index.compact(Path(folder), [file.name for file in files])
-        if not files:
-            (collection.indexes / index.COMPACTED).unlink(missing_ok=True)
-        else:
-            with replacing(collection.indexes / index.COMPACTED) as out:
-                shutil.copyfile(Path(folder) / index.COMPACTED, out.name)
-    for name in (*(file.name for file in files), *Losses(collection.root).warcs):
-        (collection.indexes / index.index_name(name)).unlink(missing_ok=True)
+        names = {file.name for file in files}
+        index.fold_all(Path(folder), names)
+        index.replace_all(
+            collection.indexes, Path(folder) / index.COMPACTED, names.union(Losses(collection.root).warcs)
+        )
 
 
 def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,7 @@ from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of, write_json
 from socialcrawl.warc.cdx import IndexLine, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex, ask_server
+from socialcrawl.warc.index import later_tiers
 from socialcrawl.warc.names import is_private
 from socialcrawl.warc.record_check import recorded_checksums
 from socialcrawl.warc.verify import Verifier
@@ -204,10 +205,14 @@ class Merge:
         target.index = Path(record.index) if record.index else None
         if target.index is None:
             self._post(record.indexed, "/delete")
-        elif target.index.exists() and record.indexed:
-            target.remove_files(set(record.indexed), record.final_newline or not _ends_in_newline(target.index))
-            if record.made_index and target.is_empty():
-                target.index.unlink()
+        elif record.indexed:
+            # In a collection of ours, its own harvests may have moved the lines on.
+            for tier in later_tiers(target.index.parent):
+                replace(target, index=tier).remove_files(set(record.indexed), final_newline=True)
+            if target.index.exists():
+                target.remove_files(set(record.indexed), record.final_newline or not _ends_in_newline(target.index))
+                if record.made_index and target.is_empty():
+                    target.index.unlink()
         for name in record.copied:
             for path in (Path(record.folder) / name, *Path(record.folder).glob(f".{name}.*.part")):
                 path.unlink(missing_ok=True)

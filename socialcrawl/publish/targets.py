@@ -14,6 +14,7 @@ from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
 from socialcrawl.warc.cdx import CDX11, IndexFormat, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex, is_server
+from socialcrawl.warc.index import COMPACTED, later_tiers
 
 _AT_ONCE = 20_000  # of our lines
 _BLOCK = 4 << 20
@@ -45,6 +46,8 @@ class MergeTarget:
             # pywb reads every index in its folder, so where there is no one main index ours stands beside the others.
             found = index_files(root / "indexes")
             main = found if len(found) == 1 else [path for path in found if path.stem == "index"]
+            if later_tiers(root / "indexes"):  # a collection of ours, whose first tier may be empty just now
+                main = [root / "indexes" / COMPACTED]
             index = index or (
                 main[0] if main else root / "indexes" / ("index.cdxj" if not found else f"{own_name}.cdxj")
             )
