@@ -1,20 +1,18 @@
 """WACZ: an access copy. Its views are made anew, so that they show the selected posts and no others."""
 
-import hashlib
-import json
-import shutil
 import tempfile
 import time
-import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.export.wacz_package import SearchablePage, write_package
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK
@@ -22,7 +20,6 @@ from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
-    FILES,
     POST_ALIASES,
     POSTS,
     SEEDS,
@@ -33,13 +30,12 @@ from socialcrawl.schema.tables import (
 from socialcrawl.schema.target import WEB
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import post_by_name
-from socialcrawl.util import times
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import sha256_of
 from socialcrawl.views.builder import ViewBuilder
+from socialcrawl.views.cards import post_url
 from socialcrawl.warc import index, records
-from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare, read_index
+from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.reader import check_record
 
@@ -57,10 +53,9 @@ def write_wacz(selector: Selector, out: IO[bytes]) -> None:
             subset = OpenCollection(package, store)
             subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
             ViewBuilder(subset, "export").build(store.scan(POSTS))
-            names = [file.name for file in store.scan(FILES)]
-        names.append(_copy_captures(selector, reach, package))
-        index.compact(package.indexes, names)
-        _zip(selector, package, reach.seeds, out)
+        _copy_captures(selector, reach, package)
+        starts = {package.front_url: package.name} | {url: url for url in reach.seeds}
+        write_package(package, starts, _searchable(selector), partial(_statement, selector), out)
 
 
 def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
@@ -91,8 +86,8 @@ def _fill(selector: Selector, reach: Reach, subset: Store) -> None:
     subset.transact(copy)
 
 
-def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str:
-    """Copy the response records as they are, each revisit with its original. Gives the new file's name."""
+def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> None:
+    """Copy the response records as they are, each revisit with its original."""
     archive = selector.opened.collection.archive
     # Pages that the selected posts link to may have been captured by an earlier harvest.
     chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
@@ -106,22 +101,22 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> str
     if lacking:
         whole = [capture for capture in chosen if bare(capture.digest) not in lacking]
         selector.counts["revisits of lost captures"], chosen = len(chosen) - len(whole), whole
-    name, form, lines = f"{package.name}-web.warc.gz", IndexFormat(), []
-    with (package.archive / name).open("wb") as out:
+    name, form = f"{package.name}-web.warc.gz", IndexFormat()
+    chosen.sort(key=lambda found: (found.filename, int(found.offset)))
+    # The index is left unsorted, since the packaging sorts it on disk.
+    with (package.archive / name).open("wb") as out, (package.indexes / index.index_name(name)).open("wb") as lines:
         out.writelines(
             records.warcinfo(name, time.time(), {"software": f"socialcrawl/{__version__}", "isPartOf": package.name})
         )
-        for capture in sorted(chosen, key=lambda found: (found.filename, int(found.offset))):
+        for capture in chosen:
             check_record(archive, Location(capture.filename, int(capture.offset)))
             with (archive / capture.filename).open("rb") as source:
                 source.seek(int(capture.offset))
                 capture.filename, capture.offset = name, str(out.tell())
                 for start in range(0, int(capture.length), CHUNK):
                     out.write(source.read(min(CHUNK, int(capture.length) - start)))
-            lines.append(form.line(capture))
-    index.publish(package.indexes, name, lines)
-    selector.counts["captures"] = len(lines)
-    return name
+            lines.write(form.line(capture))
+    selector.counts["captures"] = len(chosen)
 
 
 def refuse_without_originals(selector: Selector, revisits: list[IndexLine]) -> None:
@@ -135,44 +130,21 @@ def refuse_without_originals(selector: Selector, revisits: list[IndexLine]) -> N
         )
 
 
-def _zip(selector: Selector, package: Collection, seeds: list[str], out: IO[bytes]) -> None:
-    whole = package.indexes / index.COMPACTED
-    starts = {package.front_url: package.name, **{url: url for url in seeds}}
-    pages = {capture.url: capture.time for _, _, capture in read_index(whole) if capture.url in starts}
-    listing = [{"format": "json-pages-1.0", "id": "pages", "title": "Entry points"}]
-    listing += [
-        {"id": str(n), "url": url, "ts": times.from_digits(pages[url]), "title": starts[url]}
-        for n, url in enumerate(starts)
-        if url in pages
-    ]
-    (package.root / "pages.jsonl").write_text("".join(json.dumps(page) + "\n" for page in listing))
-    (package.root / "statement.json").write_text(json.dumps(selector.statement("wacz"), indent=2))
-    members = {f"archive/{path.name}": path for path in sorted(package.archive.iterdir())}
-    members |= {"indexes/index.cdx": whole, "pages/pages.jsonl": package.root / "pages.jsonl"}
-    members["extra/statement.json"] = package.root / "statement.json"
-    resources = [
-        {
-            "name": name.rpartition("/")[2].lower().replace("~", "-"),
-            "path": name,
-            "hash": f"sha256:{sha256_of(path)}",
-            "bytes": path.stat().st_size,
-        }
-        for name, path in members.items()
-    ]
-    about = {
-        "profile": "data-package",
-        "wacz_version": "1.1.1",
-        "title": package.name,
-        "created": times.iso(time.time()),
-    }
-    manifest = json.dumps(about | {"software": f"socialcrawl {__version__}", "resources": resources}, indent=2).encode()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, path in members.items():
-            with path.open("rb") as source, archive.open(zipfile.ZipInfo.from_file(path, name), "w") as member:
-                shutil.copyfileobj(source, member, CHUNK)
-        archive.writestr("datapackage.json", manifest)
-        digest = {"path": "datapackage.json", "hash": f"sha256:{hashlib.sha256(manifest).hexdigest()}"}
-        archive.writestr("datapackage-digest.json", json.dumps(digest))
+def _searchable(selector: Selector) -> Iterator[SearchablePage]:
+    """What ReplayWeb.page can search. In a large package it reaches only the first pages."""
+    # A selector of its own, since each pass over the posts counts them.
+    for held in Selector(selector.opened, selector.selection).posts():
+        post = held.post
+        text = "\n".join(filter(None, (post.warning, post.text, *(media.alt for media in post.media))))
+        # A title is shown in lists, so it gives the warning and not what that covers.
+        start = " ".join((post.warning or post.text).split())[:60]
+        yield post_url(held), ": ".join(filter(None, (post.author, start))), text
+
+
+def _statement(selector: Selector, unsearched: int) -> dict[str, Any]:
+    if unsearched:
+        selector.counts["pages from ReplayWeb.page's search"] = unsearched
+    return selector.statement("wacz")
 
 
 class Wacz(CatalogExporter):
