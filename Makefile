@@ -11,7 +11,7 @@ test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/python -m compileall -q socialcrawl extractors
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
-test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc
+test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage
 	$(BIN)/pytest -q -n 3 --dist worksteal -m slow
 
 lint: .venv/dev
@@ -37,6 +37,12 @@ webarchive := scrapy-webarchive 'w3lib<2.3' 'twisted<24.8' 'parsel<1.10'
 .tools/%:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet $($*) || (rm -rf $@; false)
+
+# The package holds its dependencies, bundled into ui.js and sw.js, so it is unpacked and not installed.
+.tools/replaywebpage:
+	mkdir -p $@
+	cd $@ && npm pack --silent replaywebpage@2.5.3 && tar xzf *.tgz --strip-components=1 package/ui.js package/sw.js \
+		&& rm *.tgz || (rm -rf $(CURDIR)/$@; false)
 
 bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive
 	$(BIN)/python benchmarks/run.py $(ONLY)

@@ -1,0 +1,115 @@
+"""Packages in the real ReplayWeb.page."""
+
+import zipfile
+
+import pytest
+from replayweb import NOT_FOUND, replayweb
+from test_wacz import DATE, folder_of, noise, record, unsearched, zipped
+
+from socialcrawl.export import wacz_package
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def wacz(user, world, tmp_path):
+    anna = world.person("x", "anna")
+    world.post(anna, "Havnen udvides på Ærø", images=["https://pbs.twimg.com/1.svg"])
+    world.post(anna, "Broen lukker")
+    user.crawl("@anna")
+    user.run("export", user.collection, "--format", "wacz", "-o", tmp_path / "out.wacz")
+    return tmp_path / "out.wacz"
+
+
+def test_a_view_replays_with_its_image(wacz):
+    with replayweb(wacz) as replay:
+        for width in (1280, 390):
+            frame = replay.open("https://x.com/anna", width)
+            assert "Havnen udvides" in frame.inner_text("body") and width - 40 < frame.evaluate("innerWidth") <= width
+            frame.wait_for_function("document.querySelector('img[src$=\"1.svg\"]').naturalWidth > 0")
+        assert all(url.startswith((replay.origin, "data:", f"blob:{replay.origin}")) for url in replay.asked)
+
+
+def test_the_search_finds_a_post(wacz):
+    with replayweb(wacz) as replay:
+        assert replay.search("ingenting") == []
+        (url,) = replay.search("ærø")
+        assert "/anna/status/" in url
+        replay.page.click("wr-page-entry a")
+        assert "Havnen udvides" in replay.frame().inner_text("body")
+
+
+def test_the_search_ends_where_the_statement_says(tmp_path):
+    urls = [f"https://avis.example/{n}" for n in range(6000)]
+    path = zipped(folder_of(tmp_path, [], urls), noise(urls))
+    last = len(urls) - unsearched(path) - 1
+    with replayweb(path) as replay:
+        assert replay.search(f"ord{last}") == [urls[last]]
+        assert replay.search(f"ord{last + 1}") == []
+
+
+def test_a_page_needs_little_of_a_large_index(tmp_path):
+    url, filler = "https://avis.example/5/", (f"https://avis.example/{n}" for n in range(200_000))
+    path = zipped(folder_of(tmp_path, [url], filler))
+    with replayweb(path) as replay, zipfile.ZipFile(path) as package:
+        assert replay.open(url).inner_text("body") == f"Captured as {url}"
+        assert 0 < replay.served("indexes/index.cdx.gz") < package.getinfo("indexes/index.cdx.gz").file_size / 50
+        assert replay.served() < path.stat().st_size / 20
+
+
+def test_urls_are_found_where_pywb_would_file_them_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setattr(wacz_package, "BLOCK_LINES", 2)
+    urls = [f"https://avis.example/{path}" for path in ("a/", "%7Eb", "a//b", f"c?sid={'0' * 32}")]
+    filler = [f"https://avis.example/{start}{n}" for start in ("a-", "a/a", "b", "c?a") for n in range(20)]
+    for number, url in enumerate(urls):  # a package each, since blocks that have been read are kept
+        with replayweb(zipped(folder_of(tmp_path / str(number), [url], filler))) as replay:
+            assert replay.open(url).inner_text("body") == f"Captured as {url}"
+
+
+# As docs/export.md says: captured, asked for, whether it replays when typed in, and when a page links to it.
+SPELLINGS = [
+    ("https://a.example/x", "http://a.example/x", True, True),
+    ("http://b.example/x", "https://b.example/x", False, False),
+    ("https://c.example/x", "https://www.c.example/x", False, False),
+    ("https://www.d.example/x", "https://d.example/x", False, False),
+    ("https://e.example/Anna", "https://e.example/anna", False, False),
+    ("https://f.example/x", "https://F.example/x", True, True),
+    ("https://g.example/x", "https://g.example/x/", False, False),
+    ("https://h.example/x/", "https://h.example/x", False, False),
+    ("https://i.example/", "https://i.example", True, True),
+    ("https://j.example/%C3%A5", "https://j.example/å", True, True),
+    ("https://k.example/%C3%A5", "https://k.example/%c3%a5", False, False),
+    ("https://l.example/@anna", "https://l.example/%40anna", False, False),
+    ("https://m.example/x?a=1&b=2", "https://m.example/x?b=2&a=1", False, True),
+    ("https://n.example/x", "https://n.example/x?utm_source=a", False, False),
+    ("https://o.example/x?q=anna", "https://o.example/x?q=bo", False, True),
+]
+
+
+def test_which_other_spellings_replay(tmp_path):
+    start, links = "https://start.example/", "".join(f'<p><a href="{row[1]}">link</a>' for row in SPELLINGS)
+    records = {start: record(start, body=f"<meta charset=utf-8>{links}")}
+    path, found = zipped(folder_of(tmp_path, [start, *(row[0] for row in SPELLINGS)], records=records)), []
+    with replayweb(path) as replay:
+        for number, (captured, asked, _, _) in enumerate(SPELLINGS):
+            typed, frame = replay.open(asked).inner_text("body"), replay.open(start)
+            with frame.expect_navigation():
+                frame.locator("a").nth(number).click()
+            texts = (typed, frame.inner_text("body"))
+            assert all(text == f"Captured as {captured}" or NOT_FOUND in text for text in texts)
+            found.append((captured, asked, *(NOT_FOUND not in text for text in texts)))
+    assert [row for row in found if row not in SPELLINGS] == []
+
+
+def test_another_spelling_needs_a_record_of_its_own(tmp_path):
+    url, moved, again, line_only = (f"https://avis.example/{name}" for name in ("Anna", "anna", "Anna/", "ANNA"))
+    http = "Content-Type: application/http; msgtype=response"
+    refers = f"{http}\r\nWARC-Refers-To-Target-URI: {url}\r\nWARC-Refers-To-Date: {DATE}"
+    records = {
+        moved: record(moved, "response", http, f"HTTP/1.1 301 Moved\r\nLocation: {url}\r\n\r\n"),
+        again: record(again, "revisit", refers, ""),
+        line_only: record(url),
+    }
+    with replayweb(zipped(folder_of(tmp_path, [url, *records], records=records))) as replay:
+        assert replay.open(moved).inner_text("body") == replay.open(again).inner_text("body") == f"Captured as {url}"
+        assert NOT_FOUND in replay.open(line_only).inner_text("body")
