@@ -72,7 +72,7 @@ class Trial:
         if draw.random() < 0.15:
             details["links"] = [self.world.page(f"https://avis.example/{name}", f"<p>{name}")]
             self.walls.update(details["links"][: draw.random() < 0.5])
-        if seed.startswith("tumblr hashtag") and draw.random() < 0.12 and not self._just_had("dated"):
+        if seed.startswith("tumblr hashtag") and draw.random() < 0.12 and self._has_room_for_old_dates():
             details["dated"] = self.world.now() - draw.uniform(400, 3000) * DAY
         if seed.endswith(("bluesky search #klima", "vejr@social.example")) and draw.random() < 0.15:
             details["hidden"] = ago > 3600 and not self._just_had("hidden")
@@ -82,6 +82,11 @@ class Trial:
         if not message.hidden:
             self.wanted.append((message, seed))
         return message
+
+    def _has_room_for_old_dates(self):
+        """They stand on every page below them, and must leave room for the posts that share a second."""
+        dated = sum(bool(message.dated) for message in self.world.messages)
+        return not self._just_had("dated") and dated < self.sandbox.parts["tumblr"].page_size // 4 + 1
 
     def _just_had(self, habit):
         """A whole page of such posts could not be told from the end of a list."""

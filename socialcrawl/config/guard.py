@@ -115,6 +115,7 @@ def copied(post: Post) -> Post:
         media=[*post.media],
         needs=[*post.needs],
         aliases=[*post.aliases],
+        withheld_in=[*post.withheld_in],
     )
 
 

@@ -16,7 +16,6 @@ from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
     ACCOUNTS,
     ENTRIES,
-    FILES,
     POST_ALIASES,
     POSTS,
     SEEDS,
@@ -33,8 +32,7 @@ from socialcrawl.util.batches import batched
 from socialcrawl.views.builder import build_views
 
 
-def write_views(selector: Selector, reach: Reach, package: Collection) -> list[str]:
-    """Gives the names of their WARCs."""
+def write_views(selector: Selector, reach: Reach, package: Collection) -> None:
     opened = selector.opened
     with package.store() as store:
         store.transact(lambda: _copy(selector, reach, store))
@@ -43,7 +41,6 @@ def write_views(selector: Selector, reach: Reach, package: Collection) -> list[s
         subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
         with writing(subset, is_searchable=False) as database:
             build_views(subset, database, "export", every_spelling=True)
-        return [file.name for file in store.scan(FILES)]
 
 
 def _with_quoted(selector: Selector) -> Iterator[HeldPost]:

@@ -128,8 +128,9 @@ class Pager:
         first_seen = marks.unsure.get(paging.floor or 0)
         if not (paging.empties or first_seen):
             return step
-        if page.doubt or self._holds_a_post(paging):
-            detail = page.doubt or "a page is empty where a post is known to be"
+        in_trouble = next((gap.detail for gap in self.gaps if gap.cause == "empty"), "")  # further up the list
+        if page.doubt or in_trouble or self._holds_a_post(paging):
+            detail = page.doubt or in_trouble or "a page is empty where a post is known to be"
             self.gaps.append(self._hole_gap("empty", detail, paging))
             marks.anchor = paging.floor if paging.anchored else marks.anchor
             step.rereads = step.deep = False
@@ -175,7 +176,8 @@ class Pager:
         floor = reach + tie  # posts that share its position may be waiting on the next page
         if floor == step.before and not page.cursor and max(positions) < floor:  # they have now been asked for
             floor = reach
-            if len(page.posts) >= min(size, step.longest or size) and set(positions) == {reach}:
+            ends_there = set(positions) == {reach} or (self.endpoint.backdated and positions[-1] == reach)
+            if len(page.posts) >= min(size, step.longest or size) and ends_there:
                 if size < self.endpoint.sizes[1] and not (step.widest or self.endpoint.price):
                     step.widest = step.anchored = True
                     return True
