@@ -226,3 +226,40 @@ def test_a_patch_of_the_seed_buys_a_short_timeline_again(user, world):
 
 def test_a_correction_above_what_is_booked_is_refused(user, world):
     assert "more than the $0.00 booked" in user.crawl("@anna", budget__unbilled_usd=5, expect=2).err
+
+
+def test_a_search_that_is_down_leaves_its_older_posts_a_gap_too(user, world, sandbox):
+    anna = world.person("mastodon", "anna@a.example")
+    for number in range(30):
+        world.post(anna, f"p{number} vejr", ago=100 + 600 * number)
+    crawl(user, "mastodon search vejr@a.example", limits__posts_per_seed=6)
+    sandbox.mastodon.search_is_down = True
+    crawl(user, None, limits__posts_per_seed="none")
+    assert any("start" not in gap for gap in gaps(user))
+    world.clock_offset += 2 * DAY
+    crawl(user, None)
+    sandbox.mastodon.search_is_down = False
+    crawl(user, None)
+    assert len(user.posts()) == 30
+
+
+def test_old_dates_that_crowd_out_a_second_are_a_gap(user, world, sandbox):
+    anna, sandbox.tumblr.page_size = world.person("tumblr", "anna"), 5
+    moment = int(world.now()) - 5000
+    for number, ago in enumerate((9000, 0, 0)):
+        world.post(anna, f"p{number}", tags=["klima"]).time = moment - ago + number / 10
+    for number in range(4):
+        world.post(anna, f"old{number}", 400 - 20 * number, tags=["klima"], dated=moment - (500 + number) * DAY)
+        world.post(anna, f"new{number}", 410 - 20 * number, tags=["klima"])
+    crawl(user, "tumblr hashtag klima")
+    assert len(user.posts()) == 10 and "paging" in {gap["cause"] for gap in gaps(user)}
+
+
+@pytest.mark.parametrize("years", [0.01, 8])
+def test_a_run_of_old_dates_at_the_end_of_a_page_skips_nothing(user, world, years):
+    anna = world.person("tumblr", "anna")
+    for number in range(60):
+        dated = world.now() - years * 365 * DAY - number if 10 <= number < 22 else None
+        world.post(anna, f"p{number}", 100 + 60 * number, tags=["klima"], dated=dated)
+    crawl(user, "tumblr hashtag klima")
+    assert len(user.posts()) == 60

@@ -23,6 +23,11 @@ NASTY = '=cmd|"/c calc"!A1\nline two <b>&\x07'
 FOREIGN = "The council decided tonight to enlarge the harbour, but nobody knows yet what it will cost."
 
 
+def contents(path):
+    with zipfile.ZipFile(path) as package:
+        return b"".join(gzip.decompress(package.read(name)) for name in package.namelist() if name.endswith(".warc.gz"))
+
+
 def export(user, form, *options, name=None):
     path = user.folder / (name or f"out.{form}")
     user.run("export", user.collection, "--format", form, "-o", path, *options)
@@ -97,17 +102,11 @@ def test_wacz_and_bag(user, world):
     for _ in range(2):
         user.crawl(f"{links[1]}\n@anna\nx search klima", "--lang", "da")
 
-    def contents(path):
-        with zipfile.ZipFile(path) as package:
-            return b"".join(
-                gzip.decompress(package.read(name)) for name in package.namelist() if name.endswith(".warc.gz")
-            )
-
     whole, part = export(user, "wacz"), export(user, "wacz", "--seed", "@anna", name="part.wacz")
     for path in (whole, part):
         subprocess.run([tool("wacz", "wacz"), "validate", "-f", path], check=True, capture_output=True)
         assert b"ours klima" in contents(path) and b"p {}" in contents(path)
-        assert b"harbour" not in contents(path) and b"api.x.com" not in contents(path)
+        assert b"harbour" not in contents(path) and b"https://api.x.com" not in contents(path)
     assert links[1].encode() in contents(whole) and links[1].encode() not in contents(part)
     with zipfile.ZipFile(part) as package:
         package.extractall(user.folder / "unpacked")

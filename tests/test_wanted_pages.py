@@ -1,6 +1,9 @@
 """A page or a medium is missing for all who want it, however many they are and wherever it redirects."""
 
+import asyncio
+
 import pytest
+from aiohttp import web
 from test_missing import PAGE, PHOTO, answering, gaps, table
 
 from socialcrawl.sandbox import Resource
@@ -209,3 +212,21 @@ def test_a_withdrawal_with_no_harvest_in_it_leaves_no_gap(user, world):
     for command in ("withdraw", "restore"):
         user.run(command, user.collection, "@anna")
     user.run("gaps", user.collection)
+
+
+def test_a_stalled_page_is_still_tried_again_after_a_rebuild(user, world, sandbox):
+    async def stall(request, answer):
+        if str(request.url) != PAGE:
+            return await answer()
+        response = web.StreamResponse(headers={"Content-Length": "99"})
+        await response.prepare(request)
+        await response.write(b"half")
+        await asyncio.sleep(5)
+        return response
+
+    world.post(world.person("x", "anna"), links=[world.page(PAGE, "<p>")])
+    sandbox.intercept = stall
+    user.crawl("@anna", expect=3, network__timeout=0.3, network__tries=1)
+    user.run("rebuild", user.collection)
+    sandbox.intercept = None
+    user.crawl(None)

@@ -6,6 +6,7 @@ The marks grow only on evidence. A page that is empty, short or out of order is 
 import time
 import zlib
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
@@ -23,6 +24,7 @@ _SETTLED = 60  # seconds after which a paid list is taken to get no more posts w
 _EACH_HARVEST = 3600
 _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
+_LEAP = 10  # times the span of the page so far
 
 
 def _reaches_only(horizon: float) -> str:
@@ -200,9 +202,21 @@ class Pager:
     def _reach(self, positions: list[int], floor: int | None) -> int | None:
         """How far down the page has surely come. One back-dated post must not make the list skip years."""
         count = max(2, len(positions) // 4) if self.endpoint.backdated else 1
+        if self.endpoint.backdated and (edge := self._before_a_leap(positions, floor)):
+            return edge
         for candidates in (positions[-count:], positions):
             if below := [position for position in candidates if floor is None or position < floor]:
                 return max(below)
+        return None
+
+    def _before_a_leap(self, positions: list[int], floor: int | None) -> int | None:
+        """If the rest of a page is far older than its start, that may be a run of back-dated posts."""
+        assert self.endpoint.clock is not None
+        highest = list(accumulate(reversed(positions), max))[::-1]  # from each post on
+        for edge, rest in pairwise(highest):
+            is_leap = edge - rest > max(_DAY * self.endpoint.clock.ticks, _LEAP * (highest[0] - edge))
+            if is_leap and (floor is None or edge < floor - 1):
+                return edge
         return None
 
     def _note_unreadable(self, paging: Paging, step: Paging, page: Page) -> None:

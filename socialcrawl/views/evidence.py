@@ -8,7 +8,7 @@ from socialcrawl.schema.history import PostVersion
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 from socialcrawl.util.differences import differences
-from socialcrawl.views.addresses import post_url, with_parameter
+from socialcrawl.views.addresses import page_url, post_url, with_parameter
 
 
 class Edition(NamedTuple):
@@ -20,6 +20,11 @@ class Edition(NamedTuple):
     captured: str
     source: str
     changes: list[tuple[str, str]]  # from the one before
+
+    @property
+    def address(self) -> str:
+        """On the platform."""
+        return page_url(self.version.post.relay or self.version.post.url)
 
     @property
     def timestamp(self) -> str:
