@@ -21,6 +21,7 @@ class Timing:
     seconds: float
     cpu: float
     megabytes: float  # peak, of the largest process
+    written: float = 0  # MB that reached the file system
 
 
 def start(command, env=None, cwd=None):
@@ -39,13 +40,13 @@ def timed(command, env=None, cwd=None, ok=(0, 3)):
     report = Path(f"/tmp/socialcrawl-time-{os.getpid()}")
     os.sync()  # or it would pay for what the last command wrote
     began = time.perf_counter()
-    status = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M", *command], env, cwd).wait()
+    status = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M %O", *command], env, cwd).wait()
     seconds = time.perf_counter() - began
-    user, system, peak = map(float, report.read_text().splitlines()[-1].split())
+    user, system, peak, blocks = map(float, report.read_text().splitlines()[-1].split())
     report.unlink()
     if status not in ok:
         raise SystemExit(f"exit {status}: {' '.join(map(str, command))}")
-    return Timing(seconds, user + system, peak / 1024)
+    return Timing(seconds, user + system, peak / 1024, blocks * 512 / 1e6)
 
 
 def median(run, repeats=3):

@@ -7,11 +7,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+import catalog
 import crawls
 import posts
 from common import ROOT
 
-ALL = (crawls.beside_peers, posts.posts, posts.big_files, crawls.national, crawls.jetstream, crawls.frontier)
+ALL = (
+    crawls.beside_peers,
+    posts.posts,
+    catalog.catalog,
+    posts.big_files,
+    crawls.national,
+    crawls.jetstream,
+    crawls.frontier,
+)
 
 for package in ("socialcrawl", "extractors"):  # as pip does in a plain install
     compileall.compile_dir(ROOT / package, quiet=1)

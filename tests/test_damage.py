@@ -184,7 +184,7 @@ def test_a_commits_lines_are_kept_in_small_documents_and_in_order(tmp_path):
     with open_store(tmp_path) as store:
         changes = Changes(store, "1")
         changes.lines["log"] = lines
-        store.transact(changes.finish)
+        store.transact(lambda: changes.finish("sender"))
         texts = [chunk.text for chunk in store.scan(LINES, "file", "log")]
     assert "".join(texts) == "".join(lines) and max(map(len, texts)) < 2 << 20
 

@@ -83,7 +83,8 @@ def test_twarcs_own_files(user, corpus):
         with contextlib.suppress(ValueError):
             data = json.loads(line).get("data", [])
             expected |= {item["id"] for item in (data if isinstance(data, list) else [data]) if "text" in item}
-    assert {post["id"] for post in user.posts()} == expected
+    edits = {post["url"].rpartition("/")[2] for post in user.posts("--edited")}
+    assert edits and {post["id"] for post in user.posts()} | edits == expected
 
 
 @pytest.mark.parametrize("spelling", ["2022-03-01 10:00:00Z", "2022-03-01T15:30:00+05:30", "2022-03-01T10:00:00.250Z"])

@@ -550,7 +550,7 @@ def test_a_plugin_cannot_change_what_it_is_shown(user, world, anna, kind):
         install_plugin(user, kind, "meddle", SPOIL + MEDDLERS[kind])
     user.crawl("notes timeline anna", discover__hops=0)
     assert user.texts() == ["first", "second", "third"] and PAGE in user.captured()
-    assert sum(b"second note" in record.block for record in user.records("resource", "views")) == 2
+    assert sum(b"second note" in record.block for record in user.records("resource", "views")) == 3
 
 
 def test_a_fetcher_that_lets_a_cancellation_out_costs_only_what_it_had_not_fetched(user, world):

@@ -12,6 +12,8 @@ import pytest
 from harness import hits, snapshot
 from outside import install_plugin
 
+from socialcrawl.export.rows import COLUMNS
+
 WITHDRAWN_IMAGE = "https://media.sandbox.example/withdrawn.svg"
 EVERYTHING = ("--include-deleted", "--include-context")
 
@@ -26,11 +28,14 @@ def expected(user, name):
     return [json.loads(line) for line in (user.folder / f"expected/{name}.jsonl").read_text().splitlines()]
 
 
+def as_then(posts, without=()):
+    """Without the columns that came later."""
+    later = (*COLUMNS[COLUMNS.index("warc_offset") + 1 :], *without)
+    return [{key: value for key, value in post.items() if key not in later} for post in posts]
+
+
 def by_id(posts, without=()):
-    found = {
-        (post["platform"], post["id"]): {key: value for key, value in post.items() if key not in without}
-        for post in posts
-    }
+    found = {(post["platform"], post["id"]): post for post in as_then(posts, without)}
     assert len(found) == len(posts)
     return found
 
@@ -100,8 +105,8 @@ def test_it_opens(user, story):
 
 def test_it_exports_what_it_did(user, story):
     before = expected(user, "before")
-    assert user.posts() == before and user.posts(*EVERYTHING) == expected(user, "before-all")
-    assert user.posts("--where", "party=Red") == [post for post in before if post["party"] == "Red"] != []
+    assert as_then(user.posts()) == before and as_then(user.posts(*EVERYTHING)) == expected(user, "before-all")
+    assert as_then(user.posts("--where", "party=Red")) == [post for post in before if post["party"] == "Red"] != []
 
     def export(format):
         user.run("export", user.collection, "--format", format, "-o", f"out.{format}")
@@ -127,6 +132,24 @@ def test_it_exports_what_it_did(user, story):
                 data = b"".join(map(package.read, package.namelist()))
         assert held.encode() in data and b"withdrawn-" not in data and WITHDRAWN_IMAGE.encode() not in data, format
     assert "disconnected" in (user.folder / "out.csv.statement.json").read_text()  # the stream's gap
+
+
+def test_it_gets_history_and_search_from_its_warcs(user, story):
+    def known():
+        rows = sorted(user.posts(*EVERYTHING), key=lambda post: post["id"])
+        urls = [post["url"] for post in rows if post["text"].startswith(("deleted", "x-media", "mastodon-media"))]
+        return rows, [
+            user.run("history", user.collection, what, "--json").out for what in (*urls, f"@{story.anna.handle}")
+        ]
+
+    assert '"text":"x-media' in user.run("search", user.collection, "--json", "--media", "--platform", "x").out
+    assert "withdrawn" not in user.run("search", user.collection, "--limit", 99, *EVERYTHING).out
+    (deleted,) = user.posts("--deleted")
+    assert "found deleted" in user.run("history", user.collection, deleted["url"]).out and not user.posts("--edited")
+    crawl(user)
+    before = known()
+    user.run("rebuild", user.collection)
+    assert known() == before
 
 
 def test_it_continues(user, story):

@@ -99,14 +99,15 @@ class Catalog:
         new.dropped = (capture.edits or UNEDITED).dropped_posts.get(post.id)
         old = replaced = changes.get(POSTS, new.key)
         if old and new.imported and not (old.imported and old.context and not context):
+            self.observer.post(old, post, context)
+            self._add_aliases(old)
             return None
         if old and old.imported and not new.imported and (old.context or not context):
             old = None  # what the platform itself says takes its place
         if old and new.dropped and not old.dropped:  # a dropped repeat leaves the copy that was kept
             post, record = new.post, new.record = old.post, old.record
             new.dropped = None
-        for name in filter(None, (post.locator, *post.aliases)):
-            changes.put(POST_ALIASES, PostAlias(PostKey(target.platform, name), new.key))
+        self._add_aliases(new)
         listed = not (context or new.imported) and (
             source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed)
         )
@@ -146,6 +147,10 @@ class Catalog:
                 new.verdict, new.harvest = None, now
         changes.put(POSTS, new)
         return new
+
+    def _add_aliases(self, held: HeldPost) -> None:
+        for name in held.names[1:] if held.post.locator or held.post.aliases else ():
+            self._changes.put(POST_ALIASES, PostAlias(name, held.key))
 
     def see_again(self, held: HeldPost, post: Post) -> None:
         version = held.version

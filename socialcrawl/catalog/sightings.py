@@ -90,14 +90,14 @@ class Observer:
         """A post that is held. Gives False if this is another version, of which `held` now has the later."""
         old = held.post
         self._changes.put(POSTS, held)
-        if (post.relay and post.relay != old.relay) or (self._is_import and not held.imported):
+        is_unproved = self._is_import and not held.imported and edition(post) >= edition(old)
+        if (post.relay and post.relay != old.relay) or is_unproved:
             self._note(post, None)  # second-hand
             return True
         is_latest = self.time >= held.last_seen
         # A post that comes along with another, or has yet to be completed, may lack some of its text.
-        comparable = (
-            not (context or held.context or old.needs or post.needs or post.repost_of) and old.relay == post.relay
-        )
+        is_partial = context or held.context or old.needs or post.needs or post.repost_of
+        comparable = not (is_partial or self._is_import) and old.relay == post.relay
         is_same = edition(post) == edition(old) and (not comparable or _wording(post) == _wording(old))
         if is_same:
             self._note(post, held.version)

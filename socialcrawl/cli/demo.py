@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-from socialcrawl.export import posts
+from socialcrawl.export import Selection, posts
 from socialcrawl.sandbox import Sandbox, World
 from socialcrawl.sandbox.country import SEEDS, SHARES, Country
 from socialcrawl.util.errors import InputError, SocialcrawlError
@@ -19,13 +20,16 @@ from socialcrawl.util.times import iso
 SEED_FILE = "demo-seeds.txt"
 
 
+def _rows(folder: Path, selection: Selection) -> list[dict[str, Any]]:
+    """An export is put on record, and the demo's collection should record only the commands shown."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return list(posts(shutil.copytree(folder, Path(scratch) / folder.resolve().name), selection))
+
+
 def score(world: World, folder: Path) -> tuple[float, float, int]:
     """Recall and precision of the collection's in-scope posts, and how many the nation has."""
     truth = {(m.author.platform, m.author.handle, iso(m.time)) for m in world.messages if m.national and m.visible}
-    with tempfile.TemporaryDirectory() as scratch:
-        # An export is put on record, and the demo's collection should record only the commands shown.
-        copy = shutil.copytree(folder, Path(scratch) / folder.resolve().name)
-        kept = {(row["platform"], row["author"], row["created_at"]) for row in posts(copy)}
+    kept = {(row["platform"], row["author"], row["created_at"]) for row in _rows(folder, Selection())}
     return len(kept & truth) / len(truth), len(kept & truth) / len(kept), len(truth)
 
 
@@ -84,12 +88,18 @@ def run_demo(folder: Path) -> None:
         regretful, shy = country.named("Havnefoged")[0], f"@{country.named('Cykel Carl')[0].handle}"
         for message in world.posts(regretful.platform, regretful)[:3]:
             message.deleted = True
+        if edit := country.showpieces.get("edit"):
+            world.edit(edit, edit.text.replace("lukke", "udvide"))
         terminal.run("audit", folder, "--sample", 100)
         world.redirect("https://avisen.example/artikel/1", "https://avisen.example/artikel/2")
         terminal.run("check", folder)
         terminal.run("withdraw", folder, shy, "--reason", "asked to be left out")
         terminal.run("export", folder, "--format", "csv", "-o", folder / "posts.csv")
         terminal.run("restore", folder, shy)
+        terminal.run("crawl", "-o", folder)
+        terminal.run("search", folder, "havn* AND (bro OR færge*)", "--limit", 3)
+        for row in _rows(folder, Selection(edited=True)):
+            terminal.run("history", folder, row["url"])
         terminal.run("rebuild", folder)
         terminal.run("verify", folder)
         terminal.run("merge", folder, library, "--dry-run")

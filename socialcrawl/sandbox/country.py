@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Callable
+from importlib.resources import files
 
 from socialcrawl.sandbox.phrases import ENDINGS, OPENINGS, SHORT
 from socialcrawl.sandbox.registry import find_parts
-from socialcrawl.sandbox.world import DAY, Message, Person, World
+from socialcrawl.sandbox.world import DAY, Message, Person, Resource, World
 
 # Handle, languages written, location, and whether the account belongs to the nation.
 _PEOPLE = [
@@ -26,6 +27,7 @@ _PEOPLE = [
 _SITES = [("avisen.example", "da"), ("havneblog.example", "da"), ("nabobladet.example", "nb"), ("globe.example", "en")]
 _LABELS = {"nb": "no"}
 _WRONG_LABELS = {"da": ["no", "und", "en"], "nb": ["da"]}
+_VIDEO, _GONE = "https://media.sandbox.example/ferry.webm", "https://media.sandbox.example/photos/crane.svg"
 _STYLE = """@import "type.css";
 body { max-width: 40rem; margin: 2rem auto; padding: 0 1rem; } img { max-width: 100%; height: auto; }"""
 
@@ -50,6 +52,7 @@ class Country:
                 self._populate(platform, share.handle, share.locations)
             if share.album:
                 self._album(platform)
+        self.showpieces = self._showpieces()
 
     def named(self, name: str) -> list[Person]:
         """Someone's accounts, in the order of the platforms."""
@@ -96,6 +99,33 @@ class Country:
             for number, person in enumerate(people):
                 ago = 6 * DAY - (turn * len(people) + number) * 3300 - self._random.random() * 600
                 earlier.append(self.chatter(person, people, earlier, ago, turn))
+
+    def _showpieces(self) -> dict[str, Message]:
+        """A long thread, a poll, a video, a photo that is gone and a post that will be edited."""
+        world, platform = self.world, next((name for name, share in SHARES.items() if share.showpieces), "")
+        people = [
+            person for person in self._languages if person.platform == platform and self._languages[person] == ["da"]
+        ]
+        if not people:
+            return {}
+        world.resources[_VIDEO] = Resource((files(__package__) / "ferry.webm").read_bytes(), "video/webm")
+        made = {
+            "thread": world.post(people[0], "Hvad skal der ske med den gamle havn? Skriv jeres forslag her.", DAY),
+            "edit": world.post(people[0], "Byrådet har besluttet at lukke havnen fra den første maj.", 9000),
+            "poll": world.post(
+                people[0], "Skal vi have en bro eller en tunnel?", 8000, poll={"Bro": 412, "Tunnel": 288}
+            ),
+            "video": world.post(people[0], "Her sejler færgen ud af havnen.", 7000, video=_VIDEO),
+            "photo": world.post(people[0], "Se den nye kran på kajen.", 6000, images=[_GONE], alt="En gul kran"),
+        }
+        del world.resources[_GONE]
+        answers = [made["thread"]]
+        for number in range(45):
+            parent = self._random.choice([answers[0], *answers[-2:]])
+            answers.append(
+                world.post(people[number % len(people)], self.sentence("da"), DAY - 600 * (number + 1), reply_to=parent)
+            )
+        return made
 
     def _album(self, platform: str) -> None:
         person = self.world.person(platform, "havnefoto")

@@ -32,6 +32,7 @@ class DemoShare:
     handle: Callable[[str], str] | None = None  # spells a name like klima_karen; if set, everyone has an account
     locations: bool = False  # profiles say where people live
     album: bool = False  # the account havnefoto posts a few photos
+    showpieces: bool = False  # borgmester_bo has a long thread, an edit, a poll, a video and a missing photo there
     streams: int = 0  # connections that `stream` opens for the seeds
     notices: tuple[str, ...] = ()  # raw messages that its stream sends before it breaks
 

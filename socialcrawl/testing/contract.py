@@ -42,7 +42,7 @@ class PlatformContract(ContractBase):
         self.crawl(self.seed("anna"))
         self.sandbox.hits.clear()
         self.post(anna, "new", 100)
-        self.crawl(None)
+        self.crawl(None, history__days=0)
         assert self.user.texts() == [*names(43), "new"]
         # Where a list ends in an empty page, the second harvest also makes sure of that.
         assert 1 <= len(self.list_calls()) <= 5 and self.user.summary()["tally"]["posts"] == 1

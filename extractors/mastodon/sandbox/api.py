@@ -15,9 +15,10 @@ class MastodonSandbox(Part):
     name = "mastodon"
     environment = {"MASTODON_TOKEN": TOKEN}
     demo = DemoShare(
-        seeds=("https://social.example/tags/havnen",),
+        seeds=("https://social.example/tags/havnen", "@borgmesterbo@social.example"),
         settings=("mastodon.server=social.example",),
         handle=lambda name: f"{name.replace('_', '')}@social.example",
+        showpieces=True,
         streams=1,
     )
     order = 30
