@@ -125,7 +125,7 @@ def history_lines(observations: list[Observation]) -> Iterator[str]:
         numbers = [f"{number:,} {name}" for name, number in first.counts.items()]
         numbers += [f"votes {' / '.join(map(str, first.votes))}"] if first.votes else []
         words += [", ".join(numbers)] if numbers else []
-        words += [f"the same {len(others):,} more times, until {others[-1].time}"] if others else []
+        words += [f"seen so {len(others) + 1:,} times, until {others[-1].time}"] if others else []
         yield f"{first.time}  {'; '.join(words) or ('seen' if first.state == PRESENT else first.state)}"
         if is_new:
             shown = first.changes or {name: first.content[name] for name in _PRINTED if name in first.content}

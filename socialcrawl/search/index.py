@@ -16,7 +16,7 @@ from socialcrawl.search.words import analyzer
 FACETS = ("platform", "month", "language", "account", "hashtag", "host")
 _ID_BITS = 31
 _FIRST, _LAST = -(1 << 30), 7 << 30  # seconds; earlier and later dates sort with 1935 and 2208
-_WRITER_BYTES = 96_000_000
+_WRITER_BYTES = 48_000_000
 _BATCH = 50_000
 
 

@@ -22,7 +22,7 @@ from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
-from socialcrawl.views.text import Anchor, linked, short_form
+from socialcrawl.views.text import Anchor, linked, readable, short_form
 
 NOT_HELD = "This post is not in the archive."
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
@@ -44,6 +44,7 @@ class Card:
     author_url: str = ""
     name: str = ""
     avatar: str = ""
+    time: str = ""
     remark: str = ""
     text: str = ""
     figures: list[Figure] = field(default_factory=list)
@@ -133,7 +134,7 @@ class Cards:
         card.author_url = self._addresses.of_author(held)
         if author:
             card.name, card.avatar = author.account.name, page_url(author.account.avatar)
-        card.remark = ", ".join(_remarks(held, card.url))
+        card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, card.url))
         inside = post.repost_of or post.quote_of
         if inside and not nested:
             card.inner = self._inner(PostKey(held.platform, inside), filing)

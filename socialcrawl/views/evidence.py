@@ -1,6 +1,7 @@
 """When and from where a post was captured, its versions, and how to cite one."""
 
 import hashlib
+from functools import lru_cache
 from typing import NamedTuple
 
 from socialcrawl.catalog.versions import wording
@@ -9,6 +10,7 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 from socialcrawl.util.differences import differences
 from socialcrawl.views.addresses import page_url, post_url, with_parameter
+from socialcrawl.views.text import readable
 
 
 class Edition(NamedTuple):
@@ -17,7 +19,6 @@ class Edition(NamedTuple):
     number: int  # from 1
     version: PostVersion
     url: str  # of a view that shows this version for good
-    captured: str
     source: str
     changes: list[tuple[str, str]]  # from the one before
 
@@ -25,6 +26,22 @@ class Edition(NamedTuple):
     def address(self) -> str:
         """On the platform."""
         return page_url(self.version.post.relay or self.version.post.url)
+
+    @property
+    def host(self) -> str:
+        return self.source.partition("/")[0]
+
+    @property
+    def posted(self) -> str:
+        return readable(self.version.post.created_at)
+
+    @property
+    def edited(self) -> str:
+        return readable(self.version.post.edited_at)
+
+    @property
+    def captured(self) -> str:
+        return _second(self.version.seen)
 
     @property
     def timestamp(self) -> str:
@@ -39,10 +56,16 @@ def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
             name = f"{version.post.edited_at} {int(version.seen)} {version.post.text}"
             url = with_parameter(url, "version", hashlib.sha1(name.encode()).hexdigest()[:8])
         changes = list(differences(wording(versions[number - 1].post), wording(version.post))) if number else []
-        found.append(Edition(number + 1, version, url, times.iso(version.seen), _source(version.via), changes))
+        found.append(Edition(number + 1, version, url, _source(version.via), changes))
     return found
 
 
+@lru_cache(100)
+def _second(moment: float) -> str:
+    return times.iso(moment)[:19].replace("T", " ") + " UTC"
+
+
+@lru_cache(100)
 def _source(via: str) -> str:
     """Without the query, which may be long and may name others."""
     url = urls.clean(via.replace("wss://", "https://", 1))

@@ -20,6 +20,10 @@ class Anchor(NamedTuple):
     is_hidden: bool = False  # it leads to the post's own picture, or to the post inside it
 
 
+def readable(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC" if time else "no date"
+
+
 def short_form(url: str) -> str:
     label = _SCHEME.sub("", url)
     return label if len(label) < 50 else label[:47] + "…"
