@@ -1,20 +1,26 @@
 """What a post or a profile said, when, and what became of it."""
 
+import fcntl
+import itertools
 import json
+import os
 import re
 import shutil
+import signal
+from functools import partial
 
 import pytest
 from aiohttp import web
-from harness import hits
+from harness import Archivist, hits
 from test_changing_lists import HANDLES
 from test_views import views
 
+from socialcrawl.collection.folder import Collection
 from socialcrawl.sandbox import DAY
 
 
-def history(user, what):
-    return [json.loads(line) for line in user.run("history", user.collection, what, "--json").out.splitlines()]
+def history(user, what, *store):
+    return [json.loads(line) for line in user.run("history", user.collection, what, "--json", *store).out.splitlines()]
 
 
 def accounts(user, *options):
@@ -30,14 +36,14 @@ def anna_on(world, platform, **details):
     return world.person(platform, HANDLES[platform], **details)
 
 
-def all_that_is_known(user):
+def all_that_is_known(user, *store):
     """The catalog, as the commands give it."""
-    rows = sorted(user.posts("--include-deleted", "--include-context"), key=lambda row: row["id"])
-    found = user.run("search", user.collection, "--include-deleted", "--limit", 1000).out
+    rows = sorted(user.posts("--include-deleted", "--include-context", *store), key=lambda row: row["id"])
+    found = user.run("search", user.collection, "--include-deleted", "--limit", 1000, *store).out
     return (
         rows,
-        [history(user, row["url"]) for row in rows if not row["repost_of"]],
-        accounts(user),
+        [history(user, row["url"], *store) for row in rows if not row["repost_of"]],
+        accounts(user, *store),
         sorted(found.split()),
     )
 
@@ -253,3 +259,70 @@ def test_a_catalog_that_is_lost_is_made_anew_and_writes_no_view_again(user, worl
     assert all_that_is_known(user) == before
     user.crawl(None)
     assert len(user.records(series="views")) == written
+
+
+def die_at_catalog_step(step):
+    from socialcrawl.catalog.database import Database
+    from socialcrawl.search.index import SearchIndex
+
+    steps = itertools.count()
+
+    def fatal(function, is_step):
+        def call(*arguments):
+            if is_step(arguments) and next(steps) == step:
+                os.killpg(0, signal.SIGKILL)
+            return function(*arguments)
+
+        return call
+
+    Database.rows = fatal(Database.rows, lambda arguments: arguments[1] == "COMMIT")
+    SearchIndex.commit = fatal(SearchIndex.commit, lambda _: True)
+
+
+@pytest.mark.parametrize("step", range(1, 4))
+def test_a_kill_between_the_index_the_tables_and_the_views_loses_nothing(user, world, step):
+    anna = anna_on(world, "mastodon")
+    post = world.post(anna, "first word", ago=900)
+    user.crawl(seed("mastodon"))
+    world.edit(post, "second word")
+    world.post(anna, "third word")
+    assert (
+        user.start(*user.arguments(None), prepare=partial(die_at_catalog_step, step)).wait().status == -signal.SIGKILL
+    )
+    user.crawl(None)
+    assert user.texts("--query", "word") == ["second", "third"] and not user.posts("--query", "first")
+    assert "2 posts match" in user.run("search", user.collection).out
+    assert all(word in views(user)["https://a.example/@anna"] for word in ("second", "third", "2 posts"))
+
+
+def test_a_search_does_not_wait_for_the_catalog_and_still_heeds_a_withdrawal(user, world):
+    for name in ("anna", "bo"):
+        world.post(world.person("x", name), "word")
+    user.crawl("@anna\n@bo")
+    with (user.collection / "state/catalog.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Collection(user.collection).record("withdraw", subject=f"account x {world.people[1].id}", urls=[], reason="")
+        out = user.run("search", user.collection, "word").out
+    assert "1 post matches" in out and "@bo" not in out
+
+
+@pytest.mark.slow
+def test_each_machine_and_a_rebuild_from_their_files_have_the_same_catalog(user, world, sandbox, mongo_url):
+    store, machines = ("--store", mongo_url), [Archivist(user.folder, sandbox, name) for name in ("one", "two")]
+    people = [anna_on(world, platform) for platform in ("x", "mastodon", "bluesky")]
+    links = [world.page("https://avis.example/", "<p>ferry")]
+    posts = [world.post(person, "first", ago=900, links=links, likes=1) for person in people]
+    seeds = "\n".join(seed(person.platform) for person in people)
+    machines[0].crawl(seeds, *store)
+    for post in posts[:2]:
+        world.edit(post, "second", ago=100)
+    posts[2].deleted, people[1].description = True, "Mayor"
+    runs = [machine.start(*machine.arguments(seeds, *store, "--workers", 1)) for machine in machines]
+    assert [run.wait(300).status for run in runs] == [0, 0]
+
+    for machine in machines:
+        shutil.copytree(machine.collection, user.collection, dirs_exist_ok=True, ignore=shutil.ignore_patterns("state"))
+    user.run("rebuild", user.collection)
+    known = all_that_is_known(user)
+    assert [row["versions"] for row in known[0]].count(2) == 2 and len(user.posts("--query", "ferry")) == 2
+    assert all_that_is_known(user, *store) == all_that_is_known(machines[1], *store) == known

@@ -30,6 +30,21 @@ def test_a_view_replays_with_its_image(wacz):
         assert all(url.startswith((replay.origin, "data:", f"blob:{replay.origin}")) for url in replay.asked)
 
 
+def test_a_view_is_found_by_other_spellings_and_a_linked_page_by_its_text(user, world):
+    world.post(
+        world.person("x", "Anna"),
+        "Broen lukker",
+        tags=["havnen"],
+        links=[world.page("https://avis.example/", "<p>Færgen")],
+    )
+    user.crawl("https://mobile.twitter.com/ANNA\ntwitter.com/search/%23havnen")
+    user.run("export", user.collection, "--format", "wacz", "-o", "out.wacz")
+    with replayweb(user.folder / "out.wacz") as replay:
+        for url in ("www.twitter.com/Anna", "x.com/anna", "mobile.twitter.com/ANNA", "twitter.com/search/%23havnen"):
+            assert "Broen lukker" in replay.open(f"https://{url}").inner_text("body"), url
+        assert replay.search("færgen") == ["https://avis.example/"]
+
+
 def test_the_search_finds_a_post(wacz):
     with replayweb(wacz) as replay:
         assert replay.search("ingenting") == []
