@@ -188,7 +188,7 @@ def test_a_rename_an_avatar_and_followers_are_in_the_history(user, world):
     seen = history(user, "@mayor.dk")
     assert [set(each["changes"]) for each in seen if "changes" in each] == [{"handle", "avatar"}]
     assert [each["counts"]["followers"] for each in seen if "counts" in each] == [0, 1]
-    assert "p" in views(user)["https://bsky.app/profile/mayor.dk"]
+    assert "p" in views(user)["https://bsky.app/profile/mayor.dk"] and anna.picture in user.captured()
 
 
 def test_a_cleared_location_no_longer_puts_posts_in_scope(user, world):

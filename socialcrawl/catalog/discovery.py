@@ -180,6 +180,11 @@ class Discovery:
             self.account(held.platform, further, mention)
         self.thread(held)
 
+    def avatar(self, held: HeldAccount, url: str) -> None:
+        """A seed's new one, which no new post may bring along."""
+        if held.seed and held.key not in self.withdrawals and (clean := urls.clean(url)):
+            self.url(PageTarget("", Trail(held.seed, "IE", held.account.url), once=True, spare=True), clean)
+
     def thread(self, held: HeldPost) -> None:
         post, threads = held.post, self._settings.discover.threads
         endpoint = self._plugins.platforms[held.platform].endpoints.get("thread")

@@ -52,6 +52,8 @@ class Catalog:
                 changes.journal("rename", account=str(held.key), old=held.account.handle, new=account.handle)
                 if held.seed:
                     changes.tally[RENAMED.name(f"{platform} @{held.account.handle} is now @{account.handle}")] = 1
+            if held.seed and account.avatar != held.account.avatar:
+                self._discovery.avatar(held, account.avatar)
             held.account = account
             self._authors.pop(held.key, None)
             changes.put(ACCOUNTS, held)

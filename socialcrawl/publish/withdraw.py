@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.access import copy_rules, write_rules
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import FOREVER, PageKey, Subject, Withdrawal, Withdrawals, subject_name
@@ -59,6 +60,7 @@ def _media(opened: OpenCollection, subject: Subject) -> list[str]:
     earlier = opened.store.among(POST_VERSIONS, "post", [held.key for held in own if held.earlier])
     media = (*(item for held in own for item in held.media), *(item for each in earlier for item in each.post.media))
     waiting = [*(url for item in media for url in item.urls), account.account.avatar if account else ""]
+    waiting += (profile.account.avatar for profile in (profile_versions(opened.store, account.key) if account else ()))
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))
     for url in list(found):
         found |= dict.fromkeys(_parts_of(opened, url))

@@ -119,12 +119,11 @@ class ViewWriter:
 
 
 def _variants(url: str) -> list[str]:
-    """With and without www., and in lower case. Only for an address that a reader may type."""
-    if "?" in url:
+    """With and without www., and in lower case. ReplayWeb.page finds https when asked for http, but not the other way."""
+    if "?" in url:  # no reader types these
         return [url]
-    scheme, _, rest = url.partition("://")
-    bare = rest.removeprefix("www.")
-    return [f"{scheme}://{www}{path}" for path in (bare, bare.lower()) for www in ("", "www.")]
+    bare = url.partition("://")[2].removeprefix("www.")
+    return [f"https://{www}{path}" for path in (bare, bare.lower()) for www in ("", "www.")]
 
 
 def _loosely(url: str) -> str:
