@@ -154,11 +154,13 @@ class PostReader:
             post.edit_of, post.created_at = versions[0], _time_of(versions[0])
             post.edited_at = iso(seconds(created)) if created else _time_of(id)
         post.sensitive, post.withheld_in = bool(entry.get("possibly_sensitive")), _withheld_in(entry)
+        later = [Ref(NAME, "post", versions[-1])] if versions[-1] != id else []
         keys = list((entry.get("attachments") or {}).get("media_keys") or ())
         if article := entry.get("article"):
             keys += _add_article(post, article)
         elif " " not in text and not post.repost_of and any(_ARTICLE.match(link.url) for link in post.links):
             post.needs = [Ref(NAME, "post", id)]  # the call did not ask for its article
+        post.needs += later
         for key in dict.fromkeys(keys):
             post.media += _media(self._media.get(key, {}))
         if geo := entry.get("geo"):

@@ -37,7 +37,6 @@ from socialcrawl.util.batches import batched
 from socialcrawl.util.files import is_writable
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.names import series_of_file
-from socialcrawl.warc.reader import read_captures, read_payload
 
 _SENT = "all sent"
 _REREAD = 2  # the first pass; the second notes the sightings
@@ -67,6 +66,8 @@ def backfill(opened: OpenCollection) -> None:
 
 
 def _captures(opened: OpenCollection, name: str) -> Iterator[Capture]:
+    from socialcrawl.warc.reader import read_captures, read_payload  # slow to import, and seldom needed
+
     archive = opened.collection.archive
     for stored in read_captures(archive / name) if series_of_file(name) == "api" else ():
         job = stored.provenance.job

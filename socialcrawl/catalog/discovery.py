@@ -14,7 +14,18 @@ from socialcrawl.schema import tally
 from socialcrawl.schema.entry import Outcome
 from socialcrawl.schema.history import PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, WAYS, HeldAccount, HeldPost, Seed, UrlAlias
+from socialcrawl.schema.tables import (
+    ACCOUNTS,
+    ENTRIES,
+    POSTS,
+    SEEDS,
+    URL_ALIASES,
+    WAYS,
+    HeldAccount,
+    HeldPost,
+    Seed,
+    UrlAlias,
+)
 from socialcrawl.schema.target import (
     WEB,
     ApiTarget,
@@ -95,6 +106,15 @@ class Discovery:
             held.seed = timeline.trail.seed
             self._changes.put(ACCOUNTS, held)
             self._frontier.promoted.append(replace(timeline, account=held.account.id))
+        elif held.seed != timeline.trail.seed and self._has_replaced(timeline.trail.seed, held.seed):
+            held.earlier_seeds = [*held.earlier_seeds, (self._changes.harvest_id, held.seed)]
+            held.seed = timeline.trail.seed
+            self._changes.put(ACCOUNTS, held)
+
+    def _has_replaced(self, new: Ref, old: Ref) -> bool:
+        """As when a sheet is given an account's new handle."""
+        listed, dropped = (self._changes.get(SEEDS, ref) for ref in (new, old))
+        return bool(listed and listed.active and not (dropped and dropped.active))
 
     def _objection(self, held: HeldAccount, named: bool) -> Verdict | None:
         """Only an account that the curator `named` is harvested against its own wish."""
@@ -171,14 +191,17 @@ class Discovery:
             self._media_and_links(trail, part.post, author, trusted=part is held and bool(author and author.seed))
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
                 accounts.setdefault(mention.id or mention.handle, mention)
-            for ref in part.post.needs:
-                self._frontier.offer(CallTarget(ref, call))
+            self.complete(held, part.post.needs)
         if held.source.kind == "timeline":
             accounts.pop(post.author_id, None)
         further = call.deeper()
         for mention in accounts.values():
             self.account(held.platform, further, mention)
         self.thread(held)
+
+    def complete(self, held: HeldPost, needs: Sequence[Ref]) -> None:
+        for ref in needs if not self.withdrawals.hides(held) else ():
+            self._frontier.offer(CallTarget(ref, held.trail.step("I")))
 
     def avatar(self, held: HeldAccount, url: str) -> None:
         """A seed's new one, which no new post may bring along."""

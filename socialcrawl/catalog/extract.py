@@ -204,7 +204,7 @@ def completed(page: Page) -> Page:
         if original := originals.get(post.repost_of):
             post.text, post.lang, post.quote_of = original.text, original.lang or post.lang, original.quote_of
             post.links, post.tags, post.media = original.links, original.tags, original.media or post.media
-            post.warning, post.sensitive = original.warning, original.sensitive
+            post.warning, post.sensitive, post.repost_of = original.warning, original.sensitive, original.id
             if original.author or not post.repost_author:
                 post.repost_author = Mention(original.author, original.author_id)
             author = [post.repost_author]

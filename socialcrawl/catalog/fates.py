@@ -16,7 +16,7 @@ from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import find_account, post_by_name
 from socialcrawl.util import urls
 
-_NOT_SHOWN = "it is outside the collection's scope, or has been withdrawn"
+HIDDEN = "it is outside the collection's scope, or has been withdrawn"
 
 
 class Fate(Struct, omit_defaults=True, gc=False):
@@ -51,7 +51,7 @@ class Fates:
             seen.add(url)
             needs.add(url)
             if url in self._opened.withdrawals.urls:
-                return Fate(_NOT_SHOWN)
+                return Fate(HIDDEN)
             entry = self._reader.get(ENTRIES, url)
             if not (entry and entry.record) and not is_medium and (alias := self._reader.get(URL_ALIASES, url)):
                 needs.add(entry.leads_to if entry else "")
@@ -61,7 +61,7 @@ class Fates:
             if not (entry.captured and entry.record) or entry.refused or (is_medium and entry.instead):
                 return Fate(_reason(entry, is_medium))
             if not entry.leads_to:
-                return Fate("", "" if url == start else url, entry.record)
+                return Fate("", "" if url == start else url, entry.whole or entry.record)
             url = entry.leads_to
         return Fate("it redirects in a loop")
 
@@ -69,11 +69,11 @@ class Fates:
         if ref.kind == "post":
             needs.add(subject_name(name := PostKey(ref.platform, ref.value)))
             if held := post_by_name(self._reader, name):
-                return Fate(post=held.key) if self._opened.shows(held) else Fate(_NOT_SHOWN)
+                return Fate(post=held.key) if self._opened.shows(held) else Fate(HIDDEN)
         elif ref.kind == "timeline":
             if account := self._account(ref):
                 needs.add(subject_name(account.key))
-                return Fate(_NOT_SHOWN) if account.key in self._opened.withdrawals else Fate(account=account.key)
+                return Fate(HIDDEN) if account.key in self._opened.withdrawals else Fate(account=account.key)
         elif self._reader.get(SEEDS, ref):
             return Fate(listing=ref)
         return Fate("it is not in the archive")
@@ -81,7 +81,7 @@ class Fates:
 
 def _reason(entry: Entry, is_medium: bool) -> str:
     if entry.verdict and entry.refused:
-        return "the site's robots.txt forbids it" if entry.verdict.rule == ROBOTS_RULE else _NOT_SHOWN
+        return "the site's robots.txt forbids it" if entry.verdict.rule == ROBOTS_RULE else HIDDEN
     if is_medium and entry.instead:
         return entry.no_medium.detail
     gaps = (gap.detail for gap in entry.gaps if gap.cause != NO_MEDIUM)

@@ -68,11 +68,14 @@ def _is_of_this_store(opened: OpenCollection, database: Database) -> bool:
         if database.format != len(MIGRATIONS):
             return False
         taken = dict(database.rows("SELECT id, taken FROM senders"))
-    except DamagedCatalog:
+        if database.value("SELECT max(id) FROM posts"):
+            if not (database.folder / "search/meta.json").exists():
+                return False
+            database.index.check()
+    except (DamagedCatalog, ValueError):
         return False
     sent = {sender.id: sender.sent for sender in opened.store.get_many(SENDERS, taken)}
-    has_index = (database.folder / "search/meta.json").exists() or not database.value("SELECT max(id) FROM posts")
-    return has_index and all(count <= sent.get(id, -1) for id, count in taken.items())
+    return all(count <= sent.get(id, -1) for id, count in taken.items())
 
 
 def is_behind(opened: OpenCollection, database: Database) -> bool:

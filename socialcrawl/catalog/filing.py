@@ -66,7 +66,9 @@ def account_listing(key: AccountKey | str) -> str:
 def seeds_of(reader: Changes, held: HeldPost) -> list[Ref]:
     """Its author's, and the searches that found it. An account does not pass its own to those that it mentions."""
     author = reader.get(ACCOUNTS, held.author_key)
-    return [author.seed, *held.lists] if author and author.seed else held.lists
+    if not (author and author.seed):
+        return held.lists
+    return [*(ref for until, ref in author.earlier_seeds if held.harvest < until), author.seed, *held.lists]
 
 
 def metadata_of(reader: Changes, held: HeldPost) -> dict[str, str]:

@@ -26,8 +26,6 @@ def _text(opened: OpenCollection, database: Database, url: str, record: Location
         exchange = read_payload(opened.collection.archive, opened.store, record)
     except FileNotFoundError:  # another machine or another collection has it
         database.rows("INSERT OR REPLACE INTO unread_pages VALUES (?, ?)", url, record.file)
-        exchange = None
-    if exchange is None or not 200 <= exchange.status < 300:  # an earlier capture is still in the archive
         return str(known[0][0]) if known else ""
     text = prose_of(opened.plugins, exchange.reply())[0][:MAX_CHARACTERS]
     database.rows("INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?)", url, record.file, record.offset, text)

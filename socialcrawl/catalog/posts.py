@@ -104,12 +104,13 @@ class Catalog:
             self.observer.post(old, post, context)
             self._add_aliases(old)
             return None
+        if old:  # another server has a name of its own for it
+            self._add_aliases(new)
         if old and old.imported and not new.imported and (old.context or not context):
             old = None  # what the platform itself says takes its place
         if old and new.dropped and not old.dropped:  # a dropped repeat leaves the copy that was kept
             post, record = new.post, new.record = old.post, old.record
             new.dropped = None
-        self._add_aliases(new)
         listed = not (context or new.imported) and (
             source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed)
         )
@@ -148,6 +149,7 @@ class Catalog:
             if old.context and not context:
                 new.verdict, new.harvest = None, now
         changes.put(POSTS, new)
+        self._add_aliases(new)
         return new
 
     def _add_aliases(self, held: HeldPost) -> None:
@@ -157,8 +159,11 @@ class Catalog:
     def see_again(self, held: HeldPost, post: Post) -> None:
         version = held.version
         self.observer.post(held, post, context=False)
+        self._add_aliases(held)
         if held.version != version:
             self.consider(held)
+        elif held.accepted and post.latest_id == held.post.latest_id:  # it may name a later version
+            self._discovery.complete(held, [ref for ref in post.needs if ref not in held.post.needs])
 
     def note_state(self, name: PostKey, state: str) -> None:
         """A reply says that it is deleted, closed or present, without showing it."""

@@ -39,6 +39,33 @@ def _wording(post: Post) -> tuple[object, ...]:
     return post.text, post.warning, sorted({tag.lower() for tag in post.tags}), post.poll and post.poll.options
 
 
+def _is_reworded(old: Post, new: Post, came_along: bool) -> bool:
+    """A post that has yet to be completed lacks some of its text, and so may one that came along with another."""
+    is_incomplete = any(ref.kind == "post" for ref in (*old.needs, *new.needs))
+    if is_incomplete or new.repost_of or old.relay != new.relay:
+        return False
+    if not came_along:
+        return _wording(old) != _wording(new)
+    shorter, longer = sorted((old.text, new.text), key=len)
+    is_cut = "…" in shorter and longer.startswith(shorter.rpartition("…")[0].rstrip())
+    return (old.text, old.warning) != (new.text, new.warning) and not is_cut
+
+
+def _with_names(post: Post, other: Post) -> Post:
+    return replace(post, aliases=[*dict.fromkeys((*other.aliases, *post.aliases))])
+
+
+def _bring_up_to_date(held: HeldPost, post: Post, is_whole: bool) -> None:
+    """What changes without an edit. A stream, or a post that came along, may lack a flag that is still set."""
+    old = held.post
+    if not post.relay and any(count is not None for count in post_counts(post)):
+        held.counts = post_counts(post)
+    flags = {
+        name: getattr(post, name) or getattr(post if is_whole else old, name) for name in ("sensitive", "withheld_in")
+    }
+    held.post = replace(old, poll=post.poll or old.poll, licence=post.licence or old.licence, **flags)
+
+
 def merged_profile(old: Account, new: Account) -> Account:
     """A profile that comes along with a post is often a short form. What it leaves out has not been cleared."""
     kept = {name: getattr(old, name) for name in PROFILE_FIELDS if not (getattr(new, name) or name in new.sent)}
@@ -74,85 +101,96 @@ class Observer:
         changes.parcel.sightings.append(self._seen)
 
     def new_post(self, held: HeldPost, imported: HeldPost | None) -> None:
-        """It may take the place of an `imported` one, which stays as a version if it has been edited since."""
+        """It may take the place of an `imported` one, which stays as a version if it is of another edit."""
         held.seen = held.last_seen = self.time
         if imported:
-            if edition(imported.post) < edition(held.post):
-                self._supersede(imported, held.post)
-            held.version, held.earlier = imported.version, imported.earlier
+            held.version, held.earlier, held.numbered = imported.version, imported.earlier, imported.numbered
+            if edition(imported.post) != edition(held.post):
+                self._keep_as_version(imported)
+                held.earlier += 1
+                held.post = _with_names(held.post, imported.post)
+            if (edition(imported.post), _wording(imported.post)) != (edition(held.post), _wording(held.post)):
+                held.version = self._take_number(held)
         self._note(held.post, held.version)
+
+    def _take_number(self, held: HeldPost) -> int:
+        """For its present version. That may be one that it has had before."""
+        if known := self._known_version(held, held.post, is_dated=True):
+            self._changes.store.delete(POST_VERSIONS, [POST_VERSIONS.key(known)])
+            held.earlier -= 1
+            if _wording(known.post) == _wording(held.post):
+                return known.number
+        held.numbered += 1
+        return held.numbered
 
     def _note(self, post: Post, version: int | None) -> None:
         counts = () if post.relay else post_counts(post)  # another server knows only some of the likes
         self._seen.posts.append(Sighting(post.id, PRESENT, version, counts, post.poll.votes if post.poll else ()))
 
     def post(self, held: HeldPost, post: Post, context: bool) -> bool:
-        """A post that is held. Gives False if this is another version, of which `held` now has the later."""
-        old = held.post
+        """A post that is held. Gives False if this is another version, which `held` has taken if it is the later."""
+        old, is_unproved = held.post, self._is_import and not held.imported
         self._changes.put(POSTS, held)
-        is_unproved = self._is_import and not held.imported and edition(post) >= edition(old)
-        if (post.relay and post.relay != old.relay) or is_unproved:
+        if (post.relay and post.relay != old.relay) or (is_unproved and edition(post) == edition(old)):
             self._note(post, None)  # second-hand
             return True
         is_latest = self.time >= held.last_seen
-        # A post that comes along with another, or has yet to be completed, may lack some of its text.
-        is_partial = context or held.context or old.needs or post.needs or post.repost_of
-        comparable = not (is_partial or self._is_import) and old.relay == post.relay
-        is_same = edition(post) == edition(old) and (not comparable or _wording(post) == _wording(old))
+        is_reworded = not self._is_import and _is_reworded(old, post, context or held.context)
+        is_same = edition(post) == edition(old) and not is_reworded
+        is_later = edition(post) > edition(old) or (edition(post) == edition(old) and is_latest)
         if is_same:
             self._note(post, held.version)
             held.seen = min(held.seen or self.time, self.time)
-        elif edition(post) > edition(old) or (edition(post) == edition(old) and is_latest):
+        elif is_later and not is_unproved:
             self._supersede(held, post)
         else:
-            self._note(post, self._earlier_version(held, post))
+            self._note(post, self._other_version(held, post))
         if is_latest and not self._is_import:
-            self._bring_up_to_date(held, post, is_same)
+            if held.deleted and self.time > held.last_seen:
+                self._set_deleted(held, "")
+                self.returned.append(held)
+            held.last_seen = self.time
+            if is_later:
+                _bring_up_to_date(held, post, is_whole=not context and self._seen.source == "call")
         return is_same
+
+    def _keep_as_version(self, held: HeldPost) -> None:
+        self._changes.put(
+            POST_VERSIONS, PostVersion(held.key, held.version, held.post, held.record, held.seen, held.via)
+        )
 
     def _supersede(self, held: HeldPost, post: Post) -> None:
         old = held.post
-        self._changes.put(POST_VERSIONS, PostVersion(held.key, held.version, old, held.record, held.seen, held.via))
         self._changes.journal("edit", post=str(held.key), before=held.record, after=self._record)
-        held.earlier += 1
-        held.version, held.record, held.seen, held.via = held.earlier, self._record, self.time, self._url
-        held.post = replace(post, aliases=[*dict.fromkeys((*old.aliases, *post.aliases))], position=None)
+        self._keep_as_version(held)
+        held.post = _with_names(replace(post, position=None), old)
         held.post.created_at = old.created_at if post.edit_of and old.created_at else post.created_at
-        held.changed = self._changes.harvest_id
+        held.earlier += 1
+        if edition(post) == edition(old):
+            held.version = held.numbered = held.numbered + 1
+        else:
+            held.version = self._take_number(held)
+        held.record, held.seen, held.via, held.changed = self._record, self.time, self._url, self._changes.harvest_id
         self._note(post, held.version)
 
-    def _earlier_version(self, held: HeldPost, post: Post) -> int:
-        """The number of one that came late, as from a cache."""
-        changes = self._changes
-        changes.flush()
-        for version in changes.store.scan(POST_VERSIONS, "post", held.key):
-            if edition(version.post) == edition(post) and (
-                edition(post) != edition(held.post) or _wording(version.post) == _wording(post)
-            ):
-                return version.number
-        held.earlier += 1
-        held.post = replace(held.post, aliases=[*dict.fromkeys((*held.post.aliases, *post.aliases))])
-        earlier = replace(post, position=None)
-        changes.put(POST_VERSIONS, PostVersion(held.key, held.earlier, earlier, self._record, self.time, self._url))
-        changes.put(POSTS, held)
-        return held.earlier
+    def _known_version(self, held: HeldPost, post: Post, is_dated: bool) -> PostVersion | None:
+        self._changes.flush()
+        self._changes.put(POSTS, held)
+        for version in self._changes.store.scan(POST_VERSIONS, "post", held.key):
+            if edition(version.post) == edition(post) and (is_dated or _wording(version.post) == _wording(post)):
+                return version
+        return None
 
-    def _bring_up_to_date(self, held: HeldPost, post: Post, is_same: bool) -> None:
-        if held.deleted and self.time > held.last_seen:
-            self._set_deleted(held, "")
-            self.returned.append(held)
-        held.last_seen = self.time
-        if not post.relay and any(count is not None for count in post_counts(post)):
-            held.counts = post_counts(post)
-        if is_same:
-            old = held.post
-            held.post = replace(
-                old,
-                poll=post.poll or old.poll,
-                sensitive=post.sensitive or old.sensitive,
-                withheld_in=post.withheld_in or old.withheld_in,
-                licence=post.licence or old.licence,
-            )
+    def _other_version(self, held: HeldPost, post: Post) -> int:
+        """The number of one that does not take the post's place, such as an old copy from a cache."""
+        if known := self._known_version(held, post, is_dated=edition(post) != edition(held.post)):
+            return known.number
+        held.earlier += 1
+        held.numbered += 1
+        held.post = _with_names(held.post, post)
+        version = PostVersion(held.key, held.numbered, replace(post, position=None), self._record, self.time, self._url)
+        self._changes.put(POST_VERSIONS, version)
+        return version.number
 
     def post_state(self, held: HeldPost, state: str) -> None:
         """What a reply says of a post that it does not show."""
@@ -167,6 +205,14 @@ class Observer:
         held.deleted, held.changed = when, self._changes.harvest_id
         self._changes.tally["deleted"] += bool(when)
         self._changes.journal("deleted" if when else "undeleted", post=str(held.key))
+        changes = self._changes
+        changes.flush()
+        changes.put(POSTS, held)
+        for other in changes.current(POSTS, changes.store.among(POSTS, "quotes", held.names)):
+            if other.post.repost_of and other is not held and bool(other.deleted) != bool(when):  # it carries the text
+                self._seen.posts.append(Sighting(other.post.id, DELETED if when else PRESENT))
+                other.deleted, other.changed, other.last_seen = when, changes.harvest_id, self.time
+                changes.put(POSTS, other)
 
     def accounts(self, accounts: Sequence[Account]) -> None:
         changes, platform = self._changes, self._seen.platform

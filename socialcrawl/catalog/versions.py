@@ -13,8 +13,8 @@ from socialcrawl.util import times
 
 def post_versions(store: Store, held: HeldPost) -> list[PostVersion]:
     earlier = store.scan(POST_VERSIONS, "post", held.key) if held.earlier else ()
-    latest = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via)
-    return [*sorted(earlier, key=lambda version: (edition(version.post), version.seen)), latest]
+    own = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via)
+    return sorted((*earlier, own), key=lambda version: (edition(version.post), version is own, version.seen))
 
 
 def captured_at(held: HeldPost) -> float:

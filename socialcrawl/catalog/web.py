@@ -35,6 +35,8 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     target, exchange = capture.job.target, capture.exchange
     assert isinstance(target, WebTarget)
     entry, is_page = frontier.entry(target), isinstance(target, PageTarget)
+    if entry.captured and capture.record:
+        entry.whole = entry.whole or entry.record
     entry.record, entry.cookies = capture.record or entry.record, capture.job.cookies
     CookieJar(frontier.changes).take(exchange)
     queue = frontier.queue(urls.host(target.url))

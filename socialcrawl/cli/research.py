@@ -47,10 +47,10 @@ def search(
     from socialcrawl.export.selection import BEHIND, Selector
     from socialcrawl.util.batches import batched
 
-    # The shell has taken the quotes from a phrase that stands among other arguments.
-    query = " ".join(f'"{word}"' if len(words) > 1 and " " in word and '"' not in word else word for word in words)
+    if len(words) > 1 and any(" " in word for word in words):  # the shell may have taken the quotes from a phrase
+        raise click.UsageError("give the whole query as one argument, in single quotes")
     with open_collection(collection, store) as opened:
-        selector = Selector(opened, options.selection_from(query=query, **filters))
+        selector = Selector(opened, options.selection_from(query=" ".join(words), **filters))
         with reading(opened) as database:
             if as_json:
                 found = rows.dicts(selector, searching.newest_first(selector, database, limit, offset))

@@ -38,6 +38,7 @@ def read_subject(name: str) -> Subject:
 class Withdrawal(Struct):
     subject: Subject
     urls: list[str] = []  # pages and media that go with it
+    versions: list[str] = []  # the ids that a post has had through its edits
     blocked: dict[str, str] = {}  # raw replies and views that show it: the time before which they are excluded
 
 
@@ -65,11 +66,13 @@ class Withdrawals:
             self.unapplied.add(subject)
             self.standing.pop(subject, None)
             if event["event"] == "withdraw":
-                self.standing[subject] = Withdrawal(subject, event["urls"])
+                self.standing[subject] = Withdrawal(subject, event["urls"], event.get("versions", []))
                 withdrawn_at.setdefault(subject, event["at"])
             else:
                 self.restores.append(Restore(subject, withdrawn_at.pop(subject, event["at"])))
         self.urls = {url for withdrawal in self.standing.values() for url in withdrawal.urls}
+        posts = ((key, each) for key, each in self.standing.items() if isinstance(key, PostKey))
+        self._hidden = {*self.standing, *(PostKey(key.platform, id) for key, each in posts for id in each.versions)}
 
     def __contains__(self, subject: Subject) -> bool:
         return subject in self.standing
@@ -83,7 +86,7 @@ class Withdrawals:
         return self.hides_post(held.platform, held.post)
 
     def hides_post(self, platform: str, post: Post) -> bool:
-        return bool(self.standing) and not self.standing.keys().isdisjoint(subjects_of(platform, post))
+        return bool(self.standing) and not self._hidden.isdisjoint(subjects_of(platform, post))
 
 
 def subjects_of(platform: str, post: Post) -> list[Subject]:

@@ -63,7 +63,7 @@ class Reach:
                 continue
             self.urls.add(url)
             follows_links = isinstance(entry.target, PageTarget) and entry.target.left
-            for link in read_outlinks(opened.collection.archive, entry.record):
+            for link in read_outlinks(opened.collection.archive, entry.whole or entry.record):
                 if link.hop != "L" or (follows_links and urls.site(link.url) == urls.site(url)):
                     waiting.append(link.url)
 

@@ -30,14 +30,15 @@ def condition_for(opened: OpenCollection, selection: Selection, seeds: Iterable[
         [label("hashtag", fold(tag.strip().lstrip("#"))) for tag in _split(selection.hashtags)],
         [label("host", _host(text)) for text in _split(selection.hosts)],
         [label("language", _language(text)) for text in _split(selection.languages)],
-        *([metadata_label(column, value)] for column, value in selection.where.items()),
+        *([metadata_label(column, value)] for column, value in selection.where.items() if value),
         *([name] for name, is_set in flags.items() if is_set),
     ]
+    without = [label("has", column.lower()) for column, value in selection.where.items() if not value]
     return Condition(
         parse(selection.query),
         not selection.skip_pages,
         [some for some in labels if some],
-        () if selection.context else (CONTEXT,),
+        without if selection.context else [*without, CONTEXT],
         selection.since,
         selection.until,
     )

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, ClassVar
 
+from socialcrawl.catalog.backfill import backfill
 from socialcrawl.catalog.filing import metadata_of
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import subject_name
@@ -96,6 +97,7 @@ class Selector:
         self.is_behind = False  # a harvest is filling the catalog, which lacks its latest posts
         self.metadata = lru_cache(50_000)(self._metadata)
         self._check()
+        backfill(opened)
         if selection.asks_of_posts:
             _ = self.condition  # a malformed query is refused before anything is written
 

@@ -214,6 +214,7 @@ class Frontier:
             self.changes.harvest_id,
             leads_to=entry.leads_to,
             record=entry.record,
+            whole=entry.whole,
             captured=entry.captured,
             gaps=[replace(gap, since=gap.since or entry.harvest) if gap.final else gap for gap in kept],
             known=passing | entry.known if passing or entry.queue else {},
@@ -302,7 +303,7 @@ class Frontier:
             self.changes.lines[HANDOVER].append(schedule_line(entry.target))
 
     def succeed(self, entry: Entry, status: int, note: str = "") -> None:
-        entry.outcome, entry.captured = Outcome.CAPTURED, self.changes.harvest_id
+        entry.outcome, entry.captured, entry.whole = Outcome.CAPTURED, self.changes.harvest_id, None
         entry.failures = entry.failures + 1 if any(not gap.final for gap in entry.gaps) else 0
         self.finish(entry, status, note)
 

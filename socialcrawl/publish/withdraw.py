@@ -76,7 +76,11 @@ def _parts_of(opened: OpenCollection, url: str, depth: int = 3) -> Iterator[str]
 
 
 def withdraw(opened: OpenCollection, found: Withdrawal, reason: str) -> Iterator[Told]:
-    opened.collection.record("withdraw", subject=subject_name(found.subject), urls=found.urls, reason=reason)
+    posts = posts_of(opened, found.subject) if isinstance(found.subject, PostKey) else []
+    versions = [id for held in posts if held.post.edit_of for id in held.post.aliases]
+    opened.collection.record(
+        "withdraw", subject=subject_name(found.subject), urls=found.urls, versions=versions, reason=reason
+    )
     yield Told(f"Withdrew {subject_name(found.subject)}, with {len(found.urls):,} pages and media files.")
     yield from _take_effect(opened)
     yield from (Told(f"Earlier export that may hold it: {name}") for name in _exports(opened, found.subject))

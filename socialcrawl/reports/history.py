@@ -31,7 +31,7 @@ class Observation(Struct, omit_defaults=True):
     time: str
     state: str
     source: str  # call, stream or import
-    url: str
+    url: str  # without its query, which may name other people
     harvest: str
     warc_file: str
     warc_offset: int
@@ -98,6 +98,7 @@ def _observations(
         subject_name(key),
     ):
         seen = Observation(times.iso(moment), *about)
+        seen.url = seen.url.partition("?")[0]
         numbers = zip(counted, msgspec.json.decode(counts or "[]"), strict=False)
         seen.counts, seen.votes = {name: n for name, n in numbers if n is not None}, msgspec.json.decode(votes or "[]")
         if (place := places.get(number)) is not None:

@@ -74,6 +74,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     note: str = ""
     leads_to: str = ""  # the key of the entry that a redirect or a lookup led to
     record: Location | None = None
+    whole: Location | None = None  # the last good capture, if `record` is a later one that failed
     captured: str = ""  # the last harvest that captured it
     unfollowed: bool = False  # it has links that a better way here would follow
     verdict: Verdict | None = None

@@ -88,6 +88,7 @@ class HeldPost(Struct, omit_defaults=True):
     imported: bool = False  # from a file, and never captured from its platform
     version: int = 0  # the number of `post` among its versions
     earlier: int = 0  # how many others there are
+    numbered: int = 0  # the highest number that a version has had
     seen: float = 0  # when this version first was
     last_seen: float = 0  # or found gone
     counts: Counts = ()  # the latest, if they are not those in `post`
@@ -134,6 +135,7 @@ class HeldAccount(Struct, omit_defaults=True):
     platform: str
     account: Account
     seed: Ref | None = None  # set if it is an account seed
+    earlier_seeds: list[tuple[str, Ref]] = []  # each with the harvest in which another took its place
     former: list[str] = []  # handles
     texts: list[str] = []  # a sample, for the rules
     labels: dict[str, int] = {}

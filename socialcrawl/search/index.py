@@ -12,6 +12,7 @@ from tantivy import FieldType, Occur, Order, Query
 
 from socialcrawl.search.query import Node, Phrase
 from socialcrawl.search.words import analyzer
+from socialcrawl.util.errors import InputError
 
 FACETS = ("platform", "month", "language", "account", "hashtag", "host")
 _ID_BITS = 31
@@ -135,10 +136,24 @@ class SearchIndex:
         never = [(Occur.MustNot, self._label([label])) for label in condition.without]
         return Query.boolean_query([*((Occur.Must, part) for part in must or [Query.all_query()]), *never])
 
+    def _search(self, query: Query, limit: int, **options: Any) -> Any:
+        try:
+            return self._searcher.search(query, limit, **options)
+        except ValueError as error:
+            if "max expansions" not in str(error):
+                raise
+            raise InputError(
+                "the query: too many words begin as the end of its phrase does. Give more letters"
+            ) from None
+
+    def check(self) -> None:
+        """Raises ValueError if a file of it is missing or cannot be read."""
+        _ = self._searcher
+
     def newest(self, condition: Condition, limit: int, offset: int) -> tuple[int, list[int]]:
         """How many match, and the numbers of some."""
         most = max(1, self._searcher.num_docs)
-        found: Any = self._searcher.search(
+        found = self._search(
             self._query(condition), min(max(limit, 1), most), order_by_field="newest", offset=min(offset, most)
         )
         return found.count, [key & (1 << _ID_BITS) - 1 for key, _ in found.hits[:limit]]
@@ -146,8 +161,12 @@ class SearchIndex:
     def every(self, condition: Condition) -> Iterator[list[int]]:
         """The numbers of all that match, in batches, as they were captured."""
         query, after = self._query(condition), 0
-        while hits := self._searcher.search(
-            query.and_must_match(self._range("id", after + 1, None)), _BATCH, False, "id", order=Order.Asc
+        while hits := self._search(
+            query.and_must_match(self._range("id", after + 1, None)),
+            _BATCH,
+            count=False,
+            order_by_field="id",
+            order=Order.Asc,
         ).hits:
             yield [id for id, _ in hits]
             after = hits[-1][0]

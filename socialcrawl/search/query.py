@@ -8,6 +8,7 @@ from socialcrawl.util.errors import InputError
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 30
+MAX_PREFIX = 100
 _QUOTES = '"“”„«»'  # as word processors and phones write them
 _TOKEN = re.compile(rf"[()]|-(?=[^\s)])|[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?\*?|[^\s(){_QUOTES}]+")
 _FILTER = re.compile(r"(?i)(from|to|since|until|lang|site|url|platform|account|hashtag|filter|is|has):[^/]")
@@ -107,4 +108,7 @@ class _Parser:
             raise self._error("* can stand only at the end of a word or phrase")
         if not (found_words := words(text)):
             raise self._error(f"{token} holds no letter, digit or emoji")
-        return Phrase(found_words, token.endswith("*") or text.endswith("*"))
+        is_prefix = token.endswith("*") or text.endswith("*")
+        if is_prefix and max(map(len, found_words)) > MAX_PREFIX:
+            raise self._error(f"a word before * may have {MAX_PREFIX} characters")
+        return Phrase(found_words, is_prefix)

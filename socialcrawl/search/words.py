@@ -16,9 +16,10 @@ _UNSPACED = (
 )
 _WORD = rf"[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*|[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]*|\p{{Extended_Pictographic}}"
 # Soft hyphens, joiners and direction marks; Hebrew and Arabic vowel signs; the Arabic filler; emoji styles.
-_UNWRITTEN = re.compile("[\xad\u200c-\u200f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u0652\u0640\ufe0e\ufe0f]")
+_UNWRITTEN = re.compile("[\xad\u200c-\u200f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u0652\u0670\u0640\ufe0e\ufe0f]")
 # Greek capitals lose their accents, and Turkish has two letters for I.
 _BY_CASE = dict(zip("άέήίόύώı", "αεηιουωi", strict=True)) | {"i\u0307": "i", "ι\u0308\u0301": "ϊ", "υ\u0308\u0301": "ϋ"}
+_SIGNS = re.compile("[™℠]")  # NFKC would join their letters to the word
 _CASED = re.compile("|".join(_BY_CASE))
 
 
@@ -26,7 +27,7 @@ def fold(text: str) -> str:
     """Case goes, and accents stay."""
     if text.isascii():
         return text.lower()
-    folded = _UNWRITTEN.sub("", unicodedata.normalize("NFKC", text).casefold())
+    folded = _UNWRITTEN.sub("", unicodedata.normalize("NFKC", _SIGNS.sub(" ", text)).casefold())
     return _CASED.sub(lambda found: _BY_CASE[found[0]], folded)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from markupsafe import Markup
 
 from socialcrawl.catalog.database import Database
-from socialcrawl.catalog.fates import Fate
+from socialcrawl.catalog.fates import HIDDEN, Fate
 from socialcrawl.catalog.filing import Filing, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.collection.opened import OpenCollection
@@ -177,8 +177,11 @@ class Cards:
 
     def _link(self, held: HeldPost, link: PostLink, fate: Fate, inner: Card | None) -> Anchor:
         url, is_hidden = link_url(link), False
-        if fate.missing:
-            url = ""
+        if fate.missing:  # the URL of a quoted post that is withdrawn would name its author
+            url, is_hidden = (
+                "",
+                fate.missing == HIDDEN and bool(inner and inner.missing) and link is held.post.links[-1],
+            )
         elif fate.post:
             other = held if fate.post == held.key else self._opened.store.get(POSTS, fate.post)
             url = post_url(other) if other else ""

@@ -94,13 +94,14 @@ class PostViews:
         pages = [list(islice(replies, BELOW + 1))] if top else list(batched(replies, PAGE)) or [[]]
         addresses = [url, *(with_parameter(url, "thread", number + 1) for number in range(1, len(pages)))]
         versions = editions(held, post_versions(site.opened.store, held))
+        own = next(each for each in versions if each.version.number == held.version)
         aliases = [] if held.post.relay else site.aliases(held.platform, url, spellings)
-        for earlier in () if held.post.relay else versions[:-1]:  # an edit may have a URL of its own
+        for earlier in () if held.post.relay else versions:  # an edit may have a URL of its own
             if (old := page_url(earlier.version.post.url)) not in ("", url):
                 aliases += site.aliases(held.platform, old, [old])
         site.put(
             url, "thread.html", aliases, title=_title(held), held=held, card=Markup(made.html), above=above,
-            is_cut_above=is_cut_above, whole=whole, editions=versions, cited=versions[-1], latest="",
+            is_cut_above=is_cut_above, whole=whole, editions=versions, cited=own, latest="",
             below=self._branches(pages[0][:BELOW] if top else pages[0], stored.id),
             is_cut_below=bool(top) and len(pages[0]) > BELOW, pages=addresses, page=1,
         )  # fmt: skip

@@ -1,0 +1,227 @@
+"""History and search where edits, reposts, imports, renames and damage meet."""
+
+import gzip
+import io
+import zipfile
+
+import format_1
+import pytest
+from harness import Archivist
+from test_history import HANDLES, history, seed
+
+BO = {"bluesky": "bo.dk", "mastodon": "bo@a.example"}
+
+
+def said(user, *o):
+    return sorted(r["text"] for r in user.posts(*o))
+
+
+@pytest.mark.parametrize("form", ["jsonl", "twarc", "wacz"])
+def test_withdrawing_an_edited_x_post_takes_its_reposts_and_quotes(user, world, form):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    v2 = world.edit(world.post(anna, "secret one", ago=900), "secret two", ago=800)
+    world.post(bo, "", ago=300, repost_of=v2)
+    world.post(bo, "look", ago=200, quote_of=v2)
+    user.crawl("@anna\n@bo")
+    (url,) = [r["url"] for r in user.posts() if r["author"] == "anna"]
+    user.run("withdraw", user.collection, url)
+    assert b"secret" not in exported(user, form)
+
+
+@pytest.mark.parametrize("platform", ["bluesky", "mastodon"])
+def test_a_deleted_posts_text_is_not_exported_through_a_repost(user, world, platform):
+    anna, bo = world.person(platform, HANDLES[platform]), world.person(platform, BO[platform])
+    post = world.post(anna, "regretted words", ago=900)
+    repost = world.post(bo, "", ago=300, repost_of=post)
+    user.crawl(seed(platform) + "\n" + f"{platform} timeline {BO[platform]}")
+    post.deleted = repost.deleted = True
+    user.crawl(None)
+    assert "regretted words" in said(user, "--deleted")
+    assert not said(user, "--query", "regretted")
+
+
+@pytest.mark.parametrize("then", ["quoted again", "a seed"])
+def test_history_does_not_put_later_words_in_an_earlier_record(user, world, then):
+    anna, bo = world.person("bluesky", "anna.dk"), world.person("bluesky", "bo.dk")
+    post = world.post(anna, "we close it", ago=900)
+    world.post(bo, "look", ago=300, quote_of=post)
+    user.crawl("@bo.dk", discover__hops=0)
+    (url,) = [r["url"] for r in user.posts("--include-context") if r["author"] == "anna.dk"]
+    world.edit(post, "we keep it")
+    world.post(bo, "again", ago=5, quote_of=post)
+    user.crawl(None if then == "quoted again" else seed("bluesky"), discover__hops=0)
+    assert history(user, url)[0]["content"]["text"] == "we close it"
+
+
+def test_an_edit_of_a_flickr_video_is_a_version(user, world):
+    post = world.post(
+        world.person("flickr", "anna"),
+        "we close it",
+        ago=900,
+        video=world.page("https://v.example/1.mp4", "x", "video/mp4"),
+    )
+    user.crawl(seed("flickr"), expect=None)
+    world.edit(post, "we keep it")
+    user.crawl(None, expect=None)
+    (row,) = user.posts()
+    assert (row["text"], row["versions"]) == ("we keep it", 2)
+
+
+def test_counts_of_an_old_x_version_do_not_replace_the_latests(user, world):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    v1 = world.post(anna, "one", ago=900, likes=3)
+    v2 = world.edit(v1, "two", ago=800)
+    v2.likes = 500
+    user.crawl("@anna")
+    world.post(bo, "look", ago=70, quote_of=v1)
+    user.crawl("@anna\n@bo")
+    (row,) = [r for r in user.posts() if r["author"] == "anna"]
+    assert (row["text"], row["likes"]) == ("two", 500)
+
+
+def test_a_second_look_on_x_finds_an_edit(user, world):
+    v1 = world.post(world.person("x", "anna"), "one #valg", ago=900)
+    user.crawl("x search one", discover__hops=0)
+    world.edit(v1, "two #valg", ago=100)
+    user.crawl(None, history__paid="true", discover__hops=0)
+    assert user.posts("--edited")
+
+
+def test_an_imported_edit_survives_a_capture_of_the_first_version(user, world, sandbox):
+    anna = world.person("x", "anna")
+    v1 = world.post(anna, "one", ago=900)
+    source = Archivist(user.folder, sandbox, "source")
+    source.crawl("@anna")
+    url = source.posts()[0]["url"]
+    source.run("export", source.collection, "--format", "twarc", "-o", "a.jsonl")
+    world.edit(v1, "two", ago=100)
+    source.crawl(None)
+    source.run("export", source.collection, "--format", "twarc", "-o", "b.jsonl")
+    for f in "ab":
+        user.run("import", f"{f}.jsonl", "-o", user.collection)
+    user.crawl(url, discover__hops=0)
+    assert "two" in user.run("history", user.collection, url).out
+
+
+def test_a_lifted_withholding_or_flag_is_cleared(user, world):
+    post = world.post(world.person("x", "anna"), "one", ago=900, withheld_in=["DE"], sensitive=True)
+    user.crawl("@anna")
+    post.withheld_in, post.sensitive = [], False
+    user.crawl(None, history__paid="true")
+    (row,) = user.posts()
+    assert (row["withheld_in"], row["sensitive"]) == ([], False)
+
+
+def test_page_text_survives_rebuild(user, world):
+    page = world.page("https://avis.example/a", "<p>" + "Byrådet udvider havnen. " * 30)
+    world.post(world.person("mastodon", HANDLES["mastodon"]), "read", links=[page])
+    user.crawl(seed("mastodon") + "\n" + page)
+    assert said(user, "--query", "havnen")
+    world.resources[page].status = 404
+    user.crawl(None, expect=None)
+    before = said(user, "--query", "havnen")
+    user.run("rebuild", user.collection)
+    assert said(user, "--query", "havnen") == before
+
+
+def exported(user, form, *options):
+    user.run("export", user.collection, "--format", form, "-o", "out", *options)
+    data = (user.folder / "out").read_bytes()
+    if data[:2] != b"PK":
+        return data
+    z = zipfile.ZipFile(io.BytesIO(data))
+    return b"".join(gzip.decompress(z.read(n)) if n.endswith(".gz") else z.read(n) for n in z.namelist())
+
+
+def sheet(user, rows):
+    (user.folder / "list.csv").write_text("twitter,party\n" + rows)
+    user.crawl(None, "list.csv", "--metadata", "party")
+
+
+def test_metadata_follows_the_sheet_after_a_rename(user, world):
+    anna = world.person("x", "anna")
+    world.post(anna, "first", ago=900)
+    sheet(user, "@anna,Red\n")
+    anna.handle = "mayor"
+    world.post(anna, "second", ago=70)
+    sheet(user, "@mayor,Blue\n")
+    assert {r["text"]: r["party"] for r in user.posts()} == {"first": "Red", "second": "Blue"}
+
+
+def test_where_with_an_empty_value_finds_posts_as_it_finds_seeds(user, world):
+    world.post(world.person("x", "anna"), "a")
+    world.post(world.person("x", "bo"), "b")
+    sheet(user, "@anna,Red\n@bo,\n")
+    assert b"x timeline bo" in exported(user, "seeds", "--where", "party=")
+    assert user.texts("--where", "party=") == ["b"]
+
+
+@pytest.mark.parametrize("form", ["accounts", "wacz"])
+def test_a_withdrawn_account_is_not_named(user, world, form):
+    post = world.post(world.person("x", "zorro"), "p", ago=900)
+    world.post(world.person("x", "bo"), "look", quote_of=post)
+    user.crawl("@zorro\n@bo")
+    user.run("withdraw", user.collection, "@zorro")
+    assert b"zorro" not in exported(user, form)
+
+
+def test_history_does_not_give_an_import_the_platforms_words(user, world, sandbox):
+    world.post(world.person("x", "anna"), "real")
+    source = Archivist(user.folder, sandbox, "source")
+    source.crawl("@anna")
+    source.run("export", source.collection, "--format", "twarc", "-o", "a.jsonl")
+    file = user.folder / "a.jsonl"
+    file.write_text(file.read_text().replace('"real"', '"forged"'))
+    user.run("import", file, "-o", user.collection)
+    user.crawl("@anna")
+    first = history(user, user.posts()[0]["url"])[0]
+    assert first["source"] == "import" and first.get("content", {}).get("text") != "real"
+
+
+@pytest.mark.parametrize("query", ['"ny s*"', "ø" * 600 + "*"], ids=["many words", "long prefix"])
+def test_a_prefix_that_is_too_much_gets_a_message(user, world, query):
+    pages = [
+        world.page(f"https://avis.example/{k}", "<p>ny stor " + " ".join(f"s{k}{n}" for n in range(6000)))
+        for k in "abc"
+    ]
+    world.post(world.person("mastodon", HANDLES["mastodon"]), "ny stor havn", links=pages)
+    user.crawl(seed("mastodon"))
+    assert "the query" in user.run("search", user.collection, query, expect=2).err
+
+
+@pytest.mark.parametrize("damage", ["meta.json, search", "meta.json, crawl", "segment, search"])
+def test_a_damaged_index_is_made_anew(user, world, damage):
+    anna = world.person("mastodon", HANDLES["mastodon"])
+    world.post(anna, "havn")
+    user.crawl(seed("mastodon"))
+    folder = user.collection / "state/catalog/search"
+    if "meta" in damage:
+        (folder / "meta.json").write_text("")
+    else:
+        next(folder.glob("*.idx")).unlink()
+    world.post(anna, "new", ago=0)
+    if "crawl" in damage:
+        user.crawl(None)
+    assert "1 post matches" in user.run("search", user.collection, "havn").out
+
+
+@pytest.mark.parametrize(
+    "text, query", [("Lego™ er godt", "lego"), ("هٰذا كتاب", "هذا")], ids=["trade mark", "dagger alef"]
+)
+def test_a_word_is_found(user, world, text, query):
+    world.post(world.person("mastodon", HANDLES["mastodon"]), text)
+    user.crawl(seed("mastodon"))
+    assert said(user, "--query", query) == [text]
+
+
+def test_a_query_among_several_arguments_is_not_silently_a_phrase(user, world):
+    world.post(world.person("mastodon", HANDLES["mastodon"]), "ny havn")
+    user.crawl(seed("mastodon"))
+    assert "one argument" in user.run("search", user.collection, "(havn OR bro)", "ny", expect=2).err
+
+
+def test_a_plain_export_of_an_old_collection_has_its_history(user):
+    format_1.unpack(user.folder)
+    first = user.posts()
+    user.run("search", user.collection)
+    assert user.posts() == first
