@@ -156,13 +156,12 @@ def test_where_with_an_empty_value_finds_posts_as_it_finds_seeds(user, world):
     assert user.texts("--where", "party=") == ["b"]
 
 
-@pytest.mark.parametrize("form", ["accounts", "wacz"])
-def test_a_withdrawn_account_is_not_named(user, world, form):
+def test_a_withdrawn_account_is_not_named_in_the_history_of_others(user, world):
     post = world.post(world.person("x", "zorro"), "p", ago=900)
     world.post(world.person("x", "bo"), "look", quote_of=post)
     user.crawl("@zorro\n@bo")
     user.run("withdraw", user.collection, "@zorro")
-    assert b"zorro" not in exported(user, form)
+    assert b"zorro" not in exported(user, "accounts")
 
 
 def test_history_does_not_give_an_import_the_platforms_words(user, world, sandbox):

@@ -113,7 +113,7 @@ def test_an_old_post_that_joins_a_long_list_changes_one_of_its_pages(user, world
     world.post(anna, "late", ago=50.1 * DAY)
     user.crawl(None)
     new = [record.url for record in user.records("resource", "views")[written:]]
-    assert len([url for url in new if "/anna.dk?" in url]) == 1 and len(new) == 3, new
+    assert len([url for url in new if "/account/bluesky/" in url]) == 1 and len(new) == 3, new
 
 
 def test_all_accounts_are_on_the_front_page_or_behind_it(user, world):
@@ -135,14 +135,12 @@ def test_what_was_not_captured_has_a_note_until_it_is(user, world, sandbox):
     answering(sandbox, 403, PHOTO, PAGE)
     user.crawl("@anna", expect=3)
     html = views(user)["https://x.com/anna"]
-    assert (
-        "A photo was not captured: HTTP 403. Its alt text: <bdi>A boat" in html and html.count("was not captured") == 4
-    )
+    assert "A photo was not captured: HTTP 403. Its alt text: <bdi>A boat" in html and html.count('class="lost"') == 4
     assert not dead_links(user)
     sandbox.intercept = None
     user.run("patch", user.collection, *user.offline, expect=None)
     html = views(user)["https://x.com/anna"]
-    assert f'src="{PHOTO}"' in html and f'href="{PAGE}"' in html and html.count("was not captured") == 2
+    assert f'src="{PHOTO}"' in html and f'href="{PAGE}"' in html and html.count("not in the archive") == 2
 
 
 def test_a_flickr_video_plays(user, world):

@@ -16,6 +16,7 @@ from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import find_account, post_by_name
 from socialcrawl.util import urls
 
+ABSENT = "it is not held"
 HIDDEN = "it is outside the collection's scope, or has been withdrawn"
 
 
@@ -76,7 +77,7 @@ class Fates:
                 return Fate(HIDDEN) if account.key in self._opened.withdrawals else Fate(account=account.key)
         elif self._reader.get(SEEDS, ref):
             return Fate(listing=ref)
-        return Fate("it is not in the archive")
+        return Fate(ABSENT)
 
 
 def _reason(entry: Entry, is_medium: bool) -> str:

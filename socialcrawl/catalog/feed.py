@@ -182,6 +182,11 @@ class _Feed:
         for key in changed:
             if key in before or not now[key].startswith("None "):
                 self._write(self._listed_in("owner", key), anew=key in before)
+            if key in before and before[key].rpartition(" ")[2] != now[key].rpartition(" ")[2]:  # others link to it
+                self._write(self._needing([f"account {key}"]), anew=True)
+                mark_accounts_stale(
+                    db, (other for (other,) in db.rows("SELECT target FROM ties WHERE source = ?", key))
+                )
         mark_accounts_stale(db, now)
 
     def _take_seeds(self, parcel: Parcel) -> None:

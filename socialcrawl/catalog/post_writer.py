@@ -1,6 +1,7 @@
 """Writes filed posts into the catalog's tables and its search index, and notes which views that makes stale."""
 
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -58,15 +59,15 @@ class PostWriter:
             if digest == old_digest and not anew:
                 continue
             if old:
-                batch.take_out(id, *old)
+                batch.take_out(id, key, *old)
             else:
                 id = self._last_id = self._last_id + 1
             batch.put(id, filed, digest, was_shown=bool(old and old[1]))
             if self._db.is_searchable:
                 self._index(id, filed, is_new=not old)
             changed += map(subject_name, filed.held.names)
-        for id, _, *old in before.values():  # an edit that 0.1.0 held as a post of its own
-            batch.take_out(id, *old)
+        for key, (id, _, *old) in before.items():  # an edit that 0.1.0 held as a post of its own
+            batch.take_out(id, key, *old)
             db.rows("UPDATE posts SET shown = 0, above = NULL, recheck = NULL WHERE id = ?", id)
         self._save(batch)
         return changed
@@ -122,6 +123,11 @@ def mark_accounts_stale(database: Database, keys: Iterable[str]) -> None:
     database.among("INSERT OR IGNORE INTO stale_places SELECT id, '' FROM listings WHERE owner IN {}", keys)
 
 
+def _place(created: str, key: str) -> str:
+    """Posts of one second have the same order in every catalog."""
+    return f"{calendar.place(created)}{zlib.crc32(key.encode()):08x}"
+
+
 def _owner(listing: str) -> str | None:
     kind, _, rest = listing.partition(" ")
     return rest.partition(" at ")[0] if kind == "account" else None
@@ -149,15 +155,15 @@ class _Batch:
         if above:
             self.answered.add(above)
 
-    def take_out(self, id: int, created: str, shown: int, above: str | None, packed: bytes) -> None:
+    def take_out(self, id: int, key: str, created: str, shown: int, above: str | None, packed: bytes) -> None:
         if shown:
-            filing, place = read_filing(packed), calendar.place(created)
+            filing, place = read_filing(packed), _place(created, key)
             self.unlisted += ((name, place, id) for name in filing.listings)
             self._count(filing, place, above, -1)
 
     def put(self, id: int, filed: Filed, digest: int, was_shown: bool) -> None:
         held, filing, created = filed.held, filed.filing, filed.held.post.created_at
-        above, place = str(filed.above.key) if filed.above else None, calendar.place(created)
+        above, place = str(filed.above.key) if filed.above else None, _place(created, str(held.key))
         is_seeds_own = filed.shown and not (held.depth or held.context or held.imported or held.post.repost_of)
         recheck = held.platform if is_seeds_own else None
         self.posts.append((id, str(held.key), digest, created, filed.shown, above, recheck, _encode(filing)))

@@ -36,7 +36,7 @@ class Reach:
             *(url for media in held.media for url in media.urls),
             author.account.avatar if author else "",
         ):
-            self._add(urls.clean(url) or "")
+            self.add(urls.clean(url) or "")
 
     def add_seeds(self) -> None:
         selector, selection = self._selector, self._selector.selection
@@ -45,11 +45,11 @@ class Reach:
         for seed in self._store.scan(SEEDS) if not selection.platforms or WEB in selection.platforms else ():
             wanted = not selector.seeds or seed.ref in selector.seeds
             if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):
-                self._add(url := seed.link or seed.ref.value)
+                self.add(url := seed.link or seed.ref.value)
                 if seed.ref.platform == WEB and url in self.urls:
                     self.seeds.append(url)
 
-    def _add(self, start: str) -> None:
+    def add(self, start: str) -> None:
         opened, waiting = self._selector.opened, [start]
         while waiting:
             url = waiting.pop()

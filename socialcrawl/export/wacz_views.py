@@ -11,7 +11,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.captures import Reach
 from socialcrawl.export.selection import Selector
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.history import POST_VERSIONS
+from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import (
     ACCOUNTS,
@@ -40,7 +40,7 @@ def write_views(selector: Selector, reach: Reach, package: Collection) -> None:
         subset = OpenCollection(package, store)
         subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
         with writing(subset, is_searchable=False) as database:
-            build_views(subset, database, "export", every_spelling=True)
+            build_views(subset, database, "export", is_package=True)
 
 
 def _with_quoted(selector: Selector) -> Iterator[HeldPost]:
@@ -50,7 +50,7 @@ def _with_quoted(selector: Selector) -> Iterator[HeldPost]:
         for id in filter(None, (held.post.quote_of, held.post.repost_of)):
             other = post_by_name(opened.store, PostKey(held.platform, id))
             if other and opened.shows(other) and (selector.selection.takes_deleted or not other.deleted):
-                yield other
+                yield replace(other, context=True)
 
 
 def _named_urls(posts: Iterable[HeldPost]) -> set[str]:
@@ -66,12 +66,24 @@ def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
         every = [*batch, *(replace(by_key[version.key], post=version.post) for version in versions)]
         for held in every:
             reach.add_post(held)
-        subset.put(POSTS, batch)
+        # One that is only quoted must not take the place of the same post as it was selected.
+        known = {held.key for held in subset.get_many(POSTS, by_key)}
+        subset.put(POSTS, [held for held in batch if held.context and held.key not in known])
+        subset.put(POSTS, [held for held in batch if not held.context])
         subset.put(POST_VERSIONS, versions)
-        subset.put(ACCOUNTS, source.get_many(ACCOUNTS, {held.author_key for held in batch}))
+        authors = {held.author_key for held in batch}
+        subset.put(ACCOUNTS, accounts := source.get_many(ACCOUNTS, authors))
+        subset.put(PROFILES, source.get_many(PROFILES, authors))
+        subset.put(EARLIER_PROFILES, earlier := source.among(EARLIER_PROFILES, "account", authors))
+        avatars = {
+            urls.clean(account.avatar) or ""
+            for account in (*(a.account for a in accounts), *(e.account for e in earlier))
+        }
+        for avatar in avatars:
+            reach.add(avatar)
         subset.put(POST_ALIASES, [PostAlias(name, held.key) for held in batch for name in held.names[1:]])
         subset.put(SEEDS, source.get_many(SEEDS, {ref for held in batch for ref in held.lists}))
-        subset.put(ENTRIES, [entry for url in _named_urls(every) for entry in redirect_chain(source, url)])
+        subset.put(ENTRIES, [entry for url in _named_urls(every) | avatars for entry in redirect_chain(source, url)])
     subset.put(URL_ALIASES, source.scan(URL_ALIASES))
     for sites in batched(reach.seeds, 1000):
         subset.put(SEEDS, source.get_many(SEEDS, [Ref(WEB, "page", url) for url in sites]))

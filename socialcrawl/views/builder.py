@@ -23,13 +23,13 @@ from socialcrawl.views.writer import ViewWriter
 _BATCH = 500
 
 
-def build_views(opened: OpenCollection, database: Database, stamp: str, every_spelling: bool = False) -> None:
+def build_views(opened: OpenCollection, database: Database, stamp: str, is_package: bool = False) -> None:
     """The caller holds the catalog's lock. `stamp` is the harvest that the new WARCs belong to.
 
     What is stale stays so until the views are written, so a kill costs only the time.
     """
-    writer = ViewWriter(opened, stamp, every_spelling)
-    site = Site(opened, database, writer)
+    writer = ViewWriter(opened, stamp, every_spelling=is_package)
+    site = Site(opened, database, writer, is_package)
     try:
         with closing(site.cards), database.transaction():
             _Builder(site).build(stamp)
@@ -84,16 +84,20 @@ class _Builder:
     def _write_lists(self) -> None:
         """Several may have one URL, so all get theirs before any is written."""
         db, stale = self._db, set()
+        moved: dict[str, int] = {}  # listings, by the URL that they had
         for ids in self._batches("SELECT DISTINCT listing FROM stale_places WHERE listing > ? ORDER BY listing"):
+            before = {}
             for id, name, url in db.among("SELECT id, name, url FROM listings WHERE id IN {}", ids):
                 if name.startswith("site "):
                     self._directories.file_site(id, name.removeprefix("site "))
                 stale.add(url)
+                before[id] = url
             found = [
                 (self._lists.url_of(listing).lower() or None, listing.id) for listing in self._lists.listings("id", ids)
             ]
             db.each("UPDATE listings SET url = ? WHERE id = ?", found)
             stale.update(url for url, _ in found)
+            moved |= {before[id]: id for url, id in found if before[id] not in (None, url)}
         for urls in batched(sorted(filter(None, stale)), _BATCH):
             self._site.writer.expect(urls)
             by_url: dict[str, list[Listing]] = defaultdict(list)
@@ -101,6 +105,9 @@ class _Builder:
                 by_url[self._lists.url_of(listing).lower()].append(listing)
             for url in filter(None, by_url):
                 self._lists.write(by_url[url])
+            for url in moved.keys() & set(urls) - by_url.keys():
+                for listing in self._lists.listings("id", [moved[url]]):
+                    self._lists.write_moved(url, listing)
 
     def _add_alias(self, alias: UrlAlias) -> None:
         """A new spelling of something whose view has not changed."""

@@ -4,27 +4,28 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
 from markupsafe import Markup
 
 from socialcrawl.catalog.database import Database
-from socialcrawl.catalog.fates import HIDDEN, Fate
+from socialcrawl.catalog.fates import ABSENT, HIDDEN, Fate
 from socialcrawl.catalog.filing import Filing, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
+from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Subject, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Post, PostLink
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
-from socialcrawl.store.lookup import post_by_name
+from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
-NOT_HELD = "This post is not in the archive."
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
 _REPLIES = "<!--replies-->"  # their number changes, while the rest of a card stands on many pages
 
@@ -74,7 +75,11 @@ def marker(key: Subject) -> str:
 
 
 class Cards:
-    def __init__(self, opened: OpenCollection, database: Database, addresses: Addresses) -> None:
+    def __init__(self, opened: OpenCollection, database: Database, addresses: Addresses, holder: str) -> None:
+        self.holder = holder  # what a post that is not held is not in
+        self.not_held = f"This post is not in {holder}."
+        self._profiles = lru_cache(10_000)(partial(profile_versions, opened.store))
+        self._avatar = lru_cache(10_000)(self._captured_avatar)
         self._opened = opened
         self._db = database
         self._addresses = addresses
@@ -132,9 +137,11 @@ class Cards:
         post, author = held.post, self._addresses.account(held.author_key)
         card = Card("", post, " ".join(map(marker, subjects_of(held.platform, post))), post_url(held))
         card.author_url = self._addresses.of_author(held)
-        if author:
-            card.name, card.avatar = author.account.name, page_url(author.account.avatar)
-        card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, card.url))
+        if author:  # as they were when the post was captured
+            then = [profile.account for profile in self._profiles(author.key) if profile.seen <= held.seen]
+            account = then[-1] if then else next((p.account for p in self._profiles(author.key)), author.account)
+            card.name, card.avatar = account.name, self._avatar(account.avatar)
+        card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, card.url, nested))
         inside = post.repost_of or post.quote_of
         if inside and not nested:
             card.inner = self._inner(PostKey(held.platform, inside), filing)
@@ -143,14 +150,24 @@ class Cards:
             return card
         if post.repost_of:  # it carries its original's text
             card.inner = None
-        card.figures = [_figure(media, filing.fates) for media in held.media]
+        card.figures = [self._figure(media, filing.fates) for media in held.media]
         card.text, card.anchors = linked(post.text, self._anchors(held, filing, card.inner))
         return card
+
+    def _captured_avatar(self, url: str) -> str:
+        chain = redirect_chain(self._opened.store, page_url(url))
+        return page_url(url) if chain and all(entry.captured and not entry.refused for entry in chain) else ""
+
+    def _figure(self, media: Media, fates: dict[str, Fate]) -> Figure:
+        """With the lesser copy, if only that was captured."""
+        copies = [(url, fates[url]) for url in map(urls.clean, media.urls) if url in fates]
+        url = next((url for url, fate in copies if not fate.missing), "")
+        return Figure(media, url, "" if url else self._why(copies[0][1].missing if copies else "it has no web address"))
 
     def _inner(self, name: PostKey, filing: Filing) -> Card:
         other = post_by_name(self._opened.store, name)
         if other is None or not self._opened.shows(other):
-            return Card(NOT_SHOWN if other else NOT_HELD)
+            return Card(NOT_SHOWN if other else self.not_held)
         return self.card(other, filing, nested=True)
 
     def _anchors(self, held: HeldPost, filing: Filing, inner: Card | None) -> dict[str, Anchor]:
@@ -194,8 +211,14 @@ class Cards:
             url = self._addresses.of_list(fate.listing) if has_posts else ""
         elif "#!" in url:
             url = urls.escaped_fragment(url)
-        missing = "" if url else fate.missing or "it is not in the archive"
-        return Anchor(url, short_form(link.url), missing, link.title, is_hidden)
+        return Anchor(
+            url, short_form(link.url), "" if url else self._why(fate.missing or ABSENT), link.title, is_hidden
+        )
+
+    def _why(self, reason: str) -> str:
+        if reason == ABSENT:
+            return f"leads to something that is not in {self.holder}"
+        return f"{'is not shown' if reason == HIDDEN else 'was not captured'}: {reason}"
 
 
 def with_count(made: Made, replies: int) -> Markup:
@@ -205,22 +228,17 @@ def with_count(made: Made, replies: int) -> Markup:
     return Markup(str(made.html).replace(_REPLIES, count, 1))
 
 
-def _remarks(held: HeldPost, url: str) -> Iterable[str]:
+def _remarks(held: HeldPost, url: str, nested: bool) -> Iterable[str]:
     post = held.post
     if post.repost_of:
         yield "reposted"
     if post.reply_to:
         yield "a reply"
+    if post.quote_of and nested:
+        yield "quotes another post"
     if held.is_edited:
         yield "edited"
     if post.relay and url:
         yield f"as relayed by {urls.host(url)}"
     if held.deleted:
         yield f"found deleted {held.deleted[:10]}"
-
-
-def _figure(media: Media, fates: dict[str, Fate]) -> Figure:
-    """With the lesser copy, if only that was captured."""
-    copies = [(url, fates[url]) for url in map(urls.clean, media.urls) if url in fates]
-    url = next((url for url, fate in copies if not fate.missing), "")
-    return Figure(media, url, "" if url else copies[0][1].missing if copies else "it has no web address")

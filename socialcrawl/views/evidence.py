@@ -12,6 +12,8 @@ from socialcrawl.util.differences import differences
 from socialcrawl.views.addresses import page_url, post_url, with_parameter
 from socialcrawl.views.text import readable
 
+VERSION = "version"
+
 
 class Edition(NamedTuple):
     """One version, as a view tells of it."""
@@ -51,10 +53,9 @@ class Edition(NamedTuple):
 def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
     found = []
     for number, version in enumerate(versions):
-        url = post_url(held)
-        if held.is_edited:
-            name = f"{version.post.edited_at} {int(version.seen)} {version.post.text}"
-            url = with_parameter(url, "version", hashlib.sha1(name.encode()).hexdigest()[:8])
+        post = version.post
+        name = hashlib.sha1(f"{post.edited_at} {post.warning} {post.text}".encode()).hexdigest()[:8]
+        url = with_parameter(page_url(post.relay or post.url) or post_url(held), VERSION, name)
         changes = list(differences(wording(versions[number - 1].post), wording(version.post))) if number else []
         found.append(Edition(number + 1, version, url, _source(version.via), changes))
     return found

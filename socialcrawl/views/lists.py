@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
+from urllib.parse import quote
 
 from markupsafe import Markup
 
@@ -21,6 +22,7 @@ from socialcrawl.views.tree import Tree
 
 PAGE = 50
 _NEWEST = 20  # the least that a list's own URL shows, if it has so many
+_MOVED = "The account that had this address has a new one. If another has taken it since, none of its posts is held."
 _COUNTED = 100  # a longer list's count is rounded down, so that its first page need not change with each post
 
 
@@ -100,17 +102,26 @@ class ListViews:
             first, url = group[0], self.url_of(group[0])
             if first.owner:
                 key, post = AccountKey.read(first.owner), first.example.post
-                base = with_parameter(url, ACCOUNT, key.id)
-                view = List(base if number else url, self._title(key, post.author or key.id), group, key, base)
-                if not number and len(groups) > 1 and self._site.has(base):
+                beside = with_parameter(url, ACCOUNT, key.id)
+                # Its periods keep their URLs through a rename.
+                base = self._site.front_url + "/".join(quote(part, safe=":@") for part in first.name.split(" "))
+                view = List(beside if number else url, self._title(key, post.author or key.id), group, key, base)
+                if not number and len(groups) > 1 and self._site.has(beside):
                     self._site.put_note(
-                        base, view.title if first.count else "Not shown", "This timeline has moved.", url
+                        beside, view.title if first.count else "Not shown", "This timeline has moved.", url
                     )
             else:
                 name = isolated(first.ref.value) if first.ref else f"#{first.tag}"
                 view = List(url, f"{name} on {first.example.platform.title()}", group, None, url)
             if first.owner or not number:
                 self._list(view)
+
+    def write_moved(self, old: str, listing: Listing) -> None:
+        """Nothing is listed any more at the URL that an account had."""
+        site, new = self._site, self.url_of(listing)
+        if listing.owner and new and (view := site.writer.get(old)):
+            site.put_note(view.url, "Moved", _MOVED, new, marker(AccountKey.read(listing.owner)))
+            self._blank_numbered_pages(List(view.url, "Moved"))
 
     def _claim(self, group: list[Listing]) -> tuple[bool, bool, str]:
         """A seed keeps the URL, or else whoever posted last."""
@@ -230,11 +241,7 @@ class ListViews:
         except ValueError:
             ref = None
         known = site.addresses.account(view.account) if view.account else None
-        if (
-            ref is None
-            or (view.account and view.listings and url == view.base)
-            or (known and page_url(known.account.url) != url)
-        ):
+        if ref is None or f"?{ACCOUNT}=" in url or (known and page_url(known.account.url) != url):
             return []
         refs = [ref, *filter(None, (listing.ref for listing in view.listings))]
         refs += [Ref(ref.platform, "timeline", known.account.id)] if known else []

@@ -16,9 +16,9 @@ from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
 from socialcrawl.views.addresses import page_url, post_url, with_parameter
-from socialcrawl.views.cards import NOT_HELD, NOT_SHOWN, Made, Stored, marker, with_count
+from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, marker, with_count
 from socialcrawl.views.conversations import Conversations, Reply
-from socialcrawl.views.evidence import Edition, editions
+from socialcrawl.views.evidence import VERSION, Edition, editions
 from socialcrawl.views.site import Site
 
 ABOVE, BELOW = 10, 30  # posts that the view of a reply shows
@@ -99,6 +99,11 @@ class PostViews:
         for earlier in () if held.post.relay else versions:  # an edit may have a URL of its own
             if (old := page_url(earlier.version.post.url)) not in ("", url):
                 aliases += site.aliases(held.platform, old, [old])
+        # Until the post is edited, the address that is cited leads to its own view.
+        if held.is_edited:
+            site.writer.drop_aliases(url, f"{VERSION}=")
+        else:
+            aliases.append(own.url)
         site.put(
             url, "thread.html", aliases, title=_title(held), held=held, card=Markup(made.html), above=above,
             is_cut_above=is_cut_above, whole=whole, editions=versions, cited=own, latest="",
@@ -112,7 +117,7 @@ class PostViews:
             )  # fmt: skip
         if is_answered:
             self._blank_pages(url, len(pages) + 1)
-        for version in versions if held.is_edited else ():
+        for version in {each.url: each for each in versions}.values() if held.is_edited else ():
             self._version(held, versions, version)
 
     def _above(self, stored: Stored) -> tuple[list[Markup], bool]:
@@ -121,7 +126,7 @@ class PostViews:
             return [], False
         found = list(islice(self._conversations.ancestors(str(stored.held.key), stored.above), ABOVE + 1))
         ids = [member.id for member in found[:ABOVE]]
-        made, orphans, hole = self._cards.made(ids), self._orphans(ids), self._cards.note(NOT_HELD)
+        made, orphans, hole = self._cards.made(ids), self._orphans(ids), self._cards.note(self._cards.not_held)
         cards = [hole] if stored.filing.is_orphan else []
         for id in filter(made.__contains__, ids):
             cards += [Markup(made[id].html), hole] if id in orphans else [Markup(made[id].html)]

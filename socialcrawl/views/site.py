@@ -14,12 +14,12 @@ from socialcrawl.views.writer import ViewWriter
 
 
 class Site:
-    def __init__(self, opened: OpenCollection, database: Database, writer: ViewWriter) -> None:
+    def __init__(self, opened: OpenCollection, database: Database, writer: ViewWriter, is_package: bool) -> None:
         self.opened = opened
         self.database = database
         self.writer = writer
         self.addresses = Addresses(opened)
-        self.cards = Cards(opened, database, self.addresses)
+        self.cards = Cards(opened, database, self.addresses, "this package" if is_package else "the archive")
         self.front_url = opened.collection.front_url
 
     def has(self, url: str) -> bool:
@@ -27,12 +27,17 @@ class Site:
 
     def put(self, url: str, template: str, aliases: Iterable[str] = (), **values: Any) -> None:
         html = render(
-            "socialcrawl.views", template, front=self.front_url, collection=self.opened.collection.name, **values
+            "socialcrawl.views",
+            template,
+            front=self.front_url,
+            collection=self.opened.collection.name,
+            holder=self.cards.holder,
+            **values,
         )
         self.writer.put(url, html, aliases)
 
-    def put_note(self, url: str, title: str, note: str, onward: str = "") -> None:
-        self.put(url, "note.html", title=title, note=note, onward=onward)
+    def put_note(self, url: str, title: str, note: str, onward: str = "", of: str = "") -> None:
+        self.put(url, "note.html", title=title, note=note, onward=onward, of=of)
 
     def spellings(self, refs: Iterable[Ref]) -> dict[str, list[str]]:
         """The URLs by which these have been named, by `alias_group`."""

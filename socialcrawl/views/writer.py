@@ -57,6 +57,11 @@ class ViewWriter:
         view.original = Original(digest, view.url, date, id, place)
         self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
 
+    def drop_aliases(self, url: str, part: str) -> None:
+        """Those with this in their URL stay with the view as it is now."""
+        if (view := self.get(url)) and any(part in alias for alias in view.aliases):
+            self._keep(replace(view, aliases=[alias for alias in view.aliases if part not in alias]))
+
     def _is_there(self, original: Original) -> bool:
         name = original.record.file if original.record else ""
         if name not in self._there:
