@@ -11,7 +11,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import FOREVER, PageKey, Subject, subjects_of
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.util import times
-from socialcrawl.views.cards import marker
+from socialcrawl.views.markers import marker
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_captures, read_payload
 

@@ -1,6 +1,5 @@
 """A post as a view shows it."""
 
-import hashlib
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from socialcrawl.catalog.filing import Filing, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import Subject, subjects_of
+from socialcrawl.collection.withdrawals import subjects_of
 from socialcrawl.plugin.model import Media, Mention, Post, PostLink
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
@@ -24,6 +23,7 @@ from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
+from socialcrawl.views.markers import marker
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
@@ -67,11 +67,6 @@ class Made(NamedTuple):
     key: str
     url: str
     handle: str
-
-
-def marker(key: Subject) -> str:
-    """Lets a withdrawal find the views that show a post or an account."""
-    return hashlib.sha1(str(key).encode()).hexdigest()[:12]
 
 
 class Cards:

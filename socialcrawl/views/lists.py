@@ -13,8 +13,8 @@ from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, HeldPost
 from socialcrawl.views.addresses import ACCOUNT, page_url, with_parameter
-from socialcrawl.views.cards import marker
 from socialcrawl.views.directories import ACCOUNTS, HASHTAGS, SEEDS_DIRECTORY, Directories, Entry
+from socialcrawl.views.markers import marker
 from socialcrawl.views.paging import linked_children, stale_nodes
 from socialcrawl.views.site import Site
 from socialcrawl.views.talks import talks_of

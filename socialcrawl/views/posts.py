@@ -16,9 +16,10 @@ from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
 from socialcrawl.views.addresses import page_url, post_url, with_parameter
-from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, marker, with_count
+from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, with_count
 from socialcrawl.views.conversations import Conversations, Reply
 from socialcrawl.views.evidence import VERSION, Edition, editions
+from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
 ABOVE, BELOW = 10, 30  # posts that the view of a reply shows

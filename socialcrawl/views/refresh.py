@@ -9,13 +9,14 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import times
 from socialcrawl.util.files import replacing
-from socialcrawl.views.builder import build_views
 from socialcrawl.warc import index
 
 
 def update_views(opened: OpenCollection, stamp: str) -> None:
     """`stamp` is the harvest that the new WARCs belong to."""
     if has_posts(opened):
+        from socialcrawl.views.builder import build_views  # slow to import, and a crawl of the web alone needs none
+
         with writing(opened) as database:
             if opened.plugins.settings.warc.views:
                 build_views(opened, database, stamp)

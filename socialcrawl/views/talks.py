@@ -5,7 +5,7 @@ from typing import NamedTuple
 from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost
-from socialcrawl.views.cards import marker
+from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
 _SHOWN = 10
