@@ -38,8 +38,9 @@ def _talks(site: Site, account: str, own: str, other: str, example: HeldPost) ->
     )
     talks = []
     for name in list(dict.fromkeys(key for (key,) in database.rows(commonest, account, 4 * _SHOWN)))[:_SHOWN]:
+        # The + keeps SQLite from the index by count, where it would read all of an account's ties.
         ties = database.rows(
-            f"SELECT kind, count, handle FROM ties WHERE {own} = ? AND {other} = ? AND count > 0", account, name
+            f"SELECT kind, count, handle FROM ties WHERE {own} = ? AND {other} = ? AND +count > 0", account, name
         )
         key = AccountKey.read(name)
         known = site.addresses.account(key)
