@@ -17,6 +17,7 @@ from socialcrawl.util import times
 
 MAX_SEEDS = 1000
 BARS = 60
+_MAX_MINUTES = 20_000
 _STEPS = {
     60: "minute",
     600: "10 minutes",
@@ -38,7 +39,8 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
     for held in harvested_posts(opened.store, id):
         if held.harvest == id:
             hashtags.add(held)
-            minutes[held.post.created_at[:16]] += 1
+            # So many different minutes span two weeks, and then no bar is shorter than an hour.
+            minutes[held.post.created_at[: 16 if len(minutes) < _MAX_MINUTES else 13]] += 1
             languages[held.post.lang.partition(",")[0] or "none"] += 1
             by_seed[held.seed] += 1
             platforms.add(held.platform)
