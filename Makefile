@@ -12,7 +12,7 @@ test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage
-	$(BIN)/pytest -q -n 3 --dist worksteal -m slow
+	$(BIN)/pytest -q -n 4 --dist worksteal -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -71,6 +71,7 @@ def test_an_edit_is_one_post_with_two_versions(user, world, platform):
 
 
 @pytest.mark.parametrize("platform", HANDLES)
+@pytest.mark.slow
 def test_seeing_a_post_again_is_no_edit(user, world, platform):
     anna = anna_on(world, platform, description="Mayor", location="Aarhus")
     first = world.post(anna, "a", 3 * DAY, tags=["Klima"], images=["https://pics.example/1.svg"], alt="A boat")

@@ -9,6 +9,7 @@ import pytest
 from harness import Archivist
 from test_history import HANDLES, history, seed
 
+pytestmark = pytest.mark.slow
 BO = {"bluesky": "bo.dk", "mastodon": "bo@a.example"}
 
 

@@ -81,6 +81,7 @@ def test_a_hole_in_a_conversation_is_noted(user, world):
 
 
 @pytest.mark.parametrize("number", range(2))
+@pytest.mark.slow
 def test_lists_hold_every_post_once_however_they_grow_and_shrink(user, world, number):
     draw, anna, bo = random.Random(number), world.person("bluesky", "anna.dk"), world.person("bluesky", "bo.dk")
     for harvest in range(3):

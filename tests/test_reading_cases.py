@@ -18,6 +18,7 @@ from warcio.archiveiterator import ArchiveIterator
 from socialcrawl.sandbox import DAY
 from socialcrawl.util.index_key import index_key
 
+pytestmark = pytest.mark.slow
 EN = "valg The council decided tonight to enlarge the harbour, but nobody knows why."
 DA = "valg Byrådet har i aften besluttet at udvide havnen, men ingen ved hvorfor."
 THREE = [("x", "anna", "bo"), ("bluesky", "anna.dk", "bo.dk"), ("mastodon", "anna@a.example", "bo@b.example")]

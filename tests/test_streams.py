@@ -36,6 +36,7 @@ def say(user, author, text, **details):
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("fault", ["drop", "stall"])
+@pytest.mark.slow
 def test_a_stream_survives_a_break_and_says_what_it_missed(user, world, sandbox, case, fault):
     platform, handle, seed, settings = CASES[case]
     anna, link = world.person(platform, handle), world.page("https://avis.example/", "<p>")

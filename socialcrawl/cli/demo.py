@@ -65,6 +65,7 @@ def run_demo(folder: Path) -> None:
     (folder / SEED_FILE).write_text(SEEDS, "utf-8")
     with Sandbox() as sandbox, tempfile.TemporaryDirectory() as library:
         country, terminal, world = Country(sandbox.world), Terminal(sandbox), sandbox.world
+        showpieces = country.add_showpieces()
         show("The demo harvests a made-up country on loopback. Nothing leaves this machine, and no money is spent.")
         settings = ["--contact", "https://example.org/crawl", "--lang", "da,fo", "--country", "DK,FO"]
         of_platforms = [setting for share in SHARES.values() for setting in share.settings]
@@ -88,7 +89,7 @@ def run_demo(folder: Path) -> None:
         regretful, shy = country.named("Havnefoged")[0], f"@{country.named('Cykel Carl')[0].handle}"
         for message in world.posts(regretful.platform, regretful)[:3]:
             message.deleted = True
-        if edit := country.showpieces.get("edit"):
+        if edit := showpieces.get("edit"):
             world.edit(edit, edit.text.replace("lukke", "udvide"))
         terminal.run("audit", folder, "--sample", 100)
         world.redirect("https://avisen.example/artikel/1", "https://avisen.example/artikel/2")

@@ -52,7 +52,6 @@ class Country:
                 self._populate(platform, share.handle, share.locations)
             if share.album:
                 self._album(platform)
-        self.showpieces = self._showpieces()
 
     def named(self, name: str) -> list[Person]:
         """Someone's accounts, in the order of the platforms."""
@@ -100,7 +99,7 @@ class Country:
                 ago = 6 * DAY - (turn * len(people) + number) * 3300 - self._random.random() * 600
                 earlier.append(self.chatter(person, people, earlier, ago, turn))
 
-    def _showpieces(self) -> dict[str, Message]:
+    def add_showpieces(self) -> dict[str, Message]:
         """A long thread, a poll, a video, a photo that is gone and a post that will be edited."""
         world, platform = self.world, next((name for name, share in SHARES.items() if share.showpieces), "")
         people = [
