@@ -42,6 +42,7 @@ class Filed:
     above: HeldPost | None = None  # the post that it answers, or else the first of its conversation
     inside: HeldPost | None = None  # the one that it quotes or reposts, if that is shown
     needs: set[str] = field(default_factory=set)
+    unlinked: list[AccountKey] = field(default_factory=list)  # withdrawn accounts that its card mentions
     seeds: list[Ref] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
 
@@ -122,6 +123,9 @@ class Filer:
         filed.inside = inside if inside and shows(inside) else None
         self._add_ties(filed, parent if parent and shows(parent) else None)
         for part in filter(None, (held, filed.inside)):
+            named = [mention_key(held.platform, mention) for mention in part.post.mentions]
+            filed.needs.update(map(subject_name, named))
+            filed.unlinked += (key for key in named if key in self._opened.withdrawals)
             for url in media_urls(part):
                 filed.filing.fates[url] = self._fates.of(url, filed.needs, is_medium=True)
             for url in filter(None, map(link_url, part.post.links)):

@@ -10,7 +10,7 @@ from socialcrawl.catalog.web import follow_links
 from socialcrawl.harvest.session import Session
 from socialcrawl.plugin.model import Link
 from socialcrawl.schema.capture import UNEDITED, Capture
-from socialcrawl.util.batches import batched
+from socialcrawl.store.base import by_size
 
 _BATCH = 4000
 
@@ -20,7 +20,8 @@ def follow_ahead(session: Session, captures: Iterable[Capture]) -> None:
     for capture in (capture for capture in captures if len(capture.links) > _BATCH):
         if capture.refusal or capture.retry or (capture.verdict and not capture.verdict.accepted):
             continue
-        batches = list(batched((link for link in capture.links if link.hop == "M"), _BATCH))
+        listed = {link.url: link for link in capture.links if link.hop == "M"}
+        batches = [[listed[url] for url in urls] for urls in by_size(listed, _BATCH)]
         if len(batches) > 1:
             for batch in batches[:-1]:
                 session.commit(partial(_follow, capture, batch))
