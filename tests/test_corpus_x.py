@@ -66,7 +66,9 @@ def test_every_recorded_post_mention_and_link_is_accounted_for(user, world, sand
         return await answer()
 
     sandbox.intercept = recorded
-    user.crawl("\n".join(f"x search {number}" for number in range(len(pages))), budget__usd=10_000, expect=3)  # no photo is served
+    user.crawl(
+        "\n".join(f"x search {number}" for number in range(len(pages))), budget__usd=10_000, expect=3
+    )  # no photo is served
 
     first_ids = {post.get("edit_history_tweet_ids", [id])[0] for id, post in posts.items()}
     assert {row["id"] for row in user.posts()} == first_ids

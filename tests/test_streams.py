@@ -366,6 +366,7 @@ def test_recorded_stream_messages_are_read(corpus):
 def experiment(user, world, sandbox, streamed, notices, withheld, deleted, searchable):
     anna = world.person("x", "anna")
     posts = [world.post(anna, "klima", ago=4000 - number / 20) for number in range(streamed)]
+    world.count = lambda *_, **__: streamed  # or the sandbox counts all her posts for each one that it sends
     run = listen(user, "x stream klima", "1h", budget__usd=10_000, warc__views=False)
     for number, message in enumerate(posts):
         sandbox.wire.publish("create", message)

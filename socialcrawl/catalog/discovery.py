@@ -12,7 +12,7 @@ from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema import tally
 from socialcrawl.schema.entry import Outcome
-from socialcrawl.schema.history import PROFILES
+from socialcrawl.schema.history import POST_VERSIONS, PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import (
     ACCOUNTS,
@@ -192,6 +192,11 @@ class Discovery:
             for mention in (Mention(part.post.author, part.post.author_id), *part.post.mentions):
                 accounts.setdefault(mention.id or mention.handle, mention)
             self.complete(held, part.post.needs)
+        if held.earlier:  # another version may have come in the same reply, or after this one
+            self._changes.flush()
+            author = self._changes.get(ACCOUNTS, held.author_key)
+            for version in self._changes.store.scan(POST_VERSIONS, "post", held.key):
+                self._media_and_links(trail, version.post, author, trusted=bool(author and author.seed))
         if held.source.kind == "timeline":
             accounts.pop(post.author_id, None)
         further = call.deeper()

@@ -123,7 +123,7 @@ class Catalog:
                 changes.put(ACCOUNTS, author)
             self.observer.new_post(new, replaced)
         else:
-            version = old.version
+            versions = old.version, old.numbered
             if not self.observer.post(old, post, context):
                 post, record = new.post, new.record = old.post, old.record
             # What a post's own server says is never replaced by what another server says of it.
@@ -137,7 +137,7 @@ class Catalog:
             nearer = not context and (old.context or new.depth < old.depth)
             dropped = new.dropped or (old.dropped if context and not old.context else None)
             if keep and not nearer and new.lists is lists and dropped == old.dropped:
-                return old if old.version != version else None
+                return old if (old.version, old.numbered) != versions else None
             if keep and not (old.context and nearer and not second_hand):
                 post, record = old.post, old.record
             way = new if nearer else old
