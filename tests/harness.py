@@ -16,11 +16,19 @@ from socialcrawl.testing import CONTACT, Archivist, Record, Run, hits, until
 __all__ = ["CONTACT", "Archivist", "Record", "Run", "hits", "until"]
 
 ROOT = Path(__file__).parent.parent
+_reserved = []
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """A port that stays bound, so that no other test's server is given it while a program starts up.
+
+    Nothing listens there, and a server that sets SO_REUSEADDR can take it.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reserved.append(holder)
+    return holder.getsockname()[1]
 
 
 def tool(name, within="*"):
@@ -57,7 +65,7 @@ def pywb(collection):
     if not (home / "collections/c").exists():
         (home / "collections/c").symlink_to(collection)
     command = [tool("wayback", "pywb"), "-b", "127.0.0.1", "-p", str(port), "-d", home]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
             until(lambda: listening(port))
             yield f"http://127.0.0.1:{port}/c/mp_/"
