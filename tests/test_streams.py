@@ -240,6 +240,45 @@ def test_what_a_broken_connection_may_have_cost_is_booked_as_unanswered(user, sa
     assert "for calls cut off or unanswered" in run.wait().out
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["cut", "stop", "kill"])
+def test_a_burst_that_never_arrived_is_not_called_at_most(user, world, sandbox, ending):
+    anna = world.person("x", "anna")
+    run = listen(user, "x stream klima", "1h", budget__usd=0.5, streams__stall_seconds=3 if ending == "cut" else 30)
+    sandbox.wire.publish("mute", platform="x")
+    for number in range(300):
+        say(user, anna, f"p{number}")
+    until(lambda: sandbox.x.billed > 1.5)
+    assert "at most" not in user.run("status", user.collection).out.split("Posts by")[0]
+    until(lambda: ending != "cut" or "disconnected" in run.err)
+    run.kill(signal.SIGKILL if ending == "kill" else signal.SIGINT)
+    if ending == "stop":
+        until(lambda: not sandbox.x.rules)
+        run.kill(signal.SIGINT)
+    run.wait()
+    if ending == "kill":
+        user.run("rebuild", user.collection)
+        run = user.crawl(None, expect=None)
+    assert "Spent about" in run.out and "The bill may be higher" in run.out
+    assert "spent at most" not in (user.harvest / "report.html").read_text().lower()
+    later = user.crawl(None, expect=None).out
+    assert "Spent at most" in later and "; about $" in later
+
+
+def test_a_stream_that_was_read_to_its_end_has_a_bound(user, world, sandbox):
+    run = listen(user, "x stream klima", "1h")
+    say(user, world.person("x", "anna"), "only")
+    until(lambda: sandbox.x.billed)
+    run.kill(signal.SIGINT)
+    assert "Spent at most $0.02; $0.02 in all" in run.wait().out and sandbox.x.billed <= 0.02
+
+
+@pytest.mark.parametrize("seed", ["x stream sample", "x stream klima"])
+def test_a_stream_that_cannot_be_silenced_has_no_bound(user, sandbox, seed):
+    sandbox.x.rules = [{"id": "1", "value": "fodbold", "tag": "another project"}]
+    assert "Spent about" in listen(user, seed, "1s").wait().out
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_stream_in_order(user, world, sandbox, number):
     anna, slow = world.person("bluesky", "anna.dk"), world.page("https://slow.example/page", "<p>")

@@ -111,7 +111,8 @@ class XStream(Stream):
             raise Temporary("the reply is not a page of the API")
         return body
 
-    def _set_rules(self, tag: str, wanted: list[_Rule]) -> Generator[Call, Reply, None]:
+    def _set_rules(self, tag: str, wanted: list[_Rule]) -> Generator[Call, Reply, bool]:
+        """Gives whether the project has rules of others."""
         standing: list[Json] = []
         token = None
         while token != "":
@@ -126,6 +127,7 @@ class XStream(Stream):
         theirs = {rule["value"]: rule.get("tag") for rule in standing if rule["id"] not in ours.values()}
         self._by_tag |= {theirs[rule.value]: rule.seeds[0] for rule in wanted if rule.value in theirs}
         yield from self._add(tag, [rule for rule in wanted if rule.tag not in ours and rule.value not in theirs])
+        return bool(theirs)
 
     def _add(self, tag: str, rules: list[_Rule]) -> Generator[Call, Reply, None]:
         """One bad rule can fail its whole batch, so the rest are sent again until each is made or refused."""
@@ -162,8 +164,8 @@ class XStream(Stream):
         return self._refusals
 
     def teardown(self, tag: str) -> Generator[Call, Reply, None]:
-        if self.name != SAMPLE:
-            yield from self._set_rules(tag, [])
+        if self.name != SAMPLE and (yield from self._set_rules(tag, [])):
+            raise Stopped("the project's other rules go on delivering")
 
     def refused(self, reply: Reply) -> None:
         if reply.status in (400, 401, 402, 403, 404) or b"usage-capped" in reply.body:

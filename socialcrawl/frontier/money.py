@@ -28,6 +28,17 @@ def spent_in_all(unbilled_usd: float, harvest: Harvest) -> int:
     return max(0, harvest.spent_before + harvest.spent - micro(unbilled_usd))
 
 
+def is_bound(harvest: Harvest) -> bool:
+    """Whether its bill cannot be above `spent`. Version 0.1.0, which has no `opened`, read no stream to its end."""
+    return not (harvest.unread or (harvest.kind == "stream" and harvest.spent and not harvest.opened))
+
+
+def note_unread(changes: Changes, more: int) -> None:
+    harvest = changes.edit_harvest()
+    harvest.unread += more
+    changes.journal("unread", connections=harvest.unread)
+
+
 def check_correction(budget: Budget, last: Harvest | None) -> None:
     """A sum above what is booked would hide what is spent from now on."""
     booked = last.spent_before + last.spent if last else 0

@@ -284,6 +284,8 @@ def _apply(events: Sequence[dict[str, Any]], losses: Losses, intake: Intake) -> 
                 if noted.record and noted.record.file in losses.warcs:
                     noted.record, noted.captured = entry.record, entry.captured
                 changes.put(tables.ENTRIES, noted)
+            case "unread":
+                changes.edit_harvest().unread = event["connections"]
             case "stream":
                 changes.put(tables.STREAMS, msgspec.convert(event["state"], StreamState))
             case "gap":

@@ -11,6 +11,7 @@ from socialcrawl import __version__
 from socialcrawl.catalog.hashtags import Suggestion
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.plugins import Plugins
+from socialcrawl.frontier.money import is_bound
 from socialcrawl.reports.gaps import Missing, NamedGap, tally
 from socialcrawl.schema.tables import FILES, HARVESTS, Harvest, WarcFile
 
@@ -65,6 +66,7 @@ class Summary(Struct):
     acknowledged: int = 0
     untouched: int = 0  # open gaps that earlier harvests reported, and that this one could do nothing about
     findings: list[str] = []  # of an audit
+    is_total_bound: bool = True  # no harvest so far can have been billed more than it booked
 
     @property
     def status(self) -> str:
@@ -78,6 +80,10 @@ class Summary(Struct):
             kinds = (kind for kind, some in (("minor", self.minor_counts), ("acknowledged", self.acknowledged)) if some)
             return f"finished with only {' and '.join(kinds)} gaps"
         return "finished with no known gaps"
+
+    @property
+    def spent_is(self) -> str:
+        return "at most" if is_bound(self.harvest) else "about"
 
     @property
     def exit_status(self) -> int:
@@ -99,6 +105,7 @@ def summarise(
     harvest.finished = harvest.finished or finished
     files, software = list(store.scan(FILES, "harvest", id)), f"socialcrawl/{__version__}"
     summary = Summary(FORMAT, software, harvest, harvest.spent / 1e6, dict(tally(store, id)), {}, [], files)
+    summary.is_total_bound = all(is_bound(each) for each in store.scan(HARVESTS) if each.id <= id)
     count_gaps(summary, Missing(opened, harvest) if gaps is None else gaps)
     return summary
 

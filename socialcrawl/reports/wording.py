@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from socialcrawl.frontier.money import dollars, micro, spent_in_all
+from socialcrawl.frontier.money import dollars, is_bound, micro, spent_in_all
 from socialcrawl.reports.gaps import NamedGap
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.causes import CAUSES
@@ -39,11 +39,15 @@ def figures(summary: Summary) -> Iterator[str]:
         f" {sum(file.length for file in summary.warcs) / 1e6:,.1f} MB in {len(summary.warcs)} WARC files"
     )
     unbilled = harvest.settings.get("budget.unbilled_usd", 0)
-    if harvest.spent_before + harvest.spent:
+    is_total_bound = summary.is_total_bound and is_bound(harvest)
+    if harvest.spent_before + harvest.spent or not is_total_bound:
         cut_off = (
             f", of which {dollars(harvest.unanswered)} for calls cut off or unanswered" if harvest.unanswered else ""
         )
-        yield f"Spent at most {dollars(harvest.spent)}{cut_off}; {dollars(spent_in_all(unbilled, harvest))} in all harvests"
+        total = ("" if is_total_bound else "about ") + dollars(spent_in_all(unbilled, harvest))
+        yield f"Spent {summary.spent_is} {dollars(harvest.spent)}{cut_off}; {total} in all harvests"
+    if not is_bound(harvest):
+        yield "The bill may be higher: a paid stream has not been read to its end, and what is sent is billed even if it never arrives"
     if (doubtful := harvest.unanswered_before + harvest.unanswered - micro(unbilled)) > 0:
         yield f"{dollars(doubtful)} of the total may never have been billed. If the platform's bill shows that, add it to budget.unbilled_usd"
     for what, plural in JUDGED.items():

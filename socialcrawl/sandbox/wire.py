@@ -14,7 +14,7 @@ from socialcrawl.sandbox.world import Message, Person
 @dataclass
 class Event:
     # create, update, delete; account, with its state as `raw`; raw, with its platform and text; drop and stall, which
-    # end connections
+    # end connections; mute, with its platform, after which nothing of a paid stream arrives
     kind: str
     message: Message | None = None
     platform: str = ""

@@ -207,6 +207,7 @@ class Harvest(Struct, omit_defaults=True):
     spent_before: int = 0
     unanswered: int = 0  # the part of `spent` that is booked for calls without a usable answer
     unanswered_before: int = 0
+    unread: int = 0  # connections of paid streams that are open, or were not read to their end
     silent: dict[str, int] = {}  # platform: paid calls in a row without one
     posts: int = 0
     accounts: int = 0  # discovered ones that were harvested

@@ -51,6 +51,7 @@ async def deliver(api: "XSandbox", request: web.Request) -> web.StreamResponse:
         raise Refusal(409, {"title": "ConnectionException", "detail": "The stream has no rules."})
     response, renderer, start = web.StreamResponse(), Renderer(api.world, request.query), len(api.wire.events)
     await response.prepare(request)
+    arrives = True
     async for _, event in api.wire.follow(api.name, start):
         line = event.raw if event and event.kind == "raw" else ""
         if event and event.message:
@@ -60,5 +61,7 @@ async def deliver(api: "XSandbox", request: web.Request) -> web.StreamResponse:
             page = renderer.page([event.message])
             extra = {} if "sample" in request.path else {"matching_rules": rules}
             line = json.dumps(api.bill(page | {"data": page["data"][0]} | extra))
-        await response.write(line.encode() + b"\r\n")
+        arrives &= not (event and event.kind == "mute")  # from here on, all is billed and lost on the way
+        if arrives:
+            await response.write(line.encode() + b"\r\n")
     return response

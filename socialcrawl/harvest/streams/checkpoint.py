@@ -42,6 +42,7 @@ class StreamCheckpoint:
         self.key = call_key(Ref(platform.name, "stream", stream.name))
         self.state = StreamState(self.key)
         self.listening = False
+        self.silenced = 0.0  # when the platform was told to stop, if the connection was read on after that
         self._began = time.time()
         self._refused: dict[int, str] = {}
 
@@ -139,7 +140,7 @@ class StreamCheckpoint:
     def end(self, why: Gap, intake: Intake) -> None:
         now = time.time()
         if self.listening:
-            self.heard("", now, intake)
+            self.heard("", self.silenced or now, intake)
         elif self._carried:
             # A gap that no list can fill has been told of up to this run. Any other is still open.
             start = max(self.state.heard, self._began) if self._unfillable else self.state.heard or self._began

@@ -20,9 +20,9 @@ from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.streams import framing
 from socialcrawl.harvest.streams.checkpoint import StreamCheckpoint
 from socialcrawl.harvest.streams.segment import Segment
-from socialcrawl.harvest.streams.tab import BudgetSpent, Tab
+from socialcrawl.harvest.streams.tab import BudgetSpent, Rest, Tab
 from socialcrawl.plugin.call import Call
-from socialcrawl.plugin.platform import Failure, Query, RateLimited, Temporary, TooOld
+from socialcrawl.plugin.platform import Failure, Query, RateLimited, Stopped, Temporary, TooOld
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Gap
@@ -33,7 +33,7 @@ Scrape = Callable[[Capture], Awaitable[Capture]]  # gives a segment as the pipel
 SEGMENT_SECONDS = 3
 _SLOW = 1.5  # seconds
 _STEADY = 30  # seconds of connection after which back-off starts again from the shortest
-_QUIET = 0.5  # seconds without a message that show that no more are on their way
+_QUIET = 0.5  # seconds without a message after which no more are expected
 _CAUGHT_UP = 0.05  # seconds of waiting for a message that show that none is buffered
 _MAX_DRAIN = 6  # seconds
 
@@ -67,7 +67,9 @@ class StreamFollower:
         self._tag = f"socialcrawl-{self._session.collection.identity}"
         self._recent: dict[str, None] = {}  # posts that may not be committed yet
         self._writing: asyncio.Future[None] | None = None
+        self._patience = min(stream.silence, self._settings.streams.stall_seconds)
         self._torn_down = False
+        self._is_silenced = False  # nothing more is sent on its connection
         self._why = Gap("disconnected", "the stream could not be reached")
 
     async def _commit(self, work: Callable[[Intake], R]) -> R:
@@ -124,7 +126,11 @@ class StreamFollower:
         """Gives whether the platform was just told to stop sending."""
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(1.5):
-                told = not self._torn_down and await self._converse(self._stream.converse("teardown", self._tag))
+                try:
+                    told = not self._torn_down and await self._converse(self._stream.converse("teardown", self._tag))
+                    self._is_silenced = told
+                except Stopped:  # it did what it could, and more may be sent all the same
+                    told = True
                 self._torn_down = True
                 return told
         return False
@@ -159,10 +165,7 @@ class StreamFollower:
                 await read_body(reader, opening, self._settings.network)
                 stream.refused(opening.reply())
                 return opening.status
-            connection.timeout, connection.deadline = (
-                min(stream.silence, self._settings.streams.stall_seconds),
-                float("inf"),
-            )
+            connection.timeout, connection.deadline = self._patience, float("inf")
             events = "event-stream" in opening.headers.get("content-type", "")
             messages = (
                 framing.Frames(connection)
@@ -181,15 +184,16 @@ class StreamFollower:
         finally:
 
             async def hang_up(segment: Segment) -> None:
-                whole = messages is None
+                is_refused = opening.status >= 300 or not opening.sent
+                rest = Rest.NONE if is_refused else Rest.LIKELY if messages else Rest.UNLIKELY
                 if messages and ending and stream.price:
-                    segment, whole = await self._drain(segment, begin, messages, tab)
+                    segment, rest = await self._drain(segment, begin, messages, tab)
                 if connection:
                     connection.transport.abort()
-                unread = 0 if whole else tab.in_doubt()
+                unread = tab.in_doubt() if rest is Rest.LIKELY else 0
                 await self._write(segment)
                 await self._written()
-                await self._commit(partial(tab.close, unread))
+                await self._commit(partial(tab.close, unread, rest))
 
             checkpoint.listening = checkpoint.listening and asyncio.current_task().cancelling() > 0  # type: ignore[union-attr]
             await to_the_end(hang_up(segment))
@@ -201,6 +205,7 @@ class StreamFollower:
         if self._stream.price:
             await self._written()  # so that the last segment is settled
             segment.allowance = await self._commit(partial(tab.reserve, segment.job))
+            tab.is_open = True
 
     async def _fill(self, segment: Segment, messages: framing.Messages, tab: Tab) -> bool:
         """Gives False if the connection broke or stalled."""
@@ -216,28 +221,42 @@ class StreamFollower:
 
     async def _drain(
         self, segment: Segment, begin: Callable[[], Segment], messages: framing.Messages, tab: Tab
-    ) -> tuple[Segment, bool]:
-        """Have the platform stop, and read what it has billed. Gives the last segment, and whether that was all."""
+    ) -> tuple[Segment, Rest]:
+        """Have the platform stop, and read what it has billed. Gives the last segment.
+
+        Only a keep-alive after the last message shows that there is no more: it cannot overtake what was sent before.
+        """
         await self._commit(partial(tab.overdraw, segment.job, tab.in_doubt()))
+        self._checkpoint.silenced = time.time()
         told = await self._tear_down()
-        began = last = time.time()
-        segment.allowance = float("inf")
-        while time.time() < began + _MAX_DRAIN:
-            # What goes on sending costs more the longer we listen, so then only the backlog is read.
-            stopping = told and last < began + 2 * _QUIET
-            window = asyncio.timeout(last + _QUIET - time.time() if stopping else _CAUGHT_UP)
+        began = last = written = time.time()
+        segment.allowance, kept_alive = float("inf"), False
+        while last < began + _MAX_DRAIN:
+            window = asyncio.timeout(_CAUGHT_UP)
             try:
                 async with window:
                     batch = await messages.read()
             except (EOFError, TimeoutError):
-                return segment, stopping and window.expired()
-            tab.arrived(segment.add(batch, self._recent))
-            if segment.is_full:
-                full, segment = segment, begin()
+                # What goes on sending costs more the longer we listen, so then only the backlog is read.
+                if not (window.expired() and told and last < began + 2 * _QUIET):
+                    break
+                if kept_alive and self._is_silenced:
+                    return segment, Rest.NONE
+            else:
+                if batch:
+                    tab.arrived(segment.add(batch, self._recent))
+                    last = time.time()
+                is_between = isinstance(messages, framing.LineReader) and not messages.is_midway
+                kept_alive = is_between and time.time() - last > _QUIET
+            if (quiet := time.time() - last) > self._patience:
+                break
+            if quiet > _QUIET and (self._session.stopping.is_set() or not self._is_silenced):
+                return segment, Rest.UNLIKELY
+            if segment.is_full or (quiet > _QUIET and written < last + _QUIET):
+                full, segment, written = segment, begin(), time.time()
                 await self._write(full)
                 await self._commit(partial(tab.overdraw, segment.job, tab.in_doubt()))
-            last = time.time() if batch else last
-        return segment, False
+        return segment, Rest.LIKELY
 
     async def _written(self) -> None:
         if self._writing:

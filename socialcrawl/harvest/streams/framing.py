@@ -24,6 +24,11 @@ class LineReader:
         self._reader = reader
         self._rest = b""
 
+    @property
+    def is_midway(self) -> bool:
+        """A part of a message has arrived."""
+        return bool(self._rest)
+
     async def lines(self) -> list[bytes]:
         data = await self._reader.read()
         if not data or len(self._rest) > MAX_MESSAGE:
@@ -41,6 +46,10 @@ class Events(LineReader):
     def __init__(self, reader: BodyReader) -> None:
         super().__init__(reader)
         self._event, self._data = b"", bytearray()
+
+    @property
+    def is_midway(self) -> bool:
+        return bool(self._rest or self._event or self._data)
 
     async def read(self) -> list[bytes]:
         messages = []

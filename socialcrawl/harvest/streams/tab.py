@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from enum import Enum, auto
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.config.settings import Budget
@@ -17,11 +18,20 @@ class BudgetSpent(Exception):
     pass
 
 
+class Rest(Enum):
+    """What was sent on a connection and not read."""
+
+    NONE = auto()
+    UNLIKELY = auto()  # it fell quiet, but so does a dead line
+    LIKELY = auto()
+
+
 class Tab:
     def __init__(self, price: float, budget: Budget) -> None:
         self._price = money.micro(price)
         self._budget = budget
         self._underway = Job([], "")  # holds the margin, so that a kill between two segments leaves it booked
+        self.is_open = False  # from the first reservation, which comes before the request
         self._arrivals: deque[tuple[float, int]] = deque()
 
     def arrived(self, paid: int) -> None:
@@ -41,6 +51,8 @@ class Tab:
         if margin:
             money.reserve(intake.changes, self._underway, margin * self._price)
         money.reserve(intake.changes, job, allowance * self._price)
+        if not self.is_open:  # until it is closed, so that a kill leaves no bound either
+            money.note_unread(intake.changes, 1)
         return allowance
 
     def overdraw(self, job: Job, amount: int, intake: Intake) -> None:
@@ -54,5 +66,7 @@ class Tab:
         lately = sum(paid for _, paid in self._arrivals)
         return self._underway.reserved + round(lately * max(1, silence / _LATELY)) * self._price
 
-    def close(self, unread: int, intake: Intake) -> None:
+    def close(self, unread: int, rest: Rest, intake: Intake) -> None:
         money.settle(intake.changes, self._underway, unread, answered=False)
+        if self.is_open and rest is Rest.NONE:
+            money.note_unread(intake.changes, -1)
