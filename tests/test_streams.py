@@ -3,14 +3,17 @@
 import asyncio
 import json
 import signal
+import threading
 import time
 
 import pytest
 from harness import hits, until
 from socialcrawl_extractors.x.sandbox import post_id
 
+from socialcrawl.collection.opened import open_collection
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin import Ref, StreamSeed, seconds
+from socialcrawl.schema.tables import ENTRIES
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
 CASES = {
@@ -22,8 +25,9 @@ CASES = {
 }
 
 
-def listen(user, seeds, length, **settings):
-    run = user.start(*user.arguments(seeds, "--for", length, command="stream", **{"discover__hops": 0} | settings))
+def listen(user, seeds, length, prepare=None, **settings):
+    arguments = user.arguments(seeds, "--for", length, command="stream", **{"discover__hops": 0} | settings)
+    run = user.start(*arguments, prepare=prepare)
     until(lambda: user.sandbox.wire.listeners or run.status is not None)
     return run
 
@@ -100,6 +104,55 @@ def test_a_cursor_that_is_too_old_is_a_gap_filled_by_search(user, world, sandbox
     sandbox.wire.oldest = 2
     assert listen(user, None, "0.6s", politeness__max_wait=0.1).wait().status == 3
     assert user.texts() == ["away", "first"] and [gap["cause"] for gap in user.gaps()] == ["disconnected"]
+
+
+def without_overlap():
+    """As if the breaks were minutes apart."""
+    from socialcrawl.harvest.streams import checkpoint
+
+    checkpoint._OVERLAP = 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", ["x search klima", "x timeline anna", "mastodon hashtag klima@a.example"])
+def test_a_rebuild_gives_the_marks_and_gaps_of_fills_that_overlap(user, world, sandbox, seed):
+    platform, asked, broken_twice = seed.split()[0], [], threading.Event()
+    anna = world.person(platform, "anna" if platform == "x" else "anna@a.example")
+    sandbox.parts[platform].page_size = 5
+
+    async def holding_fills(request, answer):
+        if request.path.endswith(("/recent", "/tweets")) or "/timelines/" in request.path:
+            asked.append(request.path)
+            while not broken_twice.is_set():
+                await asyncio.sleep(0.01)
+        return await answer()
+
+    def break_off():
+        journal = next(user.collection.glob("records/journal/*"))
+        before = journal.read_text().count('"connected"')
+        sandbox.wire.publish("drop")
+        until(lambda: journal.read_text().count('"connected"') > before)
+
+    def state():
+        with open_collection(user.collection) as opened:
+            marks = {e.target.key: e.marks.ranges for e in opened.store.scan(ENTRIES) if e.marks and e.marks.ranges}
+        return marks, user.run("gaps", user.collection, "--all", "--json", expect=None).out
+
+    sandbox.intercept = holding_fills
+    settings = {"limits__posts_per_seed": 6, "politeness__max_wait": 0.1, "mastodon__server": "a.example"}
+    run = listen(user, seed, "1h", without_overlap, **settings)
+    until(lambda: '"connected"' in next(user.collection.glob("records/journal/*")).read_text())
+    break_off()
+    until(lambda: asked)
+    for number in range(30):
+        world.post(anna, f"p{number} klima", ago=0, tags=["klima"])
+    break_off()
+    broken_twice.set()
+    run.kill(signal.SIGINT)
+    run.wait()
+    before = state()
+    user.run("rebuild", user.collection)
+    assert state() == before and '"limit"' in before[1]
 
 
 def test_only_our_own_rules_are_touched(user, world, sandbox):

@@ -22,6 +22,8 @@ from socialcrawl.config.registry import PluginInfo
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.recovery import Reviver
 from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.streams.checkpoint import Fill, carry
+from socialcrawl.plugin.model import Ref
 from socialcrawl.schema import tables
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap, Location, Outcome
@@ -261,7 +263,7 @@ def _take(commits: Sequence[Sequence[tuple[Capture, bool]]], intake: Intake) -> 
 
 
 def _queue_as_it_was(intake: Intake, job: Job) -> None:
-    """A call that no journal line or capture leads to, such as a stream's fill, was waiting all the same."""
+    """A call that no journal line or capture leads to, such as a fill in an older journal, was waiting all the same."""
     frontier = intake.frontier
     for target in job.calls:
         if not (entry := frontier.entry(target)).queue:
@@ -284,6 +286,8 @@ def _apply(events: Sequence[dict[str, Any]], losses: Losses, intake: Intake) -> 
                 if noted.record and noted.record.file in losses.warcs:
                     noted.record, noted.captured = entry.record, entry.captured
                 changes.put(tables.ENTRIES, noted)
+            case "connected" if "fills" in event:
+                carry(msgspec.convert(event["seeds"], list[Ref]), msgspec.convert(event["fills"], list[Fill]), intake)
             case "unread":
                 changes.edit_harvest().unread = event["connections"]
             case "stream":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.stream import add_gap, set_seed_gap, stream_entry
@@ -11,12 +12,39 @@ from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.entry import Gap, Outcome
 from socialcrawl.schema.keys import call_key
 from socialcrawl.schema.tables import ENTRIES, STREAMS, Seed, StreamState
-from socialcrawl.schema.target import NO_TIME, CallTarget, Target, Trail
+from socialcrawl.schema.target import NO_TIME, CallTarget, Target, Trail, Window
 from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
 _NAMED = 5
 _DAY = 24 * 3600
+
+
+class Fill(NamedTuple):
+    """A list that is asked for what a stream missed of a seed."""
+
+    listed: Ref
+    seed: Ref
+    window: Window
+
+
+def _target(ref: Ref) -> Target:
+    return CallTarget(ref, Trail(ref, "I"))
+
+
+def carry(seeds: Sequence[Ref], fills: Sequence[Fill], intake: Intake) -> None:
+    """What a new connection does to the frontier. No capture shows it, so a rebuild has it from the journal."""
+    for ref in seeds:
+        entry = seed_entry(intake.changes, ref) or intake.frontier.entry(_target(ref))
+        if not entry.queue:
+            # What a crawl of this seed lacks is still missing.
+            entry.outcome = entry.outcome if entry.gaps or entry.refused else Outcome.CAPTURED
+            entry.captured, entry.asked = intake.changes.harvest_id, NO_TIME
+            intake.changes.put(ENTRIES, entry)
+    for fill in fills:
+        if intake.frontier.plugins.can_ask(fill.listed):  # a rebuild may lack its plugin
+            intake.discovery.seed(Seed(fill.listed), fill.seed, fill.window)
+    intake.admit()
 
 
 def _left_out_key(ref: Ref) -> str:
@@ -47,8 +75,7 @@ class StreamCheckpoint:
         self._refused: dict[int, str] = {}
 
     def target(self, number: int) -> Target:
-        ref = self._stream.seeds[number].ref
-        return CallTarget(ref, Trail(ref, "I"))
+        return _target(self._stream.seeds[number].ref)
 
     @property
     def _carried(self) -> dict[int, Ref]:
@@ -91,21 +118,17 @@ class StreamCheckpoint:
         """Account for the time since the stream was last heard, in this run or an earlier one."""
         state, now = self.state, time.time()
         self.listening = True
-        for number, ref in self._carried.items():
-            entry = seed_entry(intake.changes, ref) or intake.frontier.entry(self.target(number))
-            if not entry.queue:
-                # What a crawl of this seed lacks is still missing.
-                entry.outcome = entry.outcome if entry.gaps or entry.refused else Outcome.CAPTURED
-                entry.captured, entry.asked = intake.changes.harvest_id, NO_TIME
-                intake.changes.put(ENTRIES, entry)
-            self._fill_if_left_out(ref, now, intake)
-        intake.changes.journal("connected", stream=self.key, cursor=state.cursor)
+        refs = list(self._carried.values())
+        fills = [fill for ref in refs if (fill := self._fill_if_left_out(ref, now, intake))]
         replayed = state.cursor and now - state.heard < self._stream.replays
-        if state.heard and not replayed:
-            end = now - self._stream.replays if state.cursor else now
-            for ref in self._carried.values():
-                if fill := self._fill(ref):
-                    intake.discovery.seed(Seed(fill), ref, (state.heard - _OVERLAP, end + _OVERLAP))
+        was_away = state.heard and not replayed
+        end = now - self._stream.replays if state.cursor else now
+        if was_away:
+            window = state.heard - _OVERLAP, end + _OVERLAP
+            fills += [Fill(listed, ref, window) for ref in refs if (listed := self._fill(ref))]
+        intake.changes.journal("connected", stream=self.key, cursor=state.cursor, seeds=refs, fills=fills)
+        carry(refs, fills, intake)
+        if was_away:
             lost = self._unfillable
             how = (
                 f"not to be had again for {lost}"
@@ -116,11 +139,12 @@ class StreamCheckpoint:
         # A quiet stream may break before any message has brought a cursor.
         self.heard(state.cursor or self._stream.cursor_at(now - _OVERLAP), now, intake)
 
-    def _fill_if_left_out(self, ref: Ref, now: float, intake: Intake) -> None:
+    def _fill_if_left_out(self, ref: Ref, now: float, intake: Intake) -> Fill | None:
         left_out = intake.changes.get(STREAMS, _left_out_key(ref))
         if left_out and left_out.heard and (fill := self._fill(ref)):
-            intake.discovery.seed(Seed(fill), ref, (left_out.heard - _OVERLAP, now + _OVERLAP))
             _keep(StreamState(left_out.key), intake)
+            return Fill(fill, ref, (left_out.heard - _OVERLAP, now + _OVERLAP))
+        return None
 
     def killed(self, streams_again: bool, intake: Intake) -> None:
         """A stream accounts for the time since then as it connects. A crawl covers it only where there is a list."""
