@@ -417,6 +417,43 @@ def test_a_stream_makes_way_and_goes_on(user, world, sandbox, command):
     assert (page in user.captured()) == (command == "patch")
 
 
+@pytest.mark.slow
+def test_a_stream_on_a_shared_store_makes_way_in_its_folder(user, world, sandbox, mongo_url):
+    anna, store = world.person("bluesky", "anna.dk"), ("--store", mongo_url)
+    world.post(anna, "old")
+    run = user.start(*user.arguments("@anna.dk", *store, command="stream", discover__hops=0))
+    until(lambda: sandbox.wire.listeners)
+    assert "is running" in user.run("status", user.collection, *store).out
+    user.crawl(None, *store)
+    until(lambda: len(hits(sandbox, "subscribe")) == 2 or run.status is not None)
+    say(user, anna, "after")
+    until(lambda: user.texts(*store) == ["after", "old"] or run.status is not None)
+    assert run.status is None
+
+
+@pytest.mark.slow
+def test_no_command_ends_a_stream_by_joining_its_harvest(user, world, sandbox, mongo_url):
+    anna, store = world.person("x", "anna"), ("--store", mongo_url)
+    run = user.start(*user.arguments("x stream klima", *store, command="stream", discover__hops=0))
+    until(lambda: sandbox.wire.listeners)
+    assert "is paid for" in user.crawl(None, *store, expect=1).err
+    (target := user.folder / "target").mkdir()
+    elsewhere = user.folder / "elsewhere" / user.collection.name
+    for command in ("crawl", "stream"):
+        words = [
+            elsewhere if word in (user.collection, str(user.collection)) else word
+            for word in user.arguments("@anna", *store, command=command)
+        ]
+        assert "a stream is running" in user.run(*words, expect=1).err
+    say(user, anna, "kept")
+    until(lambda: user.texts(*store) == ["kept"])
+    assert "is busy" not in user.run("merge", user.collection, target, "--acl", target, expect=None).err
+    run.kill()
+    run.wait()
+    user.crawl(None, *store, expect=None)
+    assert user.summary()["harvest"]["finished"]
+
+
 def test_a_paid_stream_says_why_it_does_not_make_way(user):
     listen(user, "x stream klima", "1h", schedule__every="1d", budget__total_usd=9)
     assert "is paid for" in user.crawl(None, expect=1).err

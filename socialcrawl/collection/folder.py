@@ -90,7 +90,9 @@ class Collection:
     def is_busy(self) -> bool:
         try:
             with (self.state / "lock").open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                # Runs that share a store show only to the second, which NFS refuses on a file opened for reading.
+                for kind in (fcntl.LOCK_SH, fcntl.LOCK_EX):
+                    fcntl.flock(lock, kind | fcntl.LOCK_NB)
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False

@@ -99,6 +99,7 @@ class Planner:
             harvest.since, harvest.until = since, until or harvest.until
             harvest.silent = dict.fromkeys(harvest.silent, 1)  # it starts with the cheapest call
             harvest.kind, harvest.streaming = kind, kind == "stream"
+            harvest.streamer = self._session.presence.id if harvest.streaming else ""
             now = harvest.components if components is None else list(components)  # an import does not use Scrapy
             gone = [name for name in harvest.components if name not in now]
             harvest.plugins, harvest.components = list(self._session.plugins.used), now

@@ -39,6 +39,9 @@ class Presence:
         except FileNotFoundError:
             return False
 
+    def sees_working(self, worker: Worker, patience: float) -> bool:
+        return worker.live and time.time() - worker.beat < patience and not self.has_died(worker.id)
+
     def forget(self, worker: str) -> None:
         (self._folder / worker).unlink(missing_ok=True)
 

@@ -27,7 +27,7 @@ from socialcrawl.harvest.planning import Planner, open_harvest
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.ending import account_for_kill, leave_waiting
-from socialcrawl.harvest.streams.turns import taking_turn
+from socialcrawl.harvest.streams.turns import check_no_stream, taking_turn
 from socialcrawl.publish.merge import files_held
 from socialcrawl.reports.gap_list import EVERYTHING
 from socialcrawl.reports.summary import Summary, summarise
@@ -40,14 +40,16 @@ from socialcrawl.util.errors import SocialcrawlError
 
 
 def _turn(collection: Collection, options: RunOptions, command: str) -> AbstractContextManager[None]:
-    """Runs that share a store do not lock each other out."""
-    return nullcontext() if command == "stream" or options.store else taking_turn(collection, command, options.say)
+    return nullcontext() if command == "stream" else taking_turn(collection, command, options.say)
 
 
 @contextmanager
 def session_on(collection: Collection, plugins: Plugins, options: RunOptions, command: str) -> Iterator[Session]:
     """Lock the collection, and open or resume its harvest."""
-    with collection.store(options.store) as store, collection.locked(command, shared=bool(options.store)):
+    with collection.store(options.store) as store, ExitStack() as stack:
+        if store.shared:  # such runs do not lock each other out
+            check_no_stream(collection, store, plugins.settings.workers.lease_seconds, command)
+        stack.enter_context(collection.locked(command, shared=store.shared))
         harvest, resumed = open_harvest(store)
         for file in (log_file(harvest.id), journal_file(harvest.id)):
             (collection.root / file).parent.mkdir(exist_ok=True)
@@ -150,4 +152,4 @@ def _await_others(session: Session) -> None:
 def _others_work(session: Session) -> bool:
     patience = session.plugins.settings.workers.lease_seconds
     workers = session.retry_until_writable(lambda: session.store.first(WORKERS, "live", "yes", 1000))
-    return any(time.time() - w.beat < patience and not session.presence.has_died(w.id) for w in workers)
+    return any(session.presence.sees_working(worker, patience) for worker in workers)

@@ -191,6 +191,7 @@ class Harvest(Struct, omit_defaults=True):
     opened: float = 0  # by the clock; `started` may lie a little later, so that ids differ
     kind: str = "crawl"  # or stream, patch, audit, import
     streaming: bool = False  # just now
+    streamer: str = ""  # the process that follows its streams
     settings: dict[str, Any] = {}
     plugins: list[PluginInfo] = []
     components: list[str] = []  # the operator's own, from Scrapy's settings

@@ -64,8 +64,6 @@ async def follow_streams(feeder: Feeder, options: RunOptions, scrape: Scrape, re
 
 
 def _why_no_break(plan: Plan, options: RunOptions) -> str:
-    if options.store:
-        return "its store is shared"
     if not options.may_restart:
         return "your Scrapy settings may not bear a second start"
     return next(filter(None, (StreamCheckpoint(*pair).cost_of_a_break for pair in plan.streams)), "")

@@ -6,11 +6,14 @@ Both signs are locked files, which die with their process.
 import fcntl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.harvest.presence import try_lock
+from socialcrawl.harvest.presence import Presence, try_lock
+from socialcrawl.schema.tables import WORKERS
+from socialcrawl.store import Store
+from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import BusyError
 
 _WANTED, _REFUSED = "turn-wanted", "turn-refused"
@@ -44,6 +47,19 @@ def taking_turn(collection: Collection, command: str, say: Callable[[str], None]
                 )
             time.sleep(0.1)
         yield
+
+
+def check_no_stream(collection: Collection, store: Store, patience: float, command: str) -> None:
+    """A run that joined a stream's harvest would take it over and end the stream. Signs do not reach other folders."""
+    harvest = latest_harvest(store)
+    if not (harvest and harvest.streamer and (worker := store.get(WORKERS, harvest.streamer))):
+        return
+    with closing(Presence(collection.state)) as presence:
+        if presence.sees_working(worker, patience):
+            raise BusyError(
+                f"the collection's store is busy: a stream is running as {worker.id} (host and process), or was in the"
+                f" last {patience:g} s. End it before this {command}. It can make way only for a crawl or a patch in its own folder"
+            )
 
 
 @contextmanager
