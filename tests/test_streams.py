@@ -399,6 +399,24 @@ def test_a_long_stream_publishes_and_lets_others_work(user, world, sandbox):
     user.run("verify", user.collection)
 
 
+def with_large_warcs():
+    from socialcrawl.warc.verify import Verifier
+
+    check = Verifier.check_files
+    Verifier.check_files = lambda *arguments: time.sleep(5) or check(*arguments)
+
+
+@pytest.mark.slow
+def test_a_stream_does_not_change_the_indexes_under_verify(user, world):
+    anna = world.person("bluesky", "anna.dk")
+    listen(user, "@anna.dk", "1h", streams__publish_seconds=0.3)
+    say(user, anna, "first")
+    until(lambda: user.warcs("views"))
+    verify = user.start("verify", user.collection, prepare=with_large_warcs)
+    say(user, anna, "second")
+    assert verify.wait().status == 0, verify.out
+
+
 @pytest.mark.parametrize("command", ["crawl", "patch", "run-due"])
 def test_a_stream_makes_way_and_goes_on(user, world, sandbox, command):
     anna, page = world.person("bluesky", "anna.dk"), world.page("https://avis.example/", "<p>")

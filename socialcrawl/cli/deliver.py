@@ -1,6 +1,7 @@
 """Commands that get a collection to its readers."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from socialcrawl.cli import options
 from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.files import is_writable
 from socialcrawl.util.terminal import say, show
 
 _PATH = click.Path(path_type=Path)
@@ -96,7 +98,8 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
 @click.option("--against", multiple=True, metavar="INDEX", help="Another collection that holds revisits' originals.")
 def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
-    from socialcrawl.collection.folder import read_settings
+    from socialcrawl.collection.folder import Collection, read_settings
+    from socialcrawl.publish.merge import files_held
     from socialcrawl.warc.verify import verify
 
     for settings in (path / "socialcrawl.toml" for path in paths):
@@ -107,7 +110,11 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
             if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
                 raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
             against += tuple(sources)
-    findings = verify(paths, against)
+    with ExitStack() as stack:
+        for collection in map(Collection, sorted({path.resolve() for path in paths})):
+            if collection.running_stream() and is_writable(collection.state):
+                stack.enter_context(files_held(collection))
+        findings = verify(paths, against)
     for line in (*findings.problems, *findings.notes):
         show(line)
     show(f"{findings.records:,} records in {findings.files:,} files: {len(findings.problems) or 'no'} problems")

@@ -15,6 +15,8 @@ import msgspec
 from socialcrawl.collection.access import copy_rules, remove_rules
 from socialcrawl.collection.folder import Collection
 from socialcrawl.publish.targets import MergeTarget
+from socialcrawl.schema.records import MergeRecord
+from socialcrawl.store.inventory import Flaw
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of, write_json
@@ -29,30 +31,17 @@ FORMAT = 1
 MAX_INVALID = 0.05
 
 
-class MergeRecord(msgspec.Struct, omit_defaults=True):
-    format: int
-    id: str
-    target: str
-    folder: str
-    index: str
-    acl: str
-    copied: list[str]
-    indexed: list[str]
-    made_index: bool = False
-    final_newline: bool = True  # the index had one
-    state: str = "started"  # or done, undoing, undone
-
-
-def merge_records(collection: Collection) -> list[MergeRecord]:
-    """Those that stand, oldest first."""
-    paths = sorted(collection.records.glob("merges/*.json"))
-    records = (msgspec.json.decode(path.read_bytes(), type=MergeRecord) for path in paths)
-    return [record for record in records if record.state != "undone"]
+def merge_records(collection: Collection) -> tuple[list[MergeRecord], list[Flaw]]:
+    """Those that stand, oldest first, and what is wrong with their files. A damaged one is read from its copy."""
+    inventory = collection.inventory
+    found, flaws = inventory.read(inventory.paths("merges/*.json"))
+    records = (msgspec.json.decode(data, type=MergeRecord) for data in found)
+    return [record for record in records if record.state != "undone"], flaws
 
 
 @contextmanager
 def files_held(collection: Collection, wait: bool = True) -> Iterator[None]:
-    """A merge and a stream take turns with the closed WARCs and their indexes. Raises BlockingIOError."""
+    """A stream takes turns with `merge` and `verify` at the closed WARCs and their indexes. Raises BlockingIOError."""
     with (collection.state / "files.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
@@ -72,7 +61,10 @@ class Merge:
             raise InputError("the target lies inside the collection")
         self._collection = collection
         self._target = target
-        self._records = [record for record in merge_records(collection) if record.target == target.name]
+        records, flaws = merge_records(collection)
+        if flaws:
+            raise SocialcrawlError("\n".join(flaw.text for flaw in flaws))
+        self._records = [record for record in records if record.target == target.name]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -168,7 +160,8 @@ class Merge:
 
     def _save(self, record: MergeRecord, state: str) -> None:
         record.state = state
-        write_json(self._collection.records / "merges" / f"{record.id}.json", record)
+        with self._collection.filing(path := self._collection.records / "merges" / f"{record.id}.json"):
+            write_json(path, record)
 
     def apply(self, plan: Plan) -> None:
         target = self._target

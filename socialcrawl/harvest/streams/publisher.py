@@ -40,7 +40,7 @@ class Publisher:
                     await self._feeder.on_store_thread(self._feeder.committer.close_files)
                     await asyncio.to_thread(self._publish)
             except BlockingIOError:
-                session.say("Not published this time: a merge is reading the collection")
+                session.say("Not published this time: `merge` or `verify` is reading the collection")
             except Exception as error:  # views can be made later, and messages cannot
                 log.info("Publishing failed", exc_info=error)
                 session.say(f"Not published this time: {error}")
