@@ -164,7 +164,7 @@ def test_empty_pages_in_two_harvests_of_one_day_end_no_list(user, world, sandbox
     crawl(user, seed)
     calls.clear()
     crawl(user, None)
-    assert bool(gaps(user)) == (platform != "mastodon")  # its ids leave no known post beyond a page
+    assert gaps(user)
     sandbox.intercept = None
     crawl(user, None)
     assert len(user.posts()) == 60

@@ -48,7 +48,7 @@ def test_a_list_that_ends_in_an_empty_page_is_asked_again_by_the_next_harvest(us
 
     many(world, world.person("mastodon", "anna@a.example"), 50, step=4000)
     sandbox.intercept = empty
-    user.crawl("mastodon hashtag klima", **SERVER)
+    user.crawl("mastodon hashtag klima", expect=3, **SERVER)
     sandbox.intercept = None
     user.crawl(None)
     assert len(user.posts()) == 50
@@ -167,11 +167,11 @@ def test_mastodons_other_habits(user, world, sandbox):
     async def as_misskey_and_hometown(request, answer):
         response = await answer()
         if "/timelines/" in request.path and (statuses := json.loads(response.body)):
-            first, second = statuses
-            first["account"]["acct"] = "ida@uni.test"
-            first["content"] = '<a href="https://social.uni.test/tags/Klima" rel="nofollow">#Klima</a>'
-            first["card"] = {"url": page, "image": card}
-            second["local_only"] = True
+            for first in statuses[:-1]:
+                first["account"]["acct"] = "ida@uni.test"
+                first["content"] = '<a href="https://social.uni.test/tags/Klima" rel="nofollow">#Klima</a>'
+                first["card"] = {"url": page, "image": card}
+            statuses[-1]["local_only"] = True
             response.body = json.dumps(statuses).encode()
         return response
 

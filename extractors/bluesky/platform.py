@@ -71,7 +71,7 @@ class Bluesky(Platform):
     has_opt_out = domain_handles = True
     counts_reposts = False
     endpoints = {
-        "timeline": Endpoint((1, 100), clock=MILLISECONDS, seeks=False, of_account=True),
+        "timeline": Endpoint((1, 100), clock=MILLISECONDS, seeks=False, of_account=True, ignores_after=True),
         "search": Endpoint((1, 100), clock=MILLISECONDS),
         "followers": Endpoint((1, 100), of_account=True),
         "post": Endpoint(),

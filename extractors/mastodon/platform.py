@@ -39,6 +39,7 @@ from .streams import MastodonStream, read_message
 
 TOKEN = "MASTODON_TOKEN"
 _ASK_HOME = "webfinger"  # a lookup's cursor; any other is the server that holds the account
+_AGAIN = "again"  # in a cursor: its page starts with a post that has been seen
 _NEXT = re.compile(r'<([^<>]*)>\s*;\s*rel="?next')
 _ANONYMOUS_THREAD = 60
 _NOT_PUBLIC = re.compile(rb'visibility\\?":\s*\\?"(?!public|unlisted)|local_only\\?":\s*true')
@@ -51,7 +52,7 @@ class Mastodon(Platform):
     unknowable = ("Posts that a Mastodon server never received from other servers.",)
     has_opt_out = domain_handles = federated = True
     endpoints = {
-        "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True),
+        "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True, ignores_after=True),
         "hashtag": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
         "local": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
         "search": Endpoint((2, 40), clock=Clock(IDS.ticks)),
@@ -156,7 +157,7 @@ class Mastodon(Platform):
     def request(self, query: Query) -> str:
         server, words = server_of(query.kind, query.value), query.value.rpartition("@")[0]
         id = quote(query.value.partition("/")[2], safe="")
-        paging: dict[str, Any] = {"limit": query.size, "max_id": query.cursor}
+        paging: dict[str, Any] = {"limit": query.size, "max_id": query.cursor.partition(" ")[0]}
         # No lower bound is sent: only a post from below the mark shows that nothing lies between.
         if query.kind == "search" and query.before and not query.cursor:
             paging["max_id"] = -(-query.before // IDS.ticks) * IDS.ticks  # the server rounds it down to a second
@@ -222,6 +223,8 @@ class Mastodon(Platform):
         if link := _NEXT.search(reply.headers.get("link", "")):
             # Only the cursor is taken from the link, so that a server cannot send us elsewhere.
             page.cursor = parse_qs(link[1].partition("?")[2]).get("max_id", [""])[0]
+        if query.kind in ("timeline", "hashtag", "local"):
+            _check_the_end(query, page)
         return page
 
     def _read_thread(self, query: Query, reader: Reader, body: dict[str, Any]) -> None:
@@ -273,8 +276,27 @@ def _without_private(value: Any) -> Any:
     return {name: _without_private(part) for name, part in value.items()}
 
 
+def _id(post: Post) -> str:
+    return post.locator.partition("/")[2]
+
+
 def _last_id(page: Page) -> str:
-    return page.posts[-1].locator.partition("/")[2] if page.posts else ""
+    return _id(page.posts[-1]) if page.posts else ""
+
+
+def _check_the_end(query: Query, page: Page) -> None:
+    """A server in trouble answers as at the end of a list. So after an empty page, the last post is asked for again.
+
+    For that, a cursor carries a second id: that of the post before the last.
+    """
+    step_back = query.cursor.partition(" ")[2]
+    if len(page.posts) > 1 and page.cursor:
+        page.cursor += f" {_id(page.posts[-2])}"
+    elif step_back and not (page.posts or page.problems or page.cursor):
+        if step_back == _AGAIN:
+            page.doubt = "a page is empty where a post is known to be"
+        else:
+            page.cursor = f"{step_back} {_AGAIN}"
 
 
 def _read_search(query: Query, reader: Reader, statuses: list[Any]) -> None:

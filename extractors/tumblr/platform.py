@@ -40,7 +40,7 @@ class Tumblr(Platform):
     # The first is 300 a minute, in even parts.
     quotas = (Quota(50, 10), Quota(1000, 3600), Quota(5000, 24 * 3600))
     endpoints = {
-        "timeline": Endpoint((2, 20), clock=Clock(), of_account=True),
+        "timeline": Endpoint((2, 20), clock=Clock(), of_account=True, ignores_after=True),
         "hashtag": Endpoint((10, 20), clock=Clock(), backdated=True),
         "post": Endpoint(),
         "account": Endpoint(seed=False),
@@ -108,12 +108,21 @@ class Tumblr(Platform):
             featured = dict(read_each(entries, lambda entry: (str(entry["id"]), int(entry["featured_timestamp"])), []))
             for post in page.posts:
                 post.position = featured.get(post.id, post.position)
+            if page.posts and not featured:
+                page.arrived = _arrival(page.posts[-1].id)
             return page
         page.cursor = _next_page(response)
         total = response.get("total_posts")
         if entries and not page.cursor and (query.cursor or (isinstance(total, int) and total <= len(entries))):
             page.more = False
         return page
+
+
+def _arrival(id: str) -> int | None:
+    """Since 2020 an id starts with the milliseconds since the billionth Unix second. An author cannot change it."""
+    if not id.isdecimal() or not 1 << 58 < int(id) < 1 << 63:
+        return None
+    return 1_000_000_000 + (int(id) >> 20) // 1000
 
 
 def _next_page(response: Json) -> str:

@@ -52,8 +52,10 @@ def _poll(message: Message) -> Json:
     }
 
 
-def post(message: Message, npf: bool) -> Json:
-    name, id = message.author.handle, 700_000_000_000_000_000 + message.serial
+def post(message: Message, npf: bool, id_holds_time: bool = False) -> Json:
+    milliseconds = int((message.time - 1e9) * 1000)
+    name = message.author.handle
+    id = (milliseconds << 20 if id_holds_time else 700_000_000_000_000_000) + message.serial
     made: Json = {"id": id, "id_string": str(id), "blog_name": name, "blog": blog(message.author), "tags": message.tags}
     made |= {"post_url": f"https://{name}.tumblr.com/post/{id}", "timestamp": _date(message), "state": "published"}
     made["note_count"] = message.likes + message.reply_count
@@ -83,6 +85,7 @@ class TumblrSandbox(Part):
     order = 40
     calls, seconds = 1000, 3600
     legacy = False  # answer in the old format whatever is asked
+    ids_hold_time = False  # that of a post's arrival, as since 2020; older ids are only counted up
 
     def limit_headers(self, window: Window) -> dict[str, str]:
         values = {
@@ -120,7 +123,8 @@ class TumblrSandbox(Part):
 
     def _posts(self, query: Mapping[str, str], messages: list[Message]) -> list[Json]:
         after, before = int(query.get("after", 0)), int(query.get("before", 1 << 40))
-        posts = [post(m, query.get("npf") == "true" and not self.legacy) for m in messages if after < _date(m) < before]
+        npf = query.get("npf") == "true" and not self.legacy
+        posts = [post(message, npf, self.ids_hold_time) for message in messages if after < _date(message) < before]
         return [entry for entry in posts if query.get("id") in (None, entry["id_string"])]
 
     def _page(self, request: web.Request, messages: list[Message]) -> Json:

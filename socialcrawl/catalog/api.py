@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
-from socialcrawl.catalog.counts import reconcile_thread, reconcile_timeline, with_new_replies
+from socialcrawl.catalog.counts import reconcile_followers, reconcile_thread, reconcile_timeline, with_new_replies
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.sightings import note_listed
@@ -176,7 +176,9 @@ class ApiIntake:
         if following is None and isinstance(target, CallTarget):
             if target.ref.kind == "thread":
                 reconcile_thread(self._frontier, entry, target, page)
-            elif target.ref.kind == "timeline" and target.account and not target.trail.depth:
+            elif target.ref.kind == "followers":
+                reconcile_followers(self._frontier, entry, target, page)
+            elif target.ref.kind == "timeline" and target.account:
                 following = reconcile_timeline(self._frontier, entry, target, capture.server_time)
         if following:
             target = replace(target, trail=replace(target.trail, via=capture.exchange.url))

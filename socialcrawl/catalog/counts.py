@@ -8,6 +8,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.api_scheduler import pager
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Page, Post, Ref
+from socialcrawl.schema.causes import UNCONFIRMED
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
@@ -33,32 +34,52 @@ def _count_gap(held: int, counted: int, what: str, doubt: str = "") -> Gap:
 
 
 def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now: float) -> Paging | None:
-    """At the end of a seed account's list. Gives the paging that reads it all again, if posts have been slipped in."""
+    """At the end of an account's list. Gives the paging that reads a seed's all again, if posts may have been missed."""
     changes, marks, paging = frontier.changes, entry.marks, target.paging or Paging()
     account = changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
     if not (account and marks) or (counted := account.account.post_count) is None:
         return None
-    if target.window or changes.harvest.until or any(not gap.final for gap in entry.gaps):
+    certain = [gap for gap in entry.gaps if gap.cause != UNCONFIRMED]
+    if not counted:
+        entry.gaps = certain
+    if target.trail.depth or target.window or changes.harvest.until or any(not gap.final for gap in certain):
         return None
     changes.flush()
     held = counted_posts(changes.store, frontier.plugins, account)
-    deficit, in_part = counted - held, bool(changes.harvest.since)
+    deficit, in_part = counted - held, bool(changes.harvest.since) and not marks.ends_after_start
     expected = marks.deficit if marks.deficit is not None else deficit if in_part else 0
+    gap = _count_gap(held, counted, "posts") if deficit > 0 and not (in_part or certain) else None
+    if deficit <= 0 or not in_part:  # the count says more than an empty page does
+        entry.gaps = certain
     # Someone who often posts in private must not have all read again each day.
     wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
+    # Also where the difference shrinks, since deletions may hide posts that were slipped in.
+    is_suspect = deficit != expected or bool(gap and not gap.minor)
     if paging.recount:
         marks.vain_recounts = 0 if deficit < expected or not deficit else marks.vain_recounts + 1
         marks.deficit, marks.recounted = deficit, now
     elif frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit
-    elif deficit != expected and not 0 <= now - marks.recounted < wait:  # deletions may hide posts that were slipped in
+    elif is_suspect and not 0 <= now - marks.recounted < wait:
         marks.forget_ranges()
-        marks.deficit = deficit
+        marks.deficit, entry.gaps = deficit, certain
         again = pager(frontier, entry).first(None)
         return again and replace(again, page=1, recount=True)
-    if deficit > 0 and not in_part and not entry.gaps:
-        entry.gaps.append(_count_gap(held, counted, "posts"))
+    elif in_part and deficit > expected:
+        detail = f"{deficit - expected:,} more posts are counted than listed; they may be from before the start date"
+        gap = Gap("count", detail, size=deficit - expected, minor=True)
+    if gap:
+        entry.gaps.append(gap)
     return None
+
+
+def reconcile_followers(frontier: Frontier, entry: Entry, target: CallTarget, page: Page) -> None:
+    """Counts take in closed accounts, which are many among followers."""
+    account = frontier.changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
+    listed = len(page.members) + (target.paging.taken if target.paging else 0)
+    if account and not entry.gaps and listed < (counted := account.account.follower_count or 0):
+        gap = _count_gap(listed, counted, "followers")
+        entry.gaps.append(replace(gap, minor=gap.minor or 2 * listed > counted))
 
 
 def reconcile_thread(frontier: Frontier, entry: Entry, target: CallTarget, page: Page) -> None:

@@ -6,12 +6,13 @@ The marks grow only on evidence. A page that is empty, short or out of order is 
 import time
 import zlib
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
+from socialcrawl.frontier.backdating import highest_of_last, surely_reached
 from socialcrawl.plugin.model import Page
 from socialcrawl.plugin.platform import Clock, Endpoint
+from socialcrawl.schema.causes import UNCONFIRMED
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.target import Paging
@@ -24,7 +25,7 @@ _SETTLED = 60  # seconds after which a paid list is taken to get no more posts w
 _EACH_HARVEST = 3600
 _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
-_LEAP = 10  # times the span of the page so far
+_CROWDED = "back-dated posts fill whole pages, and hide any others"
 
 
 def _reaches_only(horizon: float) -> str:
@@ -87,6 +88,7 @@ class Pager:
         if clock and (is_free or paging.cursor) and not (page.posts or page.problems or page.cursor or page.more):
             return self._after_empty(paging, page, now)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
+        step.had_room = 0 < len(page.posts) < min(size, paging.longest or size)
         if clock is None:
             moved = len(page.posts) or len(page.members) or len(page.refs)
             gained = fresh if page.posts else moved  # or a limit would stop it at the same place in each harvest
@@ -134,21 +136,36 @@ class Pager:
         if page.doubt or in_trouble or self._holds_a_post(paging):
             detail = page.doubt or in_trouble or "a page is empty where a post is known to be"
             self.gaps.append(self._hole_gap("empty", detail, paging))
-            marks.anchor = paging.floor if paging.anchored else marks.anchor
             step.rereads = step.deep = False
-        elif paging.floor is None:
+            return self._next_hole(step, now)
+        self._note_bottom(paging, passed=False)
+        if paging.floor is None:
             marks.checked = now
+            self._note_unconfirmed("it lists no post", paging)
         elif first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
             marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
             del marks.unsure[paging.floor]
-        elif not first_seen and paging.floor - 1 not in marks:
-            marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: now}
+        elif paging.floor - 1 not in marks:
+            marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: first_seen or now}
+            if paging.had_room and paging.floor not in marks.ends:
+                marks.ends = [*marks.ends, paging.floor]
+            if paging.floor not in marks.ends:
+                self._note_unconfirmed("it ends in an empty page", paging)
         return self._next_hole(step, now)
+
+    def _note_unconfirmed(self, what: str, paging: Paging) -> None:
+        gap = self._hole_gap(UNCONFIRMED, f"{what}, as it would if the server were in trouble", paging)
+        self.gaps.append(replace(gap, minor=True))
+
+    def _note_bottom(self, paging: Paging, passed: bool) -> None:
+        """If a list ends without showing a post from before the start date, all its posts are due."""
+        if self.endpoint.ignores_after and (paging.after or 0) < self._start:
+            self.marks.ends_after_start = not passed
 
     def _holds_a_post(self, paging: Paging) -> bool:
         """Whether a post has been seen in the range that was asked for."""
         if paging.floor is not None:
-            return paging.anchored or paging.floor == self.marks.anchor
+            return paging.anchored or (paging.floor in self.marks.anchors and not paging.cursor)
         # People often delete their newest post, and an account's list has its count to go by.
         return not self.endpoint.of_account and self.marks.newest > (paging.after or 0)
 
@@ -168,17 +185,28 @@ class Pager:
             top = min(step.floor - 1, latest)
         # An entry that could not be read is asked for again, if that is free.
         is_sound = not page.problems or bool(self.endpoint.price)
-        reach = self._reach(positions, step.floor)
-        if not (page.cursor or page.more) or (reach is not None and reach <= after):
+        reach, is_crowded = self._reach(step, page, positions, size)
+        passed = reach is not None and reach <= after
+        if is_crowded and reach is not None and step.floor is not None:
+            self._lose_crowded_out(clock, reach, step.floor)
+            # More of them may have arrived since the mark was set, whatever their dates.
+            passed = passed and (reach < self._start or (page.arrived or 0) <= after)
+        if passed or not (page.cursor or page.more):
+            self._note_bottom(step, passed or min(positions, default=after + 1) <= after)
             if is_sound:
                 self.marks.cover(after + 1, top)
             return False
         if reach is None:
+            if page.cursor and step.floor in self.marks.hints and step.floor == min(positions, default=None):
+                self.marks.hints[step.floor] = page.cursor  # it ends where the marks do, and is newer
             return True
         floor = reach + tie  # posts that share its position may be waiting on the next page
+        if is_crowded:
+            floor = reach
         if floor == step.before and not page.cursor and max(positions) < floor:  # they have now been asked for
             floor = reach
-            ends_there = set(positions) == {reach} or (self.endpoint.backdated and positions[-1] == reach)
+            last = max(positions[-1], page.arrived or 0)
+            ends_there = set(positions) == {reach} or (self.endpoint.backdated and last >= reach)
             if len(page.posts) >= min(size, step.longest or size) and ends_there:
                 if size < self.endpoint.sizes[1] and not (step.widest or self.endpoint.price):
                     step.widest = step.anchored = True
@@ -197,27 +225,40 @@ class Pager:
             self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
         step.widest = False
         step.floor, step.anchored = floor, floor > reach and not page.cursor
+        if floor > reach and self.endpoint.seeks and floor not in self.marks.anchors:
+            self.marks.anchors = [*self.marks.anchors, floor]
         return True
 
-    def _reach(self, positions: list[int], floor: int | None) -> int | None:
-        """How far down the page has surely come. One back-dated post must not make the list skip years."""
-        count = max(2, len(positions) // 4) if self.endpoint.backdated else 1
-        if self.endpoint.backdated and (edge := self._before_a_leap(positions, floor)):
-            return edge
-        for candidates in (positions[-count:], positions):
-            if below := [position for position in candidates if floor is None or position < floor]:
-                return max(below)
-        return None
+    def _reach(self, step: Paging, page: Page, positions: list[int], size: int) -> tuple[int | None, bool]:
+        """How far down the page has surely come, and whether back-dated posts crowd out all others there."""
+        clock, floor = self.endpoint.clock, step.floor
+        if not (clock and self.endpoint.backdated):
+            return highest_of_last(positions, 1, floor), False
+        reach = surely_reached(positions, floor, clock)
+        if reach is None or page.arrived is None:
+            return reach, False
+        # What the page has no room for arrived before its last post, and so has no later date than that.
+        highest = highest_of_last(positions, len(positions), floor)
+        if floor is None or page.arrived < floor - 1 or page.arrived == highest:
+            return max(reach, page.arrived), False
+        if len(page.posts) < min(step.longest or size, size * 3 // 4):  # there was room for others
+            return reach, False
+        return reach if positions == sorted(positions, reverse=True) else highest, True
 
-    def _before_a_leap(self, positions: list[int], floor: int | None) -> int | None:
-        """If the rest of a page is far older than its start, that may be a run of back-dated posts."""
-        assert self.endpoint.clock is not None
-        highest = list(accumulate(reversed(positions), max))[::-1]  # from each post on
-        for edge, rest in pairwise(highest):
-            is_leap = edge - rest > max(_DAY * self.endpoint.clock.ticks, _LEAP * (highest[0] - edge))
-            if is_leap and (floor is None or edge < floor - 1):
-                return edge
-        return None
+    def _lose_crowded_out(self, clock: Clock, low: int, floor: int) -> None:
+        """No call can show what lies between, as the same back-dated posts fill its page."""
+        holes = [hole] if (hole := self.marks.hole(floor, max(low, self._start))) else []
+        while hole and hole[0] is not None and (hole := self.marks.hole(hole[0] + 1, max(low, self._start))):
+            holes.append(hole)
+        if not holes:
+            return
+        gap = Gap("paging", _CROWDED, clock.time((holes[-1][0] or 0) + 1), clock.time(holes[0][1] or floor))
+        for known in self.gaps:
+            if known.detail == _CROWDED and not known.since and known.start == gap.end:  # of the page before
+                self.gaps.remove(known)
+                gap = replace(gap, end=known.end)
+                break
+        self._lose(gap)
 
     def _note_unreadable(self, paging: Paging, step: Paging, page: Page) -> None:
         clock, detail = self.endpoint.clock, page.problems[0]

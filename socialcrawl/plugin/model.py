@@ -144,3 +144,4 @@ class Page(Struct):
     daily: dict[str, float] = {}  # the parts of `cost` that are billed only once in a UTC day, by any name for each
     began: float | None = None  # when the list began, if that is known; it may be further back than the API reaches
     doubt: str = ""  # why it may hold less than there is, if it is empty or a thread
+    arrived: int | None = None  # in a backdated list: the position at which its last post really came, if that shows

@@ -46,6 +46,7 @@ class Endpoint(Struct, frozen=True):
     pause: float = 0  # seconds between calls
     units: int = 1  # that one call takes from each Quota
     backdated: bool = False  # posts come in the order of their arrival, so an old date may stand among new ones
+    ignores_after: bool = False  # no lower bound is sent, so the list ends only where its posts do
 
 
 class Quota(Struct, frozen=True):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 NOT_IMPORTED = "not imported"
 NO_MEDIUM = "no medium"
+UNCONFIRMED = "unconfirmed"
 _ACCEPT = "It cannot be had again: acknowledge it."
 _AGAIN = "Later harvests try again; `socialcrawl patch` does it now."
 
@@ -45,6 +46,7 @@ CAUSES = {
     ),
     "paging": Cause("Paging broke off", _AGAIN),
     "empty": Cause("Lists that came back empty", "Later harvests ask again. If it should be empty, acknowledge it."),
+    UNCONFIRMED: Cause("Lists that may hold more", "Later harvests ask again. Check the seed's spelling if it stays."),
     "disconnected": Cause("Time without a stream", "Acknowledge it."),
     "withheld": Cause("Withheld by the platform", "Narrow the stream's seeds, and acknowledge it."),
     "no stream": Cause("Seeds that cannot be streamed", "Harvest them with `crawl`, and acknowledge it."),

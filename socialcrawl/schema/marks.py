@@ -12,7 +12,9 @@ class Marks(Struct, omit_defaults=True):
     deep: float = 0  # the server's time when the two days below the mark were last read
     pending: int | None = None  # the mark at the start of a reading below it that has not come to its end
     unsure: dict[int, float] = {}  # the positions below which a page was empty, and since when
-    anchor: int | None = None  # a page was empty below it, though a post lies just there
+    ends: list[int] = []  # those of them where the page before had room for more
+    anchors: list[int] = []  # starts of ranges with a post just below them, which a call for the hole must show
+    ends_after_start: bool = False  # the list ended without showing a post from before the start date
     newest: int = 0  # the position of the newest post, when the top was last read
     deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
     recounted: float = 0  # when that was
@@ -33,11 +35,15 @@ class Marks(Struct, omit_defaults=True):
             else:
                 low, high = min(low, start), max(high, end)
         self.ranges = sorted([*apart, (low, high)])
-        self.hints = {start: self.hints[start] for start, _ in self.ranges if start in self.hints}
+        starts = [start for start, _ in self.ranges]
+        self.hints = {start: self.hints[start] for start in starts if start in self.hints}
+        self.anchors = [start for start in starts if start in self.anchors]
+        self.ends = [start for start in starts if start in self.ends]
 
     def forget_ranges(self) -> None:
         """So that the whole list is read again."""
-        self.ranges, self.hints, self.unsure, self.anchor, self.pending, self.posts = [], {}, {}, None, None, 0
+        self.ranges, self.hints, self.unsure, self.pending, self.posts = [], {}, {}, None, 0
+        self.anchors, self.ends = [], []
 
     def hole(self, before: int | None, since: int = 0) -> tuple[int | None, int | None] | None:
         """The highest hole below `before` and from `since` up, as exclusive bounds. None is no bound."""

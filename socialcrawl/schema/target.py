@@ -40,6 +40,7 @@ class Paging(Struct, omit_defaults=True):
     idle: int = 0  # pages in a row that gained no ground
     cursors: list[int] = []  # checksums of the latest cursors and pages, to notice a circle
     anchored: bool = False  # a post is known to lie just below `floor`
+    had_room: bool = False  # the last page held posts, and fewer than it could
     longest: int = 0  # of the pages that held more than one position
     widest: bool = False  # the largest page is needed to get past posts that share a position
     empties: int = 0  # times that this very call has come back empty

@@ -1,0 +1,184 @@
+"""Where a list seems to end, or to leap back in time, though it does not."""
+
+import json
+import random
+import re
+import time
+
+import pytest
+from aiohttp import web
+from harness import hits
+from test_changing_lists import EMPTY, HANDLES, LISTS, crawl
+from test_lists import YEAR, many
+from test_missing import gaps
+
+from socialcrawl.plugin import seconds
+from socialcrawl.sandbox import DAY
+
+TAGS = ["mastodon hashtag klima", "bluesky search klima", "tumblr tag klima", "flickr tag klima"]
+EMPTY_TIMELINE = {"mastodon": [], "bluesky": {"feed": []}, "tumblr": {"response": {"posts": []}}}
+TIMELINES = "/statuses|getAuthorFeed|/posts"
+
+
+def causes(user, *options):
+    return [gap["cause"] for gap in gaps(user, *options)]
+
+
+def empty_after(sandbox, pages, path, body):
+    """The server answers so many calls of a list, and is then in trouble."""
+    calls = []
+
+    async def intercept(request, answer):
+        if re.search(path, str(request.url)):
+            calls.append(request)
+            if len(calls) > pages:
+                return web.json_response(body)
+        return await answer()
+
+    sandbox.intercept = intercept
+
+
+def days_ago(world, days):
+    return time.strftime("%Y-%m-%d", time.gmtime(world.now() - days * DAY))
+
+
+@pytest.mark.parametrize("count", [1, 7, 20, 40])
+@pytest.mark.parametrize("seed", TAGS[::2])
+def test_a_list_that_really_ends_leaves_no_gap(user, world, seed, count):
+    platform = seed.split()[0]
+    many(world, world.person(platform, HANDLES[platform]), count)
+    assert "no known gaps" in crawl(user, seed).out and len(user.posts()) == count
+
+
+@pytest.mark.parametrize("seed", TAGS)
+def test_a_list_that_has_never_shown_a_post_is_a_minor_gap_until_it_does(user, world, sandbox, seed):
+    platform = seed.split()[0]
+    many(world, world.person(platform, HANDLES[platform]), 5)
+    empty_after(sandbox, 0, LISTS, EMPTY[platform])
+    run = crawl(user, seed)
+    assert run.status == 0 and "no known gaps" not in run.out and causes(user, "--all") == ["unconfirmed"]
+    sandbox.intercept = None
+    assert "no known gaps" in crawl(user, None).out and len(user.posts()) == 5
+
+
+@pytest.mark.parametrize("seed", TAGS)
+def test_a_list_that_is_empty_where_a_limit_left_off_is_a_gap_for_days(user, world, sandbox, seed):
+    platform = seed.split()[0]
+    many(world, world.person(platform, HANDLES[platform]), 60, DAY)
+    sandbox.parts[platform].page_size = 20
+    crawl(user, seed, limits__posts_per_seed=20)
+    for _ in range(2):
+        empty_after(sandbox, 1, LISTS, EMPTY[platform])
+        assert crawl(user, None, limits__posts_per_seed="none").status == 3
+        world.clock_offset += DAY
+    sandbox.intercept = None
+    assert crawl(user, None).status == 0 and len(user.posts()) == 60
+
+
+@pytest.mark.parametrize("platform", EMPTY_TIMELINE)
+@pytest.mark.parametrize("pages", [0, 1])
+def test_a_timeline_that_goes_empty_above_the_start_date_is_a_gap(user, world, sandbox, platform, pages):
+    many(world, world.person(platform, HANDLES[platform]), 60, DAY)
+    sandbox.parts[platform].page_size = 10
+    empty_after(sandbox, pages, TIMELINES, EMPTY_TIMELINE[platform])
+    user.crawl(f"{platform} timeline {HANDLES[platform]}", "--since", days_ago(world, 40), expect=3)
+    sandbox.intercept = None
+    assert "no known gaps" in user.crawl(None).out and 40 <= len(user.posts()) <= 41
+
+
+@pytest.mark.parametrize("since", [40, 100])
+def test_a_timeline_that_lacks_its_cursor_is_a_gap_and_is_read_again(user, world, sandbox, since):
+    async def without_cursor(request, answer):
+        response = await answer()
+        if "getAuthorFeed" in request.path:
+            return web.json_response({"feed": json.loads(response.body)["feed"][:9]})
+        return response
+
+    many(world, world.person("bluesky", "anna.dk"), 60, DAY)
+    sandbox.intercept = without_cursor
+    user.crawl("bluesky timeline anna.dk", "--since", days_ago(world, since), expect=3)
+    sandbox.intercept = None
+    assert "no known gaps" in user.crawl(None).out and len(user.posts()) >= min(since, 60)
+
+
+def test_a_count_that_stays_short_is_chased_ever_more_seldom_and_a_recount_that_helps_costs_no_wait(
+    user, world, sandbox
+):
+    def reads_all():
+        sandbox.hits.clear()
+        crawl(user, None)
+        return len(hits(sandbox, "/statuses")) >= 10
+
+    anna, sandbox.mastodon.page_size = world.person("mastodon", "anna@a.example"), 5
+    many(world, anna, 50, 3 * DAY)
+    crawl(user, "@anna@a.example", history__days=0)
+    for number in range(4):
+        world.post(anna, "imported", ago=(100 + number) * DAY)
+        assert reads_all() and user.texts().count("imported") == number + 1
+    many(world, anna, 30, visibility="private")
+    days = []
+    for _ in range(6):
+        days.append(reads_all())
+        world.clock_offset += 1.01 * DAY
+    assert days == [True, True, True, False, True, False]
+
+
+def test_followers_that_are_counted_but_not_listed_are_a_gap(user, world, sandbox):
+    anna = world.person("mastodon", "anna@a.example")
+    anna.followers = [world.person("mastodon", f"f{number}@a.example") for number in range(12)]
+    empty_after(sandbox, 0, "/followers", [])
+    assert "0 of about 12 followers" in user.crawl("mastodon followers anna@a.example", expect=3).out
+    sandbox.intercept = None
+    user.crawl(None, discover__hops=0)
+    assert not gaps(user, "--all")
+
+
+def tag(world, sandbox, dates):
+    """Posts a minute apart, the newest first. A date that is given is so many seconds back."""
+    sandbox.tumblr.ids_hold_time, anna = True, world.person("tumblr", "anna")
+    return [
+        world.post(anna, f"p{n}", 100 + 60 * n, tags=["klima"], dated=back and world.now() - back)
+        for n, back in enumerate(dates)
+    ]
+
+
+def lost_outside_gaps(user, posts):
+    held, listed = set(user.texts()), gaps(user)
+    spans = [(seconds(gap["start"]) - 1, seconds(gap["end"]) + 1) for gap in listed]
+    lost = (post for post in posts if post.text not in held)
+    return [p.text for p in lost if not any(a <= t <= b for a, b in spans for t in (p.time, p.dated or p.time))]
+
+
+def test_a_few_posts_dated_back_by_hours_at_the_end_of_a_page_skip_nothing(user, world, sandbox):
+    tag(world, sandbox, [None] * 14 + [3600 + n for n in range(6)] + [None] * 60)
+    assert crawl(user, "tumblr tag klima").status == 0 and len(user.posts()) == 80
+
+
+@pytest.mark.parametrize("newer", [0, 20])
+def test_a_page_of_old_dates_hides_the_posts_behind_it_and_that_is_a_gap(user, world, sandbox, newer):
+    posts = tag(world, sandbox, [None] * newer + [8 * YEAR + n for n in range(45)] + [None] * 10)
+    assert crawl(user, "tumblr tag klima").status == 3 and causes(user) == ["paging"]
+    assert len(user.posts()) == newer + 45 and not lost_outside_gaps(user, posts)
+    assert crawl(user, None).status == 0 and causes(user) == ["paging"]
+
+
+def test_old_dates_that_arrive_after_a_harvest_are_all_read(user, world, sandbox):
+    [first, *_] = tag(world, sandbox, [None] * 5)
+    crawl(user, "tumblr tag klima")
+    world.clock_offset += 600
+    for number in range(30):
+        world.post(first.author, "imported", 10 + number, tags=["klima"], dated=world.now() - YEAR - number)
+    crawl(user, None)
+    assert user.texts().count("imported") == 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", range(25))
+def test_whatever_the_dates_a_tags_post_is_held_or_inside_a_gap(user, world, sandbox, number):
+    draw, dates = random.Random(number), []
+    while len(dates) < 90:
+        back = draw.choice([None, None, 3 * 3600, 5 * DAY, 8 * YEAR])
+        dates += [back and back * draw.uniform(1, 1.5) for _ in range(draw.choice([1, 3, 6, 19, 22]))]
+    posts = tag(world, sandbox, dates)
+    crawl(user, "tumblr tag klima")
+    assert not lost_outside_gaps(user, posts)
