@@ -1,6 +1,7 @@
 """Lists that grow, shrink or break off between harvests."""
 
 import re
+import shutil
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from test_missing import gaps, table
 from test_streams import listen, say
 
 from socialcrawl.sandbox import DAY
+from socialcrawl.warc.losses import Losses
 
 HANDLES = {"x": "anna", "bluesky": "anna.dk", "mastodon": "anna@a.example", "tumblr": "anna", "flickr": "anna"}
 LISTS = "tagged|timelines|searchPosts|photos.search"
@@ -263,3 +265,14 @@ def test_a_run_of_old_dates_at_the_end_of_a_page_skips_nothing(user, world, year
         world.post(anna, f"p{number}", 100 + 60 * number, tags=["klima"], dated=dated)
     crawl(user, "tumblr hashtag klima")
     assert len(user.posts()) == 60
+
+
+def test_a_rebuild_counts_a_post_once_however_many_lists_gave_it(user, world):
+    """How often a post is met depends on the order of the calls, which machines that share a store do not keep."""
+    many(world, world.person("bluesky", "anna.dk"), 5)
+    crawl(user, "bluesky search klima\nbluesky hashtag klima\nbluesky timeline anna.dk")
+    shutil.rmtree(user.collection / "state")
+    for warc in user.warcs("api"):
+        warc.unlink()
+    user.run("rebuild", user.collection, "--accept-loss", expect=None)
+    assert sum(loss.posts for loss in Losses(user.collection).all) == 5

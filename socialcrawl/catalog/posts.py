@@ -117,6 +117,8 @@ class Catalog:
         lists = old.lists if old else []
         new.lists = [*lists, source] if listed and source not in lists else lists
         if old is None:
+            if replaced is None:
+                changes.edit_harvest().first_seen += 1
             self._sample(new)
             if post.repost_of and (author := changes.get(ACCOUNTS, new.author_key)):
                 author.reposts += 1

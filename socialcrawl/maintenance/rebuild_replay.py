@@ -133,7 +133,8 @@ class Replay:
             self._collection.localised(harvest.settings), self._plugins_for(harvest), self._plugins.faults
         )
         before = self._store.get(tables.HARVESTS, self._id)
-        harvest.posts = before.posts if before else 0  # counted anew, to be compared with its record
+        # Counted anew, to be compared with its record.
+        harvest.posts, harvest.first_seen = (before.posts, before.first_seen) if before else (0, 0)
         self._spent = max(self._spent, harvest.spent)
         self._store.transact(lambda: self._store.put(tables.HARVESTS, [harvest]))
 
@@ -174,8 +175,12 @@ class Replay:
         harvest = store.get(tables.HARVESTS, self._id)
         assert harvest is not None
         if self._record:
-            progress.shortfall += self._record.harvest.posts - harvest.posts
-            harvest = self._record.harvest
+            recorded = self._record.harvest
+            if recorded.mended:
+                progress.shortfall += recorded.first_seen - harvest.first_seen
+            else:  # format 1 has only this count
+                progress.shortfall += recorded.posts - harvest.posts
+            harvest = recorded
         else:
             harvest.spent = max(harvest.spent, self._spent)
             harvest.finished = _start_of(following) if following else None
