@@ -23,7 +23,18 @@ SEARCHES = {
     "tumblr": ["tumblr hashtag klima"],
     "flickr": ["flickr hashtag klima"],
 }
-TROUBLES = ("forbidden", "errors", "lost replies", "empty pages", "no search", "outage", "stall", "budget", "limit")
+TROUBLES = (
+    "forbidden",
+    "errors",
+    "lost replies",
+    "empty pages",
+    "gone quiet",
+    "no search",
+    "outage",
+    "stall",
+    "budget",
+    "limit",
+)
 ENDINGS = ("whole", "whole", "stop", "kill", "stream")
 SETTINGS = {
     "discover__hops": 0,
@@ -41,10 +52,12 @@ class Trial:
         """`without` takes a fix out of each command."""
         self.user, self.sandbox, self.world = user, user.sandbox, user.sandbox.world
         self.draw, self.without = random.Random(number), without
-        self.troubles, self.emptied, self.history = set(), set(), []
+        self.troubles, self.history = set(), []
         self.wanted = []  # posts, each with the seed that must give it
         self.chances, self.outage = random.Random(number), range(0)
         self.rebuilt_after = number % 4
+        self.back_dated = self.draw.choice([0.05, 0.12, 0.5])  # of the posts in a Tumblr tag
+        self.sandbox.tumblr.ids_hold_time = True
         self.walls = set()  # pages that want a cookie
         self.lists = []  # seeds, each with who posts there
         for platform in self.draw.sample(sorted(HANDLES), self.draw.randint(2, 3)):
@@ -72,10 +85,10 @@ class Trial:
         if draw.random() < 0.15:
             details["links"] = [self.world.page(f"https://avis.example/{name}", f"<p>{name}")]
             self.walls.update(details["links"][: draw.random() < 0.5])
-        if seed.startswith("tumblr hashtag") and draw.random() < 0.12 and self._has_room_for_old_dates():
-            details["dated"] = self.world.now() - draw.uniform(400, 3000) * DAY
+        if seed.startswith("tumblr hashtag") and draw.random() < self.back_dated:
+            details["dated"] = self.world.now() - ago - draw.choice([0.1, 5, 1500]) * draw.uniform(1, 2) * DAY
         if seed.endswith(("bluesky search #klima", "vejr@social.example")) and draw.random() < 0.15:
-            details["hidden"] = ago > 3600 and not self._just_had("hidden")
+            details["hidden"] = ago > 3600 and not self._just_had_hidden()
         message = self.world.post(author, f"{name} vejr" if "vejr" in seed else name, ago, **details)
         if "klima" in seed:
             message.tags = ["klima"]
@@ -83,14 +96,9 @@ class Trial:
             self.wanted.append((message, seed))
         return message
 
-    def _has_room_for_old_dates(self):
-        """They stand on every page below them, and must leave room for the posts that share a second."""
-        dated = sum(bool(message.dated) for message in self.world.messages)
-        return not self._just_had("dated") and dated < self.sandbox.parts["tumblr"].page_size // 4 + 1
-
-    def _just_had(self, habit):
-        """A whole page of such posts could not be told from the end of a list."""
-        return any(getattr(message, habit) for message in self.world.messages[-7:])
+    def _just_had_hidden(self):
+        """A whole page of hidden posts could not be told from the end of a list."""
+        return any(message.hidden for message in self.world.messages[-7:])
 
     def grow(self):
         self.world.clock_offset += 700
@@ -124,10 +132,13 @@ class Trial:
             return response
         if "lost replies" in troubles and chance > 0.6:
             request.transport.abort()
-        elif "empty pages" in troubles and chance > 0.6 and _page_of(request) not in self.emptied:
-            self.emptied.add(_page_of(request))
+        elif ("empty pages" in troubles and chance > 0.6) or self._has_gone_quiet():
             return self._emptied(request, response)
         return response
+
+    def _has_gone_quiet(self):
+        """From some call on, every page of the harvest is empty."""
+        return "gone quiet" in self.troubles and len(self.sandbox.hits) >= self.outage.start
 
     def _emptied(self, request, response):
         body = next((body for path, body in EMPTY.items() if path in request.path), None)
@@ -211,14 +222,10 @@ class Trial:
         assert spent >= self.sandbox.x.billed - 1e-9, f"the spend is below the bill: {self.history}"
 
     def check_rebuild(self):
-        """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost.
-
-        But a rebuild does not count what a stream covered, so a fill may seem to have met a limit sooner.
-        """
-        same_ids = not any(ending == "stream" and "limit" in troubles for ending, troubles in self.history)
+        """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost."""
 
         def state():
-            gaps = {(gap["subject"], gap["cause"], same_ids and gap["id"], gap.get("minor")) for gap in self.gaps()}
+            gaps = {(gap["subject"], gap["cause"], gap["id"], gap.get("minor")) for gap in self.gaps()}
             return gaps | set(self.user.texts())
 
         before = state()
@@ -226,9 +233,17 @@ class Trial:
         after = state()
         assert before == after, f"a rebuild lost {before - after} and gained {after - before}: {self.history}"
 
-    def _names(self):
+    def _still_to_be_had(self):
         posts, files = self.missing()
-        return [*(f"{seed}: {message.text}" for message, seed in posts), *files]
+        return [*(f"{seed}: {m.text}" for m, seed in posts if not self._is_crowded_out(m, seed)), *files]
+
+    def _is_crowded_out(self, message, seed):
+        """No call for a Tumblr tag shows a post once a page's worth have arrived after it with no later date."""
+        if not seed.startswith("tumblr hashtag"):
+            return False
+        later = (m for m, its_seed in self.wanted if its_seed == seed and m.time > message.time)
+        in_front = sum(int(m.dated or m.time) <= int(message.dated or message.time) for m in later)
+        return in_front >= self.sandbox.tumblr.page_size
 
     def run(self):
         for number in range(3):
@@ -238,17 +253,12 @@ class Trial:
             self.grow()
         for _ in range(4):  # the longest back-off that three failures can earn is over by then
             self.check(self.harvest(calm=True))
-            if self.missing() == ([], set()):
+            if not self._still_to_be_had():
                 break
-        assert self.missing() == ([], set()), f"never recovered: {self._names()} {self.gaps()}"
+        assert not self._still_to_be_had(), f"never recovered: {self._still_to_be_had()} {self.gaps()}"
         assert not [
             gap for gap in self.gaps() if not gap.get("minor") and not gap.get("final") and gap["cause"] != "empty"
         ], self.gaps()
-
-
-def _page_of(request):
-    """At any size: a page that is empty twice in a row cannot be told from the end of its list."""
-    return str(request.url.without_query_params("limit", "per_page", "max_results"))
 
 
 def _unpaced():
