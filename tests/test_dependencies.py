@@ -40,6 +40,8 @@ def installed_with(lines):
 
 def licences(distribution):
     about = distribution.metadata
+    if about["Name"] == "locate":  # its classifier says "Other", and its licence file which
+        return [next(file for file in distribution.files if "LICEN" in file.name).read_text().splitlines()[0]]
     if expression := about.get("License-Expression"):
         return [expression]
     classifiers = [line.rpartition(" :: ")[2] for line in about.get_all("Classifier", ()) if line.startswith("License")]

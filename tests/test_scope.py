@@ -49,7 +49,7 @@ def shares_kept(chain, corpus, half, label=""):
     return {name: (sum(kept(chain, text, lang=label) for text in found), len(found)) for name, found in halves.items()}
 
 
-def test_language_targets_on_the_half_not_tuned_on(danish, corpus):
+def test_language_targets_on_the_sample(danish, corpus):
     counts = shares_kept(danish, corpus, half=1)
     print(counts)
     share = {name: count / total for name, (count, total) in counts.items()}

@@ -96,3 +96,37 @@ def test_a_macrolanguage_covers_its_members():
 def test_spelling_parts_danish_from_norwegian(danish, norwegian):
     assert kept("da", danish) and not kept("da", norwegian)
     assert kept("no", norwegian) and not kept("no", danish)
+
+
+@pytest.mark.parametrize(
+    ("lang", "text"),
+    [
+        ("da", "Det koster otte kroner pr. styk."),
+        ("da", "Kunne du tale med kunderne om det?"),
+        ("da", "Hun savner ham og børnene."),
+        ("no", "Han husker ikke hendelsen særlig godt."),
+        ("no", "Begge deler er dårlig for markedet."),
+        ("no", "Det er muligens en god forklaring på det hele."),
+        ("sv", "Han har varit med om det."),
+    ],
+)
+def test_a_short_scandinavian_sentence_is_kept_by_its_own_language_only(lang, text):
+    assert [code for code in ("da", "no", "sv") if kept(code, text)] == [lang]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lang", ["sr", "hr"])
+def test_a_crawl_parts_twins_by_label_author_and_place(user, world, lang):
+    for code, town, country in (("sr", "Novi Sad", "RS"), ("hr", "Zagreb", "HR")):
+        for clue, location, details in (
+            ("label", "", {"label": code}),
+            ("profile", town, {"label": "und"}),
+            ("place", "", {"label": "und", "country": country}),
+        ):
+            world.post(world.person("x", f"{clue}_{code}", location=location), f"{SHARED} klima", **details)
+        author = world.person("x", f"author_{code}")
+        for ago, label in enumerate((code, code, "und")):
+            world.post(author, f"{SHARED} klima", ago=200 + ago, label=label)
+    user.crawl("x search klima", "--lang", lang, discover__hops=0)
+    expected = [f"{clue}_{lang}" for clue in ("author", "author", "author", "label", "place", "profile")]
+    assert sorted(post["author"] for post in user.posts()) == expected

@@ -6,15 +6,14 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from . import spelling
 from .kin import GROUPS, Kin, covered, kin_of
+from .spelling import SCANDINAVIAN, weigh
 
 _NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|\S+\.\w{2,4}/\S*|[@#$][\w.@-]+|^RT\b")
 _MAY_NOT_BE_PROSE = re.compile(r"[/@#$]|www\.|RT")  # far cheaper, and most texts have none
 _WIDE = re.compile("[\u2e80-\U0010ffff]")
 _MAX_TEXT = 1500
 _NEGLIGIBLE = 0.005
-_NORDIC = ("da", *spelling.NORWEGIAN)
 
 
 class Reading(NamedTuple):
@@ -41,7 +40,7 @@ class Detector:
                 raise ValueError(f"--lang {tag}: write an ISO 639 code or a BCP 47 tag, such as da, fao or nb-NO")
             self.wanted |= covered(tag)
         self._kin = {code for group in GROUPS if self.wanted & group.homes.keys() for code in group.homes}
-        self._by_spelling = not self.wanted.isdisjoint(_NORDIC)
+        self._by_spelling = not self.wanted.isdisjoint(SCANDINAVIAN)
         self._rare = self.wanted - {*self._kin, *_model().labels} if self.wanted else set()
         if self._rare:
             self._check_second_detector()
@@ -72,9 +71,9 @@ class Detector:
         ranked = _model().rank(prose)
         top, best = ranked[: 8 + len(self.wanted)], ranked[0][0]
         chances = defaultdict(float, top if top[-1][1] < _NEGLIGIBLE else ranked)
-        if self._by_spelling and best in _NORDIC:
-            spelling.weigh(prose, chances)
-            best = max(_NORDIC, key=chances.__getitem__)
+        if self._by_spelling and best in SCANDINAVIAN:
+            weigh(prose, chances)
+            best = max(SCANDINAVIAN, key=chances.__getitem__)
         wanted = {code: chances[code] for code in sorted(self.wanted) if code in chances}
         rivals = {code: chances[code] for code, _ in top if code not in self.wanted}
         kin = kin_of(prose, best, chances) if best in self._kin else None

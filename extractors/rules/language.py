@@ -10,7 +10,6 @@ from socialcrawl.plugin import Author, Post, Rule, Scope, Verdict, WebPage, acce
 from .detector import Detector
 from .kin import Kin, covered
 from .place import places_of_post, places_of_profile
-from .spelling import NORWEGIAN
 
 LABEL_WEIGHT = 1.5  # how many times likelier a label makes its language
 MIN_LETTERS = 10
@@ -21,6 +20,7 @@ OUTCLASSED = 2  # a shorter text is not ours if another language is this many ti
 ACCOUNT_SHARE = 0.2  # of an account's posts; bilingual accounts are ours too
 UNDETERMINED = "no language can be determined"
 KEPT_ANYWAY = "scope.keep_linked_pages is set"
+_LOOKALIKES = {"da": ("Norwegian", ("no", "nn")), "no": ("Danish", ("da",)), "nn": ("Danish", ("da",))}
 
 _Clue = tuple[str, Iterable[str]]  # what it is, and the languages that it points to
 _Clues = Callable[[Kin], Iterable[_Clue]]
@@ -101,12 +101,13 @@ class LanguageRule(Rule):
         )
 
     def _by_leaning(self, text: str) -> Verdict:
-        """The last resort. Most short Norwegian sentences could pass for Danish, so doubt is not enough there."""
+        """The last resort. Short Danish and Norwegian sentences pass for each other, so doubt is not enough there."""
         reading = self._detector.read(text)
-        if reading.best_wanted == "da" and reading.letters >= MIN_LETTERS:
-            norwegian = sum(reading.rivals.get(code, 0) for code in NORWEGIAN)
-            if norwegian > reading.wanted and norwegian + reading.wanted >= SURE:
-                return reject(f"too short to be sure, but likelier Norwegian ({norwegian:.0%})")
+        if reading.best_wanted in _LOOKALIKES and reading.letters >= MIN_LETTERS:
+            name, codes = _LOOKALIKES[reading.best_wanted]
+            chance = sum(reading.rivals.get(code, 0) for code in codes)
+            if chance > reading.wanted and chance + reading.wanted >= SURE:
+                return reject(f"too short to be sure, but likelier {name} ({chance:.0%})")
         return accept(UNDETERMINED)
 
     def _by_author(self, author: Author) -> Verdict | None:

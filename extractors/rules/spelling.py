@@ -1,48 +1,53 @@
-"""Tells Danish from Norwegian by spelling, since the detector rates many sentences about even."""
+"""Tells Danish, Norwegian and Swedish apart word by word, since the detector rates many sentences about even."""
 
+import math
 import re
+from collections import defaultdict
+from functools import cache, lru_cache
 
-NORWEGIAN = ("no", "nn")
-_WEIGHT = 4.0  # how many times likelier each telling spelling makes its language
+from .data import lines
+from .rarity import rarities
+
+SCANDINAVIAN = {"da": 0, "no": 1, "nn": 1, "sv": 2}  # the detector's codes, and their places among the rarities
+# Weights are natural logarithms of odds.
+_PER_RARITY = 0.06  # less than a rarity's 0.1, since the detector has seen the same letters
+_PATTERN = 1.2
+_NAME = 0.4  # the share of its weight that a capitalised word keeps, since names cross borders
+_START = (-0.3, 0.0, 0.0)  # Bokmål shares its probability with Nynorsk, which hands close calls to Danish
 _CLEAR = 20  # from these odds the detector needs no help
 _WORDS = re.compile(r"[^\W\d_]+")
 
-_DANISH_WORDS = frozenset(
-    "af aldrig altid anden andet bag bedste blandt blev blevet blive bliver dage dig dit dreng efter end endnu fandme"
-    " fik finde finder findes forkert fået gav gennem gerne gik give giver hende hendes hinanden havde have hvad"
-    " hvornår igen ik ikk ind inde jer jeres kende kender kendt lave lavet lidt lige mad mand mellem mere mig mit mod"
-    " måde måske nogen noget nogle nu nyt op os penge pige sgu sidste sig sige siger sit spist sådan tage tager taget"
-    " tak tilbage ud ude uden uge uger vand vide vores været".split()
-)
-_NORWEGIAN_WORDS = frozenset(
-    "aldri alltid annen annet av berre beste blant ble bli blitt bra dager deg dei dere dersom dro eg ei ein eit enda"
-    " ennå ett etter finne finnes fram frå ga gi gir gjennom ha hadde hei hva hverandre hvorav inne kanskje kva meg"
-    " mellom mer mot mye måte noe noen oss penger seg sier siste slik sto ta tar tilbake uke uker ut ute uten veldig"
-    " vet vite vår våre vårt å".split()
-)
-_DANISH_PARTS = re.compile(
-    r"[aeøu]j|[^sz]tion|æ[^rl]|ae|hed(?:en|er|erne)?\b|igt\b|gtig|(?<!h)øg|(?<!j)øb|ød(?:e|er|et)?\b|gø[^y]|skab|brug"
-    r"|spørg|[^dgjkt ]erne\b|ernes\b|\b(?:ud|af[^fgrt]|op[^peit]|ind[^eiru])|(?<=\w\w)(?:[^t]eret|[^dlrst ]edes?)\b"
-    r"|(?<=\w)c[ei]|[in]q|[au]ld(?:e|er|et|t)?\b"
-)
-_NORWEGIAN_PARTS = re.compile(
-    r"sjon|sj[^oæ]|øy|[gk]j[eøæ]|het(?:en|er|ene)?\b|skap|bruk|ktig|spørsm|setn|ø[pkt](?:e|er|et|en|te)?\b|sess|anse\b"
-    r"|(?<=\w)[aeiouyøå](?:kk|pp|tt|nn|gg|ll|dd|ss)s?\b|(?<=\w\w)[dlmnrstv]erte?\b|(?<=\w\w)[^ghnrs ]ene\b"
-    r"|\b(?:opp|inn[^o]|ut[^aeiorsuy]|av[^aeio])|[a-z]ei(?:[dr]|[els]?\b)|(?:ll|nn|kk|pp|tt)[bfhmv]"
-)
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    columns: dict[int, list[str]] = defaultdict(list)
+    for languages, *parts in map(str.split, lines("spellings.txt")):
+        for language in languages.split(","):
+            columns[SCANDINAVIAN[language]] += parts
+    return [re.compile("|".join(parts)) for _, parts in sorted(columns.items())]
+
+
+@lru_cache(maxsize=20_000)
+def _weights(word: str) -> tuple[float, ...]:
+    return tuple(
+        _PATTERN * bool(pattern.search(word)) - _PER_RARITY * rarity
+        for pattern, rarity in zip(_patterns(), rarities(word), strict=True)
+    )
 
 
 def weigh(prose: str, chances: dict[str, float]) -> None:
-    """Moves probability between Danish and Norwegian. Their sum stays."""
-    danish, norwegian = chances["da"], chances["no"] + chances["nn"]
-    if not (danish < _CLEAR * norwegian and norwegian < _CLEAR * danish):
+    """Moves probability among the three languages. Their sum stays."""
+    _, second, first = sorted((chances["da"], chances["no"] + chances["nn"], chances["sv"]))
+    if first >= _CLEAR * second:
         return
-    text = prose.lower()
-    words = set(_WORDS.findall(text))
-    for_danish = len(words & _DANISH_WORDS) + len(set(_DANISH_PARTS.findall(text)))
-    for_norwegian = len(words & _NORWEGIAN_WORDS) + len(set(_NORWEGIAN_PARTS.findall(text)))
-    odds = _WEIGHT ** (for_danish - for_norwegian)
-    scale = (danish + norwegian) / (danish * odds + norwegian)
-    chances["da"] *= odds * scale
-    for code in NORWEGIAN:
-        chances[code] *= scale
+    words = _WORDS.findall(prose)
+    danish, norwegian, swedish = _START
+    for word in dict.fromkeys(words):
+        share = _NAME if word.istitle() and word != words[0] else 1
+        da, no, sv = _weights(word.lower())
+        danish, norwegian, swedish = danish + share * da, norwegian + share * no, swedish + share * sv
+    sums = danish, norwegian, swedish
+    weighed = {code: chances[code] * math.exp(sums[column] - max(sums)) for code, column in SCANDINAVIAN.items()}
+    if total := sum(weighed.values()):
+        scale = sum(chances[code] for code in weighed) / total
+        chances.update((code, chance * scale) for code, chance in weighed.items())
