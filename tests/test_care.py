@@ -11,6 +11,7 @@ from harness import browser, get, hits, pywb, screenshot, snapshot
 from socialcrawl_extractors.x.sandbox import post_url
 from test_streams import listen, say
 
+from socialcrawl.collection.folder import Collection
 from socialcrawl.sandbox import DAY, Resource
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.util.times import seconds
@@ -156,7 +157,7 @@ def test_check_keeps_a_history_and_lists_the_worst_first(user, world):
     user.run("check", user.collection, *user.offline, expect=3)
     for path in user.collection.glob("records/checks/*"):
         record = json.loads(path.read_text())
-        path.write_text(json.dumps(record | {"time": record["time"] - 4 * DAY}))
+        Collection(user.collection).keep(path, json.dumps(record | {"time": record["time"] - 4 * DAY}).encode())
     world.resources[urls["flaky"]] = Resource(status=404)
     for _ in range(3):
         out = user.run("check", user.collection, *user.offline, expect=3).out

@@ -1,8 +1,11 @@
 """Damaged, incomplete and read-only folders, and stores that know less than their folder."""
 
 import ctypes
+import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 import format_1
 import pytest
@@ -12,6 +15,8 @@ from socialcrawl.schema.tables import LINES, PendingLines
 from socialcrawl.store import StoreUnavailable, open_store
 from socialcrawl.store.changes import Changes
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.warc.record_check import RecordCheck
+from socialcrawl.warc.verify import verify
 
 PAGE = "https://avis.example/a"
 BOTH = ["first", "second"]
@@ -245,3 +250,205 @@ def test_verify_passes_after_a_loss_is_accepted(user, world):
     user.crawl(None)
     user.run("rebuild", user.collection)
     user.run("verify", user.collection, expect=0)
+
+
+def emptied(path):
+    path.write_bytes(b"")
+
+
+def without_its_last_line(path):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
+
+
+def with_another_digit(path):
+    """It is still JSON."""
+    start, digit, rest = re.fullmatch(rb"(?s)(.*)(\d)(.*)", path.read_bytes()).groups()
+    path.write_bytes(start + (b"2" if digit == b"1" else b"1") + rest)
+
+
+def with_a_bad_byte(path):
+    path.write_bytes(path.read_bytes().replace(b":", b"\xff", 1))
+
+
+def records_of(user):
+    return sorted(path for path in user.collection.glob("records/**/[!.]*") if path.is_file())
+
+
+@pytest.fixture
+def library(user):
+    for name in ("archive", "indexes"):
+        (user.folder / "library" / name).mkdir(parents=True)
+    return user.folder / "library"
+
+
+def care_for(user, world, library):
+    """Leaves a record of every kind."""
+    area = {"type": "Polygon", "coordinates": [[[8, 54], [13, 54], [13, 58], [8, 54]]]}
+    (user.folder / "area.geojson").write_text(json.dumps(area))
+    world.post(world.person("x", "anna"), "first", links=[world.page(PAGE, "<p>havn")])
+    user.crawl("@anna", scope__polygon="area.geojson")
+    user.run("merge", user.collection, library)
+    user.run("check", user.collection, *user.offline)
+    user.run("withdraw", user.collection, "@anna")
+
+
+@pytest.mark.slow
+def test_damage_to_any_record_is_named_with_a_way_on(user, world, library):
+    care_for(user, world, library)
+    user.collection = user.collection.rename(user.folder / "moved")
+    assert {path.parent.name for path in records_of(user)} >= {"areas", "checks", "merges", "warcs"}
+    missed = []
+    for path in records_of(user):
+        whole = path.read_bytes()
+        for spoil in (os.unlink, emptied, cut, without_its_last_line, with_another_digit, with_a_bad_byte):
+            spoil(path)
+            said = [line for line in verify([user.collection]).problems if path.name in line and "rebuild" in line]
+            has_lines = spoil is not os.unlink and whole.count(b"\n") > 1 and ".check." not in path.name
+            if not any(re.search(rf"{path.name}:\d+: ", line) or not has_lines for line in said):
+                missed.append((path.parent.name, path.name, spoil.__name__))
+            path.write_bytes(whole)
+    assert missed == [] and verify([user.collection]).problems == []
+
+
+@pytest.mark.slow
+def test_rebuild_restores_records_or_puts_their_loss_on_record(user, world, library):
+    care_for(user, world, library)
+    kinds = ("merges/*", "warcs/*", "harvests/*", "prefixes.json", "plugins.json", "collection.json")
+    before = {path: path.read_bytes() for kind in kinds for path in user.collection.glob(f"records/{kind}")}
+    for spoil in (os.unlink, with_another_digit):
+        for path in before:
+            spoil(path)
+        out = user.run("rebuild", user.collection).out
+        assert all(path.name in out and path.read_bytes() == data for path, data in before.items())
+    for pattern in ("checks/*", "inventory.jsonl"):
+        [path] = user.collection.glob(f"records/{pattern}")
+        cut(path)
+        assert path.name in user.run("rebuild", user.collection, expect=3).out
+        assert path.name in user.run("rebuild", user.collection, "--accept-loss").out
+        assert path.name in user.run("verify", user.collection).out
+    cut(path)
+    user.run("verify", user.collection, expect=1)  # one accepted loss does not cover the next
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_withdrawal_reaches_the_target_of_a_lost_merge_record(user, world, library, old):
+    if old:
+        format_1.unpack(user.folder)
+        user.run("verify", user.collection)
+        user.run("withdraw", user.collection, "https://x.com/anna")
+    else:
+        user.crawl(world.page(format_1.SITE, "<p>havn"))
+        user.run("merge", user.collection, library)
+    [record] = user.collection.glob("records/merges/*")
+    record.unlink()
+    assert record.name in user.run("withdraw", user.collection, format_1.SITE, expect=3).out
+    assert format_1.SITE in next(library.glob("acl/*")).read_text()
+
+
+def test_check_names_an_earlier_check_that_is_lost(user, world):
+    user.crawl(world.page(PAGE, "<p>havn"))
+    user.run("check", user.collection, *user.offline)
+    [record] = user.collection.glob("records/checks/*")
+    cut(record)
+    assert record.name in user.run("check", user.collection, *user.offline, expect=3).out
+
+
+@pytest.mark.parametrize("name", ["events", "inventory"])
+def test_a_log_that_is_gone_with_its_checksum_is_missed(user, world, name):
+    user.crawl(world.page(PAGE, "<p>havn"))
+    for path in user.collection.glob(f"records/{name}.*"):
+        path.unlink()
+    user.crawl(None, expect=None)
+    assert f"{name}.jsonl" in user.run("verify", user.collection, expect=1).out
+
+
+def test_an_open_harvests_journal_is_held_against_the_store(user):
+    format_1.unpack(user.folder)
+    journal = max(user.collection.glob("records/journal/*"))
+    whole = journal.read_bytes()
+    journal.write_bytes(whole.replace(b'"at":1', b'"at":2', 1))
+    assert f"{journal.name}:1: " in user.run("verify", user.collection, expect=1).out
+    journal.write_bytes(whole)
+    without_its_last_line(journal)  # as a kill may leave it
+    assert journal.name in user.run("verify", user.collection).out
+    user.run("rebuild", user.collection)
+    assert journal.read_bytes() == whole
+
+
+@pytest.mark.slow
+def test_a_kill_while_records_are_written_raises_no_alarm(user, world, library):
+    """Each command leaves a copy of the folder as it is before and after every rename in records/."""
+    start = user.start
+    user.start = lambda *words: start(*words, prepare=Photographer(user.collection))
+    care_for(user, world, library)
+    user.run("merge", user.collection, library, "--undo")
+    user.crawl("@anna\n-https://other.example/")
+    moments = [path for path in user.folder.glob("moments/*") if any(path.glob("archive/*.gz"))]
+    assert len(moments) > 10
+    for moment in user.folder.glob("moments/*"):
+        assert [flaw.text for flaw in RecordCheck(moment).flaws()] == []
+
+
+class Photographer:
+    def __init__(self, collection):
+        self.collection = collection
+
+    def __call__(self):
+        rename = Path.replace
+
+        def replace(draft, path):
+            self.copy(path)
+            rename(draft, path)
+            self.copy(path)
+
+        Path.replace = replace
+
+    def copy(self, path):
+        if self.collection / "records" in Path(path).parents and (self.collection / "socialcrawl.toml").exists():
+            folder = self.collection.parent / "moments" / os.urandom(8).hex()
+            shutil.copytree(self.collection, folder, ignore=shutil.ignore_patterns("state"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("series", "spoil"), [("web", os.unlink), ("api", cut)])
+def test_an_accepted_loss_mends_a_shared_store(user, world, sandbox, mongo_url, series, spoil):
+    other, shared = Archivist(user.folder, sandbox, "other"), ("--store", mongo_url)
+    anna = world.person("x", "anna")
+    world.post(anna, "first", links=[world.page(PAGE, "<p>havn")])
+    user.crawl("@anna", *shared)
+    spent = user.summary()["harvest"]["spent"]
+    spoil(lost := user.warcs(series)[0])
+    user.run("rebuild", user.collection, "--accept-loss")
+    assert "rebuild --store" in user.crawl(None, *shared, expect=2).err
+    assert lost.name in user.run("rebuild", user.collection, "--accept-loss", *shared).out
+    assert '"lost"' in user.run("gaps", user.collection, "--json", *shared, expect=3).out
+    world.post(anna, "second")
+    other.crawl("@anna", *shared)
+    assert other.texts(*shared) == BOTH and other.summary()["harvest"]["spent_before"] == spent
+    assert series == "api" or PAGE in [record.url for record in other.records("response", "web")]
+    assert "--gathered" in user.run("rebuild", user.collection, "--accept-loss", *shared, expect=1).err
+    for name in ("archive", "indexes", "harvests", "records/journal", "records/harvests"):
+        shutil.copytree(other.collection / name, user.collection / name, dirs_exist_ok=True)
+    user.run("rebuild", user.collection, *shared)
+    user.run("verify", user.collection)
+    user.run("gaps", user.collection, *shared)
+
+
+def die_while_it_is_filled():
+    from socialcrawl.store.mongo import MongoStore
+
+    put = MongoStore.put
+    MongoStore.put = lambda store, table, rows: os._exit(9) if table.name == "files" else put(store, table, rows)
+
+
+@pytest.mark.slow
+def test_a_shared_store_that_is_half_rebuilt_is_refused(user, world, mongo_url):
+    shared = ("--store", mongo_url)
+    user.crawl(world.page(PAGE, "<p>havn"), *shared)
+    user.warcs("web")[0].unlink()
+    assert "--accept-loss" in user.run("rebuild", user.collection, *shared, expect=1).err
+    user.start("rebuild", user.collection, "--accept-loss", *shared, prepare=die_while_it_is_filled).wait()
+    assert "cut off" in user.crawl(None, *shared, expect=2).err
+    user.run("rebuild", user.collection, *shared)
+    user.crawl(None, *shared)
+    assert PAGE in [record.url for record in user.records("response", "web")]

@@ -127,12 +127,14 @@ def restore(root: Path, url: str, reason: str, store: str | None) -> None:
 @click.command()
 @options.collection
 @click.option("--accept-loss", is_flag=True, help="Go on without what is lost or damaged, and put that on record.")
-def rebuild(collection: Path, accept_loss: bool) -> None:
+@click.option("--gathered", is_flag=True, help="With --store: a WARC that is not in this folder is on no machine.")
+@options.store
+def rebuild(collection: Path, accept_loss: bool, gathered: bool, store: str | None) -> None:
     """Restore the store and the indexes from the WARCs and records/."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.maintenance.rebuild import rebuild
 
-    result = rebuild(Collection.existing(collection), say, accept_loss)
+    result = rebuild(Collection.existing(collection), say, accept_loss, store, gathered)
     show(f"Rebuilt the store: {result.posts:,} posts.")
     for label, lines in (("Mended", result.mended), ("Lost", result.lost), ("Gap", result.gaps)):
         for line in lines:

@@ -15,7 +15,8 @@ from typing import Any
 
 from socialcrawl.store import SQLITE, Store, open_read_only, open_store
 from socialcrawl.store.event_log import EventLog
-from socialcrawl.store.freshness import harvests_in, unknown_to
+from socialcrawl.store.freshness import harvests_in, unknown_to, why_unfit
+from socialcrawl.store.inventory import Inventory, content
 from socialcrawl.store.lookup import refuse_live_workers
 from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
@@ -121,7 +122,12 @@ class Collection:
             yield
 
     def _describe(self) -> None:
-        if not self._about.exists():
+        if self._about.exists():
+            return
+        if copies := self.inventory.read([self._about])[0]:
+            self.keep(self._about, copies[0])
+            self.name = self._described("name")
+        else:
             # If the description was lost, the access rules still carry the id.
             known = [path.stem.removeprefix("socialcrawl-") for path in self.root.glob("acl/socialcrawl-*.aclj")]
             about = {
@@ -130,8 +136,36 @@ class Collection:
                 "id": known[0] if known else uuid.uuid4().hex[:12],
                 "created": times.iso(time.time()),
             }
-            with replacing(self._about) as out:
-                out.write(json.dumps(about, indent=2).encode() + b"\n")
+            self.keep(self._about, json.dumps(about, indent=2).encode() + b"\n")
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self.records)
+
+    @contextmanager
+    def filing(self, path: Path) -> Iterator[None]:
+        """Around the writing of a whole file in records/, so that damage to it is noticed."""
+        self.records.mkdir(parents=True, exist_ok=True)
+        inventory = self.inventory
+        if flaw := inventory.flaw(path):
+            say(f"Warning: {flaw.problem}; it is now written anew")
+        inventory.announce(path)
+        yield
+        inventory.enter([path])
+        self.take_stock()
+
+    def take_stock(self) -> None:
+        inventory = self.inventory
+        inventory.take_stock()
+        if not self.events_damage():  # a new checksum would hide what only acl/ tells of
+            inventory.log.pair()
+
+    def keep(self, path: Path, data: bytes) -> None:
+        """Write a whole file in records/."""
+        inventory = self.inventory
+        if content(path) != data or path not in inventory or inventory.flaw(path):
+            with self.filing(path), replacing(path) as out:
+                out.write(data)
 
     @property
     def identity(self) -> str:
@@ -190,6 +224,8 @@ class Collection:
 
     def check_store(self, store: Store) -> None:
         """Refuse a store that knows less than the folder: a harvest would start afresh, and an export leave things out."""
+        if store.shared and (cause := why_unfit(store, self.root)):
+            raise InputError(f"{cause}. Stop all workers, and run `socialcrawl rebuild --store URL`")
         if unknown := unknown_to(store, self.root):
             raise self._not_known(unknown)
 

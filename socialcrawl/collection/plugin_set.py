@@ -137,8 +137,9 @@ def record_plugins(collection: Collection, before: Sequence[PluginInfo], now: Se
     for name in sections_left(before, now):
         collection.forget_section(name)
     if list(now) != list(before) or not collection.plugins_file.exists():
-        collection.record("plugins", plugins=now)
-        write_plugins(collection, now)
+        with collection.filing(collection.plugins_file):
+            collection.record("plugins", plugins=now)
+            write_plugins(collection, now)
     return changes
 
 

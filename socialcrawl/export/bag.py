@@ -32,7 +32,7 @@ def write_bag(selector: Selector, path: Path) -> None:
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
         if flaws := RecordCheck(collection.root).flaws():
-            raise SocialcrawlError(f"{flaws[0].text}; run `socialcrawl rebuild` first")
+            raise SocialcrawlError(flaws[0].text)
         check_indexes(selector, _SERIES)
         lacking = without_originals(lambda: indexed(selector, _SERIES))
         refuse_without_originals(selector, list(lacking.values()))

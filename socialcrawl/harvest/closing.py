@@ -59,8 +59,9 @@ def close_harvest(session: Session) -> Summary:
     summary.warcs = list(store.scan(FILES, "harvest", id))
     if not store.shared:  # where they are gathered from several machines, indexes need names of their own
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
-    for path in (folder / "harvest.json", collection.harvest_record(id)):
-        write_json(path, summary)
+    with collection.filing(collection.harvest_record(id)):
+        for path in (folder / "harvest.json", collection.harvest_record(id)):
+            write_json(path, summary)
 
     def finish() -> None:
         store.put(HARVESTS, [summary.harvest])

@@ -27,7 +27,7 @@ from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times, urls
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
-from socialcrawl.util.files import replacing, sha256_of
+from socialcrawl.util.files import sha256_of
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.external_index import ExternalIndex, is_server
 
@@ -157,9 +157,10 @@ def note_plugins(collection: Collection, store: Store, plugins: Plugins, say: Ca
 
 def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list[str]) -> None:
     """Seeds came by standard input, or the collection has moved without its files. Its exclusions must still hold."""
-    if not (collection.records / _PREFIXES).exists():
-        raise InputError(f"{', '.join(missing)}: no such file")
-    earlier = json.loads((collection.records / _PREFIXES).read_bytes())
+    found, flaws = collection.inventory.read([collection.records / _PREFIXES])
+    if not found:
+        raise InputError("\n".join([f"{', '.join(missing)}: no such file", *(flaw.text for flaw in flaws)]))
+    earlier = json.loads(found[0])
     seeds.include, seeds.exclude = (
         list(dict.fromkeys([*earlier[name], *getattr(seeds, name)])) for name in ("include", "exclude")
     )
@@ -171,13 +172,12 @@ def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list
 def remember(collection: Collection, store: Store, options: RunOptions, plugins: Plugins, seeds: SeedList) -> None:
     if polygon := plugins.values.get("scope.polygon"):  # copying the folder must move all that it needs
         copy = collection.records / "areas" / f"{sha256_of(Path(polygon))[:16]}.geojson"
-        with replacing(copy) as out:
-            out.write(Path(polygon).read_bytes())
+        collection.keep(copy, Path(polygon).read_bytes())
         options.settings["scope.polygon"] = plugins.values["scope.polygon"] = str(copy.relative_to(collection.root))
     collection.remember(options.settings)
     note_plugins(collection, store, plugins, options.say)
-    with replacing(collection.records / _PREFIXES) as out:
-        out.write(json.dumps({"format": 1, "include": seeds.include, "exclude": seeds.exclude}).encode())
+    prefixes = {"format": 1, "include": seeds.include, "exclude": seeds.exclude}
+    collection.keep(collection.records / _PREFIXES, json.dumps(prefixes).encode())
 
 
 def check_contact(contact: str) -> None:

@@ -21,35 +21,19 @@ from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.records import Check, Probe
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import bound_account, latest_harvest, redirect_chain
 from socialcrawl.util import times
-from socialcrawl.util.files import replacing
 
 DAY = 24 * 3600
 GOAL = 0.05
 SILENT_DAYS = 90
 _FAULTS = "Not checked, as a plugin or component failed; see logs/diagnostic.log"
+_DAMAGE = "Earlier checks that are left out"
 _HISTORY = 60  # checks that are looked back on
-
-
-class Probe(msgspec.Struct, array_like=True):
-    status: int
-    final: str
-    digest: str
-    moved: bool  # every redirect on the way was permanent
-
-    @property
-    def reachable(self) -> bool:
-        return 200 <= self.status < 400
-
-
-class Check(msgspec.Struct):
-    format: int
-    time: float
-    probes: dict[str, Probe]
 
 
 @dataclass
@@ -67,7 +51,8 @@ class Outcome:
 
     @property
     def is_alarming(self) -> bool:
-        return self.unreachable > GOAL * self.tested or any([*list(self.findings.values())[:2], self.findings[_FAULTS]])
+        worst = [*list(self.findings.values())[:2], self.findings[_FAULTS], self.findings[_DAMAGE]]
+        return self.unreachable > GOAL * self.tested or any(worst)
 
     def lines(self) -> Iterator[str]:
         for heading, found in self.findings.items():
@@ -93,12 +78,11 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         probed = _probe(opened, asked, connect_to) if asked else _Probed()
         probed.skipped += [f"{url}: its gap is acknowledged" for url in wanted if url in known]
         latest = Check(1, time.time(), probed.probes)
-        with replacing(collection.records / "checks" / f"{times.digits17(latest.time)}.json") as out:
-            out.write(msgspec.json.encode(latest))
-        paths = sorted(collection.records.glob("checks/*.json"))[-_HISTORY:]
-        history = sorted(
-            (msgspec.json.decode(path.read_bytes(), type=Check) for path in paths), key=lambda done: done.time
-        )
+        path = collection.records / "checks" / f"{times.digits17(latest.time)}.json"
+        collection.keep(path, msgspec.json.encode(latest))
+        inventory = collection.inventory
+        found, flaws = inventory.read(inventory.paths("checks/*.json")[-_HISTORY:])
+        history = sorted((msgspec.json.decode(data, type=Check) for data in found), key=lambda done: done.time)
         findings = _of_urls(history, set(seeds))
         accounts = _of_accounts(opened)
         findings["Duplicate seeds"] += accounts.pop("Duplicate seeds")
@@ -111,7 +95,7 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         )
         merged = findings | accounts
         ordered = {heading: merged.pop(heading) for heading in order} | merged
-        ordered |= {_FAULTS: probed.faults, "Not checked": probed.skipped}
+        ordered |= {_FAULTS: probed.faults, _DAMAGE: [flaw.text for flaw in flaws], "Not checked": probed.skipped}
     return Outcome(ordered, len(latest.probes), sum(not probe.reachable for probe in latest.probes.values()))
 
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -20,6 +21,7 @@ from socialcrawl.config.guard import Faults
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.rebuild_damage import Damage, accept
 from socialcrawl.maintenance.rebuild_replay import Progress, Replay
+from socialcrawl.maintenance.rebuild_shared import SharedStore
 from socialcrawl.schema import tables
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import PostKey
@@ -44,25 +46,43 @@ class Rebuilt:
     gaps: list[str]  # what plugins did wrong, and damage that costs no capture
 
 
-def rebuild(collection: Collection, say: Callable[[str], None], accept_loss: bool = False) -> Rebuilt:
-    """The old store is set aside only once the new one is whole."""
+def rebuild(
+    collection: Collection,
+    say: Callable[[str], None],
+    accept_loss: bool = False,
+    store_url: str | None = None,
+    gathered: bool = False,
+) -> Rebuilt:
+    """The old store is set aside only once the new one is whole. `gathered`: no other machine has any more WARCs."""
     log_to(collection.diagnostic_log)
-    with collection.locked("rebuild"), tempfile.TemporaryDirectory(dir=collection.state) as draft:
-        old = OldStore(collection.state / SQLITE)
+    with ExitStack() as stack:
+        remote = stack.enter_context(collection.store_as_it_is(store_url)) if store_url else None
+        stack.enter_context(collection.locked("rebuild"))
+        draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=collection.state)))
+        shared = SharedStore(collection, remote, draft) if remote else None
+        old = shared.old if shared and shared.old.harvests() else OldStore(collection.state / SQLITE)
         damage = Damage(collection, old)
+        if shared:
+            if not gathered:
+                damage.refuse_ungathered()
+            stack.enter_context(shared.open_journals())
         damage.settle(accept_loss)
+        collection = Collection(collection.root)  # its description may have been restored
         plugins = Plugins({}, used=plugins_of(collection, None))
-        with open_store(Path(draft)) as store:
+        with open_store(draft) as store:
             progress = _replay_all(collection, store, plugins, damage.files, old, say)
             _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss)
-            _restore_indexes(collection, store, damage.files)
+            _restore_indexes(collection, store, damage.files, fold=not shared)
             refresh_views(OpenCollection(collection, store))
             posts = sum(not held.context for held in store.scan(tables.POSTS))
-        write_rules(collection, Withdrawals(collection).blocked)
+            write_rules(collection, Withdrawals(collection).blocked)
+            if shared:
+                shared.fill_from(store)
         for suffix in ("-wal", "-shm", ""):
             if (path := collection.state / (SQLITE + suffix)).exists():
                 path.replace(collection.state / f"before-rebuild.sqlite{suffix}")
-        shutil.move(Path(draft) / SQLITE, collection.state / SQLITE)
+        if not shared:
+            shutil.move(draft / SQLITE, collection.state / SQLITE)
     return Rebuilt(
         posts, damage.mended, Losses(collection.root).lines(), [*damage.gaps, *plugins.faults.first.values()]
     )
@@ -113,7 +133,9 @@ def _settle_lost_posts(
     accept(collection, Loss(posts=count, shortfall=progress.shortfall))
 
 
-def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]) -> None:
+def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile], fold: bool) -> None:
+    """With a shared store each WARC keeps its own, which tells a lost one from another machine's."""
+
     def own_lines(file: WarcFile) -> Iterator[bytes]:
         if series_of_file(file.name) in ("views", "metadata"):
             yield from _derived_lines(collection, store, file.name)
@@ -123,13 +145,14 @@ def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]
 
     with tempfile.TemporaryDirectory(dir=collection.state) as folder:
         for file in files:
-            store.transact(partial(index.publish, Path(folder), file.name, own_lines(file)))
+            store.transact(
+                partial(index.publish, Path(folder) if fold else collection.indexes, file.name, own_lines(file))
+            )
         store.transact(lambda: store.put(tables.FILES, files))
         names = {file.name for file in files}
         index.fold_all(Path(folder), names)
-        index.replace_all(
-            collection.indexes, Path(folder) / index.COMPACTED, names.union(Losses(collection.root).warcs)
-        )
+        lost = Losses(collection.root).warcs.keys()
+        index.replace_all(collection.indexes, Path(folder) / index.COMPACTED, lost | names if fold else lost - names)
 
 
 def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[bytes]:

@@ -15,16 +15,18 @@ from socialcrawl.harvest.recovery import cut_torn_tail
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.tables import WarcFile
 from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.inventory import Flaw, unreadable
+from socialcrawl.store.lost_warcs import LOSS, LostWarc
 from socialcrawl.store.old_store import OldStore
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of
 from socialcrawl.warc import scan
 from socialcrawl.warc.cdx import index_files, read_index
-from socialcrawl.warc.losses import LOSS, Loss, Losses, LostWarc
+from socialcrawl.warc.losses import Loss, Losses
 from socialcrawl.warc.names import series_of_file, time_of_file
 from socialcrawl.warc.reader import harvest_of, read_captures
-from socialcrawl.warc.record_check import Flaw, RecordCheck, recorded_checksums, recorded_warcs
+from socialcrawl.warc.record_check import RecordCheck, StaleCheck, recorded_checksums, recorded_warcs
 from socialcrawl.warc.writer import OPEN
 
 _NAMED = 10
@@ -47,30 +49,46 @@ class Damage:
     def settle(self, accept_loss: bool) -> None:
         """Raises if captures or withdrawals are lost, unless that is accepted."""
         collection, log = self._collection, self._collection.event_log
+        check = RecordCheck(collection.root)
+        # First, since a garbled record would have a sound WARC taken for lost.
+        beyond = [flaw for flaw in check.flaws() if not self._mend(flaw)]
+        for path, lines in check.lagging.items():
+            with replacing(path) as out:
+                out.write(lines)
         lost = self._lost_warcs()
-        flaws = RecordCheck(collection.root).flaws()
         grave = [
             *lost.values(),
-            *(f"{flaw.text}, and may have held withdrawals" for flaw in flaws if flaw.path == log.path),
+            *(f"{flaw.problem}, and may have held withdrawals" for flaw in beyond if flaw.path == log.path),
         ]
         if grave and not accept_loss:
             raise SocialcrawlError(
-                "\n".join(grave[:_NAMED] + ([f"and {len(grave) - _NAMED:,} more"] if grave[_NAMED:] else []))
+                "\n".join([*self.mended, *_some(grave)])
                 + "\nThe store is as it was. Restore that from a copy; or --accept-loss rebuilds without it, and puts"
                 " the loss on record."
             )
         collection.create()
-        beyond = [flaw for flaw in flaws if not self._mend(flaw)]
         if not accept_loss:
-            self.gaps += [f"{flaw.text}; --accept-loss puts that on record" for flaw in beyond]
+            self.gaps += [flaw.text for flaw in beyond]
         elif lost or beyond:
             self._give_up(sorted(lost), beyond)
+        collection.inventory.finish_writes()
+        collection.take_stock()
         for path in collection.archive.glob(f"*{OPEN}"):
             cut_torn_tail(path)
         checked = {file.name: file for file in self.files if file.name not in lost}
         self.files = [
             checked.get(path.name) or _described(path) for path in sorted(collection.archive.glob("*.warc.gz"))
         ]
+
+    def refuse_ungathered(self) -> None:
+        """A machine keeps the indexes of its own WARCs, so one that has left none here is another's, and not lost."""
+        known = self._indexed() | Losses(self._collection.root).warcs.keys()
+        if names := sorted(name for name in self._old.file_lengths().keys() - known if not self._present(name)):
+            raise SocialcrawlError(
+                "\n".join(_some([f"{name} is not here, and may be on another machine" for name in names]))
+                + "\nThe store is as it was. Copy every machine's folder into this one first. If these are on none,"
+                " add --gathered --accept-loss."
+            )
 
     def _lost_warcs(self) -> dict[str, str]:
         """What is wrong with each. An open harvest has no record yet, so the old store and the indexes are asked too."""
@@ -101,16 +119,18 @@ class Damage:
         return set(filter(series_of_file, names))
 
     def _mend(self, flaw: Flaw) -> bool:
-        log = self._collection.event_log
-        if flaw.path == log.check_file:
-            log.mend_check()
+        collection = self._collection
+        if isinstance(flaw, StaleCheck):
+            for log in (collection.event_log, collection.inventory.log):
+                if log.check_file == flaw.path:
+                    log.mend_check()
         elif flaw.copy:
             self._set_aside(flaw.path)
             with replacing(flaw.path) as out:
                 out.write(flaw.copy)
-        elif flaw.path.name != "collection.json":  # that has just been made anew
+        elif flaw.path.name != "collection.json":  # that is about to be made anew
             return False
-        self.mended.append(f"{flaw.text}; it is now {'restored from its copy' if flaw.copy else 'made anew'}")
+        self.mended.append(f"{flaw.problem}; it is now {'restored from its copy' if flaw.copy else 'made anew'}")
         return True
 
     def _give_up(self, names: list[str], flaws: list[Flaw]) -> None:
@@ -131,12 +151,14 @@ class Damage:
                     path.rename(collection.archive / warc.name)
                 else:
                     path.unlink()
+        inventory = collection.inventory
         for flaw in flaws:
             if flaw.path == collection.event_log.path:
-                self.gaps.append(f"{flaw.text}. What it had withdrawn there is shown again: withdraw that anew")
-            elif flaw.path.suffix == ".json" and not _is_json(flaw.path):
+                self.gaps.append(f"{flaw.problem}. What it had withdrawn there is shown again: withdraw that anew")
+            elif flaw.path.suffix == ".json" and (unreadable(flaw.path) or flaw.path in inventory):
                 self._set_aside(flaw.path)
                 flaw.path.unlink(missing_ok=True)
+        inventory.give_up(flaw.path for flaw in flaws)
 
     def _present(self, name: str) -> Path | None:
         paths = (self._collection.archive / name, self._collection.archive / (name + OPEN))
@@ -154,10 +176,8 @@ def _described(path: Path) -> WarcFile:
     return WarcFile(path.name, harvest_of(path), path.stat().st_size, sha256_of(path))
 
 
-def _is_json(path: Path) -> bool:
-    with suppress(FileNotFoundError, ValueError):
-        return bool(msgspec.json.decode(path.read_bytes()))
-    return False
+def _some(lines: list[str]) -> list[str]:
+    return lines[:_NAMED] + ([f"and {len(lines) - _NAMED:,} more"] if lines[_NAMED:] else [])
 
 
 def _whole_length(path: Path) -> int:

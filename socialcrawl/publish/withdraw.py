@@ -20,6 +20,7 @@ from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.views.refresh import refresh_views
+from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.reader import read_outlinks
 
 _WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
@@ -102,7 +103,7 @@ def _take_effect(opened: OpenCollection) -> Iterator[Told]:
             "A harvest is running. Exports follow at once; views and raw replies follow when it closes, or when a stream next publishes."
         )
     yield from (Told(problem, undone=True) for problem in problems)
-    if merge_records(opened.collection):
+    if merge_records(opened.collection)[0]:
         yield Told("Merge again to give the targets the new views.")
 
 
@@ -137,8 +138,16 @@ def publish_rules(opened: OpenCollection) -> list[str]:
     collection = opened.collection
     opened.withdrawals = Withdrawals(collection)
     write_rules(collection, opened.withdrawals.blocked)
-    problems = []
-    for record in {record.target: record for record in merge_records(collection)}.values():
+    records, flaws = merge_records(collection)
+    problems = [flaw.text for flaw in flaws]
+    unknown = [flaw.path for flaw in flaws if not flaw.copy]
+    lost = (collection.root / name for name in sorted(Losses(collection.root).records))
+    unknown += (path for path in lost if path.parent.name == "merges" and not path.exists())
+    problems += (
+        f"Could not tell the target of merge {path.stem}. The rules are in {collection.root / 'acl'}."
+        for path in unknown
+    )
+    for record in {record.target: record for record in records}.values():
         try:
             if not record.acl or not Path(record.acl).parent.is_dir():
                 raise OSError("its folder is not there" if record.acl else "it has no folder of access rules on record")

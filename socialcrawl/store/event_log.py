@@ -1,4 +1,4 @@
-"""records/events.jsonl. Withdrawals are nowhere else, so a checksum beside it tells a cut from a crash's torn line."""
+"""A log in records/ that has no copy. A checksum beside it tells a cut from a crash's torn line."""
 
 import fcntl
 import os
@@ -13,20 +13,40 @@ from socialcrawl.schema.journal import event_line, operator, read_event
 from socialcrawl.util.files import write_json
 
 _FIRST_CHECKED = 3  # the format of the first events that had a checksum
+EVENTS, INVENTORY = "events", "inventory"
+_PAIRED = "paired"  # the event by which each of the two says that the other exists
 
 
 class _Check(msgspec.Struct):
     """Of the start of the log. It is written after the line, so a crash leaves the log longer, never shorter."""
 
-    format: int = 1
+    format: int = 2
     length: int = 0
     crc32: int = 0
+    lines: str = ""  # the CRC of each, to name the one that differs. Format 1 has none
+
+
+def _crcs(data: bytes) -> str:
+    return "".join(f"{zlib.crc32(line):08x}" for line in data.split(b"\n")[:-1])
 
 
 class EventLog:
-    def __init__(self, records: Path) -> None:
-        self.path = records / "events.jsonl"
-        self.check_file = records / "events.check.json"
+    def __init__(self, records: Path, name: str = EVENTS) -> None:
+        self.path = records / f"{name}.jsonl"
+        self.check_file = records / f"{name}.check.json"
+
+    @property
+    def _partner(self) -> "EventLog":
+        return EventLog(self.path.parent, INVENTORY if self.path.stem == EVENTS else EVENTS)
+
+    def _is_paired(self) -> bool:
+        return f'"event":"{_PAIRED}"'.encode() in self._data()
+
+    def pair(self) -> None:
+        """With this, a log that goes together with its checksum is missed."""
+        for log in (self._partner, self) if self.check_file.exists() else ():
+            if not log._is_paired() and not log.damage():
+                log.append(_PAIRED, {})
 
     def _data(self) -> bytes:
         try:
@@ -57,14 +77,27 @@ class EventLog:
         for number, line in enumerate(data[start:].split(b"\n")[:-1], data.count(b"\n", 0, start) + 1):
             if read_event(line, self.path) is None:
                 return f"{self.path}:{number}: the line is damaged"
-        if holds:
+        if holds and (self.check_file.exists() or self._is_paired() or not self._partner._is_paired()):
             return ""
         if not self.path.exists():
             return f"{self.path} is missing"
-        return f"{self.path} is {'cut short' if len(data) < check.length else 'not as it was written'}"
+        if holds:
+            return f"{self.path} lacks lines, and its checksum is missing"
+        if not check.lines:
+            return f"{self.path} is {'cut short' if len(data) < check.length else 'not as it was written'}"
+        found = _crcs(data)
+        if found.startswith(check.lines):
+            return f"{self.check_file} is not as it was written"
+        cause = "the file is cut short" if check.lines.startswith(found) else "the line is not as it was written"
+        return f"{self.path}:{len(os.path.commonprefix([found, check.lines])) // 8 + 1}: {cause}"
 
-    def lacks_check(self) -> bool:
-        return not self.check_file.exists() and any(event["v"] >= _FIRST_CHECKED for event in self)
+    def check_problem(self) -> str:
+        """What `mend_check` mends. Only for a log without `damage`."""
+        if not self.check_file.exists() and any(event["v"] >= _FIRST_CHECKED for event in self):
+            return f"{self.check_file} is missing"
+        check = self._check()
+        holds = check and _crcs(self._data()).startswith(check.lines)
+        return "" if holds else f"{self.check_file} is not as it was written"
 
     def append(self, event: str, details: dict[str, Any], accept_damage: bool = False) -> None:
         """Damage stays visible, unless this event accepts it."""
@@ -90,4 +123,4 @@ class EventLog:
         self._note(b"".join(self._data().rpartition(b"\n")[:2]))
 
     def _note(self, data: bytes) -> None:
-        write_json(self.check_file, _Check(length=len(data), crc32=zlib.crc32(data)))
+        write_json(self.check_file, _Check(length=len(data), crc32=zlib.crc32(data), lines=_crcs(data)))

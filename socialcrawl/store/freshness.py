@@ -6,9 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from socialcrawl.schema.tables import FILES, HARVESTS, Harvest
+from socialcrawl.schema.tables import FILES, HARVESTS, LOCKS, Harvest
 from socialcrawl.store.base import Store
+from socialcrawl.store.lost_warcs import lost_warcs
 
+REFILLING = "refilling"  # the lock that stands while a rebuild fills a shared store
 _HARVEST_ID = re.compile(r"\d{14}")
 _CAPTURES = re.compile(r"-(?:api|web)-\d{17}-\d+-\d+~")
 
@@ -40,3 +42,12 @@ def unknown_to(store: Store, root: Path) -> str:
                     return f"the end of harvest {id}"
     lengths = {file.name: file.length for file in store.get_many(FILES, sizes)}
     return next((f"all of {name}" for name in sorted(sizes) if sizes[name] > lengths.get(name, 0)), "")
+
+
+def why_unfit(store: Store, root: Path) -> str:
+    """Why a shared store must be rebuilt before it is used. Empty if it need not."""
+    if store.get(LOCKS, REFILLING):
+        return "a rebuild of the store is running, or was cut off"
+    lost = lost_warcs(root)
+    held = [file.name for file in store.get_many(FILES, lost) if file.length > lost[file.name].kept]
+    return f"the store still counts on {min(held)}, which is on record as lost" if held else ""

@@ -92,7 +92,7 @@ def authors_called(store: Store, ref: Ref) -> dict[AccountKey, HeldPost]:
     return newest
 
 
-def refuse_live_workers(store: Store) -> None:
+def refuse_live_workers(store: Store, how: str = "upgraded") -> None:
     """Workers on other machines hold no lock here. One that lives renews its heartbeat ten times in a lease."""
     harvest = latest_harvest(store)
     lease = harvest.settings.get("workers.lease_seconds", Workers().lease_seconds) if harvest else 0
@@ -103,4 +103,4 @@ def refuse_live_workers(store: Store) -> None:
     if before := heartbeats():
         time.sleep(max(0, max(before.values()) + lease / 5 - time.time()))
         if live := [id for id, beat in heartbeats().items() if beat != before.get(id)]:
-            raise BusyError(f"the store must be upgraded, but {live[0]} still works on it: stop all workers first")
+            raise BusyError(f"the store must be {how}, but {live[0]} still works on it: stop all workers first")

@@ -24,8 +24,11 @@ def update_views(opened: OpenCollection, stamp: str) -> None:
 
 def refresh_views(opened: OpenCollection) -> None:
     """Outside a harvest's close. The new WARCs get a record of their own, with their checksums."""
-    update_views(opened, stamp := times.digits17(time.time()))
-    if files := list(opened.store.scan(FILES, "harvest", stamp)):
-        with replacing(opened.collection.records / "warcs" / f"{stamp}.json") as out:
-            out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")
+    stamp = times.digits17(time.time())
+    with opened.collection.filing(record := opened.collection.records / "warcs" / f"{stamp}.json"):
+        update_views(opened, stamp)
+        if files := list(opened.store.scan(FILES, "harvest", stamp)):
+            with replacing(record) as out:
+                out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")
+    if files:
         index.compact(opened.collection.indexes, [file.name for file in files])

@@ -5,17 +5,9 @@ from pathlib import Path
 import msgspec
 
 from socialcrawl.store.event_log import EventLog
+from socialcrawl.store.lost_warcs import LOSS, LostWarc, lost_warcs
 from socialcrawl.util import times
 from socialcrawl.warc.names import time_of_file
-
-LOSS = "loss"
-
-
-class LostWarc(msgspec.Struct):
-    name: str
-    harvest: str = ""
-    kept: int = 0  # bytes at its start that were whole, and now go by its name
-    sha256: str = ""  # of those
 
 
 class Loss(msgspec.Struct):
@@ -39,7 +31,7 @@ class Losses:
     def __init__(self, root: Path) -> None:
         self.all = [msgspec.convert(event, Loss) for event in EventLog(root / "records") if event["event"] == LOSS]
         self.records = {name for loss in self.all for name in loss.records}
-        self.warcs = {warc.name: warc for loss in self.all for warc in loss.warcs if not _is_back(root, warc)}
+        self.warcs = lost_warcs(root)
 
     def lines(self) -> list[str]:
         current = (
@@ -51,8 +43,3 @@ class Losses:
     def explain_revisits_in(self, name: str) -> bool:
         """Whether this WARC was there when one was given up, so that its revisits may have lost their originals."""
         return any(loss.warcs and time_of_file(name) <= times.digits17(loss.at) for loss in self.all)
-
-
-def _is_back(root: Path, warc: LostWarc) -> bool:
-    path = root / "archive" / warc.name
-    return path.exists() and path.stat().st_size > warc.kept

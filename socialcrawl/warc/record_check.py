@@ -3,42 +3,30 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.journal import journal_lines
-from socialcrawl.schema.tables import Harvest, WarcFile
+from socialcrawl.schema.records import HarvestRecord, WarcList
+from socialcrawl.schema.tables import WarcFile
 from socialcrawl.store import SQLITE
 from socialcrawl.store.changes import journal_file
+from socialcrawl.store.event_log import EventLog
 from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.inventory import Flaw, Inventory, content, difference, spare_of, unreadable
 from socialcrawl.store.old_store import OldStore
+from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import harvest_of, journal_in
 
+_LAST_TIME = 1e11  # a garbled time may be past any calendar
 _STAMP = 17  # digits in the name of a record of WARCs that were written outside a harvest
-
-
-class WarcList(msgspec.Struct):
-    warcs: list[WarcFile]
-
-
-class HarvestRecord(WarcList):
-    harvest: Harvest
-
-
-@dataclass
-class Flaw:
-    path: Path
-    text: str
-    copy: bytes | None = None  # what it should hold, if that is known
 
 
 def harvest_record(root: Path, id: str) -> HarvestRecord | None:
@@ -68,14 +56,12 @@ def recorded_checksums(root: Path) -> dict[str, str]:
     return checksums
 
 
-def _unreadable(path: Path, kind: Any = dict) -> str:
-    try:
-        msgspec.json.decode(path.read_bytes(), type=kind)
-    except FileNotFoundError:
-        return f"{path} is missing"
-    except ValueError as error:
-        return f"{path} is damaged: {error}"
-    return ""
+class StaleCheck(Flaw):
+    """The checksum beside a log that is whole."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.problem}. `socialcrawl rebuild` makes it anew"
 
 
 class RecordCheck:
@@ -83,13 +69,18 @@ class RecordCheck:
         self._root = root.resolve()
         self._records = self._root / "records"
         self._ids = harvests_in(self._root)
+        self._inventory = Inventory(self._records)
+        self.lagging: dict[Path, bytes] = {}  # open journals that `flaws` found behind the store, with all their lines
 
     def flaws(self) -> list[Flaw]:
-        """Those that are not on record as lost."""
-        accepted = Losses(self._root).records
-        found = [*self._of_other_files(), *(flaw for id in self._ids for flaw in self._of_harvest(id))]
-        new = {flaw.path: flaw for flaw in found if str(flaw.path.relative_to(self._root)) not in accepted}
-        return [*self._of_events(), *new.values()]
+        """Those that are not on record as lost. Where the inventory knows a file, its word holds."""
+        inventory, accepted = self._inventory, Losses(self._root).records
+        inferred = [*self._of_other_files(), *(flaw for id in self._ids for flaw in self._of_harvest(id))]
+        found = {flaw.path: flaw for flaw in inferred if flaw.path not in inventory}
+        found = {path: flaw for path, flaw in found.items() if str(path.relative_to(self._root)) not in accepted}
+        for flaw in filter(None, map(inventory.flaw, inventory.paths())):
+            found.setdefault(flaw.path, flaw)
+        return [*self._of_logs(), *found.values()]
 
     @cached_property
     def _warcs(self) -> dict[str, list[Path]]:
@@ -100,77 +91,88 @@ class RecordCheck:
                 found.setdefault(harvest_of(path), []).append(path)
         return found
 
-    def _of_events(self) -> Iterator[Flaw]:
-        with suppress(SocialcrawlError):  # a damaged description is told of below
-            collection = Collection(self._root)
-            log = collection.event_log
-            if damage := collection.events_damage():
+    def _of_logs(self) -> Iterator[Flaw]:
+        events = EventLog(self._records)
+        for log in (events, self._inventory.log):
+            damage = log.damage()
+            with suppress(SocialcrawlError):  # a damaged description is told of with the other files
+                damage = Collection(self._root).events_damage() if log is events else damage
+            if damage:
                 yield Flaw(log.path, damage)
-            elif log.lacks_check():
-                yield Flaw(log.check_file, f"{log.check_file} is missing")
-            sets = [event["plugins"] for event in log if event["event"] == "plugins"]
-            if (sets or collection.plugins_file.exists()) and (problem := _unreadable(collection.plugins_file)):
-                copy = json.dumps({"format": 1, "plugins": sets[-1]}).encode() if sets and not damage else None
-                yield Flaw(collection.plugins_file, problem, copy)
+            elif problem := log.check_problem():
+                yield StaleCheck(log.check_file, problem)
 
     def _of_other_files(self) -> Iterator[Flaw]:
-        records = self._records
-        paths = {records / "collection.json", *records.glob("prefixes.json")}
-        paths |= {*records.glob("merges/*.json"), *records.glob("checks/*.json")}
+        """What other files show to be missing, for records that are older than the inventory."""
+        records, log = self._records, EventLog(self._records)
+        paths = {records / "collection.json"}
+        paths |= {records / "warcs" / f"{stamp}.json" for stamp in self._warcs if len(stamp) == _STAMP}
         for id in self._ids:
             if record := harvest_record(self._root, id):
                 if record.harvest.kind in ("crawl", "stream"):
                     paths.add(records / "prefixes.json")
                 if area := record.harvest.settings.get("scope.polygon"):
                     paths.add(records / "areas" / Path(area).name)
-        for path in sorted(paths):
-            if path.suffix == ".geojson" and path.exists():
-                continue
-            if problem := _unreadable(path):
-                yield Flaw(path, problem)
+        yield from (Flaw(path, f"{path} is missing") for path in sorted(paths) if not path.exists())
         for path in records.glob("areas/*.geojson"):
             if not sha256_of(path).startswith(path.stem):
                 yield Flaw(path, f"{path} is not as it was written")
-        stamps = {stamp for stamp in self._warcs if len(stamp) == _STAMP}
-        for stamp in sorted(stamps | {path.stem for path in records.glob("warcs/*.json")}):
-            if problem := _unreadable(path := records / "warcs" / f"{stamp}.json", WarcList):
-                yield Flaw(path, problem)
+        sets = [event["plugins"] for event in log if event["event"] == "plugins"]
+        if sets and (problem := unreadable(path := records / "plugins.json")):
+            yield Flaw(path, problem, None if log.damage() else json.dumps({"format": 1, "plugins": sets[-1]}).encode())
 
     def _is_local(self) -> bool:
         """With a shared store, a harvest's records are only on the machine that closed it."""
         return (self._root / "state" / SQLITE).exists()
 
     def _of_harvest(self, id: str) -> Iterator[Flaw]:
-        path, copy = self._records / "harvests" / f"{id}.json", self._root / "harvests" / id / "harvest.json"
-        journal, warcs = self._root / journal_file(id), self._warcs.get(id, [])
+        path = self._records / "harvests" / f"{id}.json"
+        copy, journal, warcs = spare_of(path), self._root / journal_file(id), self._warcs.get(id, [])
         closed = path.exists() or copy.exists() or (id != self._ids[-1] and journal.exists())
-        spare = None if _unreadable(copy, HarvestRecord) else copy.read_bytes()
-        if closed and (problem := _unreadable(path, HarvestRecord)):
+        spare = None if unreadable(copy, HarvestRecord) else copy.read_bytes()
+        if closed and (problem := unreadable(path)):
             yield Flaw(path, problem, spare)
-        elif spare and json.loads(spare) != json.loads(path.read_bytes()):
-            yield Flaw(path, f"{path} differs from its copy, {copy}")
+        elif spare and json.loads(spare) != json.loads(data := path.read_bytes()):
+            yield Flaw(path, f"{difference(path, data, spare)}, or else its copy, {copy}, is damaged")
         original = next(
             filter(None, (journal_in(warc) for warc in warcs if series_of_file(warc.name) == "metadata")), b""
         )
+        problem = ""
         if not closed:
-            original = OldStore(self._root / "state" / SQLITE).lines(journal_file(id)) or original
+            original, problem = self._against_store(id, original)
         expected = closed or bool(original and warcs) or (bool(warcs) and self._is_local())
-        if problem := _journal_problem(journal, original, closed, expected):
+        if problem := _journal_problem(journal, original, closed, expected) or problem:
+            self.lagging.pop(journal, None)
             yield Flaw(journal, problem, original or None)
+
+    def _against_store(self, id: str, fallback: bytes) -> tuple[bytes, str]:
+        """All of an open harvest's journal, and its problem. A kill may leave it behind the store; a backup, ahead."""
+        path, problem = self._root / journal_file(id), ""
+        lines = list(journal_lines(path))  # first, since a running harvest commits before it writes
+        whole = OldStore(self._root / "state" / SQLITE).lines(journal_file(id))
+        if not whole:
+            return fallback, ""
+        stored = set(whole.splitlines(keepends=True))
+        newest = max(msgspec.json.decode(line)["at"] for line in stored)
+        for number, (line, event) in enumerate(lines, 1):
+            if event and line not in stored:
+                if newest < event["at"] < _LAST_TIME and times.iso(event["at"]) == event.get("time"):
+                    whole += line
+                else:
+                    problem = problem or f"{path}:{number}: the line is not as it was written"
+        if stored - {line for line, _ in lines}:
+            self.lagging[path] = whole
+        return whole, problem
 
 
 def _journal_problem(path: Path, original: bytes, closed: bool, expected: bool) -> str:
-    if not path.exists():
+    if (data := content(path)) is None:
         return f"{path} is missing" if expected else ""
     started = False
     for number, (_, event) in enumerate(journal_lines(path), 1):
         if event is None:
             return f"{path}:{number}: the line is damaged"
         started |= event["event"] == "start"
-    # An open harvest's journal may lag behind the store. One that was closed twice goes on after the copy.
-    if closed:
-        with path.open("rb") as file:
-            start = file.read(len(original))
-        if start != original:
-            return f"{path} is {'cut short' if original.startswith(start) else 'not as it was written'}"
-    return f"{path} is cut short" if expected and not started else ""
+    if closed and not data.startswith(original):  # one that was closed twice goes on after the copy
+        return difference(path, data, original)
+    return difference(path, data, data) if expected and not started else ""

@@ -168,7 +168,12 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
         findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
         verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
         orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not external.original(url, digest)]
-    findings.damage += [flaw.text for root in roots for flaw in RecordCheck(root).flaws()]
+    for check in map(RecordCheck, roots):
+        findings.damage += [flaw.text for flaw in check.flaws()]
+        findings.notes += [
+            f"{path} lacks lines that the store has, as after a kill; the next crawl or rebuild adds them"
+            for path in check.lagging
+        ]
     findings.notes += [f"Lost: {line}" for found in losses for line in found.lines()]
     if bereft := {(file, at) for file, at in orphans if any(found.explain_revisits_in(file) for found in losses)}:
         findings.notes.append(f"Lost: the originals of {len(bereft):,} revisits")
