@@ -10,6 +10,7 @@ from pathlib import Path
 import format_1
 import pytest
 from harness import Archivist, snapshot
+from test_crashes import die_before_committing_a_timeline
 
 from socialcrawl.schema.tables import LINES, PendingLines
 from socialcrawl.store import StoreUnavailable, open_store
@@ -345,6 +346,7 @@ def test_a_withdrawal_reaches_the_target_of_a_lost_merge_record(user, world, lib
     assert format_1.SITE in next(library.glob("acl/*")).read_text()
 
 
+@pytest.mark.slow
 def test_check_names_an_earlier_check_that_is_lost(user, world):
     user.crawl(world.page(PAGE, "<p>havn"))
     user.run("check", user.collection, *user.offline)
@@ -362,6 +364,7 @@ def test_a_log_that_is_gone_with_its_checksum_is_missed(user, world, name):
     assert f"{name}.jsonl" in user.run("verify", user.collection, expect=1).out
 
 
+@pytest.mark.slow
 def test_an_open_harvests_journal_is_held_against_the_store(user):
     format_1.unpack(user.folder)
     journal = max(user.collection.glob("records/journal/*"))
@@ -452,3 +455,21 @@ def test_a_shared_store_that_is_half_rebuilt_is_refused(user, world, mongo_url):
     user.run("rebuild", user.collection, *shared)
     user.crawl(None, *shared)
     assert PAGE in [record.url for record in user.records("response", "web")]
+
+
+@pytest.mark.slow
+def test_an_open_harvest_goes_on_after_its_shared_store_is_rebuilt(user, world, mongo_url):
+    shared = ("--store", mongo_url)
+    world.post(world.person("x", "anna"), "first")
+    user.start(*user.arguments("@anna", *shared), prepare=die_before_committing_a_timeline).wait()
+    assert "Mended" not in user.run("rebuild", user.collection, *shared).out
+    assert not any(user.collection.glob("records/journal/*"))
+    assert "Resuming" in user.crawl(None, *shared).err and user.texts(*shared) == ["first"]
+    user.run("verify", user.collection)
+
+
+def test_verify_goes_on_past_a_damaged_description(user, world):
+    user.crawl(world.page(PAGE, "<p>havn"))
+    cut(user.collection / "records/collection.json")
+    assert "collection.json:" in user.run("verify", user.collection, expect=1).out
+    assert "restored from its copy" in user.run("rebuild", user.collection).out

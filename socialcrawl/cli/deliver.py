@@ -1,7 +1,7 @@
 """Commands that get a collection to its readers."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import click
 
 from socialcrawl.cli import options
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.util.files import is_writable
 from socialcrawl.util.terminal import say, show
 
 _PATH = click.Path(path_type=Path)
@@ -100,6 +99,7 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
     from socialcrawl.collection.folder import Collection, read_settings
     from socialcrawl.publish.merge import files_held
+    from socialcrawl.util.files import is_writable
     from socialcrawl.warc.verify import verify
 
     for settings in (path / "socialcrawl.toml" for path in paths):
@@ -111,9 +111,10 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
                 raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
             against += tuple(sources)
     with ExitStack() as stack:
-        for collection in map(Collection, sorted({path.resolve() for path in paths})):
-            if collection.running_stream() and is_writable(collection.state):
-                stack.enter_context(files_held(collection))
+        for root in sorted({path.resolve() for path in paths}):
+            with suppress(SocialcrawlError):  # a damaged description is one finding among the others
+                if (collection := Collection(root)).running_stream() and is_writable(collection.state):
+                    stack.enter_context(files_held(collection))
         findings = verify(paths, against)
     for line in (*findings.problems, *findings.notes):
         show(line)

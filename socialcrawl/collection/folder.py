@@ -16,7 +16,7 @@ from typing import Any
 from socialcrawl.store import SQLITE, Store, open_read_only, open_store
 from socialcrawl.store.event_log import EventLog
 from socialcrawl.store.freshness import harvests_in, unknown_to, why_unfit
-from socialcrawl.store.inventory import Inventory, content
+from socialcrawl.store.inventory import Inventory, content, unreadable
 from socialcrawl.store.lookup import refuse_live_workers
 from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
@@ -61,8 +61,10 @@ class Collection:
         self.event_log = EventLog(self.records)
 
     def _described(self, key: str) -> str:
+        """From its copy if need be, so that `rebuild` can start and restore it."""
         try:
-            return str(json.loads(self._about.read_bytes())[key])
+            copies, _ = self.inventory.read([self._about]) if unreadable(self._about) else ([], [])
+            return str(json.loads(copies[0] if copies else self._about.read_bytes())[key])
         except FileNotFoundError:
             raise SocialcrawlError(f"{self._about} is missing; `socialcrawl rebuild` makes it anew") from None
         except (ValueError, LookupError, TypeError):
