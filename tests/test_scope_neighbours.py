@@ -130,3 +130,14 @@ def test_a_crawl_parts_twins_by_label_author_and_place(user, world, lang):
     user.crawl("x search klima", "--lang", lang, discover__hops=0)
     expected = [f"{clue}_{lang}" for clue in ("author", "author", "author", "label", "place", "profile")]
     assert sorted(post["author"] for post in user.posts()) == expected
+
+
+@pytest.mark.parametrize("lang", ["sr", "hr"])
+def test_an_authors_labels_also_decide_the_posts_that_were_read_before_them(user, world, lang):
+    authors = {code: world.person("x", f"author_{code}") for code in ("sr", "hr")}
+    for ago, labels in ((900, ("und", "und")), (200, authors)):
+        for author, label in zip(authors.values(), labels, strict=True):
+            for number in range(1 + (label == "und")):
+                world.post(author, f"{SHARED} klima", ago=ago + number, label=label)
+        user.crawl("x search klima", "--lang", lang, discover__hops=0)
+    assert [post["author"] for post in user.posts()] == [f"author_{lang}"] * 3

@@ -1,6 +1,6 @@
 """Keeps posts and accounts, with the rules' verdict on each."""
 
-from collections import Counter
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -21,6 +21,12 @@ from socialcrawl.util import times
 _SAMPLE_TEXTS = 12
 _OWN_LISTS = ("timeline", "post", "thread")  # kinds whose posts are found again without a list
 ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
+_NO_LANGUAGE = re.compile("|und|zxx|mul|mis|q[a-t][a-z]")  # in ISO 639
+
+
+def _usual_label(account: HeldAccount) -> str:
+    named = (label for label in account.labels if not _NO_LANGUAGE.fullmatch(label))
+    return max(named, key=account.labels.__getitem__, default="")
 
 
 class Catalog:
@@ -178,17 +184,22 @@ class Catalog:
         post = held.post
         account = self._changes.get(ACCOUNTS, held.author_key) if self._rules.judges_posts else None
         if account and post.text and not post.repost_of and len(account.texts) < _SAMPLE_TEXTS:
+            label = _usual_label(account)
             account.texts = [*account.texts, post.text[:300]]
             account.labels = account.labels | {post.lang: account.labels.get(post.lang, 0) + 1}
             self._authors.pop(account.key, None)
             self._changes.put(ACCOUNTS, account)
+            if len(account.texts) > 1 and _usual_label(account) != label:  # earlier verdicts may rest on it
+                self._changes.flush()
+                earlier = self._changes.store.scan(POSTS, "author", account.key)
+                self.reconsider([each for each in earlier if each.verdict])
 
     def _author(self, key: AccountKey) -> Author:
         if key not in self._authors:
             held = self._changes.get(ACCOUNTS, key)
             author = Author(key.platform, None)
             if held:
-                label = Counter(held.labels).most_common(1)[0][0] if held.labels else ""
+                label = _usual_label(held)
                 author = Author(
                     held.platform, replace(held.account), bool(held.seed), tuple(held.texts), label, held.verdict
                 )
