@@ -1,5 +1,6 @@
 import os
 import subprocess
+import time
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from harness import Archivist, free_port, listening, tool, until
 from hypothesis import settings
 
-from socialcrawl.sandbox import Sandbox
+from socialcrawl.sandbox import DAY, Sandbox
 from socialcrawl.testing import fail_on_violations, loopback_guard
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -35,6 +36,9 @@ def loopback_only():
 
 @pytest.fixture
 def sandbox():
+    # X bills by the UTC day, and for two minutes around midnight the product counts everything in full.
+    if (wait := (130 - time.time()) % DAY) < 300:
+        time.sleep(wait)
     with Sandbox() as running:
         yield running
 

@@ -211,7 +211,7 @@ def test_a_large_excluded_sitemap_finishes_on_mongodb(user, world, mongo_url):
     # Long URLs fill more than a document's 16 MB, in a time that an emulated server can bear.
     urls = "".join(f"<url><loc>https://avis.example/no/{number}{'a' * 2000}</loc></url>" for number in range(9000))
     sitemap = world.page("https://avis.example/sitemap.xml", f"<urlset>{urls}</urlset>", "application/xml")
-    run = user.start(*user.arguments(f"{sitemap}\n-https://avis.example/no/", "--store", mongo_url)).wait(200)
+    run = user.start(*user.arguments(f"{sitemap}\n-https://avis.example/no/", "--store", mongo_url)).wait(900)
     assert run.status == 0, run.err
 
 

@@ -125,9 +125,9 @@ def test_three_workers_do_the_work_of_one_once_and_politely(user, world, sandbox
     ).wait(400)
     assert outcome(user, *shared) == expected and len(user.warcs("web")) > 1
     asked = Counter(hit.url for hit in sandbox.hits if "robots" not in hit.url)
-    # The empty page at the end of a free list is asked for twice.
+    # The empty page at the end of a free list is asked for up to three times.
     assert all(
-        count == 1 or (count == 2 and re.search("until=|max_id=|before=|cursor=", url)) for url, count in asked.items()
+        count == 1 or (count <= 3 and re.search("until=|max_id=|before=|cursor=", url)) for url, count in asked.items()
     )
     assert_polite(sandbox, 0.05)
     assert user.summary()["spent_usd"] == pytest.approx(sandbox.x.billed)

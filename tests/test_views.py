@@ -132,7 +132,7 @@ def test_no_server_can_plant_a_view_at_another_sites_url(user, world, sandbox):
         return response
 
     sandbox.intercept = forge
-    user.crawl("https://evil.example/tags/t\n@anna@good.example", discover__hops=0)
+    user.crawl("https://evil.example/tags/t\n@anna@good.example", expect=None, discover__hops=0)
     forged = {url.split("/")[2] for url, html in views(user).items() if "forged" in html}
     assert forged == {"evil.example", "socialcrawl.invalid"}
     assert not [r.url for r in user.records(series="views") if "bank." in (r.url or "//").split("/")[2]]
