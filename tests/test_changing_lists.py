@@ -14,6 +14,8 @@ from test_streams import listen, say
 from socialcrawl.sandbox import DAY
 from socialcrawl.warc.losses import Losses
 
+pytestmark = pytest.mark.slow
+
 HANDLES = {"x": "anna", "bluesky": "anna.dk", "mastodon": "anna@a.example", "tumblr": "anna", "flickr": "anna"}
 LISTS = "tagged|timelines|searchPosts|photos.search"
 EMPTY = {

@@ -40,12 +40,14 @@ class TestMastodon(Bundled):
     lacks = {"renames": "a name is the account's identity"}
 
 
+@pytest.mark.slow  # its calls are paced
 class TestTumblr(Bundled):
     platform = Tumblr
     list_call = "/posts?"
     lacks = {"cursors": "it pages by time"}
 
 
+@pytest.mark.slow
 class TestFlickr(Bundled):
     platform = Flickr
     list_call = "photos.search"

@@ -1,5 +1,6 @@
 """Damaged, incomplete and read-only folders, and stores that know less than their folder."""
 
+import asyncio
 import ctypes
 import json
 import os
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import format_1
 import pytest
-from harness import Archivist, snapshot
+from harness import Archivist, snapshot, until
 from test_crashes import die_before_committing_a_timeline
 
 from socialcrawl.schema.tables import LINES, PendingLines
@@ -435,6 +436,30 @@ def test_an_accepted_loss_mends_a_shared_store(user, world, sandbox, mongo_url, 
     user.run("rebuild", user.collection, *shared)
     user.run("verify", user.collection)
     user.run("gaps", user.collection, *shared)
+
+
+@pytest.mark.slow
+def test_a_shared_store_is_rebuilt_without_a_machine_only_once_it_is_stopped_and_given_up(
+    user, world, sandbox, mongo_url
+):
+    async def hold(request, answer):
+        while request.path == "/slow" and not released:
+            await asyncio.sleep(0.1)
+        return await answer()
+
+    other, shared = Archivist(user.folder, sandbox, "other"), ("--store", mongo_url)
+    seed, released, sandbox.intercept = world.page("https://avis.example/slow", "<p>langsom"), False, hold
+    user.crawl(world.page(PAGE, "<p>havn"), *shared)
+    run = other.start(*other.arguments(f"{PAGE}\n{seed}", *shared, network__timeout=300, workers__lease_seconds=30))
+    until(lambda: any(hit.url == seed for hit in sandbox.hits), timeout=200)
+    arguments = ("rebuild", user.collection, "--accept-loss", *shared)
+    assert "worker" in user.run(*arguments, "--gathered", expect=1).err
+    released = True
+    assert run.wait(300).status == 0
+    assert "--gathered" in user.run(*arguments, expect=1).err
+    assert other.warcs("web")[0].name in user.run(*arguments, "--gathered").out
+    user.crawl(f"{PAGE}\n{seed}", *shared)
+    assert seed in [record.url for record in user.records("response", "web")]
 
 
 def die_while_it_is_filled():

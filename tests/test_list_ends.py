@@ -15,6 +15,8 @@ from test_missing import gaps
 from socialcrawl.plugin import seconds
 from socialcrawl.sandbox import DAY
 
+pytestmark = pytest.mark.slow
+
 TAGS = ["mastodon hashtag klima", "bluesky search klima", "tumblr tag klima", "flickr tag klima"]
 EMPTY_TIMELINE = {"mastodon": [], "bluesky": {"feed": []}, "tumblr": {"response": {"posts": []}}}
 TIMELINES = "/statuses|getAuthorFeed|/posts"
@@ -172,7 +174,6 @@ def test_old_dates_that_arrive_after_a_harvest_are_all_read(user, world, sandbox
     assert user.texts().count("imported") == 30
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", range(25))
 def test_whatever_the_dates_a_tags_post_is_held_or_inside_a_gap(user, world, sandbox, number):
     draw, dates = random.Random(number), []
