@@ -256,7 +256,7 @@ def test_old_dates_that_crowd_out_a_second_are_a_gap(user, world, sandbox):
         world.post(anna, f"old{number}", 400 - 20 * number, tags=["klima"], dated=moment - (500 + number) * DAY)
         world.post(anna, f"new{number}", 410 - 20 * number, tags=["klima"])
     crawl(user, "tumblr hashtag klima")
-    assert len(user.posts()) == 10 and "paging" in {gap["cause"] for gap in gaps(user)}
+    assert len(user.posts()) == 10 and "crowded" in {gap["cause"] for gap in gaps(user)}
 
 
 @pytest.mark.parametrize("years", [0.01, 8])

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 from harness import hits
 from test_changing_lists import EMPTY, HANDLES, LISTS, crawl
-from test_lists import YEAR, many
+from test_lists import SERVER, YEAR, many
 from test_missing import gaps
 
 from socialcrawl.plugin import seconds
@@ -159,9 +159,9 @@ def test_a_few_posts_dated_back_by_hours_at_the_end_of_a_page_skip_nothing(user,
 @pytest.mark.parametrize("newer", [0, 20])
 def test_a_page_of_old_dates_hides_the_posts_behind_it_and_that_is_a_gap(user, world, sandbox, newer):
     posts = tag(world, sandbox, [None] * newer + [8 * YEAR + n for n in range(45)] + [None] * 10)
-    assert crawl(user, "tumblr tag klima").status == 3 and causes(user) == ["paging"]
+    assert crawl(user, "tumblr tag klima").status == 3 and causes(user) == ["crowded"]
     assert len(user.posts()) == newer + 45 and not lost_outside_gaps(user, posts)
-    assert crawl(user, None).status == 0 and causes(user) == ["paging"]
+    assert crawl(user, None).status == 0 and causes(user) == ["crowded"]
 
 
 def test_old_dates_that_arrive_after_a_harvest_are_all_read(user, world, sandbox):
@@ -183,3 +183,130 @@ def test_whatever_the_dates_a_tags_post_is_held_or_inside_a_gap(user, world, san
     posts = tag(world, sandbox, dates)
     crawl(user, "tumblr tag klima")
     assert not lost_outside_gaps(user, posts)
+
+
+X_EMPTY = {"meta": {"result_count": 0}}
+
+
+@pytest.mark.parametrize("seed", ["x search klima", "x archive klima", "@anna"])
+def test_empty_pages_end_no_paid_list(user, world, sandbox, seed):
+    many(world, world.person("x", "anna"), 40, 3600)
+    sandbox.x.page_size = 10
+    empty_after(sandbox, 1, "/tweets", X_EMPTY)
+    user.crawl(seed, "--since", days_ago(world, 5), expect=None, discover__hops=0)
+    assert len(user.posts()) == 10 and causes(user, "--all") in (["unconfirmed"], ["empty"])
+    sandbox.intercept = None
+    assert "no known gaps" in crawl(user, None).out and len(user.posts()) == 40
+
+
+@pytest.mark.parametrize("seed", [*TAGS, "x archive klima"])
+def test_days_of_empty_pages_prove_nothing_of_a_list_that_has_shown_no_post(user, world, sandbox, seed):
+    platform = seed.split()[0]
+    for number in range(30):
+        world.post(
+            world.person(platform, HANDLES[platform].replace("anna", f"a{number}")),
+            "klima",
+            (5 + number) * DAY,
+            tags=["klima"],
+        )
+    sandbox.parts[platform].page_size, until = 10, ("--until", days_ago(world, 2))
+    empty_after(sandbox, 0, LISTS + "|/tweets", EMPTY.get(platform, X_EMPTY))
+    for _ in range(3):
+        user.crawl(seed, *until, **SERVER)
+        assert causes(user, "--all") == ["unconfirmed"]
+        world.clock_offset += DAY
+    sandbox.intercept = None
+    assert "no known gaps" in user.crawl(seed, *until).out and len(user.posts()) == 30
+
+
+@pytest.mark.parametrize("seed", ["flickr tag klima", "flickr user anna", "tumblr blog anna"])
+def test_a_short_page_that_says_it_is_the_last_is_not_believed(user, world, sandbox, seed):
+    async def cut_the_second(request, answer):
+        response = await answer()
+        if len(hits(sandbox, "photos.search") + hits(sandbox, "/posts?")) != 2 or (
+            b"timestamp" not in response.body and b"dateupload" not in response.body
+        ):
+            return response
+        body = json.loads(response.body)
+        if "photos" in body:
+            body["photos"] |= {"pages": 1, "total": 4, "photo": body["photos"]["photo"][:4]}
+        else:
+            body["response"] |= {"_links": None, "posts": body["response"]["posts"][:4]}
+        return web.json_response(body)
+
+    platform = seed.split()[0]
+    many(world, world.person(platform, "anna"), 40, 3600)
+    sandbox.parts[platform].page_size, sandbox.intercept = 10, cut_the_second
+    user.crawl(
+        seed, "--since", days_ago(world, 5), "--until", time.strftime("%FT%R", time.gmtime(world.now() - 200)), **SERVER
+    )
+    assert len(user.posts()) == 40
+
+
+@pytest.mark.parametrize(("seed", "count"), [("bluesky timeline anna.dk", 104), ("bluesky timeline bo.dk", 40)])
+def test_a_timeline_that_is_short_of_its_count_keeps_its_end_open(user, world, sandbox, seed, count):
+    async def empty_below(request, answer):
+        response = await answer()
+        is_last = "cursor" in request.query and b'"p%d klima' % (count - 1) in response.body
+        return web.json_response({"feed": []}) if is_last else response
+
+    anna, sandbox.bluesky.page_size = world.person("bluesky", "anna.dk"), 20
+    many(world, anna, count, DAY)
+    world.post(world.person("bluesky", "bo.dk"), "hej", mentions=[anna])
+    sandbox.intercept = empty_below
+    for _ in range(3):
+        user.crawl(seed)
+        assert causes(user, "--all") == ["count"]
+        world.clock_offset += DAY
+    sandbox.intercept = None
+    user.run("patch", user.collection, *user.offline)
+    assert f"p{count - 1}" in user.texts() and not gaps(user, "--all")
+
+
+@pytest.mark.parametrize("seed", ["bluesky search klima", "flickr tag klima"])
+def test_deleting_the_newest_hit_raises_no_alarm(user, world, seed):
+    platform = seed.split()[0]
+    newest, *_ = many(world, world.person(platform, HANDLES[platform]), 3, 5 * DAY)
+    crawl(user, seed)
+    newest.deleted = True
+    assert "no known gaps" in crawl(user, None).out
+
+
+def test_time_that_a_search_without_hits_has_covered_is_not_lost_as_it_ages(user, world):
+    user.crawl("x search klima", "--since", days_ago(world, 2))
+    for _ in range(3):
+        world.clock_offset += 3 * DAY
+        assert "no known gaps" in user.crawl(None).out
+    world.clock_offset += 9 * DAY
+    user.crawl(None, expect=3)
+
+
+def test_a_count_that_grows_while_the_list_is_empty_is_news_under_a_start_date(user, world, sandbox):
+    anna = world.person("flickr", "anna")
+    world.post(anna, "old", 50 * DAY)
+    user.crawl("flickr user anna", "--since", days_ago(world, 5))
+    many(world, anna, 20)
+    empty_after(sandbox, 0, LISTS, EMPTY["flickr"])
+    for _ in range(2):
+        user.crawl(None, expect=3)
+    sandbox.intercept = None
+    assert "no known gaps" in user.crawl(None).out
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_list_without_dates_is_asked_twice_too(user, world, sandbox, times):
+    async def empty_at_first(request, answer):
+        is_empty = "getFeed" in request.path and len(hits(sandbox, "getFeed")) <= times
+        return web.json_response({"feed": []}) if is_empty else await answer()
+
+    anna = world.person("bluesky", "anna.dk")
+    many(world, anna, 5)
+    sandbox.bluesky.groups["f"], sandbox.intercept = [anna], empty_at_first
+    crawl(user, "https://bsky.app/profile/anna.dk/feed/f")
+    assert (len(user.posts()), causes(user, "--all")) == ((5, []) if times == 1 else (0, ["unconfirmed"]))
+
+
+@pytest.mark.parametrize(("count", "back_dated"), [(3, 2), (45, 15)])
+def test_old_dates_that_leave_room_on_a_page_are_no_gap(user, world, sandbox, count, back_dated):
+    tag(world, sandbox, [YEAR + 600 * n if n < back_dated else None for n in range(count)])
+    assert "no known gaps" in crawl(user, "tumblr tag klima").out and len(user.posts()) == count

@@ -11,6 +11,7 @@ from socialcrawl.plugin.model import Page, Post, Ref
 from socialcrawl.schema.causes import UNCONFIRMED
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import ApiTarget, CallTarget, Paging
 from socialcrawl.store import Store
@@ -19,6 +20,7 @@ from socialcrawl.store.lookup import post_by_name
 
 _DAY = 24 * 3600
 _MOST_DAYS = 32
+_FEW = 5
 
 
 def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
@@ -30,11 +32,11 @@ def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
 def _count_gap(held: int, counted: int, what: str, doubt: str = "") -> Gap:
     """Counts take in what is private, hidden or lately deleted, so a small difference is no news."""
     detail = f"{held:,} of about {counted:,} {what}" + (f"; {doubt}" if doubt else "")
-    return Gap("count", detail, size=counted - held, minor=not doubt and counted - held <= max(5, counted // 10))
+    return Gap("count", detail, size=counted - held, minor=not doubt and counted - held <= max(_FEW, counted // 10))
 
 
 def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now: float) -> Paging | None:
-    """At the end of an account's list. Gives the paging that reads a seed's all again, if posts may have been missed."""
+    """At the end of an account's list. Gives the paging that reads it all again, if posts may have been missed."""
     changes, marks, paging = frontier.changes, entry.marks, target.paging or Paging()
     account = changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
     if not (account and marks) or (counted := account.account.post_count) is None:
@@ -42,42 +44,61 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     certain = [gap for gap in entry.gaps if gap.cause != UNCONFIRMED]
     if not counted:
         entry.gaps = certain
-    if target.trail.depth or target.window or changes.harvest.until or any(not gap.final for gap in certain):
+    if target.window or changes.harvest.until or any(not gap.final for gap in certain):
+        return None
+    if target.trail.depth and not marks.ended:  # of a discovered account, only the newest posts are wanted
         return None
     changes.flush()
     held = counted_posts(changes.store, frontier.plugins, account)
-    deficit, in_part = counted - held, bool(changes.harvest.since) and not marks.ends_after_start
+    deficit, in_part = counted - held, bool(changes.harvest.since) and not marks.ended
     expected = marks.deficit if marks.deficit is not None else deficit if in_part else 0
+    if in_part and deficit > expected and entry.gaps != certain:  # to read it again would give the same empty page
+        entry.gaps = [*certain, _growth_gap(deficit - expected, "its list is empty", deficit - expected <= _FEW)]
+        return None
     gap = _count_gap(held, counted, "posts") if deficit > 0 and not (in_part or certain) else None
+    if gap and changes.harvest.since:
+        gap = replace(gap, detail=f"{gap.detail}; some may be from before the start date, which its list did not reach")
     if deficit <= 0 or not in_part:  # the count says more than an empty page does
         entry.gaps = certain
-    # Someone who often posts in private must not have all read again each day.
-    wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
+    for end in marks.unsure if deficit <= 0 else ():
+        marks.end_at(end)
     # Also where the difference shrinks, since deletions may hide posts that were slipped in.
-    is_suspect = deficit != expected or bool(gap and not gap.minor)
+    is_suspect = bool(gap and not gap.minor) or (deficit != expected and not target.trail.depth)
     if paging.recount:
         marks.vain_recounts = 0 if deficit < expected or not deficit else marks.vain_recounts + 1
         marks.deficit, marks.recounted = deficit, now
     elif frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit
-    elif is_suspect and not 0 <= now - marks.recounted < wait:
+    elif is_suspect and _is_recount_due(marks, now):
         marks.forget_ranges()
         marks.deficit, entry.gaps = deficit, certain
-        again = pager(frontier, entry).first(None)
+        again = pager(frontier, entry).first(paging.limit if target.trail.depth else None)
         return again and replace(again, page=1, recount=True)
     elif in_part and deficit > expected:
-        detail = f"{deficit - expected:,} more posts are counted than listed; they may be from before the start date"
-        gap = Gap("count", detail, size=deficit - expected, minor=True)
-    if gap:
+        gap = _growth_gap(deficit - expected, "they may be from before the start date", minor=True)
+    if gap and not (target.trail.depth and gap.minor):
         entry.gaps.append(gap)
     return None
+
+
+def _growth_gap(more: int, remark: str, minor: bool) -> Gap:
+    return Gap("count", f"{more:,} more posts are counted than listed; {remark}", size=more, minor=minor)
+
+
+def _is_recount_due(marks: Marks, now: float) -> bool:
+    """Someone who often posts in private must not have all read again each day."""
+    wait = 0 if marks.vain_recounts < 2 else min(2 ** min(marks.vain_recounts - 2, 9), _MOST_DAYS) * _DAY
+    return not 0 <= now - marks.recounted < wait
 
 
 def reconcile_followers(frontier: Frontier, entry: Entry, target: CallTarget, page: Page) -> None:
     """Counts take in closed accounts, which are many among followers."""
     account = frontier.changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
     listed = len(page.members) + (target.paging.taken if target.paging else 0)
-    if account and not entry.gaps and listed < (counted := account.account.follower_count or 0):
+    if account is None or (counted := account.account.follower_count) is None:
+        return
+    entry.gaps = [gap for gap in entry.gaps if gap.cause != UNCONFIRMED]
+    if not entry.gaps and listed < counted:
         gap = _count_gap(listed, counted, "followers")
         entry.gaps.append(replace(gap, minor=gap.minor or 2 * listed > counted))
 

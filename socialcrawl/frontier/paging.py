@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from socialcrawl.frontier.backdating import highest_of_last, surely_reached
 from socialcrawl.plugin.model import Page
 from socialcrawl.plugin.platform import Clock, Endpoint
-from socialcrawl.schema.causes import UNCONFIRMED
+from socialcrawl.schema.causes import CROWDED, UNCONFIRMED
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.target import Paging
@@ -25,7 +25,8 @@ _SETTLED = 60  # seconds after which a paid list is taken to get no more posts w
 _EACH_HARVEST = 3600
 _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
-_CROWDED = "back-dated posts fill whole pages, and hide any others"
+_BACK_DATED = "back-dated posts fill its pages, and would hide any others"
+_LEAST_PAGE = 5  # a shorter one is the whole of a list, and not a server's limit
 
 
 def _reaches_only(horizon: float) -> str:
@@ -84,15 +85,19 @@ class Pager:
             self._check_reach(page, now)
         if paging.rereads and self.marks.pending is None and self.marks.ranges:
             self.marks.pending = self.marks.ranges[-1][1]
-        # A paid list ends with an empty page too, unless a cursor had promised more.
-        if clock and (is_free or paging.cursor) and not (page.posts or page.problems or page.cursor or page.more):
-            return self._after_empty(paging, page, now)
+        if not (page.posts or page.members or page.refs or page.problems or page.cursor or page.more):
+            # The top of a paid list is not read below the mark, so it is empty whenever nothing is new.
+            if clock and (is_free or paging.cursor or paging.floor is not None):
+                return self._after_empty(paging, page, now)
+            if not clock and is_free and self.endpoint.sizes[1] > 1:
+                return self._after_empty_without_dates(paging)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
-        step.had_room = 0 < len(page.posts) < min(size, paging.longest or size)
+        had_room = 0 < len(page.posts) < min(size, paging.longest or size)
+        step.at_end = had_room and (paging.anchored or len(page.posts) == 1)
         if clock is None:
             moved = len(page.posts) or len(page.members) or len(page.refs)
             gained = fresh if page.posts else moved  # or a limit would stop it at the same place in each harvest
-            more = bool(page.cursor or page.more)
+            more, step.listed_any = bool(page.cursor or page.more), paging.listed_any or bool(moved)
         else:
             lowest = -1 if step.after is None else step.after
             below = [
@@ -125,7 +130,7 @@ class Pager:
         return step if step.widest and not paging.widest else self.without_cursor(step) or self._stuck(step)
 
     def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
-        """Servers answer so when they are in trouble too. A list ends there once that has been seen on two days."""
+        """Servers answer so when they are in trouble too. A list ends there only on more evidence, over two days."""
         marks, step = self.marks, replace(paging, page=paging.page + 1, empties=1)
         if paging.cursor and self.endpoint.clock and (by_position := self.without_cursor(step)):
             return replace(by_position, empties=0, anchored=not self.endpoint.clock.unique)
@@ -133,6 +138,8 @@ class Pager:
         if not (paging.empties or first_seen):
             return step
         in_trouble = next((gap.detail for gap in self.gaps if gap.cause == "empty"), "")  # further up the list
+        if paging.floor is None and self._holds_a_post(paging) and paging.after and not paging.blind:
+            return replace(step, blind=True)  # if that post was only deleted, older ones will show
         if page.doubt or in_trouble or self._holds_a_post(paging):
             detail = page.doubt or in_trouble or "a page is empty where a post is known to be"
             self.gaps.append(self._hole_gap("empty", detail, paging))
@@ -142,16 +149,27 @@ class Pager:
         if paging.floor is None:
             marks.checked = now
             self._note_unconfirmed("it lists no post", paging)
-        elif first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
+            return self._next_hole(step, now)
+        if paging.at_end:
+            marks.end_at(paging.floor)
+        # To ask for the last post of a paid list again would be to buy it again, so there two days must do.
+        is_likely = paging.floor in marks.ends or (self.endpoint.price and paging.floor in marks)
+        if is_likely and first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
             marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
             del marks.unsure[paging.floor]
         elif paging.floor - 1 not in marks:
             marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: first_seen or now}
-            if paging.had_room and paging.floor not in marks.ends:
-                marks.ends = [*marks.ends, paging.floor]
             if paging.floor not in marks.ends:
                 self._note_unconfirmed("it ends in an empty page", paging)
         return self._next_hole(step, now)
+
+    def _after_empty_without_dates(self, paging: Paging) -> Paging | None:
+        """Each harvest reads such a list from its start, so what is missed now is not missed for good."""
+        if not paging.empties:
+            return replace(paging, page=paging.page + 1, empties=1)
+        if not paging.listed_any:
+            self._note_unconfirmed("it lists nothing", paging)
+        return None
 
     def _note_unconfirmed(self, what: str, paging: Paging) -> None:
         gap = self._hole_gap(UNCONFIRMED, f"{what}, as it would if the server were in trouble", paging)
@@ -159,8 +177,8 @@ class Pager:
 
     def _note_bottom(self, paging: Paging, passed: bool) -> None:
         """If a list ends without showing a post from before the start date, all its posts are due."""
-        if self.endpoint.ignores_after and (paging.after or 0) < self._start:
-            self.marks.ends_after_start = not passed
+        if paging.after is None or (self.endpoint.ignores_after and paging.after < self._start):
+            self.marks.ended = not passed
 
     def _holds_a_post(self, paging: Paging) -> bool:
         """Whether a post has been seen in the range that was asked for."""
@@ -180,7 +198,10 @@ class Pager:
         if step.floor is None:
             self.marks.checked = now
             top = max((position for position in positions if position <= latest), default=after)
-            self.marks.newest = top if top > after else self.marks.newest
+            if top > after or (step.blind and positions):
+                self.marks.newest = top
+            if not page.posts and not page.cursor:
+                self.marks.quiet_from = after
         else:
             top = min(step.floor - 1, latest)
         # An entry that could not be read is asked for again, if that is free.
@@ -191,7 +212,7 @@ class Pager:
             self._lose_crowded_out(clock, reach, step.floor)
             # More of them may have arrived since the mark was set, whatever their dates.
             passed = passed and (reach < self._start or (page.arrived or 0) <= after)
-        if passed or not (page.cursor or page.more):
+        if passed or not (page.cursor or page.more or self._needs_a_look_below(step, reach)):
             self._note_bottom(step, passed or min(positions, default=after + 1) <= after)
             if is_sound:
                 self.marks.cover(after + 1, top)
@@ -207,18 +228,12 @@ class Pager:
             floor = reach
             last = max(positions[-1], page.arrived or 0)
             ends_there = set(positions) == {reach} or (self.endpoint.backdated and last >= reach)
-            if len(page.posts) >= min(size, step.longest or size) and ends_there:
+            if self._is_full(step, page, size) and ends_there:
                 if size < self.endpoint.sizes[1] and not (step.widest or self.endpoint.price):
                     step.widest = step.anchored = True
                     return True
-                self._lose(
-                    Gap(
-                        "paging",
-                        "more posts share one second than a page holds",
-                        clock.time(reach),
-                        clock.time(reach + 1),
-                    )
-                )
+                detail = "more posts share one second than a page holds"
+                self._lose(Gap(CROWDED, detail, clock.time(reach), clock.time(reach + 1)))
         if min(positions) < max(positions):
             step.longest = max(step.longest, len(page.posts))
         if is_sound:
@@ -228,6 +243,16 @@ class Pager:
         if floor > reach and self.endpoint.seeks and floor not in self.marks.anchors:
             self.marks.anchors = [*self.marks.anchors, floor]
         return True
+
+    def _needs_a_look_below(self, step: Paging, reach: int | None) -> bool:
+        """A page that calls itself the last may have been cut short. Where it is free, the next call tells."""
+        if self.endpoint.price or not self.endpoint.seeks or reach is None or reach in self.marks:
+            return False
+        return step.floor is None or reach < step.floor - 1
+
+    def _is_full(self, step: Paging, page: Page, size: int) -> bool:
+        least = _LEAST_PAGE if self.endpoint.backdated else 0
+        return len(page.posts) >= min(size, max(step.longest or size, least))
 
     def _reach(self, step: Paging, page: Page, positions: list[int], size: int) -> tuple[int | None, bool]:
         """How far down the page has surely come, and whether back-dated posts crowd out all others there."""
@@ -241,7 +266,7 @@ class Pager:
         highest = highest_of_last(positions, len(positions), floor)
         if floor is None or page.arrived < floor - 1 or page.arrived == highest:
             return max(reach, page.arrived), False
-        if len(page.posts) < min(step.longest or size, size * 3 // 4):  # there was room for others
+        if not self._is_full(step, page, size * 9 // 10):  # a few may be hidden after the page is cut
             return reach, False
         return reach if positions == sorted(positions, reverse=True) else highest, True
 
@@ -252,9 +277,9 @@ class Pager:
             holes.append(hole)
         if not holes:
             return
-        gap = Gap("paging", _CROWDED, clock.time((holes[-1][0] or 0) + 1), clock.time(holes[0][1] or floor))
+        gap = Gap(CROWDED, _BACK_DATED, clock.time((holes[-1][0] or 0) + 1), clock.time(holes[0][1] or floor))
         for known in self.gaps:
-            if known.detail == _CROWDED and not known.since and known.start == gap.end:  # of the page before
+            if known.detail == _BACK_DATED and not known.since and known.start == gap.end:  # of the page before
                 self.gaps.remove(known)
                 gap = replace(gap, end=known.end)
                 break
@@ -299,19 +324,19 @@ class Pager:
     def too_old(self, paging: Paging, now: float) -> Paging | None:
         """A bound was refused. Ask without the lower one; if that was not it, the whole hole is out of reach."""
         horizon = now - (self.endpoint.window or 0)
-        detail = _reaches_only(horizon)
+        detail, was_empty = _reaches_only(horizon), paging.floor in self.marks.unsure
         if paging.after is not None and not paging.blind:
             lost = replace(self._hole_gap("expired", detail, paging), end=horizon)
-            covered = any(end == paging.after for _, end in self.marks.ranges)
+            covered = any(end == paging.after for _, end in self.marks.ranges) or paging.after == self.marks.quiet_from
             if paging.before is None and covered:  # nothing was posted between the mark and the last look
                 lost = replace(lost, start=max(lost.start or 0, self.marks.checked))
             if (lost.start or 0) < horizon:
-                self._lose(lost)
+                self._lose(replace(lost, minor=was_empty))
             return replace(paging, blind=True, cursor="")
         if paging.before is None:
             return self._stuck(paging)
         if not paging.blind:
-            self._lose(self._hole_gap("expired", detail, paging))
+            self._lose(replace(self._hole_gap("expired", detail, paging), minor=was_empty))
         self.marks.cover(0 if paging.after is None else paging.after + 1, paging.before - 1)
         return self._next_hole(paging, now)
 

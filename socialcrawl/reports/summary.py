@@ -21,7 +21,7 @@ NAMED_STANDING = 3
 _UNKNOWABLE = (
     "Posts that were deleted or hidden before they were asked for.",
     "Posts that a platform's search leaves out or indexes late, and those older than it reaches.",
-    "Posts beyond an empty page that a server gave by mistake. Each list's end is asked for again until the next day.",
+    "Posts that lie behind a whole page of hidden ones, or behind an end that a server confirms by mistake on two days.",
     "Replies to a post that came after the last harvest that met it in a list.",
     "Accounts and pages that no seed leads to, and what pages load only by script.",
 )

@@ -64,7 +64,7 @@ def figures(summary: Summary) -> Iterator[str]:
 
 def minor_line(counts: dict[str, int]) -> str:
     kinds = (f"{n:,} {kind if n == 1 else _PLURALS.get(kind, kind + 's')}" for kind, n in counts.items())
-    return f"Minor gaps, such as dead links and strangers' closed accounts: {', '.join(kinds)}"
+    return f"Minor gaps, such as dead links and counts that are a little short: {', '.join(kinds)}"
 
 
 def other_gaps(summary: Summary) -> Iterator[str]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 NOT_IMPORTED = "not imported"
 NO_MEDIUM = "no medium"
+CROWDED = "crowded"
 UNCONFIRMED = "unconfirmed"
 _ACCEPT = "It cannot be had again: acknowledge it."
 _AGAIN = "Later harvests try again; `socialcrawl patch` does it now."
@@ -51,6 +52,7 @@ CAUSES = {
     "withheld": Cause("Withheld by the platform", "Narrow the stream's seeds, and acknowledge it."),
     "no stream": Cause("Seeds that cannot be streamed", "Harvest them with `crawl`, and acknowledge it."),
     "expired": Cause("Too old for the API", _ACCEPT),
+    CROWDED: Cause("Posts that no page has room for", _ACCEPT),
     "cap": Cause("Further back than the API reaches", _ACCEPT),
     "filtered": Cause("Searches that the platform filtered", "Unset scope.in_query, or acknowledge it."),
     "unreadable": Cause("Entries that could not be read", "They are archived. Run `rebuild` after an upgrade."),

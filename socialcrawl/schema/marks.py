@@ -12,9 +12,10 @@ class Marks(Struct, omit_defaults=True):
     deep: float = 0  # the server's time when the two days below the mark were last read
     pending: int | None = None  # the mark at the start of a reading below it that has not come to its end
     unsure: dict[int, float] = {}  # the positions below which a page was empty, and since when
-    ends: list[int] = []  # those of them where the page before had room for more
+    ends: list[int] = []  # those of them where another page, or a count, says that the list ends
     anchors: list[int] = []  # starts of ranges with a post just below them, which a call for the hole must show
-    ends_after_start: bool = False  # the list ended without showing a post from before the start date
+    ended: bool = False  # the list was read to its end, and showed no post from before the start date
+    quiet_from: int | None = None  # the lower bound of the last call that found the top empty
     newest: int = 0  # the position of the newest post, when the top was last read
     deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
     recounted: float = 0  # when that was
@@ -39,6 +40,10 @@ class Marks(Struct, omit_defaults=True):
         self.hints = {start: self.hints[start] for start in starts if start in self.hints}
         self.anchors = [start for start in starts if start in self.anchors]
         self.ends = [start for start in starts if start in self.ends]
+
+    def end_at(self, position: int) -> None:
+        if position not in self.ends:
+            self.ends = [*self.ends, position]
 
     def forget_ranges(self) -> None:
         """So that the whole list is read again."""
