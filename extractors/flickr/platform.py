@@ -44,10 +44,10 @@ class Flickr(Platform):
     quick_hosts = ("staticflickr.com", "flic.kr")
     quotas = (Quota(30, 30), Quota(3600, 3600))  # the first spreads the second over its hour
     endpoints = {
-        "timeline": Endpoint((2, 500), clock=Clock(), of_account=True),
-        "search": Endpoint((2, 500), clock=Clock()),
-        "hashtag": Endpoint((2, 500), clock=Clock()),
-        "box": Endpoint((2, 250), clock=Clock()),
+        "timeline": Endpoint((2, 500), clock=Clock(), cuts_pages=True, of_account=True),
+        "search": Endpoint((2, 500), clock=Clock(), cuts_pages=True),
+        "hashtag": Endpoint((2, 500), clock=Clock(), cuts_pages=True),
+        "box": Endpoint((2, 250), clock=Clock(), cuts_pages=True),
         "post": Endpoint(),
         "video": Endpoint(seed=False),
         "account": Endpoint(seed=False),

@@ -40,7 +40,7 @@ class Tumblr(Platform):
     # The first is 300 a minute, in even parts.
     quotas = (Quota(50, 10), Quota(1000, 3600), Quota(5000, 24 * 3600))
     endpoints = {
-        "timeline": Endpoint((2, 20), clock=Clock(), of_account=True, ignores_after=True),
+        "timeline": Endpoint((2, 20), clock=Clock(), of_account=True, cuts_pages=True, ignores_after=True),
         "hashtag": Endpoint((10, 20), clock=Clock(), backdated=True),
         "post": Endpoint(),
         "account": Endpoint(seed=False),

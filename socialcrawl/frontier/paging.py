@@ -245,8 +245,8 @@ class Pager:
         return True
 
     def _needs_a_look_below(self, step: Paging, reach: int | None) -> bool:
-        """A page that calls itself the last may have been cut short. Where it is free, the next call tells."""
-        if self.endpoint.price or not self.endpoint.seeks or reach is None or reach in self.marks:
+        """Not if the page has come down to what is in hand, or was itself that look."""
+        if not self.endpoint.cuts_pages or reach is None or reach in self.marks:
             return False
         return step.floor is None or reach < step.floor - 1
 

@@ -46,6 +46,7 @@ class Endpoint(Struct, frozen=True):
     pause: float = 0  # seconds between calls
     units: int = 1  # that one call takes from each Quota
     backdated: bool = False  # posts come in the order of their arrival, so an old date may stand among new ones
+    cuts_pages: bool = False  # a page may be cut short and call itself the last, so one more is asked for
     ignores_after: bool = False  # no lower bound is sent, so the list ends only where its posts do
 
 
