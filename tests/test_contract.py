@@ -25,6 +25,7 @@ class TestX(Bundled):
         return {"meta": {"result_count": 0, "next_token": body["meta"]["next_token"]}}
 
 
+@pytest.mark.slow
 class TestBluesky(Bundled):
     platform = Bluesky
     list_call = "getAuthorFeed"
@@ -40,7 +41,7 @@ class TestMastodon(Bundled):
     lacks = {"renames": "a name is the account's identity"}
 
 
-@pytest.mark.slow  # its calls are paced
+@pytest.mark.slow
 class TestTumblr(Bundled):
     platform = Tumblr
     list_call = "/posts?"

@@ -17,6 +17,8 @@ from outside import diagnostic_log, examples, install_plugin, site, use_componen
 
 from socialcrawl.sandbox import Resource
 
+pytestmark = pytest.mark.slow
+
 PAGE, PICTURE = "https://avis.example/", "https://avis.example/a.svg"
 
 
@@ -460,7 +462,6 @@ SILENT_FAULTS = {
 
 
 @pytest.mark.parametrize("fault", SILENT_FAULTS)
-@pytest.mark.slow
 def test_a_fault_that_scrapy_passes_over_is_a_gap(user, sandbox, anna, crawl, fault):
     setting, method, message = SILENT_FAULTS[fault]
     use_component(user, setting, f"class Mine:\n    {method}")
@@ -782,7 +783,6 @@ SLOW_FILTER = """
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.slow
 def test_a_slow_pipeline_neither_costs_a_streams_messages_nor_is_passed_by(user, world, sandbox, number):
     anna = world.person("bluesky", "anna.dk")
     use_component(user, "ITEM_PIPELINES", SLOW_FILTER)

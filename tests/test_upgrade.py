@@ -14,6 +14,8 @@ from outside import install_plugin
 
 from socialcrawl.export.rows import COLUMNS
 
+pytestmark = pytest.mark.slow
+
 WITHDRAWN_IMAGE = "https://media.sandbox.example/withdrawn.svg"
 EVERYTHING = ("--include-deleted", "--include-context")
 
@@ -209,7 +211,6 @@ def test_it_rebuilds_with_no_store(user, story):
     user.run("verify", user.collection)
 
 
-@pytest.mark.slow
 def test_it_continues_on_mongodb(user, story, mongo_url):
     made.move_to_mongo(user.collection, mongo_url)
     store = ("--store", mongo_url)
@@ -250,7 +251,6 @@ def test_a_migration_that_is_killed_at_every_commit_ends_the_same(user, story):
     assert_resumes(user)
 
 
-@pytest.mark.slow
 def test_a_migration_on_mongodb_that_is_killed_at_every_commit_ends_the_same(user, story, mongo_url):
     import pymongo
 
