@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 import bagit
 import openpyxl
 import pytest
-from harness import tool
+from harness import snapshot, tool
 from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.export import Selection, posts
-from socialcrawl.sandbox import DAY
+from socialcrawl.sandbox import DAY, Resource
 from socialcrawl.sandbox.country import SEEDS, Country
 from socialcrawl.util.times import iso
 
@@ -136,3 +136,32 @@ def test_hosts_outside_the_national_domain_are_ranked_with_their_evidence(user, 
         ("blog.example", "2", "detected da"),
         ("other.example", "1", "detected da"),
     ]
+
+
+def test_every_format_takes_the_same_selection(user, world):
+    for name in ("anna", "bo"):
+        closed = f"https://www.facebook.com/{name}"
+        world.resources[closed] = Resource(b"", status=403)
+        links = [world.page(f"https://avis.example/{name}", f"<p>om {name}"), closed]
+        world.post(world.person("x", name), f"{'havnen' if name == 'anna' else 'skolen'}", links=links)
+    user.crawl("@anna\n@bo\nhttps://www.facebook.com/bo", expect=3)
+    query = ("--query", "havnen")
+    with export(user, "seeds", *query).open(newline="") as file:
+        assert [(row["seed"], row["posts"]) for row in csv.DictReader(file)] == [("x timeline anna", "1")]
+    assert export(user, "browsertrix", *query).read_text().split() == ["https://www.facebook.com/anna"]
+
+    bag = bagit.Bag(str(path := export(user, "bag", *query)))
+    bag.validate()
+    assert sorted(bag.payload_files()) == ["data/denmark.wacz", "data/posts.jsonl"]
+    assert "access copy" in bag.info["External-Description"] and "complete pres" not in str(snapshot(path))
+    assert [json.loads(line)["author"] for line in (path / "data/posts.jsonl").read_text().splitlines()] == ["anna"]
+    held = contents(path / "data/denmark.wacz")
+    assert b"om anna" in held and b"om bo" not in held and b"skolen" not in held
+    assert json.loads((path / "statement.json").read_text())["written"]["posts"] == 1
+
+
+def test_the_first_second_of_1970_is_a_date_like_any_other(user, world):
+    world.post(world.person("x", "anna"), "hej")
+    assert "--until" in user.crawl("@anna", "--until", "1970-01-01", expect=2).err
+    user.crawl("@anna")
+    assert not user.posts("--until", "1970-01-01") and len(user.posts("--since", "1970-01-01")) == 1

@@ -28,7 +28,7 @@ _PATH = click.Path(path_type=Path)
 @options.selection
 @options.store
 def export(collection: Path, form: str, output: Path | None, store: str | None, **filters: Any) -> None:
-    """Export COLLECTION. Access formats hold only in-scope posts; a bag holds everything."""
+    """Export COLLECTION. Access formats hold only in-scope posts; a bag without filters holds everything."""
     from socialcrawl.export import export
     from socialcrawl.export.formats import exporter_for
 

@@ -20,7 +20,7 @@ def _selected(selector: Selector) -> Counter[AccountKey]:
     opened, selection = selector.opened, selector.selection
     authors = Counter(held.author_key for held in selector.posts())
     del selector.counts["posts"]
-    if not (selection.asks_of_posts or selection.since or selection.until or selection.harvests):
+    if not selection.chooses_by_posts:
         for held in opened.store.scan(ACCOUNTS):
             if held.seed and opened.shows_account(held) and selector.takes_seed(held.seed):
                 authors[held.key] += 0

@@ -1,4 +1,4 @@
-"""A BagIt bag (RFC 8493): the complete preservation copy."""
+"""A BagIt bag (RFC 8493): the complete preservation copy, or an access copy of a selection."""
 
 import hashlib
 import json
@@ -9,26 +9,44 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from socialcrawl import __version__
+from socialcrawl.collection.folder import Collection
 from socialcrawl.export.captures import check_indexes, indexed, without_originals
-from socialcrawl.export.selection import COMPLETE, CatalogExporter, Selector
-from socialcrawl.export.wacz import refuse_without_originals
+from socialcrawl.export.rows import Jsonl
+from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.export.source import ExportSource
+from socialcrawl.export.wacz import refuse_without_originals, write_wacz
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.util import times
-from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.record_check import RecordCheck, recorded_checksums
 
 _SERIES = ("api", "web", "views", "metadata")
 
 
 def write_bag(selector: Selector, path: Path) -> None:
-    collection, selection = selector.opened.collection, selector.selection
-    if selection.narrows_posts or selection.harvests:
-        raise InputError("a bag is the complete preservation copy and takes no filters; export WACZ for a part")
-    with (
-        collection.held_still("export"),
-        tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft,
-    ):
+    with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".bag-") as draft:
+        bag = Path(draft) / "bag"
+        (bag / "data").mkdir(parents=True)
+        fill = _fill_with_selection if selector.selection.is_partial else _fill_with_everything
+        _write_tags(selector, bag, fill(selector, bag / "data"))
+        bag.rename(path)
+
+
+def _fill_with_selection(selector: Selector, data: Path) -> dict[Path, str]:
+    """An API reply cannot be cut to some of its posts, so they go in as rows and as views."""
+    package, rows = data / f"{selector.opened.collection.name}.wacz", data / "posts.jsonl"
+    with package.open("wb") as out:
+        write_wacz(selector, out)
+    with rows.open("wb") as out:  # with a selector of its own, since each pass over the posts counts them
+        Jsonl().write(ExportSource(selector.opened, selector.selection), out)
+    return {path: sha256_of(path) for path in (package, rows)}
+
+
+def _fill_with_everything(selector: Selector, data: Path) -> dict[Path, str]:
+    collection = selector.opened.collection
+    with collection.held_still("export"):
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
         if flaws := RecordCheck(collection.root).flaws():
@@ -36,47 +54,51 @@ def write_bag(selector: Selector, path: Path) -> None:
         check_indexes(selector, _SERIES)
         lacking = without_originals(lambda: indexed(selector, _SERIES))
         refuse_without_originals(selector, list(lacking.values()))
-        bag = Path(draft) / "bag"
-        _fill(selector, bag)
-        bag.rename(path)
+        return _copy(collection, data)
 
 
-def _fill(selector: Selector, bag: Path) -> None:
-    collection = selector.opened.collection
-    expected, manifest, size = recorded_checksums(collection.root), [], 0
+def _copy(collection: Collection, data: Path) -> dict[Path, str]:
+    """Gives each copy's checksum."""
+    expected, copies = recorded_checksums(collection.root), {}
     folders = (collection.root / name for name in ("archive", "indexes", "harvests", "records", "acl"))
     files = [
         collection.settings_file,
         *(path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()),
     ]
     for source in files:
-        name = f"data/{source.relative_to(collection.root)}"
-        (bag / name).parent.mkdir(parents=True, exist_ok=True)
+        copy = data / source.relative_to(collection.root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
-        with source.open("rb") as file, (bag / name).open("wb") as out:
+        with source.open("rb") as file, copy.open("wb") as out:
             while chunk := file.read(CHUNK):
                 digest.update(chunk)
-                size += out.write(chunk)
-        shutil.copystat(source, bag / name)
-        if expected.pop(source.name, "") not in ("", digest.hexdigest()):
+                out.write(chunk)
+        shutil.copystat(source, copy)
+        copies[copy] = digest.hexdigest()
+        if expected.pop(source.name, "") not in ("", copies[copy]):
             raise SocialcrawlError(f"{source}: its SHA-256 is not the one recorded when it was closed")
-        manifest.append(f"{digest.hexdigest()}  {name}\n")
     if expected:
         raise SocialcrawlError(f"{min(expected)}: the records list it, but it is not there")
+    return copies
+
+
+def _write_tags(selector: Selector, bag: Path, files: dict[Path, str]) -> None:
+    collection, size = selector.opened.collection, sum(path.stat().st_size for path in files)
     selector.counts["files"] = len(files)
+    statement = selector.statement("bag")
     info = {
         "Bagging-Date": times.iso(time.time())[:10],
         "Bag-Software-Agent": f"socialcrawl {__version__}",
         "External-Identifier": collection.name,
-        "External-Description": COMPLETE,
+        "External-Description": statement["note"],
         "Payload-Oxum": f"{size}.{len(files)}",
     }
     tags = {
         "bagit.txt": "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n",
         "bag-info.txt": "".join(f"{key}: {value}\n" for key, value in info.items()),
-        "manifest-sha256.txt": "".join(manifest),
-        "dublin-core.xml": _dublin_core(selector),
-        "statement.json": json.dumps(selector.statement("bag"), indent=2),
+        "manifest-sha256.txt": "".join(f"{digest}  {path.relative_to(bag)}\n" for path, digest in files.items()),
+        "dublin-core.xml": _dublin_core(selector, statement["note"]),
+        "statement.json": json.dumps(statement, indent=2),
     }
     tags["tagmanifest-sha256.txt"] = "".join(
         f"{hashlib.sha256(text.encode()).hexdigest()}  {name}\n" for name, text in tags.items()
@@ -85,7 +107,7 @@ def _fill(selector: Selector, bag: Path) -> None:
         (bag / name).write_bytes(text.encode())
 
 
-def _dublin_core(selector: Selector) -> str:
+def _dublin_core(selector: Selector, note: str) -> str:
     opened = selector.opened
     settings, name = opened.plugins.settings, opened.collection.name
     dates = sorted(times.iso(harvest.started)[:10] for harvest in opened.store.scan(HARVESTS))
@@ -93,7 +115,7 @@ def _dublin_core(selector: Selector) -> str:
         ("title", name),
         ("identifier", name),
         ("creator", settings.warc.operator or settings.contact),
-        ("description", f"Social media and linked pages, harvested with socialcrawl. {COMPLETE}"),
+        ("description", f"Social media and linked pages, harvested with socialcrawl. {note}"),
         ("date", f"{dates[0]}/{dates[-1]}" if dates else ""),
         ("type", "Collection"),
         ("format", "application/warc"),

@@ -15,7 +15,9 @@ from socialcrawl.util import urls
 
 def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     """Seeds come first, and then the links of posts. Each is the URL that was wanted, not the login page's."""
-    opened = selector.opened
+    opened, by_posts = selector.opened, selector.selection.chooses_by_posts
+    posts = {held.post.url for held in selector.posts()} if by_posts else set()
+    del selector.counts["posts"]
 
     def needs_login(url: str) -> bool:
         return any(urls.within(urls.host(url), host) for host in opened.plugins.login_hosts)
@@ -24,6 +26,7 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
         outcome.seed.ref.value
         for outcome in seed_outcomes(opened.store)
         if outcome.seed.ref.platform == WEB
+        and not by_posts
         and selector.takes_seed(outcome.seed.ref)
         and (outcome.state == "shell only" or (outcome.state != "harvested" and needs_login(outcome.seed.ref.value)))
     ]
@@ -32,7 +35,7 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     for gap in Missing(opened, latest) if latest else ():
         if gap.kind != "link" or gap.minor or not (gap.cause == "shell" or needs_login(gap.subject)):
             continue
-        if selector.takes_seed(seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)):
+        if gap.post in posts if by_posts else selector.takes_seed(seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)):
             wanted.append(gap.subject)
     for url in dict.fromkeys(wanted):
         if url_verdict(opened.plugins, opened.withdrawals, url, "").accepted:

@@ -46,7 +46,8 @@ def search(selector: Selector, database: Database, limit: int, offset: int = 0) 
     facets["account"] = {handles.get(key, key): number for key, number in facets["account"].items()}
     deleted = 0
     if DELETED in condition.without:
-        gone = replace(condition, labels=[*condition.labels, [DELETED]], without=condition.without[:-1])
+        without = [name for name in condition.without if name != DELETED]
+        gone = replace(condition, labels=[*condition.labels, [DELETED]], without=without)
         deleted = index.newest(gone, 0, 0)[0]
     posts = [held for held in posts_by_number(opened.store, database, ids) if opened.shows(held)]
     return Results(count, posts, facets, deleted, is_behind(opened, database))

@@ -40,9 +40,9 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
     yield [*COLUMNS, *(f"seed_{name}" if name.lower() in COLUMNS else name for name in selector.columns)]
     for outcome in seed_outcomes(opened.store):
         ref, account = outcome.seed.ref, outcome.account if outcome.seed.ref.kind == "timeline" else None
-        if not _is_selected(selector, ref, outcome):
-            continue
         owner, seed, metadata = account.key if account else ref, str(ref), selector.metadata(ref)
+        if not _is_selected(selector, ref, outcome) or (selector.selection.chooses_by_posts and not posts[owner]):
+            continue
         selector.counts["seeds"] += 1
         yield [
             seed, ref.platform, outcome.name, outcome.state, posts[owner], account and account.account.post_count,

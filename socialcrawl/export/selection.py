@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from socialcrawl.catalog.database import Database
     from socialcrawl.search.index import Condition
 
-COMPLETE = (
+_COMPLETE = (
     "The complete preservation copy. Its API replies and logs also hold posts that are out of scope, deleted or "
     "withdrawn. It is not an access copy."
 )
@@ -71,7 +71,20 @@ class Selection:
 
     @property
     def narrows_posts(self) -> bool:
-        return bool(self.seeds or self.platforms or self.where or self.since or self.until or self.asks_of_posts)
+        return bool(self.seeds or self.platforms or self.where or self._has_dates or self.asks_of_posts)
+
+    @property
+    def chooses_by_posts(self) -> bool:
+        """A seed or an account is then selected only by way of its posts."""
+        return bool(self.asks_of_posts or self._has_dates or self.harvests)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.narrows_posts or bool(self.harvests)
+
+    @property
+    def _has_dates(self) -> bool:
+        return self.since is not None or self.until is not None
 
     @property
     def takes_deleted(self) -> bool:
@@ -92,7 +105,9 @@ class Selector:
         self.seeds = {self._seed(text) for text in selection.seeds}
         self.columns = list(opened.settings.get("seeds.metadata", []))
         self._where = {name.lower(): value.casefold() for name, value in selection.where.items()}
-        self._since, self._until = (moment and times.iso(moment) for moment in (selection.since, selection.until))
+        self._since, self._until = (
+            None if moment is None else times.iso(moment) for moment in (selection.since, selection.until)
+        )
         self._reader, self._reads = Changes(opened.store, ""), 0
         self.is_behind = False  # a harvest is filling the catalog, which lacks its latest posts
         self.metadata = lru_cache(50_000)(self._metadata)
@@ -157,7 +172,7 @@ class Selector:
 
     def _matching(self) -> Iterator[HeldPost]:
         store = self.opened.store
-        if not (self.selection.narrows_posts or self.selection.harvests):
+        if not self.selection.is_partial:
             yield from (held for held in store.scan(POSTS) if self.selection.context or not held.context)
             return
         from socialcrawl.catalog.feed import is_behind, reading
@@ -215,7 +230,7 @@ class Selector:
             "written": written,
             "left_out": {name: count for name, count in self.counts.items() if name not in _WRITTEN},
             "known_gaps": self._gaps(),
-            "note": COMPLETE if format == "bag" else _ACCESS,
+            "note": _COMPLETE if format == "bag" and not selection.is_partial else _ACCESS,
         } | ({"behind": BEHIND} if self.is_behind else {})
 
 

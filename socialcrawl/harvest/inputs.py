@@ -93,6 +93,8 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
     if not values.get("seeds.files"):
         raise InputError("name a seed file; later runs remember it")
     options.since = plugins.settings.limits.start
+    if options.until is not None and options.until <= 0:
+        raise InputError("--until must lie after 1970-01-01, or it leaves nothing to harvest")
     if options.since and options.until and options.since >= options.until:
         raise InputError(f"--since {times.iso(options.since)} must lie before --until; `--since none` lifts it")
     files = [

@@ -100,9 +100,9 @@ class SearchIndex:
         self._index.reload()
         return self._index.searcher()
 
-    def _range(self, name: str, low: int | None, high: int | None) -> Query:
+    def _range(self, name: str, low: int, high: int | None) -> Query:
         """From `low`, and below `high`."""
-        return Query.range_query(self._schema, name, FieldType.Unsigned, low or 0, (high or 1 << 64) - 1)
+        return Query.range_query(self._schema, name, FieldType.Unsigned, low, (1 << 64 if high is None else high) - 1)
 
     def _phrase(self, name: str, phrase: Phrase) -> Query:
         *first, last = phrase.words
@@ -130,9 +130,10 @@ class SearchIndex:
         must = [self._label(labels) for labels in condition.labels]
         if condition.query:
             must.append(self._words(condition.query, ("text", "page") if condition.in_pages else ("text",)))
-        if condition.since or condition.until:
-            since, until = (moment and _sort_key(moment) + 1 for moment in (condition.since, condition.until))
-            must.append(self._range("newest", int(since or 0), int(until or 0)))
+        if condition.since is not None:
+            must.append(self._range("newest", _sort_key(condition.since) + 1, None))
+        if condition.until is not None:
+            must.append(self._range("newest", 0, _sort_key(condition.until) + 1))
         never = [(Occur.MustNot, self._label([label])) for label in condition.without]
         return Query.boolean_query([*((Occur.Must, part) for part in must or [Query.all_query()]), *never])
 
