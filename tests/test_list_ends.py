@@ -194,7 +194,7 @@ def test_empty_pages_end_no_paid_list(user, world, sandbox, seed):
     sandbox.x.page_size = 10
     empty_after(sandbox, 1, "/tweets", X_EMPTY)
     user.crawl(seed, "--since", days_ago(world, 5), expect=None, discover__hops=0)
-    assert len(user.posts()) == 10 and causes(user, "--all") in (["unconfirmed"], ["empty"])
+    assert len(user.posts()) == 10 and causes(user, "--all") == ["empty"]
     sandbox.intercept = None
     assert "no known gaps" in crawl(user, None).out and len(user.posts()) == 40
 

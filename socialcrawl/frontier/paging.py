@@ -92,7 +92,7 @@ class Pager:
             if not clock and is_free and self.endpoint.sizes[1] > 1:
                 return self._after_empty_without_dates(paging)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
-        had_room = 0 < len(page.posts) < min(size, paging.longest or size)
+        had_room = bool(page.posts) and not self._is_full(paging, page, size)
         step.at_end = had_room and (paging.anchored or len(page.posts) == 1)
         if clock is None:
             moved = len(page.posts) or len(page.members) or len(page.refs)
@@ -132,8 +132,8 @@ class Pager:
     def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
         """Servers answer so when they are in trouble too. A list ends there only on more evidence, over two days."""
         marks, step = self.marks, replace(paging, page=paging.page + 1, empties=1)
-        if paging.cursor and self.endpoint.clock and (by_position := self.without_cursor(step)):
-            return replace(by_position, empties=0, anchored=not self.endpoint.clock.unique)
+        if again := self._from_the_last_post(step):
+            return again
         first_seen = marks.unsure.get(paging.floor or 0)
         if not (paging.empties or first_seen):
             return step
@@ -152,16 +152,26 @@ class Pager:
             return self._next_hole(step, now)
         if paging.at_end:
             marks.end_at(paging.floor)
-        # To ask for the last post of a paid list again would be to buy it again, so there two days must do.
-        is_likely = paging.floor in marks.ends or (self.endpoint.price and paging.floor in marks)
-        if is_likely and first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
+        if paging.floor in marks.ends and first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
             marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
             del marks.unsure[paging.floor]
-        elif paging.floor - 1 not in marks:
+        elif paging.floor - 1 in marks:  # it was only being read again, and there may be a hole above `after`
+            return self._next_hole(replace(step, after=paging.floor - 1), now)
+        else:
             marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: first_seen or now}
             if paging.floor not in marks.ends:
                 self._note_unconfirmed("it ends in an empty page", paging)
         return self._next_hole(step, now)
+
+    def _from_the_last_post(self, step: Paging) -> Paging | None:
+        """A call that must show a post, unless the one that came back empty was that already."""
+        clock, floor = self.endpoint.clock, step.floor
+        if clock and clock.unique and self.endpoint.seeks and floor is not None:
+            if step.before == floor + 1 or floor not in self.marks.anchors or floor in self.marks.ends:
+                return None
+            return replace(step, before=floor + 1, cursor="", cursors=[], empties=0, anchored=True)
+        by_position = self.without_cursor(step) if step.cursor else None
+        return by_position and replace(by_position, empties=0, anchored=True)
 
     def _after_empty_without_dates(self, paging: Paging) -> Paging | None:
         """Each harvest reads such a list from its start, so what is missed now is not missed for good."""
@@ -183,7 +193,8 @@ class Pager:
     def _holds_a_post(self, paging: Paging) -> bool:
         """Whether a post has been seen in the range that was asked for."""
         if paging.floor is not None:
-            return paging.anchored or (paging.floor in self.marks.anchors and not paging.cursor)
+            is_below = paging.floor in self.marks.anchors and paging.floor not in self.marks.ends
+            return paging.anchored or (is_below and not paging.cursor)
         # People often delete their newest post, and an account's list has its count to go by.
         return not self.endpoint.of_account and self.marks.newest > (paging.after or 0)
 
@@ -236,11 +247,13 @@ class Pager:
                 self._lose(Gap(CROWDED, detail, clock.time(reach), clock.time(reach + 1)))
         if min(positions) < max(positions):
             step.longest = max(step.longest, len(page.posts))
+            self.marks.longest = max(self.marks.longest, step.longest)
         if is_sound:
             self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
         step.widest = False
-        step.floor, step.anchored = floor, floor > reach and not page.cursor
-        if floor > reach and self.endpoint.seeks and floor not in self.marks.anchors:
+        shows_more = floor > reach or any(after < position < floor for position in positions)
+        step.floor, step.anchored = floor, shows_more and not page.cursor
+        if (shows_more or clock.unique) and self.endpoint.seeks and floor not in self.marks.anchors:
             self.marks.anchors = [*self.marks.anchors, floor]
         return True
 
@@ -251,8 +264,10 @@ class Pager:
         return step.floor is None or reach < step.floor - 1
 
     def _is_full(self, step: Paging, page: Page, size: int) -> bool:
-        least = _LEAST_PAGE if self.endpoint.backdated else 0
-        return len(page.posts) >= min(size, max(step.longest or size, least))
+        longest = step.longest or size
+        if self.endpoint.backdated and self.marks.longest:  # the first page of a hole may be full of old dates
+            longest = max(self.marks.longest, _LEAST_PAGE)
+        return len(page.posts) >= min(size, longest)
 
     def _reach(self, step: Paging, page: Page, positions: list[int], size: int) -> tuple[int | None, bool]:
         """How far down the page has surely come, and whether back-dated posts crowd out all others there."""
@@ -344,7 +359,8 @@ class Pager:
         """The marks pass over it, so its gap must last. One that starts where an earlier one did takes its place."""
         for number, known in enumerate(self.gaps):
             if known.final and (known.cause, known.start) == (gap.cause, gap.start):
-                self.gaps[number] = replace(gap, final=True, since=known.since)
+                end = gap.end and known.end and max(gap.end, known.end)
+                self.gaps[number] = replace(gap, end=end, final=True, since=known.since)
                 return
         self.gaps.append(replace(gap, final=True))
 

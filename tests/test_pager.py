@@ -1,0 +1,119 @@
+"""The pager alone on random lists, which reaches in seconds what takes whole worlds hours."""
+
+import os
+import random
+import time
+from typing import NamedTuple
+
+import pytest
+
+from socialcrawl.frontier.paging import Pager
+from socialcrawl.plugin import Clock, Endpoint, Page, Post
+from socialcrawl.sandbox import DAY
+from socialcrawl.schema.marks import Marks
+
+LISTS = int(os.environ.get("LISTS", "1000"))
+
+
+class Item(NamedTuple):
+    arrived: int
+    number: int
+    dated: int
+
+
+def posts(items):
+    return [Post(str(item.number), "", position=item.dated) for item in items]
+
+
+class Search:
+    """It takes both bounds, and says nothing of its end but by an empty page."""
+
+    endpoint = Endpoint((2, 20), clock=Clock())
+    back_dated = (0,)
+
+    def __init__(self, number):
+        self.draw = draw = random.Random(number)
+        self.page_size, self.share = draw.choice([5, 8, 20]), draw.choice(self.back_dated)
+        self.now, self.items, self.held, self.marks, self.gaps = int(time.time()), [], set(), Marks(), []
+
+    def grow(self):
+        draw, span = self.draw, self.draw.choice([700, DAY, 4 * DAY])
+        choose = draw.sample if self.endpoint.clock.unique else draw.choices
+        for ago in choose(range(100, span, span // 70), k=draw.choice([0, 1, 7, 24, 50])):
+            back = int(draw.choice([0.1, 5, 1500]) * draw.uniform(1, 2) * DAY) if draw.random() < self.share else 0
+            self.items.append(Item(self.now + span - ago, len(self.items), self.now + span - ago - back))
+        self.now += span
+        self.items.sort(reverse=True)
+
+    def between(self, after, before):
+        return [item for item in self.items if (after or 0) < item.dated < (before or self.now)]
+
+    def answer(self, after, before, cursor):
+        shown = self.between(after, before)[: self.page_size]
+        return shown, Page(posts(shown), more=bool(shown))
+
+    def harvest(self, calls, empty):
+        """Gives whether it came to its end. `empty` is the chance of an empty page."""
+        self.gaps = [gap for gap in self.gaps if gap.final]
+        pager = Pager(self.endpoint, self.marks, (None, None), self.gaps)
+        paging = pager.first(None)
+        while paging and calls:
+            shown, page = self.answer(None if paging.blind else paging.after, paging.before, paging.cursor)
+            is_top_of_paid = self.endpoint.price and paging.floor is None  # there an empty page is believed
+            if self.draw.random() < empty and not is_top_of_paid:
+                shown, page = [], Page()
+            self.held.update(shown)
+            paging, calls = pager.advance(paging, page, 20, self.now, 0), calls - 1
+        if paging:
+            self.gaps.append(pager.gap("limit", "", paging))
+        return paging is None
+
+    def outside(self, gaps):
+        """A back-dated post may be inside a gap by either of its times."""
+        spans = [((gap.start or 0) - 1, (gap.end or self.now) + 1) for gap in gaps]
+        lost = (item for item in self.items if item not in self.held)
+        return [item for item in lost if not any(a <= at <= b for a, b in spans for at in (item.arrived, item.dated))]
+
+
+class CountedSearch(Search):
+    """As Flickr's: it says whether there is more."""
+
+    endpoint = Endpoint((2, 20), clock=Clock(), cuts_pages=True)
+
+    def answer(self, after, before, cursor):
+        found = self.between(after, before)
+        return found[: self.page_size], Page(posts(found[: self.page_size]), more=len(found) > self.page_size)
+
+
+class PaidSearch(Search):
+    """As X's: ids, and a cursor while there is more."""
+
+    endpoint = Endpoint((2, 20), price=1, clock=Clock(unique=True))
+
+    def answer(self, after, before, cursor):
+        found = self.between(after, int(cursor) if cursor else before)
+        shown = found[: self.page_size]
+        return shown, Page(posts(shown), cursor=str(shown[-1].dated) if len(found) > len(shown) else "")
+
+
+class Tag(Search):
+    """As Tumblr's: the latest to arrive of those that are dated before its one bound."""
+
+    endpoint = Endpoint((10, 20), clock=Clock(), backdated=True)
+    back_dated = (0.05, 0.12, 0.5)
+
+    def answer(self, after, before, cursor):
+        shown = self.between(None, before)[: self.page_size]
+        return shown, Page(posts(shown), more=bool(shown), arrived=shown[-1].arrived if shown else None)
+
+
+@pytest.mark.parametrize("kind", [Search, CountedSearch, PaidSearch, Tag])
+def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
+    for number in range(LISTS):
+        listed = kind(number)
+        for _ in range(3):
+            listed.grow()
+            listed.harvest(listed.draw.choice([1, 2, 5, 999]), listed.draw.choice([0, 0, 0.4]))
+            assert not listed.outside(listed.gaps), number
+        assert listed.harvest(999, 0) and all(gap.final or gap.minor for gap in listed.gaps), number
+        assert not listed.outside([gap for gap in listed.gaps if gap.final]), number
