@@ -498,3 +498,26 @@ def test_verify_goes_on_past_a_damaged_description(user, world):
     cut(user.collection / "records/collection.json")
     assert "collection.json:" in user.run("verify", user.collection, expect=1).out
     assert "restored from its copy" in user.run("rebuild", user.collection).out
+
+
+def test_events_that_are_restored_from_before_a_withdrawal_do_not_lift_it(user, world):
+    world.post(world.person("x", "anna"), "hej")
+    user.crawl("@anna")
+    pair = [user.collection / "records" / name for name in ("events.jsonl", "events.check.json")]
+    [post], backup = user.posts(), [path.read_bytes() for path in pair]
+    user.run("withdraw", user.collection, post["url"])
+    for path, data in zip(pair, backup, strict=True):
+        path.write_bytes(data)
+    for command in ("verify", "export", "rebuild"):
+        run = user.run(command, user.collection, expect=1)
+        assert "older than" in run.out + run.err
+    assert "withdraw that anew" in user.run("rebuild", user.collection, "--accept-loss", expect=None).out
+    user.run("verify", user.collection)
+
+
+def test_a_lost_area_is_restored(user, world):
+    (user.folder / "area.json").write_text('{"type": "Polygon", "coordinates": [[[8, 54], [13, 54], [13, 58]]]}')
+    user.crawl(world.page(PAGE, "<p>havn"), "--polygon", "area.json")
+    shutil.rmtree(user.collection / "records/areas")
+    assert "restored from its copy" in user.run("rebuild", user.collection).out
+    user.run("verify", user.collection)

@@ -310,3 +310,23 @@ def test_a_list_without_dates_is_asked_twice_too(user, world, sandbox, times):
 def test_old_dates_that_leave_room_on_a_page_are_no_gap(user, world, sandbox, count, back_dated):
     tag(world, sandbox, [YEAR + 600 * n if n < back_dated else None for n in range(count)])
     assert "no known gaps" in crawl(user, "tumblr tag klima").out and len(user.posts()) == count
+
+
+def test_a_paid_timeline_that_is_empty_from_its_start_is_a_gap_also_for_a_discovered_account(user, world, sandbox):
+    async def empty(request, answer):
+        return web.json_response(X_EMPTY) if f"/{bo.id}/tweets" in request.path else await answer()
+
+    bo = world.person("x", "bo")
+    many(world, bo, 30)
+    world.post(world.person("x", "anna"), "hej", mentions=[bo])
+    sandbox.intercept = empty
+    user.crawl("@anna")
+    assert len(causes(user, "--all")) == 1
+    sandbox.intercept = None
+    user.run("patch", user.collection, *user.offline)
+    assert len(user.posts()) == 31
+
+
+def test_a_short_last_page_ends_a_timeline_that_has_no_count(user, world):
+    many(world, world.person("bluesky", "anna.dk"), 4)
+    assert "no known gaps" in user.crawl("bluesky search klima").out

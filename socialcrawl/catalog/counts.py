@@ -39,9 +39,14 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     """At the end of an account's list. Gives the paging that reads it all again, if posts may have been missed."""
     changes, marks, paging = frontier.changes, entry.marks, target.paging or Paging()
     account = changes.get(ACCOUNTS, AccountKey(target.platform, target.account))
-    if not (account and marks) or (counted := account.account.post_count) is None:
+    if not (account and marks):
         return None
     certain = [gap for gap in entry.gaps if gap.cause != UNCONFIRMED]
+    if (counted := account.account.post_count) is None:
+        if paging.had_room and paging.floor in marks.unsure:  # with no count to go by, that must do
+            marks.end_at(paging.floor)
+            entry.gaps = certain
+        return None
     if not counted:
         entry.gaps = certain
     if target.window or changes.harvest.until or any(not gap.final for gap in certain):

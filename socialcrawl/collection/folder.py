@@ -193,7 +193,7 @@ class Collection:
 
     def record(self, event: str, **details: Any) -> None:
         """Note in records/ something that happens outside a harvest."""
-        self.event_log.append(event, details)
+        self.event_log.append(event, details, witness=event == "withdraw")
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
         """Refuses if any may be missing, since that could be a withdrawal."""

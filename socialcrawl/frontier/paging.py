@@ -87,13 +87,14 @@ class Pager:
             self.marks.pending = self.marks.ranges[-1][1]
         if not (page.posts or page.members or page.refs or page.problems or page.cursor or page.more):
             # The top of a paid list is not read below the mark, so it is empty whenever nothing is new.
-            if clock and (is_free or paging.cursor or paging.floor is not None):
+            is_top = not paging.cursor and paging.floor is None
+            if clock and (is_free or not is_top or (self.endpoint.of_account and paging.after is None)):
                 return self._after_empty(paging, page, now)
             if not clock and is_free and self.endpoint.sizes[1] > 1:
                 return self._after_empty_without_dates(paging)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
-        had_room = bool(page.posts) and not self._is_full(paging, page, size)
-        step.at_end = had_room and (paging.anchored or len(page.posts) == 1)
+        step.had_room = bool(page.posts) and not self._is_full(paging, page, size)
+        step.at_end = step.had_room and (paging.anchored or len(page.posts) == 1)
         if clock is None:
             moved = len(page.posts) or len(page.members) or len(page.refs)
             gained = fresh if page.posts else moved  # or a limit would stop it at the same place in each harvest

@@ -35,7 +35,7 @@ _NAMED = 10
 def accept(collection: Collection, loss: Loss) -> None:
     loss.after = max(harvests_in(collection.root), default="")
     details = {name: value for name, value in msgspec.to_builtins(loss).items() if value}
-    collection.event_log.append(LOSS, details, accept_damage=True)
+    collection.event_log.append(LOSS, details, accept_damage=True, witness=True)
 
 
 class Damage:

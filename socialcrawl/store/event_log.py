@@ -15,6 +15,7 @@ from socialcrawl.util.files import write_json
 _FIRST_CHECKED = 3  # the format of the first events that had a checksum
 EVENTS, INVENTORY = "events", "inventory"
 _PAIRED = "paired"  # the event by which each of the two says that the other exists
+_WITNESS = "events"  # in the inventory: the length and checksum of events.jsonl after a change that must not be undone
 
 
 class _Check(msgspec.Struct):
@@ -66,17 +67,26 @@ class EventLog:
         """Those that can be read. `damage` says whether that is all."""
         return filter(None, (read_event(line, self.path) for line in self._data().split(b"\n")))
 
+    def _witnessed(self) -> _Check:
+        """The checksum beside a log cannot tell that both have been put back from an earlier day."""
+        mark = f'"event":"{_WITNESS}"'.encode()
+        lines = self._partner._data().split(b"\n") if self.path.stem == EVENTS else []
+        event = next((read_event(line, self.path) for line in reversed(lines) if mark in line), None)
+        return _Check(length=event["length"], crc32=event["crc32"]) if event else _Check()
+
     def damage(self) -> str:
         """Empty if no event can be missing."""
         check = self._check()  # first, as another command may be adding a line
         if check is None:
             return f"{self.check_file} cannot be read"
-        data = self._data()
+        witnessed, data = self._witnessed(), self._data()
         holds = len(data) >= check.length and zlib.crc32(data[: check.length]) == check.crc32
         start = check.length if holds else 0
         for number, line in enumerate(data[start:].split(b"\n")[:-1], data.count(b"\n", 0, start) + 1):
             if read_event(line, self.path) is None:
                 return f"{self.path}:{number}: the line is damaged"
+        if holds and self.path.exists() and zlib.crc32(data[: witnessed.length]) != witnessed.crc32:
+            return f"{self.path} is older than {self._partner.path.name} says"
         if holds and (self.check_file.exists() or self._is_paired() or not self._partner._is_paired()):
             return ""
         if not self.path.exists():
@@ -99,8 +109,8 @@ class EventLog:
         holds = check and _crcs(self._data()).startswith(check.lines)
         return "" if holds else f"{self.check_file} is not as it was written"
 
-    def append(self, event: str, details: dict[str, Any], accept_damage: bool = False) -> None:
-        """Damage stays visible, unless this event accepts it."""
+    def append(self, event: str, details: dict[str, Any], accept_damage: bool = False, witness: bool = False) -> None:
+        """Damage stays visible, unless this event accepts it. With `witness`, the inventory tells if the event goes."""
         line = event_line(event, operator=operator(), **details).encode()
         with self.path.open("ab", buffering=0) as out:
             fcntl.flock(out, fcntl.LOCK_EX)
@@ -117,7 +127,9 @@ class EventLog:
                 raise OSError(f"{self.path} cannot be written, as the disk is full")
             os.fsync(out.fileno())
             if accept_damage or not damaged:
-                self._note(data + line)
+                self._note(data := data + line)
+                if witness:
+                    self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
 
     def mend_check(self) -> None:
         self._note(b"".join(self._data().rpartition(b"\n")[:2]))

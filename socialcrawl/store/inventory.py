@@ -18,7 +18,7 @@ from socialcrawl.schema.records import KINDS
 from socialcrawl.store.event_log import INVENTORY, EventLog
 from socialcrawl.util.files import replacing
 
-_NOT_COPIED = ("harvests", "checks", "areas")  # they are large, and a harvest's has a copy beside its report
+_NOT_COPIED = ("harvests", "checks")  # they are large, and a harvest's has a copy beside its report
 
 
 @dataclass
