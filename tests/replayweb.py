@@ -86,6 +86,22 @@ class ReplayWeb:
         # It drops a search that is asked for while another runs, as one may while the text loads.
         return pages.evaluate("async pages => { await pages.filter(); return pages.filteredPages.map(p => p.url) }")
 
+    def search_page(self, url, width=None):
+        """Opens the package's own search. Gives a function from a query to all the titles found, and what it says."""
+        frame = self.open(url, width)
+
+        def search(query, presses=1000):
+            frame.fill("input", query)
+            frame.press("input", "Enter")
+            for pressed in range(presses):
+                frame.wait_for_function("document.querySelector('[role=status]').textContent != 'Searching…'")
+                if frame.is_hidden("#more") or pressed == presses - 1:
+                    break
+                frame.click("#more")
+            return frame.locator("li").all_text_contents(), frame.inner_text("[role=status]")
+
+        return search
+
     def served(self, member=None):
         """How many bytes have been fetched, of the package or of one file in it."""
         start, end = 0, self._server.wacz.stat().st_size

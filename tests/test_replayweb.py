@@ -1,12 +1,14 @@
 """Packages in the real ReplayWeb.page."""
 
+import random
 import zipfile
 
 import pytest
 from replayweb import NOT_FOUND, replayweb
-from test_wacz import DATE, folder_of, noise, record, unsearched, zipped
+from test_wacz import DATE, folder_of, listed, noise, record, unsearched, zipped
 
-from socialcrawl.export import wacz_package
+from socialcrawl.export import wacz_package, wacz_search
+from socialcrawl.search.words import words
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +63,45 @@ def test_the_search_ends_where_the_statement_says(tmp_path):
     with replayweb(path) as replay:
         assert replay.search(f"ord{last}") == [urls[last]]
         assert replay.search(f"ord{last + 1}") == []
+
+
+def test_a_large_package_opens_with_a_search_that_reaches_every_page(tmp_path):
+    urls = [f"https://avis.example/{n}" for n in range(30_000)]
+    package = folder_of(tmp_path, urls[-1:], urls[:-1])
+    path = zipped(package, ((url, f"<b>{url}", text) for url, _, text in noise(urls)))
+    (start,) = listed(path, "pages/pages.jsonl")
+    assert start["title"].endswith(
+        f"30,000 posts and linked pages. The search box above covers only {30_000 - unsearched(path):,}"
+    )
+    with replayweb(path) as replay:
+        search = replay.search_page(start["url"])
+        assert search("ORD29999") == ([f"<b>{urls[-1]}"], "1 found")
+        assert replay.served("archive/made-search.warc.gz") < 200_000
+        assert search("ord2*", presses=1)[1] == "11,111 found"
+        assert search("ord1 OR ord2") == ([], "OR, NOT, - and brackets do not work on this page.")
+        search("ord29999")
+        replay.frame().click("li a")
+        replay.frame().get_by_text(f"Captured as {urls[-1]}").wait_for()
+
+
+def test_the_search_page_agrees_with_a_plain_scan(tmp_path, monkeypatch):
+    monkeypatch.setattr(wacz_package, "SEARCHED_BYTES", 100)
+    for name, value in (("SHARD_BYTES", 60), ("PAGES_IN_A_FILE", 3), ("_FILES_IN_A_BATCH", 7)):
+        monkeypatch.setattr(wacz_search, name, value)
+    draw, urls = random.Random(1), [f"https://avis.example/{n}" for n in range(200)]
+    spelt = "havn Havnen får far fa\u030ar Straße STRASSE Αθήνα ΑΘΗΝΑ İzmir ızmir ﬁn 東京都庁 東京 京都 🚢 𠮷野 covid-19 Lego™ مَرحبا ｈａｖｎ"
+    vocabulary = spelt.split()
+    texts = {url: " ".join(draw.choices(vocabulary, k=3)) for url in urls}
+    package = folder_of(tmp_path, [], urls)
+    path = zipped(package, ((url, url, text) for url, text in texts.items()))
+    asked = [*vocabulary, "a", "ω", "hav*", "f*", "東*", *(" ".join(draw.sample(vocabulary, 2)) for _ in range(6))]
+    with replayweb(path, 390) as replay:
+        search = replay.search_page(wacz_search.search_url(package))
+        for query, is_phrase in [*((each, False) for each in asked), *((each, True) for each in asked[-6:])]:
+            parts = [query] if is_phrase else query.split()
+            wanted = [" " + " ".join(words(part)) + ("" if part.endswith("*") else " ") for part in parts]
+            hits = [url for url in urls if all(part in f" {' '.join(words(texts[url]))} " for part in wanted)]
+            assert search(f'"{query}"' if is_phrase else query) == (hits, f"{len(hits)} found"), query
 
 
 def test_a_page_needs_little_of_a_large_index(tmp_path):

@@ -1,19 +1,18 @@
 """WACZ: an access copy. Its views are made anew, so that they show the selected posts and no others."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from socialcrawl import __version__
 from socialcrawl.catalog.documents import texts_of
 from socialcrawl.catalog.feed import reading
 from socialcrawl.collection.folder import Collection
 from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
-from socialcrawl.export.wacz_package import SearchablePage, write_package
+from socialcrawl.export.wacz_package import write_package
+from socialcrawl.export.wacz_search import SearchablePage
 from socialcrawl.export.wacz_views import write_views
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK
@@ -61,9 +60,7 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
     chosen.sort(key=lambda found: (found.filename, int(found.offset)))
     # The index is left unsorted, since the packaging sorts it on disk.
     with (package.archive / name).open("wb") as out, (package.indexes / index.index_name(name)).open("wb") as lines:
-        out.writelines(
-            records.warcinfo(name, time.time(), {"software": f"socialcrawl/{__version__}", "isPartOf": package.name})
-        )
+        out.writelines(records.package_warcinfo(name, package.name))
         for capture in chosen:
             check_record(archive, Location(capture.filename, int(capture.offset)))
             with (archive / capture.filename).open("rb") as source:
@@ -87,7 +84,7 @@ def refuse_without_originals(selector: Selector, revisits: list[IndexLine]) -> N
 
 
 def _searchable(selector: Selector, reach: Reach) -> Iterator[SearchablePage]:
-    """What ReplayWeb.page can search. In a large package it reaches only the first pages."""
+    """The selected posts, and then the pages that they link to."""
     # A selector of its own, since each pass over the posts counts them.
     for held in Selector(selector.opened, selector.selection).posts():
         post = held.post
@@ -103,7 +100,9 @@ def _searchable(selector: Selector, reach: Reach) -> Iterator[SearchablePage]:
 
 def _statement(selector: Selector, unsearched: int) -> dict[str, Any]:
     if unsearched:
-        selector.counts["pages from ReplayWeb.page's search"] = unsearched
+        selector.counts["pages from ReplayWeb.page's own search box, which the package's search page finds"] = (
+            unsearched
+        )
     return selector.statement("wacz")
 
 

@@ -9,8 +9,9 @@ import sqlite3
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ import msgspec
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
+from socialcrawl.export.wacz_search import SearchablePage, search_url, write_search
 from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.util import times, urls
 from socialcrawl.util.batches import batched
@@ -34,8 +36,6 @@ _LEVEL = 9
 _PIECE = 1 << 14  # ReplayWeb.page inflates this much at a time, and drops a piece that is cut short
 _WWW = re.compile(r"^(https?://)www\d*\.")
 
-SearchablePage = tuple[str, str, str]  # URL, title, text
-
 
 def write_package(
     package: Collection,
@@ -47,19 +47,27 @@ def write_package(
     """`entry_points` gives titles by URL. `pages` are for the search, and come with the most wanted first.
 
     A URL that the package lacks is left out, and one that comes twice is listed once. `statement` is called once the
-    pages are read, with the number of them that lie beyond ReplayWeb.page's search.
+    pages are read, with the number of them that lie beyond ReplayWeb.page's search. If any do, the package gets a
+    search page of its own.
     """
     root = package.root
     for folder in ("pages", "extra"):
         (root / folder).mkdir()
     with closing(sqlite3.connect("")) as db:
-        _load_index(db, package.indexes)
-        _write_index(db, root)
-        starts = ((url, title, "") for url, title in entry_points.items())
-        _write_pages(db, root / _PAGES, {"id": "pages", "title": "Entry points"}, starts)
+        db.execute("CREATE TABLE lines (url, time, line)")
+        _load_index(db, indexes := index_files(package.indexes))
+        db.execute("CREATE INDEX by_url ON lines (url, time)")
         listed = _write_pages(db, root / _EXTRA_PAGES, {"id": "extra-pages", "title": "Text", "hasText": True}, pages)
-    unsearched = listed - _searched_pages(root / _EXTRA_PAGES)
-    (root / _STATEMENT).write_text(json.dumps(statement(unsearched), indent=2))
+        searched = _searched_pages(root / _EXTRA_PAGES)
+        starts = [(url, title, "") for url, title in entry_points.items()]
+        if searched < listed:
+            write_search(package, _read_pages(root / _EXTRA_PAGES))
+            _load_index(db, set(index_files(package.indexes)) - set(indexes))
+            title = f"Search all {listed:,} posts and linked pages. The search box above covers only {searched:,}"
+            starts.insert(0, (search_url(package), title, ""))
+        _write_pages(db, root / _PAGES, {"id": "pages", "title": "Entry points"}, starts)
+        _write_index(db, root)
+    (root / _STATEMENT).write_text(json.dumps(statement(listed - searched), indent=2))
     warcs = [f"archive/{path.name}" for path in sorted(package.archive.iterdir())]
     _zip(package, [*warcs, _BLOCKS, _BLOCK_LIST, _PAGES, _EXTRA_PAGES, _STATEMENT], out)
 
@@ -79,16 +87,14 @@ def replay_key(url: str) -> str:
     return f"{','.join(host.split('.')[::-1])}{port})/{path}{query and '?'}{'&'.join(sorted(query.split('&')))}"
 
 
-def _load_index(db: sqlite3.Connection, indexes: Path) -> None:
+def _load_index(db: sqlite3.Connection, indexes: Iterable[Path]) -> None:
     """SQLite sorts on disk, so the size of the index does not matter."""
-    db.execute("CREATE TABLE lines (url, time, line)")
     rows = (
         (capture.url, capture.time, replay_key(capture.url).encode() + line[line.index(b" ") :])
-        for path in index_files(indexes)
+        for path in indexes
         for _, line, capture in read_index(path)
     )
     db.executemany("INSERT INTO lines VALUES (?, ?, ?)", rows)
-    db.execute("CREATE INDEX by_url ON lines (url, time)")
 
 
 def _write_index(db: sqlite3.Connection, root: Path) -> None:
@@ -116,6 +122,12 @@ def _write_pages(db: sqlite3.Connection, path: Path, header: dict[str, Any], pag
                 out.write(_line({name: value for name, value in page.items() if value}))
                 count += 1
     return count
+
+
+def _read_pages(path: Path) -> Iterator[SearchablePage]:
+    with path.open("rb") as lines:
+        for page in map(msgspec.json.decode, islice(lines, 1, None)):
+            yield page["url"], page.get("title", ""), page.get("text", "")
 
 
 def _searched_pages(path: Path) -> int:

@@ -13,6 +13,7 @@ from isal import isal_zlib
 from msgspec import Struct
 from msgspec.structs import replace
 
+from socialcrawl import __version__
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture, Edits
 from socialcrawl.schema.crawl_log import hop_path, token
@@ -112,6 +113,10 @@ def warcinfo(name: str, moment: float, info: dict[str, str]) -> Iterator[bytes]:
     block = "".join(f"{key}: {' '.join(value.split())}\r\n" for key, value in info.items() if value)
     header = f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\nWARC-Date: {times.iso(moment)}\r\n"
     return record(f"{header}WARC-Filename: {name}\r\n", FIELDS, block.encode())
+
+
+def package_warcinfo(name: str, package: str) -> Iterator[bytes]:
+    return warcinfo(name, time.time(), {"software": f"socialcrawl/{__version__}", "isPartOf": package})
 
 
 def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
