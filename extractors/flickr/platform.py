@@ -43,6 +43,7 @@ class Flickr(Platform):
     hosts = ("flickr.com",)
     quick_hosts = ("staticflickr.com", "flic.kr")
     quotas = (Quota(30, 30), Quota(3600, 3600))  # the first spreads the second over its hour
+    undated_edits = True
     endpoints = {
         "timeline": Endpoint((2, 500), clock=Clock(), cuts_pages=True, of_account=True),
         "search": Endpoint((2, 500), clock=Clock(), cuts_pages=True),

@@ -39,6 +39,7 @@ class Tumblr(Platform):
     unknowable = ("Tumblr's tag lists leave out reblogs, and some posts that its own site shows.",)
     # The first is 300 a minute, in even parts.
     quotas = (Quota(50, 10), Quota(1000, 3600), Quota(5000, 24 * 3600))
+    undated_edits = True
     endpoints = {
         "timeline": Endpoint((2, 20), clock=Clock(), of_account=True, cuts_pages=True, ignores_after=True),
         "hashtag": Endpoint((10, 20), clock=Clock(), backdated=True),

@@ -29,6 +29,7 @@ from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, LookupTarget, Paging
+from socialcrawl.store.lookup import bound_account
 
 _SMALL_PAGE = 20
 
@@ -77,12 +78,18 @@ class ApiIntake:
                 self._frontier.enqueue(entry, latest)
 
     def _note_closed_account(self, target: ApiTarget, capture: Capture) -> None:
-        if not (isinstance(target, CallTarget) and target.ref.kind == "timeline" and target.account and capture.record):
-            return
         failure = capture.failure
         said = str(failure) if isinstance(failure, Unavailable) and not isinstance(failure, Refused) else ""
-        if reason := capture.page.missing.get(target.value) if capture.page else said:
-            self._catalog.observer.account_state(target.account, f"{CLOSED}: {reason}")
+        reason = capture.page.missing.get(target.value) if capture.page else said
+        if reason and capture.record and (id := self._account_asked_for(target)):
+            self._catalog.observer.account_state(id, f"{CLOSED}: {reason}")
+
+    def _account_asked_for(self, target: ApiTarget) -> str:
+        """A handle alone may have passed to another."""
+        if isinstance(target, LookupTarget) and target.by:
+            held = bound_account(self._changes, target.wanted)
+            return held.account.id if held else ""
+        return target.account if isinstance(target, CallTarget) and target.ref.kind == "timeline" else ""
 
     def _keep(self, capture: Capture, target: CallTarget | LookupTarget, page: Page) -> bool:
         """Catalog and follow what the page holds. Gives False for a discovered account that the rules reject."""

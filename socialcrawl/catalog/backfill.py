@@ -139,7 +139,7 @@ def _join_edit(changes: Changes, key: PostKey, post: Post) -> None:
 
 
 def _observe(opened: OpenCollection, changes: Changes, capture: Capture) -> None:
-    first, observer = capture.job.calls[0], Observer(changes, capture)
+    first, observer = capture.job.calls[0], Observer(changes, opened.plugins, capture)
     states = {name: DELETED for page in capture.all_pages for name in page.deleted}
     is_audit = isinstance(first, AuditTarget)
     if is_audit and not first.window:

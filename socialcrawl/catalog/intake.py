@@ -56,7 +56,7 @@ class Intake:
         self.discovery.dropped = (capture.edits or UNEDITED).dropped_links
         observer = None
         if capture.record and not job.is_web and job.role != "aside":
-            observer = self.catalog.observer = Observer(self.changes, capture)
+            observer = self.catalog.observer = Observer(self.changes, self.frontier.plugins, capture)
         if job.role == "aside":
             self.changes.tally["calls"] += not job.is_web and capture.exchange.sent
         elif job.is_web:

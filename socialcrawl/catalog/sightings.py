@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Account, Media, Page, Post
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.history import (
@@ -23,7 +24,7 @@ from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.schema.target import WEB, ApiTarget, CallTarget
 from socialcrawl.store.changes import Changes
-from socialcrawl.util import times
+from socialcrawl.util import times, urls
 
 PROFILE_FIELDS = ("name", "description", "location", "avatar")
 _SEEN_AGAIN = 3600  # seconds before the same profile is worth a write
@@ -39,16 +40,14 @@ def _wording(post: Post) -> tuple[object, ...]:
     return post.text, post.warning, sorted({tag.lower() for tag in post.tags}), post.poll and post.poll.options
 
 
-def _is_reworded(old: Post, new: Post, came_along: bool) -> bool:
-    """A post that has yet to be completed lacks some of its text, and so may one that came along with another."""
-    is_incomplete = any(ref.kind == "post" for ref in (*old.needs, *new.needs))
-    if is_incomplete or new.repost_of or old.relay != new.relay:
-        return False
-    if not came_along:
-        return _wording(old) != _wording(new)
-    shorter, longer = sorted((old.text, new.text), key=len)
-    is_cut = "…" in shorter and longer.startswith(shorter.rpartition("…")[0].rstrip())
-    return (old.text, old.warning) != (new.text, new.warning) and not is_cut
+def _is_same_medium(old: Media, new: Media) -> bool:
+    """A file may move to another host, and a reply may lack its best copy."""
+    return old.alt == new.alt and not {*map(urls.file_name, old.urls)}.isdisjoint(map(urls.file_name, new.urls))
+
+
+def _has_same_attachments(old: Post, new: Post) -> bool:
+    is_same_media = len(old.media) == len(new.media) and all(map(_is_same_medium, old.media, new.media))
+    return is_same_media and {link.url for link in old.links} == {link.url for link in new.links}
 
 
 def _with_names(post: Post, other: Post) -> Post:
@@ -89,7 +88,7 @@ def _has_changed(old: Account, new: Account) -> bool:
 class Observer:
     """For one capture."""
 
-    def __init__(self, changes: Changes, capture: Capture) -> None:
+    def __init__(self, changes: Changes, plugins: Plugins, capture: Capture) -> None:
         assert capture.record is not None
         job = capture.job
         self._changes = changes
@@ -99,6 +98,23 @@ class Observer:
         source = "import" if job.importer else "stream" if job.stream else "call"
         self._seen = Sightings(self._record, self.time, self._url, changes.harvest_id, job.target.platform, source)
         changes.parcel.sightings.append(self._seen)
+        platform = plugins.platforms.get(job.target.platform)
+        # Elsewhere a link card, or a server's copy of a file, can come later than its post.
+        self._compares_attachments = bool(platform and platform.undated_edits)
+
+    def _says_the_same(self, old: Post, new: Post) -> bool:
+        return _wording(old) == _wording(new) and (not self._compares_attachments or _has_same_attachments(old, new))
+
+    def _is_reworded(self, old: Post, new: Post, came_along: bool) -> bool:
+        """A post that has yet to be completed lacks some of its text, and so may one that came along with another."""
+        is_incomplete = any(ref.kind == "post" for ref in (*old.needs, *new.needs))
+        if is_incomplete or new.repost_of or old.relay != new.relay:
+            return False
+        if not came_along:
+            return not self._says_the_same(old, new)
+        shorter, longer = sorted((old.text, new.text), key=len)
+        is_cut = "…" in shorter and longer.startswith(shorter.rpartition("…")[0].rstrip())
+        return (old.text, old.warning) != (new.text, new.warning) and not is_cut
 
     def new_post(self, held: HeldPost, imported: HeldPost | None) -> None:
         """It may take the place of an `imported` one, which stays as a version if it is of another edit."""
@@ -109,7 +125,7 @@ class Observer:
                 self._keep_as_version(imported)
                 held.earlier += 1
                 held.post = _with_names(held.post, imported.post)
-            if (edition(imported.post), _wording(imported.post)) != (edition(held.post), _wording(held.post)):
+            if edition(imported.post) != edition(held.post) or not self._says_the_same(imported.post, held.post):
                 held.version = self._take_number(held)
         self._note(held.post, held.version)
 
@@ -118,7 +134,7 @@ class Observer:
         if known := self._known_version(held, held.post, is_dated=True):
             self._changes.store.delete(POST_VERSIONS, [POST_VERSIONS.key(known)])
             held.earlier -= 1
-            if _wording(known.post) == _wording(held.post):
+            if self._says_the_same(known.post, held.post):
                 return known.number
         held.numbered += 1
         return held.numbered
@@ -135,7 +151,7 @@ class Observer:
             self._note(post, None)  # second-hand
             return True
         is_latest = self.time >= held.last_seen
-        is_reworded = not self._is_import and _is_reworded(old, post, context or held.context)
+        is_reworded = not self._is_import and self._is_reworded(old, post, context or held.context)
         is_same = edition(post) == edition(old) and not is_reworded
         is_later = edition(post) > edition(old) or (edition(post) == edition(old) and is_latest)
         if is_same:
@@ -177,7 +193,7 @@ class Observer:
         self._changes.flush()
         self._changes.put(POSTS, held)
         for version in self._changes.store.scan(POST_VERSIONS, "post", held.key):
-            if edition(version.post) == edition(post) and (is_dated or _wording(version.post) == _wording(post)):
+            if edition(version.post) == edition(post) and (is_dated or self._says_the_same(version.post, post)):
                 return version
         return None
 

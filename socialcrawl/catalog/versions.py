@@ -8,7 +8,7 @@ from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.store import Store
-from socialcrawl.util import times
+from socialcrawl.util import times, urls
 
 
 def post_versions(store: Store, held: HeldPost) -> list[PostVersion]:
@@ -39,6 +39,7 @@ def _lines(post: Post) -> Iterator[str]:
     yield post.text
     if tags := [f"#{tag}" for tag in post.tags if f"#{tag}".lower() not in post.text.lower()]:
         yield " ".join(tags)
+    yield from (f"Link: {link.url}" for link in post.links if (link.short or link.url) not in post.text)
     yield from (f"Poll: {option}" for option in (post.poll.options if post.poll else ()))
     for media in post.media:
-        yield f"{media.kind.capitalize()}: {media.url.partition('?')[0].rpartition('/')[2]} {media.alt}".rstrip()
+        yield f"{media.kind.capitalize()}: {urls.file_name(media.url)} {media.alt}".rstrip()

@@ -37,7 +37,7 @@ class GuardedPlatform(Guarded[Platform]):
         self.domain_handles, self.takes_bare_handles = platform.domain_handles, platform.takes_bare_handles
         self.has_opt_out, self.federated = platform.has_opt_out, platform.federated
         self.quotas, self.unknowable = platform.quotas, platform.unknowable
-        self.counts_reposts = platform.counts_reposts
+        self.counts_reposts, self.undated_edits = platform.counts_reposts, platform.undated_edits
         self.redacts = cls.redact is not Platform.redact
         self.charges = any(endpoint.price for endpoint in self.endpoints.values())
         self._credentials = [env.get(name, "") for name in self.credentials]

@@ -51,14 +51,23 @@ class Edition(NamedTuple):
 
 
 def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
-    found = []
+    found, names = [], _names(versions)
     for number, version in enumerate(versions):
         post = version.post
-        name = hashlib.sha1(f"{post.edited_at} {post.warning} {post.text}".encode()).hexdigest()[:8]
-        url = with_parameter(page_url(post.relay or post.url) or post_url(held), VERSION, name)
+        url = with_parameter(page_url(post.relay or post.url) or post_url(held), VERSION, names[version.number])
         changes = list(differences(wording(versions[number - 1].post), wording(version.post))) if number else []
         found.append(Edition(number + 1, version, url, _source(version.via), changes))
     return found
+
+
+def _names(versions: list[PostVersion]) -> dict[int, str]:
+    """By their numbers. Of those with one text, the first that was met keeps the name that it was cited by."""
+    names: dict[int, str] = {}
+    for version in sorted(versions, key=lambda version: version.number):
+        post = version.post
+        name = hashlib.sha1(f"{post.edited_at} {post.warning} {post.text}".encode()).hexdigest()[:8]
+        names[version.number] = f"{name}-{version.number}" if name in names.values() else name
+    return names
 
 
 @lru_cache(100)
