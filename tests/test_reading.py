@@ -5,7 +5,7 @@ import re
 from html import unescape
 
 import pytest
-from harness import get, pywb
+from harness import browser, get, pywb
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.x.sandbox import post_url
 from test_missing import PAGE, PHOTO, answering
@@ -200,3 +200,17 @@ def test_seeds_as_they_were_written_lead_to_their_views(user, world):
     with pywb(user.collection) as replay:
         for url in ("https://twitter.com/search/%23havnen", "https://twitter.com/?_escaped_fragment_=/anna"):
             assert names(get(replay + url)[1].decode()) == ["p"]
+
+
+@pytest.mark.slow
+def test_a_browser_that_is_given_a_hashbang_seed_gets_to_its_view(user, world):
+    for name in ("anna", "bo"):
+        world.post(world.person("x", name), f"by-{name}")
+    user.crawl("twitter.com/#!/anna\nhttp://twitter.com/#!/bo")
+    with pywb(user.collection) as replay, browser() as (page, _):
+        page.goto(replay.replace("mp_", "") + "https://twitter.com/#!/bo")
+        frame = page.frame_locator("iframe")
+        frame.locator("li:visible a").click()
+        frame.get_by_text("by-bo").wait_for()
+    user.run("withdraw", user.collection, "@bo")
+    assert re.findall(r'<li id="(.*?)"', views(user)["https://twitter.com/"]) == ["!/anna"]

@@ -82,7 +82,8 @@ def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
         for avatar in avatars:
             reach.add(avatar)
         subset.put(POST_ALIASES, [PostAlias(name, held.key) for held in batch for name in held.names[1:]])
-        subset.put(SEEDS, source.get_many(SEEDS, {ref for held in batch for ref in held.lists}))
+        seeds = {*(ref for held in batch for ref in held.lists), *(known.seed for known in accounts if known.seed)}
+        subset.put(SEEDS, source.get_many(SEEDS, seeds))
         subset.put(ENTRIES, [entry for url in _named_urls(every) | avatars for entry in redirect_chain(source, url)])
     subset.put(URL_ALIASES, source.scan(URL_ALIASES))
     for sites in batched(reach.seeds, 1000):

@@ -8,6 +8,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Mention, Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldAccount, HeldPost
+from socialcrawl.store.lookup import find_account, find_post
 from socialcrawl.util import urls
 
 ACCOUNT = "account"  # the parameter that tells apart the accounts that have had one handle
@@ -65,6 +66,16 @@ class Addresses:
 
     def _of_list(self, ref: Ref) -> str:
         return page_url(self._platforms[ref.platform].web_url(ref)) if ref.platform in self._platforms else ""
+
+    def of_ref(self, ref: Ref) -> tuple[str, HeldPost | HeldAccount | None]:
+        """With the post or account that it names."""
+        if ref.kind == "post":
+            held = find_post(self._store, ref)
+            return post_url(held) if held and not held.post.relay else "", held
+        if ref.kind == "timeline":
+            known = find_account(self._store, ref)
+            return page_url(known.account.url) if known and not known.account.relay else "", known
+        return self.of_list(ref), None
 
     def of_hashtag(self, held: HeldPost, tag: str) -> str:
         server, is_federated, _ = held.post.locator.partition("/")

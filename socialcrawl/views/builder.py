@@ -10,13 +10,12 @@ from socialcrawl.catalog.filing import BY_DAY
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.schema.tables import URL_ALIASES, UrlAlias
-from socialcrawl.store.lookup import find_account, find_post
 from socialcrawl.util.batches import batched
-from socialcrawl.views.addresses import page_url, post_url
 from socialcrawl.views.conversations import Conversations
 from socialcrawl.views.directories import Directories
 from socialcrawl.views.lists import Listing, ListViews
 from socialcrawl.views.posts import PostViews
+from socialcrawl.views.signposts import write_signposts
 from socialcrawl.views.site import Site
 from socialcrawl.views.writer import ViewWriter
 
@@ -61,6 +60,7 @@ class _Builder:
         self._lists.write_linked_accounts()
         for alias in site.opened.store.scan(URL_ALIASES, "harvest", stamp):
             self._add_alias(alias)
+        write_signposts(site)
 
     def _batches(self, query: str) -> Iterator[list[int]]:
         after = 0
@@ -111,14 +111,7 @@ class _Builder:
 
     def _add_alias(self, alias: UrlAlias) -> None:
         """A new spelling of something whose view has not changed."""
-        site, ref = self._site, alias.ref
-        if ref.kind == "post":
-            held = find_post(site.opened.store, ref)
-            url = post_url(held) if held and not held.post.relay else ""
-        elif ref.kind == "timeline":
-            known = find_account(site.opened.store, ref)
-            url = page_url(known.account.url) if known and not known.account.relay else ""
-        else:
-            url = site.addresses.of_list(ref)
+        site = self._site
+        url, _ = site.addresses.of_ref(alias.ref)
         if url and (view := site.writer.get(url)) and site.is_free(alias.url):
             site.writer.alias(view, [alias.url])

@@ -1,0 +1,38 @@
+"""The page that a browser gets for a seed such as twitter.com/#!/anna, since it never sends what follows the #."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from socialcrawl.collection.withdrawals import Subject, subjects_of
+from socialcrawl.schema.tables import SEEDS, HeldAccount, HeldPost
+from socialcrawl.schema.target import WEB
+from socialcrawl.util import urls
+from socialcrawl.views.markers import marker
+from socialcrawl.views.site import Site
+
+
+class Sign(NamedTuple):
+    fragment: str
+    url: str
+    of: str  # markers
+
+
+def _subjects(named: HeldPost | HeldAccount | None) -> list[Subject]:
+    if isinstance(named, HeldPost):
+        return subjects_of(named.platform, named.post)
+    return [named.key] if named else []
+
+
+def write_signposts(site: Site) -> None:
+    signs: dict[str, list[Sign]] = defaultdict(list)
+    for seed in site.opened.store.scan(SEEDS):
+        page, is_hashbang, rest = seed.link.partition("#!")
+        if not is_hashbang or seed.ref.platform == WEB or not site.is_free(page):
+            continue
+        url, named = site.addresses.of_ref(seed.ref)
+        subjects, on_page = _subjects(named), signs[f"https://{urls.host(page)}/"]
+        if url and site.has(url) and not any(subject in site.opened.withdrawals for subject in subjects):
+            on_page.append(Sign(f"!{rest}", url, " ".join(map(marker, subjects))))
+    for page, found in signs.items():
+        if (found or site.has(page)) and site.is_free(page):
+            site.put(page, "signpost.html", title=urls.host(page), signs=sorted(found))
