@@ -2,12 +2,15 @@
 
 import gzip
 import io
+import itertools
+import re
 import zipfile
 
 import format_1
 import pytest
 from harness import Archivist
 from test_history import HANDLES, history, seed
+from test_views import views
 
 pytestmark = pytest.mark.slow
 BO = {"bluesky": "bo.dk", "mastodon": "bo@a.example"}
@@ -225,3 +228,47 @@ def test_a_plain_export_of_an_old_collection_has_its_history(user):
     first = user.posts()
     user.run("search", user.collection)
     assert user.posts() == first
+
+
+@pytest.mark.parametrize(
+    ("platform", "change"),
+    [("tumblr", "images"), ("tumblr", "alt"), ("tumblr", "links"), ("tumblr", "tags"), ("flickr", "images")],
+)
+def test_an_edit_that_leaves_the_text_is_a_version_with_a_citation_of_its_own(user, world, platform, change):
+    post = world.post(world.person(platform, HANDLES[platform]), "look", 900, images=["https://p.example/1.svg"])
+    user.crawl(seed(platform), expect=None)
+    (row,) = user.posts()
+    cited = re.search(r"\d{14}/(\S+?)<", views(user)[row["url"]])[1]
+    new = {"images": ["https://p.example/2.svg"], "alt": "A boat", "links": ["https://a.example/"], "tags": ["havn"]}
+    setattr(post, change, new[change])
+    for _ in range(2):
+        user.crawl(None, expect=None)
+    seen = history(user, row["url"])
+    assert [each["version"] for each in (seen[0], seen[-1])] == [1, 2]
+    assert [media["url"] for media in seen[0]["content"]["media"]] == ["https://p.example/1.svg"]
+    assert "{+" in user.run("history", user.collection, row["url"]).out
+    assert "version 1</title>" in views(user)[cited]
+    user.run("rebuild", user.collection)
+    assert history(user, row["url"]) == seen
+
+
+@pytest.mark.parametrize("state", ["suspended", "gone"])
+@pytest.mark.parametrize("platform", HANDLES)
+def test_an_account_that_closes_and_returns_has_both_in_its_history(user, world, platform, state):
+    anna = world.person(platform, HANDLES[platform])
+    world.post(anna, "one", 900)
+    for anna.state in ("active", state, "active"):
+        user.crawl(seed(platform), history__profile_days=0, expect=None)
+    states = [each["state"].partition(":")[0] for each in history(user, seed(platform))]
+    assert [each for each, _ in itertools.groupby(states)] == ["present", "closed", "present"]
+
+
+def test_words_that_were_edited_out_are_found_on_request(user, world):
+    post = world.post(world.person("mastodon", HANDLES["mastodon"]), "we close the harbour", 900)
+    user.crawl(seed("mastodon"))
+    world.edit(post, "we keep the harbour", 100)
+    user.crawl(None)
+    assert said(user, "--query", "close") == []
+    assert said(user, "--query", '"we close"', "--earlier-versions") == ["we keep the harbour"]
+    assert said(user, "--query", "keep", "--earlier-versions") == ["we keep the harbour"]
+    assert "1 more in an earlier version" in user.run("search", user.collection, "close").out

@@ -71,12 +71,13 @@ def _labels(filed: Filed, document: Document) -> Iterator[str]:
     yield from (name for name, holds in flags.items() if holds)
 
 
-def document_of(filed: Filed, pages: list[str]) -> Document:
+def document_of(filed: Filed, pages: list[str], earlier: list[Post]) -> Document:
     """Of a post that is not shown, only so much is indexed that an export can count it as left out."""
     held, post = filed.held, filed.held.post
     document = Document(platform=[held.platform], language=languages_of(post))
     if filed.shown:
         document.text, document.page = [fold(text) for text in texts_of(post)], [fold(text) for text in pages]
+        document.earlier = [fold(text) for version in earlier for text in texts_of(version)]
         document.month, document.account = [post.created_at[:7]] if post.created_at else [], [str(held.author_key)]
         document.hashtag = list(dict.fromkeys(fold(tag)[:_LABEL_LENGTH] for tag in post.tags))
         document.host = _hosts(filed)

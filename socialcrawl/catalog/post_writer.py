@@ -15,6 +15,7 @@ from socialcrawl.catalog.filing import Filed, Filer, Filing, Tie
 from socialcrawl.catalog.page_texts import linked_texts
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.schema.history import POST_VERSIONS
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.util import times
@@ -77,7 +78,8 @@ class PostWriter:
         if not self.is_indexing:
             index.begin(self._db.value("SELECT max(id) FROM posts") or 0)
             self.is_indexing = True
-        document = document_of(filed, linked_texts(self._opened, self._db, filed))
+        earlier = self._opened.store.scan(POST_VERSIONS, "post", filed.held.key) if filed.held.earlier else ()
+        document = document_of(filed, linked_texts(self._opened, self._db, filed), [each.post for each in earlier])
         index.put(id, times.seconds(created) if created else -(1 << 40), document, is_new)
 
     def _find_listings(self, names: Iterable[str]) -> None:

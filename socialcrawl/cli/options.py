@@ -82,6 +82,7 @@ selection = together(
     click.option("--include-deleted", "deleted", is_flag=True, help="Also posts that were found deleted."),
     click.option("--include-context", "context", is_flag=True, help="Also quoted, reposted and replied-to posts."),
     click.option("--skip-pages", is_flag=True, help="Do not look for the query in the pages that posts link to."),
+    click.option("--earlier-versions", is_flag=True, help="Also look for it in what posts said before an edit."),
 )
 
 

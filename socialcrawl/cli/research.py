@@ -75,6 +75,8 @@ def _result_lines(results: "Results", offset: int) -> Iterator[str]:
     yield ("1 post matches" if results.count == 1 else f"{results.count:,} posts match") + f"{part}."
     if results.deleted:
         yield f"Found deleted, and not counted: {results.deleted:,} more. --deleted shows them."
+    if results.earlier:
+        yield f"Edited since, and not counted: {results.earlier:,} more in an earlier version. --earlier-versions shows them."
     for name, counts in results.facets.items():
         if counts:
             yield f"  {name}: " + ", ".join(f"{value} ({count:,})" for value, count in counts.items())

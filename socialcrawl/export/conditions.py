@@ -41,6 +41,7 @@ def condition_for(opened: OpenCollection, selection: Selection, seeds: Iterable[
         without if selection.context else [*without, CONTEXT],
         selection.since,
         selection.until,
+        selection.earlier_versions,
     )
 
 

@@ -22,6 +22,7 @@ class Results:
     posts: list[HeldPost]  # newest first
     facets: dict[str, dict[str, int]]
     deleted: int  # more that match, but were found deleted
+    earlier: int  # more that match only by an earlier version
     is_behind: bool
 
 
@@ -50,7 +51,7 @@ def search(selector: Selector, database: Database, limit: int, offset: int = 0) 
         gone = replace(condition, labels=[*condition.labels, [DELETED]], without=without)
         deleted = index.newest(gone, 0, 0)[0]
     posts = [held for held in posts_by_number(opened.store, database, ids) if opened.shows(held)]
-    return Results(count, posts, facets, deleted, is_behind(opened, database))
+    return Results(count, posts, facets, deleted, index.only_earlier(condition), is_behind(opened, database))
 
 
 def newest_first(selector: Selector, database: Database, limit: int | None, offset: int) -> Iterator[HeldPost]:

@@ -62,6 +62,7 @@ class Selection:
     edited: bool = False
     only_deleted: bool = False
     skip_pages: bool = False  # the query is not looked for in linked pages
+    earlier_versions: bool = False  # it is also looked for in what a post said before it was edited
 
     @property
     def asks_of_posts(self) -> bool:

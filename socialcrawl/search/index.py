@@ -1,7 +1,7 @@
 """The search index, on tantivy. It holds no text that can be read back, and gives the catalog's numbers of posts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ _ID_BITS = 31
 _FIRST, _LAST = -(1 << 30), 7 << 30  # seconds; earlier and later dates sort with 1935 and 2208
 _WRITER_BYTES = 48_000_000
 _BATCH = 50_000
+_HAS_EARLIER = "has earlier versions"  # a label
 
 
 def _sort_key(moment: float) -> int:
@@ -30,6 +31,7 @@ class Document(msgspec.Struct, omit_defaults=True, gc=False):
 
     text: list[str] = []
     page: list[str] = []  # of those that it links to
+    earlier: list[str] = []  # of its earlier versions
     label: list[str] = []  # what filters ask for
     platform: list[str] = []
     month: list[str] = []
@@ -49,11 +51,12 @@ class Condition:
     without: Sequence[str] = ()
     since: float | None = None
     until: float | None = None
+    in_earlier: bool = False
 
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for name in ("text", "page"):
+    for name in ("text", "page", "earlier"):
         builder.add_text_field(name, tokenizer_name="words")
     builder.add_text_field("label", tokenizer_name="raw", index_option="basic")
     for name in FACETS:
@@ -83,6 +86,8 @@ class SearchIndex:
         if not is_new:
             self._writer.delete_documents_by_query(Query.term_query(self._schema, "id", id))
         document.id, document.newest = id, _sort_key(created) + id
+        if document.earlier:
+            document.label.append(_HAS_EARLIER)
         self._writer.add_json(self._encode(document).decode())
 
     def commit(self) -> None:
@@ -129,7 +134,10 @@ class SearchIndex:
     def _query(self, condition: Condition) -> Query:
         must = [self._label(labels) for labels in condition.labels]
         if condition.query:
-            must.append(self._words(condition.query, ("text", "page") if condition.in_pages else ("text",)))
+            ways = [self._words(condition.query, ("text", "page") if condition.in_pages else ("text",))]
+            if condition.in_earlier:
+                ways.append(self._label([_HAS_EARLIER]).and_must_match(self._words(condition.query, ("earlier",))))
+            must.append(_joined(Occur.Should, ways))
         if condition.since is not None:
             must.append(self._range("newest", _sort_key(condition.since) + 1, None))
         if condition.until is not None:
@@ -158,6 +166,11 @@ class SearchIndex:
             self._query(condition), min(max(limit, 1), most), order_by_field="newest", offset=min(offset, most)
         )
         return found.count, [key & (1 << _ID_BITS) - 1 for key, _ in found.hits[:limit]]
+
+    def only_earlier(self, condition: Condition) -> int:
+        """How many more would match by an earlier version."""
+        edited = replace(condition, labels=[*condition.labels, [_HAS_EARLIER]])
+        return self.newest(replace(edited, in_earlier=True), 0, 0)[0] - self.newest(edited, 0, 0)[0]
 
     def every(self, condition: Condition) -> Iterator[list[int]]:
         """The numbers of all that match, in batches, as they were captured."""
