@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 import format_1
+import pymongo
 import pytest
 from harness import Archivist, snapshot, until
 from test_crashes import die_before_committing_a_timeline
@@ -212,7 +213,11 @@ def test_a_large_excluded_sitemap_finishes_on_mongodb(user, world, mongo_url):
     # Long URLs fill more than a document's 16 MB, in a time that an emulated server can bear.
     urls = "".join(f"<url><loc>https://avis.example/no/{number}{'a' * 2000}</loc></url>" for number in range(9000))
     sitemap = world.page("https://avis.example/sitemap.xml", f"<urlset>{urls}</urlset>", "application/xml")
-    run = user.start(*user.arguments(f"{sitemap}\n-https://avis.example/no/", "--store", mongo_url)).wait(900)
+    run = user.start(*user.arguments(f"{sitemap}\n-https://avis.example/no/", "--store", mongo_url))
+    with pymongo.MongoClient(mongo_url) as client:  # the short limit that suits killed workers is too short for this
+        before = client.admin.command("setParameter", transactionLifetimeLimitSeconds=600)["was"]
+        run.wait(900)
+        client.admin.command("setParameter", transactionLifetimeLimitSeconds=before)
     assert run.status == 0, run.err
 
 

@@ -125,6 +125,27 @@ def test_a_count_that_stays_short_is_chased_ever_more_seldom_and_a_recount_that_
     assert days == [True, True, True, False, True, False]
 
 
+def test_a_recount_that_was_cut_off_does_not_excuse_the_next_post_that_is_slipped_in(user, world, sandbox):
+    anna, sandbox.mastodon.page_size = world.person("mastodon", "anna@a.example"), 5
+    many(world, anna, 50, 3 * DAY)
+    crawl(user, "@anna@a.example", history__days=0)
+    world.post(anna, "imported", ago=100 * DAY)
+
+    async def failing_at_the_end(request, answer):
+        response = await answer()
+        is_recount = len(hits(sandbox, "/statuses")) > 8
+        return web.Response(status=503) if is_recount and response.body == b"[]" else response
+
+    sandbox.hits.clear()
+    sandbox.intercept = failing_at_the_end
+    crawl(user, None, network__retry_delay=0.005)
+    assert "imported" in user.texts() and causes(user) == ["failed"]
+    sandbox.intercept = None
+    world.post(anna, "slipped", ago=50 * DAY)
+    crawl(user, None)
+    assert "slipped" in user.texts()
+
+
 def test_followers_that_are_counted_but_not_listed_are_a_gap(user, world, sandbox):
     anna = world.person("mastodon", "anna@a.example")
     anna.followers = [world.person("mastodon", f"f{number}@a.example") for number in range(12)]

@@ -69,16 +69,14 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
         marks.end_at(end)
     # Also where the difference shrinks, since deletions may hide posts that were slipped in.
     is_suspect = bool(gap and not gap.minor) or (deficit != expected and not target.trail.depth)
-    if paging.recount:
-        marks.vain_recounts = 0 if deficit < expected or not deficit else marks.vain_recounts + 1
-        marks.deficit, marks.recounted = deficit, now
-    elif frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
+    is_recounted = _end_recount(marks, changes.harvest_id, deficit, now)
+    if is_recounted or frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit
     elif is_suspect and _is_recount_due(marks, now):
         marks.forget_ranges()
-        marks.deficit, entry.gaps = deficit, certain
+        marks.chase, entry.gaps = (changes.harvest_id, deficit), certain
         again = pager(frontier, entry).first(paging.limit if target.trail.depth else None)
-        return again and replace(again, page=1, recount=True)
+        return again and replace(again, page=1)
     elif in_part and deficit > expected:
         gap = _growth_gap(deficit - expected, "they may be from before the start date", minor=True)
     if gap and not (target.trail.depth and gap.minor):
@@ -88,6 +86,16 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
 
 def _growth_gap(more: int, remark: str, minor: bool) -> Gap:
     return Gap("count", f"{more:,} more posts are counted than listed; {remark}", size=more, minor=minor)
+
+
+def _end_recount(marks: Marks, harvest: str, deficit: int, now: float) -> bool:
+    """Gives whether all was read again in one harvest. Between two, a post may be slipped into the part that is done."""
+    if marks.chase is None:
+        return False
+    (begun_in, before), marks.chase = marks.chase, None
+    marks.vain_recounts = 0 if deficit < before or not deficit else marks.vain_recounts + 1
+    marks.recounted = now
+    return begun_in == harvest
 
 
 def _is_recount_due(marks: Marks, now: float) -> bool:

@@ -57,9 +57,7 @@ class Pager:
         if hole is None:
             return None
         cursor = "" if self.endpoint.seeks else self.marks.hints.get(hole[1] or 0, "")
-        return Paging(
-            *hole, cursor, hole[1], page=paging.page, taken=paging.taken, limit=paging.limit, recount=paging.recount
-        )
+        return Paging(*hole, cursor, hole[1], page=paging.page, taken=paging.taken, limit=paging.limit)
 
     @property
     def _start(self) -> int:

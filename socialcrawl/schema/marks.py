@@ -20,6 +20,7 @@ class Marks(Struct, omit_defaults=True):
     newest: int = 0  # the position of the newest post, when the top was last read
     deficit: int | None = None  # posts that the platform counted, but did not list, when all was last read
     recounted: float = 0  # when that was
+    chase: tuple[str, int] | None = None  # the harvest that began to read all again, and the deficit then
     vain_recounts: int = 0  # in a row
 
     def __contains__(self, position: int) -> bool:

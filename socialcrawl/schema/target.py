@@ -48,7 +48,6 @@ class Paging(Struct, omit_defaults=True):
     empties: int = 0  # times that this very call has come back empty
     rereads: bool = False  # it goes on below the mark
     deep: bool = False  # two days below
-    recount: bool = False  # the whole list is being read again, as the platform counts more than we hold
 
 
 class Trail(Struct, frozen=True, array_like=True, gc=False):
