@@ -73,13 +73,16 @@ def seal(collection: Collection, store: Store, file: WarcFile, sha256: str) -> N
     if not path.exists():
         path.with_name(file.name + OPEN).rename(path)
         sync_folder(collection.archive)
-    chunks = list(store.scan(LINES, "file", file.name))
-    lines = (line for chunk in chunks for line in chunk.text.encode().splitlines(keepends=True))
+    keys: list[str] = []
+    lines: list[bytes] = []
+    for chunk in store.scan(LINES, "file", file.name):
+        keys.append(chunk.key)
+        lines += chunk.text.encode().splitlines(keepends=True)
     index.publish(collection.indexes, file.name, lines)
     file.sha256 = sha256
 
     def record() -> None:
         store.put(FILES, [file])
-        store.delete(LINES, [chunk.key for chunk in chunks])
+        store.delete(LINES, keys)
 
     store.transact(record)
