@@ -351,3 +351,16 @@ def test_a_paid_timeline_that_is_empty_from_its_start_is_a_gap_also_for_a_discov
 def test_a_short_last_page_ends_a_timeline_that_has_no_count(user, world):
     many(world, world.person("bluesky", "anna.dk"), 4)
     assert "no known gaps" in user.crawl("bluesky search klima").out
+
+
+def test_a_late_post_that_back_dated_ones_hide_is_inside_a_gap(user, world, sandbox):
+    anna, sandbox.tumblr.page_size, sandbox.tumblr.ids_hold_time = world.person("tumblr", "anna"), 5, True
+    for ago in (99 * DAY, *range(9000, 1000, -1000)):
+        world.post(anna, "early", ago=ago, tags=["klima"])
+    crawl(user, "tumblr tag klima")
+    late = world.post(anna, "late", ago=2500, tags=["klima"])
+    for number in range(5):
+        world.post(anna, "old", ago=100 - number, tags=["klima"], dated=world.now() - (50 + number) * DAY)
+    crawl(user, None)
+    assert "late" not in user.texts()
+    assert any(seconds(gap["start"]) <= late.time <= seconds(gap["end"]) for gap in gaps(user, "--all"))

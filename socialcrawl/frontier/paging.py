@@ -26,6 +26,7 @@ _EACH_HARVEST = 3600
 _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
 _BACK_DATED = "back-dated posts fill its pages, and would hide any others"
+_LATE = "back-dated posts fill its pages, and would hide any that came after it was read"
 _LEAST_PAGE = 5  # a shorter one is the whole of a list, and not a server's limit
 
 
@@ -220,6 +221,8 @@ class Pager:
         passed = reach is not None and reach <= after
         if is_crowded and reach is not None and step.floor is not None:
             self._lose_crowded_out(clock, reach, step.floor)
+            if step.rereads:
+                self._doubt_crowded_out(clock, max(reach, after), step.floor)
             # More of them may have arrived since the mark was set, whatever their dates.
             passed = passed and (reach < self._start or (page.arrived or 0) <= after)
         if passed or not (page.cursor or page.more or self._needs_a_look_below(step, reach)):
@@ -299,6 +302,13 @@ class Pager:
                 break
         self._lose(gap)
 
+    def _doubt_crowded_out(self, clock: Clock, low: int, floor: int) -> None:
+        """What is in hand there cannot be read again, for posts that came late."""
+        start, end = clock.time(low), clock.time(floor)
+        is_told = any(gap.cause == CROWDED and (gap.start or 0) <= start and end <= (gap.end or 0) for gap in self.gaps)
+        if not is_told and any(first < floor and low <= last for first, last in self.marks.ranges):
+            self.gaps.append(Gap(CROWDED, _LATE, start, end, final=True, minor=True))
+
     def _note_unreadable(self, paging: Paging, step: Paging, page: Page) -> None:
         clock, detail = self.endpoint.clock, page.problems[0]
         start, end = (clock.time(at) if clock and at else None for at in (step.floor, paging.floor))
@@ -357,7 +367,7 @@ class Pager:
     def _lose(self, gap: Gap) -> None:
         """The marks pass over it, so its gap must last. One that starts where an earlier one did takes its place."""
         for number, known in enumerate(self.gaps):
-            if known.final and (known.cause, known.start) == (gap.cause, gap.start):
+            if known.final and (known.cause, known.start) == (gap.cause, gap.start) and known.detail != _LATE:
                 end = gap.end and known.end and max(gap.end, known.end)
                 self.gaps[number] = replace(gap, end=end, final=True, since=known.since)
                 return
