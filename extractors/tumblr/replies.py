@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from socialcrawl.plugin import Account, Media, Mention, Poll, Post, PostLink, iso, read_each
+from socialcrawl.plugin import Account, Included, Media, Mention, Poll, Post, PostLink, iso, read_each
 
 from ..markup import read_markup
 
@@ -49,12 +49,18 @@ def read_post(entry: Json) -> Post:
     if source := entry.get("reblogged_from_name"):
         post.mentions.append(Mention(source, entry.get("reblogged_from_uuid") or ""))
         post.quote_of = str(entry.get("reblogged_from_id") or "")
+    post.includes = [each for each in map(_included, entry.get("trail") or ()) if each.id not in ("", id)]
     post.sensitive = bool((entry.get("community_labels") or {}).get("has_community_label"))
     titled = {(link.url, link.short): link for link in post.links if link.title}
     post.links = list(dict.fromkeys(titled.get((link.url, link.short), link) for link in post.links))
     post.media = list(dict.fromkeys(post.media))
     post.mentions = list(dict.fromkeys(post.mentions))
     return post
+
+
+def _included(part: Json) -> Included:
+    """A part from a blog that is gone names no post."""
+    return Included(str((part.get("post") or {}).get("id") or ""), (part.get("blog") or {}).get("uuid") or "")
 
 
 def _listed(media: Json | list[Json]) -> list[Json]:

@@ -74,7 +74,14 @@ def post(message: Message, npf: bool, id_holds_time: bool = False) -> Json:
         blocks.append({"type": "link", "url": message.links[0], "title": message.link_title})
     if message.poll:
         blocks.append(_poll(message))
-    return made | {"type": "blocks", "content": blocks, "trail": []}
+    made |= {"type": "blocks", "content": blocks, "trail": []}
+    if message.quote_of:  # a reblog. Its trail has each post before it, the oldest first
+        source = post(message.quote_of, npf, id_holds_time)
+        last = {"post": {"id": source["id_string"]}, "blog": source["blog"], "content": source["content"]}
+        made["trail"] = [*source["trail"], last]
+        made |= {"reblogged_from_id": source["id_string"], "reblogged_from_name": source["blog_name"]}
+        made["reblogged_from_uuid"] = message.quote_of.author.id
+    return made
 
 
 class TumblrSandbox(Part):

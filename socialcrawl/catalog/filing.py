@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from socialcrawl.catalog.fates import Fate, Fates
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.withdrawals import included_subjects, subject_name
 from socialcrawl.plugin.model import Mention, PostLink, Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, SEEDS, HeldPost
@@ -118,6 +118,7 @@ class Filer:
         inside = self._related(filed, post.repost_of or post.quote_of)
         if post.repost_author:
             filed.needs.add(subject_name(mention_key(held.platform, post.repost_author)))
+        filed.needs.update(map(subject_name, included_subjects(held.platform, post)))
         if not filed.shown:
             return filed
         filed.inside = inside if inside and shows(inside) else None

@@ -98,4 +98,9 @@ def subjects_of(platform: str, post: Post) -> list[Subject]:
         subjects.append(PostKey(platform, post.repost_of))
     if post.repost_author:
         subjects.append(AccountKey(platform, post.repost_author.id))
-    return subjects
+    return subjects + included_subjects(platform, post) if post.includes else subjects
+
+
+def included_subjects(platform: str, post: Post) -> list[Subject]:
+    authors = (AccountKey(platform, each.author_id) for each in post.includes if each.author_id)
+    return [*(PostKey(platform, each.id) for each in post.includes), *authors]

@@ -5,7 +5,7 @@ from socialcrawl.plugin.exporter import Export, ExportedPost, Exporter
 from socialcrawl.plugin.extractor import Extractor, Unreadable
 from socialcrawl.plugin.fetcher import FetchClient, Fetcher
 from socialcrawl.plugin.importer import Importer
-from socialcrawl.plugin.model import Account, Link, Media, Mention, Page, Poll, Post, PostLink, Ref
+from socialcrawl.plugin.model import Account, Included, Link, Media, Mention, Page, Poll, Post, PostLink, Ref
 from socialcrawl.plugin.platform import (
     Auth,
     Clock,
@@ -42,7 +42,7 @@ from socialcrawl.util.urls import resolve
 
 __all__ = [
     "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Export", "ExportedPost", "Exporter", "Extractor",
-    "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Link", "Login", "Media", "Mention", "NotFound",
+    "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Included", "Link", "Login", "Media", "Mention", "NotFound",
     "NotThisPlatform", "Page", "Platform", "Poll", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
     "Quota", "RateLimited", "Record", "Ref", "Refused", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream",
     "StreamSeed", "Temporary", "TooOld", "Unavailable", "Unreadable", "Verdict", "WebPage", "accept", "check_status",

@@ -59,6 +59,13 @@ class Mention(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str = ""
 
 
+class Included(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Another post whose words or media are part of this one's, as in a reblog."""
+
+    id: str
+    author_id: str = ""
+
+
 class Account(Struct, omit_defaults=True):
     id: str  # survives a change of handle
     handle: str
@@ -118,6 +125,7 @@ class Post(Struct, omit_defaults=True):
     like_count: int | None = None
     repost_count: int | None = None
     quote_count: int | None = None
+    includes: list[Included] = []  # it is withdrawn with any of them
 
     @property
     def latest_id(self) -> str:
