@@ -196,7 +196,7 @@ def test_a_citation_goes_on_showing_its_version(user, world):
 
 def test_seeds_as_they_were_written_lead_to_their_views(user, world):
     world.post(world.person("x", "anna"), "p", tags=["havnen"])
-    user.crawl("twitter.com/search/%23havnen\ntwitter.com/#!/anna")
+    user.crawl("x search #havnen\n@anna\ntwitter.com/search/%23havnen\ntwitter.com/#!/anna")
     with pywb(user.collection) as replay:
         for url in ("https://twitter.com/search/%23havnen", "https://twitter.com/?_escaped_fragment_=/anna"):
             assert names(get(replay + url)[1].decode()) == ["p"]
@@ -206,7 +206,7 @@ def test_seeds_as_they_were_written_lead_to_their_views(user, world):
 def test_a_browser_that_is_given_a_hashbang_seed_gets_to_its_view(user, world):
     for name in ("anna", "bo"):
         world.post(world.person("x", name), f"by-{name}")
-    user.crawl("twitter.com/#!/anna\nhttp://twitter.com/#!/bo")
+    user.crawl("twitter.com/#!/anna\n@bo\nhttp://www.twitter.com/#!/bo")
     with pywb(user.collection) as replay, browser() as (page, _):
         page.goto(replay.replace("mp_", "") + "https://twitter.com/#!/bo")
         frame = page.frame_locator("iframe")

@@ -68,7 +68,7 @@ class Bluesky(Platform):
     credentials = (PASSWORD,)
     hosts = ("bsky.app", "bsky.social")
     quick_hosts = ("cdn.bsky.app", "video.bsky.app", "video.cdn.bsky.app", "bsky.social", "host.bsky.network")
-    has_opt_out = domain_handles = True
+    has_opt_out = domain_handles = undated_edits = True
     counts_reposts = False
     endpoints = {
         "timeline": Endpoint((1, 100), clock=MILLISECONDS, seeks=False, of_account=True, ignores_after=True),

@@ -82,7 +82,7 @@ class ApiIntake:
         said = str(failure) if isinstance(failure, Unavailable) and not isinstance(failure, Refused) else ""
         reason = capture.page.missing.get(target.value) if capture.page else said
         if reason and capture.record and (id := self._account_asked_for(target)):
-            self._catalog.observer.account_state(id, f"{CLOSED}: {reason}")
+            self._catalog.observer.account_state(id, f"{CLOSED}: {reason}", reason)
 
     def _account_asked_for(self, target: ApiTarget) -> str:
         """A handle alone may have passed to another."""

@@ -68,8 +68,8 @@ class Discovery:
         endpoint = self._plugins.endpoint(ref)
         trail = Trail(origin, "I", self._plugins.platforms[ref.platform].web_url(ref))
         stands_for = StandIn(seed.link) if seed.link else None
-        if seed.link:
-            self._add_alias(urls.escaped_fragment(seed.link) if "#!" in seed.link else seed.link, ref)
+        for link in seed.links:
+            self._add_alias(urls.escaped_fragment(link) if "#!" in link else link, ref)
         if not endpoint.of_account:
             languages = tuple(map(language_code, scope.lang)) if scope.in_query and endpoint.filters else ()
             self._frontier.offer(CallTarget(ref, trail, window=window, languages=languages, stands_for=stands_for))
@@ -87,6 +87,8 @@ class Discovery:
         if not self._plugins.platforms[held.platform].endpoints["account"].price:
             return True
         profile, days = self._changes.get(PROFILES, held.key), self._settings.history.profile_days
+        if profile and profile.closed:  # only its profile tells that it is back
+            return True
         return not (profile and abs(self._changes.harvest.started - profile.last_seen) < days * 24 * 3600)
 
     def found(self, lookup: LookupTarget, held: HeldAccount, votes: int) -> str:

@@ -152,7 +152,7 @@ class Catalog:
             new = replace(
                 old, post=post, record=record, changed=now, lists=new.lists, dropped=dropped,
                 seed=way.seed, hops=way.hops, source=way.source, depth=way.depth, context=way.context, imported=way.imported,
-                via=old.via if record == old.record else new.via,
+                via=old.via if record == old.record else new.via, seen=old.seen if record == old.record else self.observer.time,
             )  # fmt: skip
             if old.context and not context:
                 new.verdict, new.harvest = None, now

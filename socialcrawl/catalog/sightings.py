@@ -24,7 +24,7 @@ from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.schema.target import WEB, ApiTarget, CallTarget
 from socialcrawl.store.changes import Changes
-from socialcrawl.util import times, urls
+from socialcrawl.util import times
 
 PROFILE_FIELDS = ("name", "description", "location", "avatar")
 _SEEN_AGAIN = 3600  # seconds before the same profile is worth a write
@@ -40,14 +40,19 @@ def _wording(post: Post) -> tuple[object, ...]:
     return post.text, post.warning, sorted({tag.lower() for tag in post.tags}), post.poll and post.poll.options
 
 
+def _without_host(url: str) -> str:
+    return url.split("/", 3)[-1]
+
+
 def _is_same_medium(old: Media, new: Media) -> bool:
     """A file may move to another host, and a reply may lack its best copy."""
-    return old.alt == new.alt and not {*map(urls.file_name, old.urls)}.isdisjoint(map(urls.file_name, new.urls))
+    return old.alt == new.alt and not {*map(_without_host, old.urls)}.isdisjoint(map(_without_host, new.urls))
 
 
 def _has_same_attachments(old: Post, new: Post) -> bool:
     is_same_media = len(old.media) == len(new.media) and all(map(_is_same_medium, old.media, new.media))
-    return is_same_media and {link.url for link in old.links} == {link.url for link in new.links}
+    before, now = ({(link.url, link.title) for link in post.links} for post in (old, new))
+    return is_same_media and before == now
 
 
 def _with_names(post: Post, other: Post) -> Post:
@@ -100,18 +105,20 @@ class Observer:
         changes.parcel.sightings.append(self._seen)
         platform = plugins.platforms.get(job.target.platform)
         # Elsewhere a link card, or a server's copy of a file, can come later than its post.
-        self._compares_attachments = bool(platform and platform.undated_edits)
+        self._compares_attachments = bool(platform and platform.undated_edits and source == "call")
 
     def _says_the_same(self, old: Post, new: Post) -> bool:
         return _wording(old) == _wording(new) and (not self._compares_attachments or _has_same_attachments(old, new))
 
-    def _is_reworded(self, old: Post, new: Post, came_along: bool) -> bool:
+    def _is_reworded(self, held: HeldPost, new: Post, context: bool) -> bool:
         """A post that has yet to be completed lacks some of its text, and so may one that came along with another."""
+        old = held.post
         is_incomplete = any(ref.kind == "post" for ref in (*old.needs, *new.needs))
         if is_incomplete or new.repost_of or old.relay != new.relay:
             return False
-        if not came_along:
-            return not self._says_the_same(old, new)
+        if not (context or held.context):
+            is_streamed = held.via.startswith("ws")  # its files may have other names there
+            return _wording(old) != _wording(new) if is_streamed else not self._says_the_same(old, new)
         shorter, longer = sorted((old.text, new.text), key=len)
         is_cut = "…" in shorter and longer.startswith(shorter.rpartition("…")[0].rstrip())
         return (old.text, old.warning) != (new.text, new.warning) and not is_cut
@@ -151,7 +158,7 @@ class Observer:
             self._note(post, None)  # second-hand
             return True
         is_latest = self.time >= held.last_seen
-        is_reworded = not self._is_import and self._is_reworded(old, post, context or held.context)
+        is_reworded = not self._is_import and self._is_reworded(held, post, context)
         is_same = edition(post) == edition(old) and not is_reworded
         is_later = edition(post) > edition(old) or (edition(post) == edition(old) and is_latest)
         if is_same:
@@ -171,9 +178,8 @@ class Observer:
         return is_same
 
     def _keep_as_version(self, held: HeldPost) -> None:
-        self._changes.put(
-            POST_VERSIONS, PostVersion(held.key, held.version, held.post, held.record, held.seen, held.via)
-        )
+        version = PostVersion(held.key, held.version, held.post, held.record, held.seen, held.via, held.files)
+        self._changes.put(POST_VERSIONS, version)
 
     def _supersede(self, held: HeldPost, post: Post) -> None:
         old = held.post
@@ -249,13 +255,16 @@ class Observer:
         if _has_changed(known.account, account):
             changes.put(EARLIER_PROFILES, known)
             known = Profile(key, known.number + 1, account, self._record, self.time, self.time)
-        elif account == known.account and self.time - known.last_seen < _SEEN_AGAIN:
+        elif account == known.account and not known.closed and self.time - known.last_seen < _SEEN_AGAIN:
             return known.number
-        changes.put(PROFILES, replace(known, account=account, last_seen=self.time))
+        changes.put(PROFILES, replace(known, account=account, last_seen=self.time, closed=""))
         return known.number
 
-    def account_state(self, id: str, state: str) -> None:
+    def account_state(self, id: str, state: str, reason: str) -> None:
+        """`reason` is why it is not present."""
         self._seen.accounts.append(Sighting(id, state))
+        if (known := self._changes.get(PROFILES, AccountKey(self._seen.platform, id))) and known.closed != reason:
+            self._changes.put(PROFILES, replace(known, closed=reason))
 
     def followers(self, id: str, followers: list[str]) -> None:
         self._seen.followed, self._seen.followers = id, followers

@@ -66,7 +66,7 @@ def _take_account_state(frontier: Frontier, catalog: Catalog, key: AccountKey, s
     changes = frontier.changes
     changes.journal("account", account=str(key), state=state or "active")
     if changes.get(ACCOUNTS, key):
-        catalog.observer.account_state(key.id, state or PRESENT)
+        catalog.observer.account_state(key.id, state or PRESENT, state)
     if (account := changes.get(ACCOUNTS, key)) and account.seed:
         set_seed_gap(frontier, account.seed, "unavailable", state and f"the account is {state}")
     if state == DELETED:  # the one state from which its posts do not come back

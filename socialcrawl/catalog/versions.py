@@ -8,12 +8,12 @@ from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.store import Store
-from socialcrawl.util import times, urls
+from socialcrawl.util import times
 
 
 def post_versions(store: Store, held: HeldPost) -> list[PostVersion]:
     earlier = store.scan(POST_VERSIONS, "post", held.key) if held.earlier else ()
-    own = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via)
+    own = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via, held.files)
     return sorted((*earlier, own), key=lambda version: (edition(version.post), version is own, version.seen))
 
 
@@ -39,7 +39,9 @@ def _lines(post: Post) -> Iterator[str]:
     yield post.text
     if tags := [f"#{tag}" for tag in post.tags if f"#{tag}".lower() not in post.text.lower()]:
         yield " ".join(tags)
-    yield from (f"Link: {link.url}" for link in post.links if (link.short or link.url) not in post.text)
+    for link in post.links:
+        if link.title or (link.short or link.url) not in post.text:
+            yield f"Link: {link.url} {link.title}".rstrip()
     yield from (f"Poll: {option}" for option in (post.poll.options if post.poll else ()))
     for media in post.media:
-        yield f"{media.kind.capitalize()}: {urls.file_name(media.url)} {media.alt}".rstrip()
+        yield f"{media.kind.capitalize()}: {media.url.partition('?')[0].rpartition('/')[2]} {media.alt}".rstrip()

@@ -63,7 +63,10 @@ def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
     for batch in batched(_with_quoted(selector), 1000):
         versions = source.among(POST_VERSIONS, "post", [held.key for held in batch if held.earlier])
         by_key = {held.key: held for held in batch}
-        every = [*batch, *(replace(by_key[version.key], post=version.post) for version in versions)]
+        every = [
+            *batch,
+            *(replace(by_key[version.key], post=version.post, files=version.files) for version in versions),
+        ]
         for held in every:
             reach.add_post(held)
         # One that is only quoted must not take the place of the same post as it was selected.

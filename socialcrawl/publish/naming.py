@@ -6,10 +6,9 @@ from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
-from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import as_viewed
+from socialcrawl.views.addresses import read_viewed
 
 
 class Named:
@@ -22,7 +21,7 @@ class Named:
 
     def _read(self, opened: OpenCollection) -> tuple[Ref, str]:
         try:
-            ref, link = as_viewed(*SeedReader(opened.plugins).read(self.text))
+            ref, link = read_viewed(opened.plugins, self.text)
         except ValueError as error:
             raise InputError(f"{self.text!r}: {error}") from None
         return ref, ref.value if ref.platform == WEB else link

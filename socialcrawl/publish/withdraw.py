@@ -59,7 +59,8 @@ def _media(opened: OpenCollection, subject: Subject) -> list[str]:
     account = opened.store.get(ACCOUNTS, subject) if isinstance(subject, AccountKey) else None
     own = [held for held in posts_of(opened, subject) if not held.post.repost_of]
     earlier = opened.store.among(POST_VERSIONS, "post", [held.key for held in own if held.earlier])
-    media = (*(item for held in own for item in held.media), *(item for each in earlier for item in each.post.media))
+    media = [item for held in own for item in held.media]
+    media += (item for each in earlier for item in (*each.post.media, *each.files))
     waiting = [*(url for item in media for url in item.urls), account.account.avatar if account else ""]
     waiting += (profile.account.avatar for profile in (profile_versions(opened.store, account.key) if account else ()))
     found = dict.fromkeys(filter(None, map(urls.clean, waiting)))

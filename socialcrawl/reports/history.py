@@ -16,12 +16,11 @@ from socialcrawl.schema.history import ACCOUNT_COUNTS, DELETED, POST_COUNTS, PRE
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
-from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import find_account, find_post, held_at
 from socialcrawl.util import times
 from socialcrawl.util.differences import ADDED, REMOVED, differences
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import as_viewed
+from socialcrawl.views.addresses import read_viewed
 
 _PRINTED = ("warning", "text", "handle", *PROFILE_FIELDS)
 _MARKS = {REMOVED: "[-{}-]", ADDED: "{{+{}+}}"}
@@ -55,7 +54,7 @@ def marked_changes(old: str, new: str) -> str:
 
 def subject_of(opened: OpenCollection, text: str) -> HeldPost | HeldAccount:
     try:
-        ref, link = as_viewed(*SeedReader(opened.plugins).read(text))
+        ref, link = read_viewed(opened.plugins, text)
     except ValueError as error:
         raise InputError(f"{text!r}: {error}") from None
     held: HeldPost | HeldAccount | None = None

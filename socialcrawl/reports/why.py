@@ -10,13 +10,12 @@ from socialcrawl.schema.entry import Entry, Location
 from socialcrawl.schema.keys import PostKey, call_key
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB, Trail
-from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store import Store
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import as_viewed
+from socialcrawl.views.addresses import read_viewed
 
 _MAX_STEPS = 200
 
@@ -44,7 +43,7 @@ class Why:
     def explain(self, text: str) -> tuple[bool, list[str]]:
         """Whether the collection knows of it, and the lines to print."""
         try:
-            ref, link = as_viewed(*SeedReader(self._plugins).read(text))
+            ref, link = read_viewed(self._plugins, text)
         except ValueError as error:
             ref, link = Ref(WEB, "page", urls.clean(text) or ""), ""
             if not ref.value:

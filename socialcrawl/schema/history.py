@@ -4,12 +4,13 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from socialcrawl.plugin.model import Account, Post, Ref
+from socialcrawl.plugin.model import Account, Media, Post, Ref
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.table import Table
 
 PRESENT, DELETED, CLOSED = "present", "deleted", "closed"
+SUSPENDED = "suspended"  # the reason that a plugin gives for such an account
 POST_COUNTS = ("likes", "reposts", "replies", "quotes")
 ACCOUNT_COUNTS = ("followers", "following", "posts")
 Counts = tuple[int | None, ...]
@@ -55,6 +56,7 @@ class PostVersion(Struct, omit_defaults=True):
     record: Location
     seen: float
     via: str
+    files: list[Media] = []  # as `HeldPost.files`
 
 
 class Profile(Struct, omit_defaults=True):
@@ -66,6 +68,7 @@ class Profile(Struct, omit_defaults=True):
     record: Location
     seen: float
     last_seen: float  # to within an hour
+    closed: str = ""  # why, if a reply has said so since
 
 
 class Parcel(Struct, omit_defaults=True):

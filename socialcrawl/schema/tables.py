@@ -164,6 +164,7 @@ class Seed(Struct, omit_defaults=True):
     dropped: str = ""  # the harvest that lost it together with most others, unasked
     patched: bool = False  # it is inactive, but `patch` has asked for it since
     earlier: list[tuple[str, dict[str, str]]] = []  # each with the harvest that changed it
+    other_links: list[str] = []  # by which later lines name it
 
     def metadata_in(self, harvest: str) -> dict[str, str]:
         """As it was then. A column that was empty or not kept then has the first value that it got."""
@@ -179,6 +180,10 @@ class Seed(Struct, omit_defaults=True):
         if old and old.metadata and old.metadata != self.metadata:
             earlier = [*earlier, (harvest, old.metadata)]
         return replace(self, earlier=earlier) if earlier else self
+
+    @property
+    def links(self) -> list[str]:
+        return [link for link in (self.link, *self.other_links) if link]
 
     @property
     def is_wanted(self) -> bool:

@@ -43,6 +43,7 @@ class SeedList:
         self._lines: dict[int, int] = {}  # a seed's hash: its line, plus _FILE times its file's number
         self._files: list[str] = []  # a workbook's sheets count as files
         self._repeats: dict[int, Repeats] = {}  # by the seed's hash
+        self._other_links: dict[int, dict[str, None]] = {}  # and so are these
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.plain: Counter[str] = Counter()  # accounts on sites that have no extractor
         tables = TableReader(self._reader.platforms, plugins.profile_urls, plugins.settings.seeds)
@@ -78,6 +79,8 @@ class SeedList:
         key = hash(str(ref))
         if key in self._lines:
             self.duplicates += 1
+            if link and ref.platform != WEB:
+                self._other_links.setdefault(key, {})[link] = None
             if repeats := self._repeats.get(key):
                 repeats.add(file, cell.line)
             else:
@@ -128,7 +131,10 @@ class SeedList:
 
     def __iter__(self) -> Iterator[Seed]:
         self._spool.seek(0)
-        return map(msgspec.json.Decoder(Seed).decode, self._spool)
+        for seed in map(msgspec.json.Decoder(Seed).decode, self._spool):
+            if self._other_links and (links := self._other_links.get(hash(str(seed.ref)))):
+                seed.other_links = [link for link in links if link != seed.link]
+            yield seed
 
     def close(self) -> None:
         self._spool.close()

@@ -66,10 +66,6 @@ def within(name: str, domain: str) -> bool:
     return name == domain or name.endswith("." + domain)
 
 
-def file_name(url: str) -> str:
-    return url.partition("?")[0].rpartition("/")[2]
-
-
 def escaped_fragment(url: str) -> str:
     """The form in which servers offered `#!` pages to crawlers."""
     page, _, state = url.partition("#!")

@@ -1,17 +1,22 @@
 """The URL of each view."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import parse_qs, quote, urlsplit
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Mention, Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldAccount, HeldPost
+from socialcrawl.seeds.line import SeedReader
 from socialcrawl.store.lookup import find_account, find_post
 from socialcrawl.util import urls
 
 ACCOUNT = "account"  # the parameter that tells apart the accounts that have had one handle
+VERSION, THREAD = "version", "thread"  # the pages below a post's own
+_BELOW_POST = re.compile(rf"/({VERSION}|{THREAD})=[\w-]+$")
 
 
 def page_url(url: str) -> str:
@@ -32,8 +37,14 @@ def with_parameter(url: str, name: str, value: object) -> str:
     return f"{url}{'&' if '?' in url else '?'}{name}={quote(str(value), safe='')}"
 
 
-def as_viewed(ref: Ref, link: str) -> tuple[Ref, str]:
-    """A seed line as it was read. The URL of a namesake's view names that account, and not the handle's owner."""
+def below_post(url: str, name: str, value: object) -> str:
+    """Not with a query: ReplayWeb.page files an X post's URL that has one under the post's own."""
+    return with_parameter(url, name, value) if "?" in url else f"{url.rstrip('/')}/{name}={value}"
+
+
+def read_viewed(plugins: Plugins, text: str) -> tuple[Ref, str]:
+    """A seed line, or the URL of a view. That of a namesake's names that account, and not the handle's owner."""
+    ref, link = SeedReader(plugins).read(_BELOW_POST.sub("", text))
     if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(ACCOUNT)):
         return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
     return ref, link

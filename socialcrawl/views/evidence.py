@@ -9,10 +9,8 @@ from socialcrawl.schema.history import PostVersion
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 from socialcrawl.util.differences import differences
-from socialcrawl.views.addresses import page_url, post_url, with_parameter
+from socialcrawl.views.addresses import VERSION, below_post, page_url, post_url
 from socialcrawl.views.text import readable
-
-VERSION = "version"
 
 
 class Edition(NamedTuple):
@@ -54,7 +52,7 @@ def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
     found, names = [], _names(versions)
     for number, version in enumerate(versions):
         post = version.post
-        url = with_parameter(page_url(post.relay or post.url) or post_url(held), VERSION, names[version.number])
+        url = below_post(page_url(post.relay or post.url) or post_url(held), VERSION, names[version.number])
         changes = list(differences(wording(versions[number - 1].post), wording(version.post))) if number else []
         found.append(Edition(number + 1, version, url, _source(version.via), changes))
     return found

@@ -15,10 +15,10 @@ from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
-from socialcrawl.views.addresses import page_url, post_url, with_parameter
+from socialcrawl.views.addresses import THREAD, VERSION, below_post, page_url, post_url
 from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, with_count
 from socialcrawl.views.conversations import Conversations, Reply
-from socialcrawl.views.evidence import VERSION, Edition, editions
+from socialcrawl.views.evidence import Edition, editions
 from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
@@ -82,7 +82,7 @@ class PostViews:
     def _blank_pages(self, url: str, first: int) -> None:
         """A conversation that shrank must not leave its old last pages standing."""
         for number in count(first):
-            if not self._site.has(page := with_parameter(url, "thread", number)):
+            if not self._site.has(page := below_post(url, THREAD, number)):
                 return
             self._site.put_note(page, "Replies", "The conversation no longer reaches this page.", url)
 
@@ -93,7 +93,7 @@ class PostViews:
         above, is_cut_above = self._above(stored)
         replies = self._conversations.replies(stored.id, made.key) if is_answered else iter(())
         pages = [list(islice(replies, BELOW + 1))] if top else list(batched(replies, PAGE)) or [[]]
-        addresses = [url, *(with_parameter(url, "thread", number + 1) for number in range(1, len(pages)))]
+        addresses = [url, *(below_post(url, THREAD, number + 1) for number in range(1, len(pages)))]
         versions = editions(held, post_versions(site.opened.store, held))
         own = next(each for each in versions if each.version.number == held.version)
         aliases = [] if held.post.relay else site.aliases(held.platform, url, spellings)
@@ -154,7 +154,8 @@ class PostViews:
         return branches
 
     def _version(self, held: HeldPost, versions: list[Edition], cited: Edition) -> None:
-        then = replace(held, post=replace(cited.version.post, url=held.post.url, relay=held.post.relay))
+        post = replace(cited.version.post, url=held.post.url, relay=held.post.relay)
+        then = replace(held, post=post, files=cited.version.files)
         card = self._cards.card(then, Filer(self._site.opened, [then]).file(then).filing)
         self._site.put(
             cited.url, "thread.html", title=f"{_title(held)}, version {cited.number}", held=held,

@@ -25,14 +25,15 @@ def _subjects(named: HeldPost | HeldAccount | None) -> list[Subject]:
 
 def write_signposts(site: Site) -> None:
     signs: dict[str, list[Sign]] = defaultdict(list)
-    for seed in site.opened.store.scan(SEEDS):
-        page, is_hashbang, rest = seed.link.partition("#!")
-        if not is_hashbang or seed.ref.platform == WEB or not site.is_free(page):
+    seeds = (seed for seed in site.opened.store.scan(SEEDS) if seed.ref.platform != WEB)
+    for ref, link in ((seed.ref, link) for seed in seeds for link in seed.links if "#!" in link):
+        page, _, rest = link.partition("#!")
+        if not site.is_free(page):
             continue
-        url, named = site.addresses.of_ref(seed.ref)
-        subjects, on_page = _subjects(named), signs[f"https://{urls.host(page)}/"]
+        url, named = site.addresses.of_ref(ref)
+        subjects, on_page = _subjects(named), signs[f"https://{urls.site(page)}/"]
         if url and site.has(url) and not any(subject in site.opened.withdrawals for subject in subjects):
             on_page.append(Sign(f"!{rest}", url, " ".join(map(marker, subjects))))
     for page, found in signs.items():
         if (found or site.has(page)) and site.is_free(page):
-            site.put(page, "signpost.html", title=urls.host(page), signs=sorted(found))
+            site.put(page, "signpost.html", title=urls.host(page), signs=sorted(set(found)))

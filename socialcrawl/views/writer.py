@@ -125,7 +125,7 @@ class ViewWriter:
 
 def _variants(url: str) -> list[str]:
     """With and without www., and in lower case. ReplayWeb.page finds https when asked for http, but not the other way."""
-    if "?" in url:  # no reader types these
+    if "?" in url or "=" in url:  # no reader types these
         return [url]
     bare = url.partition("://")[2].removeprefix("www.")
     return [f"https://{www}{path}" for path in (bare, bare.lower()) for www in ("", "www.")]
