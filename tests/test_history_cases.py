@@ -258,7 +258,7 @@ def test_an_account_that_closes_and_returns_has_both_in_its_history(user, world,
     anna = world.person(platform, HANDLES[platform])
     world.post(anna, "one", 900)
     for anna.state in ("active", state, "active"):
-        user.crawl(seed(platform), history__profile_days=0, expect=None)
+        user.crawl(seed(platform), expect=None)
     states = [each["state"].partition(":")[0] for each in history(user, seed(platform))]
     assert [each for each, _ in itertools.groupby(states)] == ["present", "closed", "present"]
 
@@ -272,3 +272,78 @@ def test_words_that_were_edited_out_are_found_on_request(user, world):
     assert said(user, "--query", '"we close"', "--earlier-versions") == ["we keep the harbour"]
     assert said(user, "--query", "keep", "--earlier-versions") == ["we keep the harbour"]
     assert "1 more in an earlier version" in user.run("search", user.collection, "close").out
+
+
+@pytest.mark.parametrize("what", ["post", "account"])
+def test_a_tumblr_reblog_goes_with_any_post_whose_words_it_carries(user, world, what):
+    post = first = world.post(world.person("tumblr", "anna"), "regretted", 900)
+    for ago, name in ((800, "bo"), (700, "cy")):
+        post = world.post(world.person("tumblr", name), f"by-{name}", ago, quote_of=post)
+    world.post(post.author, "own", 600)
+    user.crawl("tumblr timeline anna\ntumblr timeline cy", discover__hops=0)
+    assert said(user, "--query", "regretted") == ["regretted", "regretted\nby-bo\nby-cy"]
+    url = next(row["url"] for row in user.posts() if row["text"] == first.text)
+    user.run("withdraw", user.collection, url if what == "post" else "tumblr timeline anna")
+    assert said(user) == ["own"] and "0 posts match" in user.run("search", user.collection, "regretted").out
+    assert b"regretted" not in exported(user, "wacz")
+
+
+@pytest.mark.parametrize("platform", ["mastodon", "bluesky"])
+def test_the_posts_of_a_suspended_account_are_not_called_deleted(user, world, platform):
+    anna = world.person(platform, HANDLES[platform])
+    post = world.post(anna, "one", 900)
+    user.crawl(seed(platform))
+    anna.state = "suspended"
+    user.crawl(None, expect=None)
+    user.run("audit", user.collection, "--all", *user.offline, expect=None)
+    assert not user.posts("--deleted")
+    assert history(user, user.posts()[0]["url"])[-1]["state"] == "closed"
+    anna.state, post.deleted = "active", True
+    user.crawl(None, expect=None)
+    assert said(user, "--deleted") == ["one"]
+
+
+@pytest.mark.parametrize("platform", ["tumblr", "bluesky"])
+def test_a_new_link_title_is_a_version(user, world, platform):
+    anna, page = world.person(platform, HANDLES[platform]), world.page("https://avis.example/", "<p>")
+    post = world.post(anna, "look", 900, links=[page], link_title="Mayor resigns")
+    user.crawl(seed(platform))
+    post.link_title = "Mayor stays"
+    user.crawl(None)
+    assert [row["versions"] for row in user.posts("--query", "resigns", "--earlier-versions")] == [2]
+
+
+def test_each_version_of_a_flickr_video_plays_its_own_file(user, world):
+    post = world.post(world.person("flickr", "anna"), "film", 900)
+    for number in (1, 2):
+        post.video = world.page(f"https://v.example/play/{number}.mp4", str(number), "video/mp4")
+        post.images = [world.image(f"https://p.example/{number}.svg")]
+        user.crawl(seed("flickr"))
+    played = [re.search(r"(?s)version (\d)</title>.*<video[^>]*(\d)\.mp4", html) for html in views(user).values()]
+    assert sorted(found.groups() for found in played if found) == [("1", "1"), ("2", "2")]
+
+
+@pytest.mark.parametrize("platform", HANDLES)
+def test_a_cited_address_names_its_post(user, world, platform):
+    world.post(world.person(platform, HANDLES[platform]), "one", 900)
+    user.crawl(seed(platform))
+    (row,) = user.posts()
+    assert history(user, re.search(r"\d{14}/(\S+?)<", views(user)[row["url"]])[1]) == history(user, row["url"])
+
+
+def test_an_empty_query_does_not_export_everything(user, world):
+    world.post(world.person("x", "anna"))
+    user.crawl("@anna")
+    run = user.run("export", user.collection, "--format", "bag", "--query", " ", "-o", "bag", expect=2)
+    assert "--query is empty" in run.err and not (user.folder / "bag").exists()
+
+
+def test_seeds_and_browser_seeds_follow_the_posts_of_one_who_changed_party(user, world):
+    anna = world.person("x", "anna")
+    for ago, party in ((900, "Red"), (70, "Blue")):
+        world.post(anna, f"as {party}", ago, links=[f"https://www.facebook.com/story.php?id={party}"])
+        (user.folder / "list.csv").write_text(f"twitter,party\n@anna,{party}\n")
+        user.crawl(None, "list.csv", "--metadata", "party", expect=None)
+    for party in ("Red", "Blue"):
+        assert re.findall(rb"id=(\w+)", exported(user, "browsertrix", "--where", f"party={party}")) == [party.encode()]
+    assert b"x timeline anna" in exported(user, "seeds", "--where", "party=Red", "--query", "red")

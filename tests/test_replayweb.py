@@ -47,6 +47,20 @@ def test_a_view_is_found_by_other_spellings_and_a_linked_page_by_its_text(user, 
         assert replay.search("færgen") == ["https://avis.example/"]
 
 
+def test_the_url_of_an_x_post_shows_neither_a_later_page_nor_a_version(user, world):
+    anna = world.person("x", "anna")
+    root = world.edit(world.post(anna, "first", 9000), "second", 8900)
+    for number in range(101):
+        world.post(anna, f"svar{number}.", 8000 - number, reply_to=root)
+    user.crawl("@anna")
+    user.run("export", user.collection, "--format", "wacz", "-o", "out.wacz")
+    with replayweb(user.folder / "out.wacz") as replay:
+        frame = replay.open(user.posts("--query", "second")[0]["url"])
+        assert "svar0." in frame.inner_text("body")
+        frame.get_by_text("Later replies").click()
+        frame.get_by_text("svar100.").wait_for()
+
+
 def test_the_search_finds_a_post(wacz):
     with replayweb(wacz) as replay:
         assert replay.search("ingenting") == []
@@ -79,14 +93,17 @@ def test_a_large_package_opens_with_a_search_that_reaches_every_page(tmp_path):
         assert replay.served("archive/made-search.warc.gz") < 200_000
         assert search("ord2*", presses=1)[1] == "11,111 found"
         assert search("ord1 OR ord2") == ([], "OR, NOT, - and brackets do not work on this page.")
+        assert search("o*d") == ([], "* can stand only at the end of a word or phrase.")
         search("ord29999")
         replay.frame().click("li a")
         replay.frame().get_by_text(f"Captured as {urls[-1]}").wait_for()
+        replay.frame().evaluate("history.back()")
+        replay.frame().get_by_text("1 found").wait_for()
 
 
 def test_the_search_page_agrees_with_a_plain_scan(tmp_path, monkeypatch):
     monkeypatch.setattr(wacz_package, "SEARCHED_BYTES", 100)
-    for name, value in (("SHARD_BYTES", 60), ("PAGES_IN_A_FILE", 3), ("_FILES_IN_A_BATCH", 7)):
+    for name, value in (("SHARD_BYTES", 60), ("PAGES_IN_A_FILE", 3), ("_CHARACTERS_IN_A_BATCH", 300)):
         monkeypatch.setattr(wacz_search, name, value)
     draw, urls = random.Random(1), [f"https://avis.example/{n}" for n in range(200)]
     spelt = "havn Havnen får far fa\u030ar Straße STRASSE Αθήνα ΑΘΗΝΑ İzmir ızmir ﬁn 東京都庁 東京 京都 🚢 𠮷野 covid-19 Lego™ مَرحبا ｈａｖｎ"

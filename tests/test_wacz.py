@@ -107,7 +107,7 @@ def test_pages_are_listed_once_and_only_if_they_are_there(tmp_path):
 
 def test_memory_does_not_grow_with_the_pages(tmp_path, monkeypatch):
     monkeypatch.setattr(wacz_package, "CHUNK", 1 << 16)
-    monkeypatch.setattr(wacz_search, "_FILES_IN_A_BATCH", 2)
+    monkeypatch.setattr(wacz_search, "_CHARACTERS_IN_A_BATCH", 80_000)
     urls = [f"https://avis.example/{n}" for n in range(12_000)]
     package = folder_of(tmp_path, [], urls)
     list(map(replay_key, urls))  # fills the bounded cache of parsed URLs
@@ -127,4 +127,4 @@ def test_an_export_lists_the_text_of_its_posts(user, world, tmp_path):
     run = user.run("export", user.collection, "--format", "wacz", "--seed", "@anna", "-o", tmp_path / "a.wacz")
     assert "Exported 1 posts" in run.out + run.err
     (page,) = listed(tmp_path / "a.wacz", "pages/extraPages.jsonl")
-    assert (page["title"], page["text"]) == ("anna: Havnen udvides", "Havnen udvides")
+    assert page["title"].startswith("anna: Havnen udvides (X, 2") and page["text"] == "Havnen udvides"

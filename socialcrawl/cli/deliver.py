@@ -24,20 +24,24 @@ _PATH = click.Path(path_type=Path)
     help="Such as csv, xlsx, wacz or bag. `socialcrawl plugins` lists all.",
 )
 @click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
-@click.option("--query", default="", help="Only posts that match, as in `socialcrawl search`.")
+@click.option("--query", help="Only posts that match, as in `socialcrawl search`.")
 @options.selection
 @options.store
-def export(collection: Path, form: str, output: Path | None, store: str | None, **filters: Any) -> None:
+def export(
+    collection: Path, form: str, output: Path | None, query: str | None, store: str | None, **filters: Any
+) -> None:
     """Export COLLECTION. Access formats hold only in-scope posts; a bag without filters holds everything."""
     from socialcrawl.export import export
     from socialcrawl.export.formats import exporter_for
 
+    if query is not None and not query.strip():  # as from a variable that was not set
+        raise InputError("--query is empty. To export everything, leave it out")
     output = None if str(output) == "-" else output
     if output is None and exporter_for(form).binary and sys.stdout.isatty():
         raise InputError(f"{form} is not text: name a file with -o")
     if form == "heritrix" and output and output.suffix == ".seeds":
         form = "heritrix-seeds"
-    selection = options.selection_from(**filters)
+    selection = options.selection_from(query=query or "", **filters)
     statement = export(collection, form, output or sys.stdout.buffer, selection, store)
     sys.stdout.flush()
     written, left_out = (

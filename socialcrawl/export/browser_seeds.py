@@ -16,7 +16,7 @@ from socialcrawl.util import urls
 def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     """Seeds come first, and then the links of posts. Each is the URL that was wanted, not the login page's."""
     opened, by_posts = selector.opened, selector.selection.chooses_by_posts
-    posts = {held.post.url for held in selector.posts()} if by_posts else set()
+    posts = {held.post.url for held in selector.posts()}
     del selector.counts["posts"]
 
     def needs_login(url: str) -> bool:
@@ -35,7 +35,8 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     for gap in Missing(opened, latest) if latest else ():
         if gap.kind != "link" or gap.minor or not (gap.cause == "shell" or needs_login(gap.subject)):
             continue
-        if gap.post in posts if by_posts else selector.takes_seed(seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)):
+        seed = seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)
+        if gap.post in posts if gap.post or by_posts else selector.takes_seed(seed):
             wanted.append(gap.subject)
     for url in dict.fromkeys(wanted):
         if url_verdict(opened.plugins, opened.withdrawals, url, "").accepted:

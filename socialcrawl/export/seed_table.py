@@ -41,7 +41,7 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
     for outcome in seed_outcomes(opened.store):
         ref, account = outcome.seed.ref, outcome.account if outcome.seed.ref.kind == "timeline" else None
         owner, seed, metadata = account.key if account else ref, str(ref), selector.metadata(ref)
-        if not _is_selected(selector, ref, outcome) or (selector.selection.chooses_by_posts and not posts[owner]):
+        if not _is_selected(selector, ref, outcome, has_posts=bool(posts[owner])):
             continue
         selector.counts["seeds"] += 1
         yield [
@@ -52,9 +52,13 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
         ]  # fmt: skip
 
 
-def _is_selected(selector: Selector, ref: Ref, outcome: SeedOutcome) -> bool:
+def _is_selected(selector: Selector, ref: Ref, outcome: SeedOutcome, has_posts: bool) -> bool:
     withdrawn = outcome.account and outcome.account.key in selector.opened.withdrawals
-    return not withdrawn and ref.value not in selector.opened.withdrawals.urls and selector.takes_seed(ref)
+    if withdrawn or ref.value in selector.opened.withdrawals.urls:
+        return False
+    if selector.selection.chooses_by_posts:  # they have the metadata of their own time
+        return has_posts and ref in (selector.seeds or [ref])
+    return selector.takes_seed(ref)
 
 
 def write_seed_table(selector: Selector, out: IO[bytes]) -> None:

@@ -12,7 +12,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.export.wacz_package import write_package
-from socialcrawl.export.wacz_search import SearchablePage
+from socialcrawl.export.wacz_search import BETWEEN_TEXTS, SearchablePage
 from socialcrawl.export.wacz_views import write_views
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK
@@ -23,8 +23,6 @@ from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.reader import check_record
-
-_PAGE_CHARACTERS = 2000  # of a linked page, that can be searched
 
 
 def write_wacz(selector: Selector, out: IO[bytes]) -> None:
@@ -88,14 +86,14 @@ def _searchable(selector: Selector, reach: Reach) -> Iterator[SearchablePage]:
     # A selector of its own, since each pass over the posts counts them.
     for held in Selector(selector.opened, selector.selection).posts():
         post = held.post
-        text = "\n".join(texts_of(post))
+        text = BETWEEN_TEXTS.join(texts_of(post))
         # A title is shown in lists, so it gives the warning and not what that covers.
         start = " ".join((post.warning or post.text).split())[:60]
-        yield post_url(held), ": ".join(filter(None, (post.author, start))), text
+        where = ", ".join(filter(None, (held.platform.title(), post.created_at[:10])))
+        yield post_url(held), f"{': '.join(filter(None, (post.author, start)))} ({where})", text
     with reading(selector.opened) as database:
-        for found in batched(sorted(reach.urls), 1000):
-            query = f"SELECT url, url, substr(text, 1, {_PAGE_CHARACTERS}) FROM pages WHERE url IN {{}} AND text != ''"
-            yield from database.among(query, found)
+        for found in batched(sorted(reach.urls), 100):
+            yield from database.among("SELECT url, url, text FROM pages WHERE url IN {} AND text != ''", found)
 
 
 def _statement(selector: Selector, unsearched: int) -> dict[str, Any]:

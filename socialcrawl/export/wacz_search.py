@@ -25,9 +25,10 @@ from socialcrawl.warc import index, records
 
 SearchablePage = tuple[str, str, str]  # URL, title, text
 
+BETWEEN_TEXTS = "\u2029"  # of one post. A phrase is found only within one
 PAGES_IN_A_FILE = 100
 SHARD_BYTES = 100_000
-_FILES_IN_A_BATCH = 100  # whose words are gathered in memory
+_CHARACTERS_IN_A_BATCH = 3_000_000  # whose words are gathered in memory
 _JSON = "application/json"
 
 
@@ -51,7 +52,8 @@ def write_search(package: Collection, pages: Iterable[SearchablePage]) -> None:
             starts.append(shard[0][0])
             files.put(f"words/{number}", _JSON, msgspec.json.encode(shard))
         letters, runs = folding_tables()
-        layout = {"starts": starts, "pagesInAFile": PAGES_IN_A_FILE, "word": WORD, "letters": letters, "runs": runs}
+        layout: dict[str, object] = {"starts": starts, "pagesInAFile": PAGES_IN_A_FILE, "betweenTexts": BETWEEN_TEXTS}
+        layout |= {"word": WORD, "letters": letters, "runs": runs}
         files.put("layout", _JSON, msgspec.json.encode(layout))
         html = render(
             "socialcrawl.export", "search.html", front=package.front_url, collection=package.name, count=count
@@ -73,23 +75,29 @@ class _Files:
 def _write_texts(files: _Files, db: sqlite3.Connection, pages: Iterable[SearchablePage]) -> int:
     """Notes in `db` which pages hold each word. Gives the number of pages."""
     db.execute("CREATE TABLE postings (word, first, last, steps)")
-    count = 0
-    for batch in batched(batched(pages, PAGES_IN_A_FILE), _FILES_IN_A_BATCH):
-        numbers = defaultdict(list)
-        for part in batch:
-            files.put(f"texts/{count // PAGES_IN_A_FILE}", _JSON, msgspec.json.encode(part))
-            for _, _, text in part:
-                for word in set(words(text)):
-                    numbers[word].append(count)
-                count += 1
-        db.executemany(
-            "INSERT INTO postings VALUES (?, ?, ?, ?)",
-            (
-                (word, found[0], found[-1], "".join(f",{after - before}" for before, after in pairwise(found)))
-                for word, found in numbers.items()
-            ),
-        )
+    numbers: dict[str, list[int]] = defaultdict(list)
+    count = characters = 0
+    for part in batched(pages, PAGES_IN_A_FILE):
+        files.put(f"texts/{count // PAGES_IN_A_FILE}", _JSON, msgspec.json.encode(part))
+        for _, _, text in part:
+            for word in set(words(text)):
+                numbers[word].append(count)
+            count, characters = count + 1, characters + len(text)
+        if characters > _CHARACTERS_IN_A_BATCH:
+            _save_postings(db, numbers)
+            numbers, characters = defaultdict(list), 0
+    _save_postings(db, numbers)
     return count
+
+
+def _save_postings(db: sqlite3.Connection, numbers: dict[str, list[int]]) -> None:
+    db.executemany(
+        "INSERT INTO postings VALUES (?, ?, ?, ?)",
+        (
+            (word, found[0], found[-1], "".join(f",{after - before}" for before, after in pairwise(found)))
+            for word, found in numbers.items()
+        ),
+    )
 
 
 def _shards(db: sqlite3.Connection) -> Iterator[list[tuple[str, str]]]:

@@ -23,6 +23,9 @@ function phrasesOf(query, layout) {
   if (tokens.some((token) => /^(OR|NOT)$|^[-(]/.test(token))) {
     throw new Error("OR, NOT, - and brackets do not work on this page.");
   }
+  if (tokens.some((token) => /\*(?!"?$)/.test(token))) {
+    throw new Error("* can stand only at the end of a word or phrase.");
+  }
   const phrases = tokens
     .filter((token) => token !== "AND")
     .map((token) => ({ words: words(token, layout), isPrefix: /\*"?$/.test(token) }))
@@ -73,7 +76,8 @@ async function next(search) {
     const file = Math.floor(number / layout.pagesInAFile);
     if (!files.has(file)) files.set(file, await load(`texts/${file}`));
     const [url, title, text] = files.get(file)[number % layout.pagesInAFile];
-    if (inRows.every((phrase) => holds(words(text, layout), phrase))) hits.push({ url, title });
+    const texts = inRows.length ? text.split(layout.betweenTexts).map((part) => words(part, layout)) : [];
+    if (inRows.every((phrase) => texts.some((part) => holds(part, phrase)))) hits.push({ url, title });
   }
   search.found += hits.length;
   return hits;
@@ -105,9 +109,18 @@ async function show(wanted) {
   }
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
+function start() {
   list.replaceChildren();
   show((current = begin(input.value)));
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  history.replaceState({ query: input.value }, ""); // for a reader who comes back from a hit
+  start();
 });
+if (history.state?.query) {
+  input.value = history.state.query;
+  start();
+}
 more.addEventListener("click", () => show(current));
