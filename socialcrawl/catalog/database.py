@@ -73,7 +73,7 @@ class Database:
                 self.folder / "catalog.sqlite", 60, isolation_level=None, check_same_thread=False
             )
             # A commit that a power cut takes is made again from the outbox.
-            self._db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-32768")
+            self._db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16384")
         return self._db
 
     @cached_property

@@ -56,7 +56,7 @@ class Addresses:
     def __init__(self, opened: OpenCollection) -> None:
         self._store = opened.store
         self._platforms = opened.plugins.platforms
-        self.account = lru_cache(20_000)(self._account)
+        self.account = lru_cache(10_000)(self._account)
         self.of_list = lru_cache(5000)(self._of_list)
         self._hashtags: dict[tuple[str, str, str], str] = {}
 
