@@ -9,7 +9,8 @@ from socialcrawl.schema.exchange import Exchange, FetchError, Status, parse_head
 MAX_HEAD = 256 << 10
 HEAD_END = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"\s*([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
-_FRAMING = re.compile(rb"(?im)^(?=(?:transfer-encoding|content-length)[ \t]*:)")
+# OpenWayback knows a header by a part of its name, so a prefix alone does not take it out of play.
+_FRAMING = re.compile(rb"(?im)^([\w-]*?)(?:(transfer-encoding)|content-length)(?=[\w-]*[ \t]*:)")
 _HIGH_WATER = 1 << 20
 _HEAD_START = 0.25  # seconds
 
@@ -208,4 +209,5 @@ async def read_body(reader: BodyReader, exchange: Exchange, limits: Network) -> 
 
 def reframed(head: bytes, size: int) -> bytes:
     """Headers that agree with a body stored without its chunks. The server's own are kept, renamed."""
-    return _FRAMING.sub(b"X-Crawler-", head).rstrip(b"\r\n") + b"\r\nContent-Length: %d\r\n\r\n" % size
+    head = _FRAMING.sub(lambda name: b"X-Crawler-" + name[1] + (b"Transfer-Coding" if name[2] else b"Length"), head)
+    return head.rstrip(b"\r\n") + b"\r\nContent-Length: %d\r\n\r\n" % size

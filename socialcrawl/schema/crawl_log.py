@@ -12,7 +12,8 @@ from socialcrawl.util import times
 DUPLICATE = "duplicate:digest"
 RETRIED = "retried"  # another try follows
 NO_WIRE_BYTES = "noWireBytes"
-_TRUNCATION = {"length": "lenTrunc", "time": "timeTrunc", "disconnect": "midFetchTrunc"}
+# Heritrix has no word for a body that the server cut short, so that takes its form for an error.
+_TRUNCATION = {"length": "lenTrunc", "time": "timeTrunc", "disconnect": "err=disconnect"}
 _UNSAFE = re.compile(r"[^!-~]+")
 
 
