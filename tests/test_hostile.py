@@ -177,6 +177,7 @@ def test_a_truncated_capture_is_never_an_original(user):
         {"/bad": whole.replace(b"Length: 4", b"Length: 9"), "/whole": whole},
         "site.example/bad\nsite.example/whole\nsite.example/good",
         3,
+        warc__dedupe_across_urls=True,
     )
     assert not user.records("revisit")
 

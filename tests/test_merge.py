@@ -5,16 +5,14 @@ import json
 import shutil
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from harness import get, pywb, snapshot, writable_copy
 from hypothesis import given
 from hypothesis import strategies as st
+from outbackcdx import outbackcdx
 from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.publish import targets
@@ -167,43 +165,12 @@ def test_verify_agrees_with_warcio_on_other_crawlers_files(user, corpus):
     assert "no problems" in user.run("verify", corpus / "collections/pywb").out
 
 
-@contextmanager
-def outbackcdx():
-    """Follows OutbackCDX's README: POST lines to add, POST them to /delete to remove, GET ?url= to ask."""
-    lines = set()
-
-    class Handler(BaseHTTPRequestHandler):
-        def answer(self, status, body=b""):
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def do_POST(self):
-            posted = self.rfile.read(int(self.headers["Content-Length"])).decode().splitlines()
-            if any(len(line.split(" ")) != 11 for line in posted):
-                return self.answer(400)
-            (lines.difference_update if self.path.endswith("/delete") else lines.update)(posted)
-            return self.answer(200)
-
-        def do_GET(self):
-            url = parse_qs(urlsplit(self.path).query)["url"][0]
-            self.answer(200, "".join(f"{line}\n" for line in lines if line.split()[2] == url).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/kb", lines
-        server.shutdown()
-
-
 @pytest.mark.parametrize("kind", ["files", "server"])
 def test_what_the_library_holds_becomes_a_revisit_that_only_it_can_take(harvested, target, tmp_path, kind):
     user, elsewhere = harvested, tmp_path / "elsewhere"
     elsewhere.mkdir()
-    with outbackcdx() as (server, lines):
-        where = [server, "--folder", target] if kind == "server" else [target]
+    with outbackcdx() as server:
+        where = [server.url, "--folder", target] if kind == "server" else [target]
         user.run("merge", user.collection, *where)
         user.collection = user.folder / "second"
         user.crawl("@anna", "--dedupe-against", where[0])
@@ -214,11 +181,11 @@ def test_what_the_library_holds_becomes_a_revisit_that_only_it_can_take(harveste
         for form in ("wacz", "bag"):
             assert "cannot hold" in user.run("export", user.collection, "--format", form, "-o", "out", expect=1).err
         assert not list(elsewhere.iterdir()) and not (user.folder / "out").exists()
-        before = set(lines)
+        before = server.records()
         user.run("merge", user.collection, *where)
-        assert kind == "files" or len(lines) > len(before) > 0
+        assert kind == "files" or len(server.records()) > len(before) > 0
         user.run("merge", user.collection, *where, "--undo")
-        assert lines == before
+        assert server.records() == before
 
 
 def test_heritrix_gets_each_in_scope_page_once_and_no_platform_url(user, world):

@@ -32,16 +32,17 @@ def test_the_reply_is_kept_as_it_was_received(user):
 
 def test_chunks_go_and_gzip_stays_and_the_digest_ignores_chunk_sizes(user):
     body, headers = gzip.compress(b"<img src=pic>" * 50), "Content-Type: text/html\r\nContent-Encoding: gzip\r\n"
-    with raw_server({"/a": chunked(body, 7, headers), "/b": chunked(body, 30, headers)}) as (port, _):
-        user.connect_to = [f"::127.0.0.1:{port}"]
-        user.crawl("site.example/a\nsite.example/b")
+    for size in (7, 30):
+        with raw_server({"/a": chunked(body, size, headers)}) as (port, _):
+            user.connect_to = [f"::127.0.0.1:{port}"]
+            user.crawl("site.example/a")
     first, second = (
         record
         for record in user.records(series="web")
         if record.type in ("response", "revisit") and record.url[-2] == "/"
     )
     assert (first.payload, second.type, second.payload) == (body, "revisit", b"")
-    assert b"\nX-Crawler-Transfer-Encoding: chunked" in first.head and b"\nTransfer-Encoding" not in first.head
+    assert b"\nX-Crawler-Transfer-Coding: chunked" in first.head and b"\nTransfer-Encoding" not in first.head
     assert first.head.endswith(b"Content-Length: %d" % len(body))
     assert second.headers["WARC-Refers-To"] == first.headers["WARC-Record-ID"]
     assert "http://site.example/pic" in user.captured()
@@ -110,7 +111,7 @@ def test_log_and_reports_have_heritrixs_columns(user, world):
     world.page("http://site.example/", "<img src=a><img src=b><img src=no>")
     for name in "ab":
         world.page(f"http://site.example/{name}", "12345", "image/x y")
-    user.crawl("site.example")
+    user.crawl("site.example", warc__dedupe_across_urls=True)
     assert all(LINE.fullmatch(line) for line in (user.harvest / "crawl.log").read_text().splitlines())
 
     def report(name):

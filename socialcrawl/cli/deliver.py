@@ -57,10 +57,17 @@ def export(collection: Path, form: str, output: Path | None, store: str | None, 
 @click.option("--folder", type=_PATH, help="Where the WARCs go, if not into TARGET. OutbackCDX needs it.")
 @click.option("--index", type=_PATH, help="The index to merge into, if TARGET has several.")
 @click.option("--acl", type=_PATH, help="The target's folder of pywb access rules, if not TARGET/acl.")
+@click.option(
+    "--keys",
+    type=click.Choice(["surt", "openwayback", "host", "url"]),
+    help="The style of the index's keys, if its lines do not show it. Later merges keep to it.",
+)
 @click.option("--index-api", is_flag=True, help="Make the API and metadata WARCs replayable too. They hold bystanders.")
 @click.option("--dry-run", is_flag=True, help="Verify and show the plan.")
 @click.option("--undo", is_flag=True, help="Take back the last merge into TARGET.")
-def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: bool, **places: Path | None) -> None:
+def merge(
+    collection: Path, target: str, index_api: bool, dry_run: bool, undo: bool, keys: str | None, **places: Path | None
+) -> None:
     """Verify COLLECTION, then add what is new in it to TARGET. Safe to repeat and to interrupt."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.publish.merge import Merge
@@ -75,14 +82,15 @@ def merge(collection: Path, target: str, index_api: bool, dry_run: bool, undo: b
             done = "Would take back" if dry_run else "Took back"
             show(f"{done} merge {record.id}: {len(record.copied)} WARCs, and the index lines of {len(record.indexed)}")
             return
-        plan = merging.plan(index_api)
+        plan = merging.plan(index_api, keys)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
         for name in sorted({*plan.copy, *plan.index}):
             steps = [step for step, names in (("copy", plan.copy), ("index", plan.index)) if name in names]
             show(f"{' and '.join(steps)}: {name}")
         if not dry_run:
-            merging.apply(plan)
+            for warning in merging.apply(plan):
+                say(f"Warning: {warning}")
     if plan.copy or plan.index:
         done = "Would merge" if dry_run else "Merged"
         show(

@@ -22,6 +22,7 @@ from socialcrawl.store.migrations import CURRENT
 from socialcrawl.util import times
 from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.util.files import is_writable, replacing
+from socialcrawl.util.logins import without_login
 from socialcrawl.util.terminal import say
 
 FORMAT = 1
@@ -306,6 +307,9 @@ class Collection:
                 table.pop(name, None)
             else:
                 table[name] = value
+        sources = document.get("warc", {}).get("dedupe_against")
+        if isinstance(sources, list) and (shown := list(map(without_login, sources))) != sources:
+            document["warc"]["dedupe_against"] = shown  # WARCs and bags get a copy of this file
         with replacing(self.settings_file) as out:
             out.write(tomlkit.dumps(document).encode())
 

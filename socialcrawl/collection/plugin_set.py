@@ -17,6 +17,7 @@ from socialcrawl.schema.target import WEB
 from socialcrawl.store.base import Store
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import write_json
+from socialcrawl.util.logins import without_login
 
 FORMAT = 1
 _MAX_OUTSIDE_RULES = 12  # among which those of a format 1 collection are searched for
@@ -164,6 +165,8 @@ def configured(
     """The plugins, set up with the remembered settings and these changes. None restores a default."""
     require(used)  # first, or a missing plugin's settings would be reported as unknown
     values = {key: value for key, value in (collection.settings(without) | dict(changes)).items() if value is not None}
+    if sources := values.get("warc.dedupe_against"):
+        values["warc.dedupe_against"] = list(map(without_login, sources))
     plugins = Plugins(collection.localised(values), used=used)
     for key, value in changes.items():
         if value is not None and key not in plugins.setting_names:

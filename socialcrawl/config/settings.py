@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 
 from socialcrawl.plugin.scope import Scope
 from socialcrawl.util import times
+from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import InputError
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -91,6 +92,7 @@ class Warc(Struct):
     operator: str = ""
     views: bool = True
     dedupe_against: list[str] = []
+    dedupe_across_urls: bool = False
 
 
 class Seeds(Struct):
@@ -198,7 +200,7 @@ class Schema:
             items = [value] if re.search(r"[({]", value) else value.split(",")
             return key, self.check(key, [item.strip() for item in items if item.strip()])
         except ValueError as error:
-            raise InputError(f"--set {text}: {error}") from None
+            raise InputError(redacted(f"--set {text}: {error}")) from None
 
     def build(self, values: Mapping[str, Any]) -> tuple[Settings, dict[str, Struct]]:
         """The core's settings and each plugin's options, from checked values."""

@@ -22,7 +22,7 @@ from socialcrawl.views.addresses import post_url
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses
-from socialcrawl.warc.reader import check_record
+from socialcrawl.warc.reader import REFERS_TO_URL, check_record, record_field
 
 _PAGE_CHARACTERS = 2000  # of a linked page, that can be searched
 
@@ -46,8 +46,9 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
     archive = selector.opened.collection.archive
     # Pages that the selected posts link to may have been captured by an earlier harvest.
     chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
-    lacking = without_originals(lambda: chosen)
     withdrawn = selector.opened.withdrawals.urls
+    chosen += (found for found in _named_originals(selector, chosen) if found.url not in withdrawn)
+    lacking = without_originals(lambda: chosen)
     for found in indexed(selector, ("web",), every_harvest=True) if lacking else ():
         if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:
             del lacking[bare(found.digest)]
@@ -70,6 +71,18 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
                     out.write(source.read(min(CHUNK, int(capture.length) - start)))
             lines.write(form.line(capture))
     selector.counts["captures"] = len(chosen)
+
+
+def _named_originals(selector: Selector, chosen: list[IndexLine]) -> list[IndexLine]:
+    """Those under URLs that are not chosen. pywb goes by the URL that a revisit names, so another copy would not do."""
+    archive = selector.opened.collection.archive
+    named = {
+        (record_field(archive, Location(found.filename, int(found.offset)), REFERS_TO_URL), bare(found.digest))
+        for found in chosen
+        if found.is_revisit
+    } - {(found.url, bare(found.digest)) for found in chosen}
+    everything = indexed(selector, ("web",), every_harvest=True) if named else ()
+    return [found for found in everything if not found.is_revisit and (found.url, bare(found.digest)) in named]
 
 
 def refuse_without_originals(selector: Selector, revisits: list[IndexLine]) -> None:

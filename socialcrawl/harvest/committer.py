@@ -65,8 +65,8 @@ class Committer:
         """`expected` workers are starting together; each leaves the others their share from the first cycle."""
         self.session = session
         self.archive = Archive(session.collection, session.store, session.plugins.settings, session.harvest)
-        sources = session.plugins.settings.warc.dedupe_against
-        self._external = ExternalOriginals(sources, session.say) if sources else None
+        warc = session.plugins.settings.warc
+        self._external = ExternalOriginals(warc, session.say) if warc.dedupe_against else None
         self._held: dict[str, int] = {}
         self._expected = expected
         self._is_helper = is_helper

@@ -28,8 +28,9 @@ from socialcrawl.util import times, urls
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
+from socialcrawl.util.logins import is_server
 from socialcrawl.util.terminal import say
-from socialcrawl.warc.external_index import ExternalIndex, is_server
+from socialcrawl.warc.external_index import ExternalIndex
 
 _PREFIXES = "prefixes.json"
 _MANY_SEEDS = 5  # fewer are dropped by an everyday edit of the same file

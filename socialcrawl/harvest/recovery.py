@@ -15,14 +15,21 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Body
 from socialcrawl.schema.keys import payload_key
-from socialcrawl.schema.tables import FILES, ORIGINALS, WarcFile
+from socialcrawl.schema.tables import FILES, WarcFile
 from socialcrawl.schema.target import PageTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.archive import describe
 from socialcrawl.warc.names import series_of_file
-from socialcrawl.warc.reader import StoredCapture, outlinks_in, read_captures, read_exchange, whole_length
+from socialcrawl.warc.reader import (
+    StoredCapture,
+    find_original,
+    outlinks_in,
+    read_captures,
+    read_exchange,
+    whole_length,
+)
 from socialcrawl.warc.writer import OPEN, seal
 
 
@@ -102,9 +109,9 @@ class Reviver:
         return self._original_of(stored) is not None
 
     def _original_of(self, stored: StoredCapture) -> Location | None:
-        key = payload_key(series_of_file(stored.place.file), stored.digest)
-        original = self._session.store.get(ORIGINALS, key)
-        return self._recent.get(key) or (original.record if original else None)
+        series = series_of_file(stored.place.file)
+        recent = self._recent.get(payload_key(series, stored.digest))
+        return recent or find_original(self._session.store, series, stored.digest, stored.original_url)
 
     def revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
         """Also gives whether its payload could be read: a revisit's original may lie elsewhere."""
@@ -131,7 +138,15 @@ class Reviver:
         if not readable and isinstance(job.target, PageTarget):
             capture.links, readable = outlinks_in(stored.metadata), True
         capture.exchange.notes, capture.cost, capture.verdict = notes, stored.provenance.cost, stored.provenance.verdict
-        describe(capture, stored.record_id, stored.date, stored.place, stored.length, stored.revisit)
+        describe(
+            capture,
+            stored.record_id,
+            stored.date,
+            stored.place,
+            stored.length,
+            stored.revisit,
+            session.plugins.settings.warc,
+        )
         capture.index_lines += stored.added
         apply_edits(capture, stored.provenance.edits)
         return capture, readable

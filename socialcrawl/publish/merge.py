@@ -14,6 +14,7 @@ import msgspec
 
 from socialcrawl.collection.access import copy_rules, remove_rules
 from socialcrawl.collection.folder import Collection
+from socialcrawl.publish.outback import Outback
 from socialcrawl.publish.targets import MergeTarget
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.store.inventory import Flaw
@@ -21,7 +22,7 @@ from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of, write_json
 from socialcrawl.warc.cdx import IndexLine, index_files, read_index
-from socialcrawl.warc.external_index import ExternalIndex, ask_server
+from socialcrawl.warc.external_index import ExternalIndex
 from socialcrawl.warc.index import later_tiers
 from socialcrawl.warc.names import is_private
 from socialcrawl.warc.record_check import recorded_checksums
@@ -79,11 +80,17 @@ class Merge:
         finally:
             os.close(descriptor)
 
-    def plan(self, index_api: bool) -> Plan:
+    def plan(self, index_api: bool, keys: str | None = None) -> Plan:
         """Raises if anything is wrong. It changes nothing."""
         collection, target = self._collection, self._target
         if self._records and self._records[-1].state == "undoing":
             raise SocialcrawlError("an undo was interrupted; finish it with --undo first")
+        last = next((record for record in self._records[::-1] if record.index == str(target.index)), None)
+        if last and last.state == "started" and keys and last.keys not in ("", keys):
+            raise InputError(f"a merge with --keys {last.keys} was interrupted; finish it, or --undo it, first")
+        doubts = target.choose_keys(keys, last.keys if last else "")
+        if target.index is None:
+            Outback(target.name, target.folder).check()
         names = sorted(path.name for path in collection.archive.glob("*.warc.gz"))
         checksums = recorded_checksums(collection.root)
         copied = {name for record in self._records for name in record.copied}
@@ -97,6 +104,7 @@ class Merge:
         lost = [name for name in checksums if name not in names and not (target.folder / name).exists()]
         warnings = self._verify(sorted({*copy, *(name for name in index if name in replayed)}), checksums, lost)
         index = [name for name in index if name in replayed]
+        warnings += doubts if index else []
         return Plan(copy, index, sum((collection.archive / name).stat().st_size for name in copy), warnings)
 
     def _is_there(self, name: str, checksums: dict[str, str], by_us: bool) -> bool:
@@ -144,27 +152,25 @@ class Merge:
     @contextmanager
     def _lines(self, names: list[str]) -> Iterator[sqlite3.Connection]:
         """Our index lines in the target's form, which may sort differently."""
-        form, wanted = self._target.format, set(names)
+        form = self._target.format
         with closing(sqlite3.connect("")) as db:
             db.execute("CREATE TABLE lines (line PRIMARY KEY, file) WITHOUT ROWID")
-            rows = ((form.line(found), found.filename) for found in self._captures() if found.filename in wanted)
+            rows = ((form.line(found), found.filename) for found in self._captures_in(names))
             db.executemany("INSERT OR IGNORE INTO lines VALUES (?, ?)", rows)
             yield db
 
-    def _post(self, names: list[str], path: str) -> None:
-        with self._lines(names) as db:
-            db.execute("CREATE INDEX by_file ON lines (file)")
-            for name in names:
-                body = b"".join(row[0] for row in db.execute("SELECT line FROM lines WHERE file = ?", [name]))
-                ask_server(self._target.name + path, body, timeout=600)
+    def _captures_in(self, names: list[str]) -> Iterator[IndexLine]:
+        wanted = set(names)
+        return (found for found in self._captures() if found.filename in wanted)
 
     def _save(self, record: MergeRecord, state: str) -> None:
         record.state = state
         with self._collection.filing(path := self._collection.records / "merges" / f"{record.id}.json"):
             write_json(path, record)
 
-    def apply(self, plan: Plan) -> None:
-        target = self._target
+    def apply(self, plan: Plan) -> list[str]:
+        """Gives warnings."""
+        target, warnings = self._target, []
         if self._records and self._records[-1].state == "started":
             record = self._records[-1]  # one merge, however often it was interrupted
         elif plan.copy or plan.index:
@@ -173,7 +179,8 @@ class Merge:
             record.made_index = target.index is not None and not target.index.exists()
             record.final_newline = _ends_in_newline(target.index)
         else:
-            return
+            return []
+        record.keys = target.keys
         record.copied, record.indexed = sorted({*record.copied, *plan.copy}), sorted({*record.indexed, *plan.index})
         self._save(record, "started")
         for name in plan.copy:
@@ -182,11 +189,13 @@ class Merge:
         if target.acl:  # in place before anything can be replayed
             copy_rules(self._collection, target.acl)
         if plan.index and target.index is None:
-            self._post(plan.index, "")
+            server = Outback(target.name, target.folder, ours=set(record.indexed))
+            warnings = list(server.add(self._captures_in(plan.index)).warnings())
         elif plan.index:
             with self._lines(plan.index) as db:
                 target.add_lines(row[0] for row in db.execute("SELECT line FROM lines ORDER BY line"))
         self._save(record, "done")
+        return warnings
 
     def undo(self, dry_run: bool) -> MergeRecord:
         if not self._records:
@@ -197,7 +206,7 @@ class Merge:
         self._save(record, "undoing")
         target.index = Path(record.index) if record.index else None
         if target.index is None:
-            self._post(record.indexed, "/delete")
+            Outback(target.name, target.folder).remove(self._captures_in(record.indexed))
         elif record.indexed:
             # In a collection of ours, its own harvests may have moved the lines on.
             for tier in later_tiers(target.index.parent):

@@ -5,15 +5,16 @@ import shutil
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
+from socialcrawl.util.logins import is_server, without_login
 from socialcrawl.warc.cdx import CDX11, IndexFormat, index_files, read_index
-from socialcrawl.warc.external_index import ExternalIndex, is_server
+from socialcrawl.warc.external_index import ExternalIndex
 from socialcrawl.warc.index import COMPACTED, later_tiers
 
 _AT_ONCE = 20_000  # of our lines
@@ -27,6 +28,7 @@ class MergeTarget:
     index: Path | None  # None for a server
     other_indexes: list[Path]
     acl: Path | None
+    keys: str = ""  # the style of our keys, if it is not left to a sample of the index
 
     @classmethod
     def find(
@@ -36,7 +38,7 @@ class MergeTarget:
         if is_server(target):
             if folder is None or not folder.is_dir():
                 raise InputError("OutbackCDX holds no WARCs: name an existing folder for them with --folder")
-            return cls(target.rstrip("/"), folder, None, [], acl)
+            return cls(without_login(target).rstrip("/"), folder, None, [], acl)
         root = Path(target).resolve()
         if not root.is_dir():
             raise InputError(f"{target}: no such folder")
@@ -70,14 +72,33 @@ class MergeTarget:
 
     @property
     def format(self) -> IndexFormat:
+        form = self._found_format()
+        return replace(form, keys=self.keys or form.keys)
+
+    def choose_keys(self, named: str | None, recorded: str) -> list[str]:
+        """Settle `keys`: as the operator says, else as on record, else as a sample shows. Gives warnings."""
         if self.index is None:
-            return IndexFormat(CDX11, labelled=False)
+            if named:
+                raise InputError("OutbackCDX makes its own keys; leave out --keys")
+            return []
+        form = self._found_format()
+        self.keys = named or recorded or form.keys
+        if form.keys_known and form.keys != self.keys:
+            return [f"{self.index} has keys in the style {form.keys}, but ours get {self.keys}; --keys changes that"]
+        if not (named or recorded or form.keys_known) and (form.legend or form.keys != "surt"):
+            advice = "name another with --keys, such as openwayback for OpenWayback's default"
+            return [f"{self.index} does not show the style of its keys, so ours get {self.keys}; {advice}"]
+        return []
+
+    def _found_format(self) -> IndexFormat:
+        assert self.index is not None
         if self.index.exists():
             return IndexFormat.of(self.index)
         form = IndexFormat.guess(b"", b"", self.index.suffix == ".cdx")
         form.header = f" CDX {' '.join(CDX11)}\n".encode() if form.legend else b""
         if self.other_indexes:  # pywb finds a revisit's original by the digest as it is spelled
-            form.labelled = IndexFormat.of(self.other_indexes[0]).labelled
+            other = IndexFormat.of(self.other_indexes[0])
+            form.labelled, form.keys, form.keys_known = other.labelled, other.keys, other.keys_known
         return form
 
     def already_indexed(self, names: Iterable[str]) -> set[str]:

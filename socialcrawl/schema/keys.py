@@ -1,5 +1,6 @@
 """The keys of posts, accounts and entries. The store files a document under `str(key)`."""
 
+import hashlib
 from typing import Self
 
 from msgspec import Struct
@@ -46,6 +47,11 @@ def lookup_key(ref: Ref) -> str:
     return f"{ref.platform} account {ref.value} {ref.kind}"
 
 
-def payload_key(series: str, digest: str) -> str:
-    """Each series of WARCs has originals of its own, since a merge may index only one of them."""
+def payload_key(series: str, digest: str, url: str = "") -> str:
+    """Each series of WARCs has originals of its own, since a merge may index only one of them.
+
+    Without `url` it is the key of an original for all URLs, as 0.1.0 and warc.dedupe_across_urls file them.
+    """
+    if url:
+        return f"{series} {digest} {hashlib.blake2b(url.encode(), digest_size=10).hexdigest()}"
     return f"{series} {digest}"

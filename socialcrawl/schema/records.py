@@ -25,6 +25,7 @@ class MergeRecord(msgspec.Struct, omit_defaults=True):
     made_index: bool = False
     final_newline: bool = True  # the index had one
     state: str = "started"  # or done, undoing, undone
+    keys: str = ""  # IndexFormat.keys of our lines; empty for a server, and for a merge by 0.1.0
 
 
 class Probe(msgspec.Struct, array_like=True):

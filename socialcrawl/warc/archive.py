@@ -9,7 +9,7 @@ from functools import cached_property
 
 from socialcrawl import __version__
 from socialcrawl.collection.folder import Collection
-from socialcrawl.config.settings import Settings
+from socialcrawl.config.settings import Settings, Warc
 from socialcrawl.fetch.client import user_agent
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Location
@@ -33,22 +33,27 @@ def series_of(capture: Capture) -> str:
     return "web" if capture.job.is_web else "api"
 
 
-def _dedupe_key(capture: Capture) -> str | None:
+def _dedupe_key(capture: Capture, across_urls: bool) -> str | None:
     """None for a payload that is always stored whole, and is never an original."""
     exchange = capture.exchange
     if capture.job.is_segment or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
-    return payload_key(series_of(capture), exchange.body.digest)
+    return payload_key(series_of(capture), exchange.body.digest, "" if across_urls else exchange.url)
 
 
-def describe(capture: Capture, id: str, date: str, place: Location, length: int, revisit: bool) -> None:
+def _both_keys(capture: Capture) -> list[str]:
+    """Earlier harvests may have filed its payload either way."""
+    return [key for across_urls in (False, True) if (key := _dedupe_key(capture, across_urls))]
+
+
+def describe(capture: Capture, id: str, date: str, place: Location, length: int, revisit: bool, settings: Warc) -> None:
     """Note on a capture where it was written."""
     exchange = capture.exchange
     mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
     capture.record, capture.revisit = place, revisit
     status = None if capture.job.is_segment else exchange.status
     capture.index_lines = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
-    if not revisit and (key := _dedupe_key(capture)):
+    if not revisit and (key := _dedupe_key(capture, settings.dedupe_across_urls)):
         capture.original = Original(key, exchange.url, date, id, place)
 
 
@@ -90,7 +95,7 @@ class Archive:
     def look_up(self, captures: Sequence[Capture], external: ExternalOriginals | None) -> None:
         """Begin a batch: learn which of these payloads are already committed."""
         self._commit += 1
-        keys = {key for capture in captures if capture.storable and (key := _dedupe_key(capture))}
+        keys = {key for capture in captures if capture.storable for key in _both_keys(capture)}
         known = self._store.get_many(ORIGINALS, keys)
         files = {original.record.file for original in known if original.record}
         files -= {file.name for file in self._open.values()}
@@ -99,8 +104,15 @@ class Archive:
         if external:
             # robots.txt and API replies are read again by recovery and rebuild, so they stay whole.
             pages = (c for c in captures if c.storable and isinstance(c.job.target, PageTarget))
-            new = {key: c.exchange for c in pages if (key := _dedupe_key(c)) and key not in self._originals}
+            across_urls = self._settings.warc.dedupe_across_urls
+            new = {key: c.exchange for c in pages if (key := _dedupe_key(c, across_urls)) and not self._original_of(c)}
             self._originals |= {original.key: original for original in external.originals(new)}
+
+    def _original_of(self, capture: Capture) -> Original | None:
+        """SolrWayback replays no revisit, so by default each URL gets a whole copy of its own."""
+        known = filter(None, map(self._originals.get, _both_keys(capture)))
+        across_urls = self._settings.warc.dedupe_across_urls
+        return next((found for found in known if across_urls or found.url == capture.exchange.url), None)
 
     def is_gone(self, file: WarcFile) -> bool:
         """Or cut short. A revisit of what it held could never be replayed."""
@@ -119,7 +131,7 @@ class Archive:
     def write(self, capture: Capture) -> bool:
         """Gives whether the file is now full, and so must be committed and rolled before more is written."""
         file = self.file(series_of(capture))
-        original = self._originals.get(_dedupe_key(capture) or "")
+        original = self._original_of(capture)
         if original and not original.record and isinstance(capture.job.target, RobotsTarget):
             original = None
         id, date = records.record_id(), times.iso(capture.exchange.started)
@@ -133,7 +145,7 @@ class Archive:
             records.request_and_metadata(capture, id, date, self._harvest, self._commit),
         )
         file.captures += 1 + len(added)
-        describe(capture, id, date, place, length, original is not None)
+        describe(capture, id, date, place, length, original is not None, self._settings.warc)
         offset = place.offset + length
         for (url, content_type, body), size in zip(added, lengths, strict=True):
             capture.index_lines += resource_line(

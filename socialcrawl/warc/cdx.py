@@ -2,19 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
 from socialcrawl.util.errors import InputError
+from socialcrawl.warc.key_styles import key_in, possible_styles
 
 CDX11 = "NbamskrMSVg"
 _LEGENDS = {11: CDX11, 9: "NbamskrVg", 10: "NbamskrMVg", 7: "Aebmngv", 8: "Aebmngvc"}
 _COLUMNS = {"b": "time", "a": "url", "m": "mime", "s": "status", "k": "digest", "g": "filename"}
 _COLUMNS |= {"S": "length", "n": "length", "V": "offset", "v": "offset"}
 SUFFIXES = (".cdx", ".cdxj")
+_SPOTS, _STRETCH = 64, 2048  # a sample reads so many bytes at each of so many places
+_BLANK = re.compile(r"\s")
 
 
 class IndexLine(msgspec.Struct, gc=False):
@@ -45,10 +50,11 @@ def bare(digest: str) -> str:
 @dataclass
 class IndexFormat:
     legend: str = ""  # empty for CDXJ
-    keys: str = "surt"  # or host, url
+    keys: str = "surt"  # or openwayback, host, url
     labelled: bool = True  # digests start with sha1:
     newline: str = "\n"
     header: bytes = b""
+    keys_known: bool = False  # its lines leave no doubt about `keys`
 
     @classmethod
     def of(cls, path: Path) -> "IndexFormat":
@@ -56,13 +62,13 @@ class IndexFormat:
             header, line = b"", file.readline(1 << 20)
             while line.startswith((b" CDX", b"CDX ", b"!")):
                 header, line = header + line, file.readline(1 << 20)
-        try:
-            return cls.guess(header, line, path.suffix == ".cdx")
-        except ValueError as error:
-            raise InputError(f"{path}:{header.count(10) + 1}: {error}") from None
+            try:
+                return cls.guess(header, line, path.suffix == ".cdx", _sample(file, len(header)))
+            except ValueError as error:
+                raise InputError(f"{path}:{header.count(10) + 1}: {error}") from None
 
     @classmethod
-    def guess(cls, header: bytes, line: bytes, classic: bool = False) -> "IndexFormat":
+    def guess(cls, header: bytes, line: bytes, classic: bool = False, sample: Iterable[bytes] = ()) -> "IndexFormat":
         form = cls(header=header, newline="\r\n" if (line or header).endswith(b"\r\n") else "\n")
         if header.lstrip().startswith(b"CDX"):
             form.legend = "".join(header.decode("latin-1").splitlines()[0].split()[1:])
@@ -72,11 +78,13 @@ class IndexFormat:
             raise ValueError("neither CDXJ nor a CDX that gives time, file and offset")
         form.labelled = not form.legend
         if line:
-            first = form.parse(line)
-            form.labelled = ":" in first.digest
-            form.keys = (
-                "url" if re.match(r"\w+://", first.key) else "surt" if re.match(r"[^/]*\)|\w+:", first.key) else "host"
-            )
+            found = [form.parse(line), *form.readable(sample)]
+            if digests := [each.digest for each in found if each.digest]:
+                form.labelled = 2 * sum(":" in digest for digest in digests) > len(digests)
+            styles = possible_styles((each.key, each.url) for each in found)
+            if not form.legend and len(styles) > 1:  # OpenWayback reads no CDXJ
+                styles = [style for style in styles if style != "openwayback"]
+            form.keys, form.keys_known = styles[0], len(styles) == 1
         return form
 
     def parse(self, line: bytes) -> IndexLine:
@@ -96,12 +104,13 @@ class IndexFormat:
         }
         return IndexLine(**{"url": values[0], "key": values[0]} | named)
 
+    def readable(self, lines: Iterable[bytes]) -> Iterator[IndexLine]:
+        for line in lines:
+            with suppress(ValueError):
+                yield self.parse(line)
+
     def key(self, url: str, surt_key: str) -> str:
-        if self.keys != "host":
-            return url if self.keys == "url" else surt_key
-        host, closed, rest = surt_key.partition(")")
-        name, colon, port = host.partition(":")
-        return ".".join(name.split(",")[::-1]) + colon + port + rest if closed else surt_key
+        return key_in(self.keys, url, surt_key)
 
     def line(self, capture: IndexLine) -> bytes:
         """`capture.key` is a SURT."""
@@ -110,11 +119,22 @@ class IndexFormat:
         key, time = self.key(capture.url, values.pop("key")), values["time"]
         if self.legend:
             rest = (
-                str(values.get(_COLUMNS.get(letter, ""), "")).replace(" ", "%20") or "-" for letter in self.legend[1:]
+                _BLANK.sub("%20", str(values.get(_COLUMNS.get(letter, ""), ""))) or "-" for letter in self.legend[1:]
             )
             return f"{key} {' '.join(rest)}{self.newline}".encode()
         fields = {name: value for name, value in values.items() if value != "" and name != "time"}
         return f"{key} {time} {json.dumps(fields)}{self.newline}".encode()
+
+
+def _sample(file: IO[bytes], start: int) -> Iterator[bytes]:
+    """Lines from all over the file, since those that sort first are often not typical."""
+    span = max(file.seek(0, 2) - start - _STRETCH, 0)
+    file.seek(start)
+    for spot in range(_SPOTS):
+        if (place := start + span * spot // (_SPOTS - 1)) > file.tell():
+            file.seek(place)
+            file.readline()
+        yield from filter(bytes.strip, file.readlines(_STRETCH))
 
 
 def index_files(folder: Path) -> list[Path]:

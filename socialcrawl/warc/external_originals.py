@@ -1,9 +1,10 @@
 """Finds payloads that the library's own collection already holds."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
+from socialcrawl.config.settings import Warc
 from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.tables import Original
 from socialcrawl.util import times
@@ -14,8 +15,9 @@ _REST = 60  # seconds that a failing index is left alone
 
 
 class ExternalOriginals:
-    def __init__(self, sources: Sequence[str], say: Callable[[str], None]) -> None:
-        self._external = ExternalIndex(sources)
+    def __init__(self, settings: Warc, say: Callable[[str], None]) -> None:
+        self._external = ExternalIndex(settings.dedupe_against)
+        self._exactly = not settings.dedupe_across_urls
         self._say = say
         self._failed = 0.0
 
@@ -30,7 +32,7 @@ class ExternalOriginals:
         if time.time() - self._failed < _REST:
             return None
         try:
-            found = self._external.original(exchange.url, exchange.body.digest)
+            found = self._external.original(exchange.url, exchange.body.digest, self._exactly)
         except (SocialcrawlError, OSError) as error:
             self._failed = time.time()
             self._say(f"{error}. Payloads are stored whole meanwhile.")

@@ -28,6 +28,7 @@ from socialcrawl.warc.scan import Damage, scan
 from socialcrawl.warc.writer import OPEN
 
 _PROVENANCE = f"\r\n{PROVENANCE}: ".encode()
+REFERS_TO_URL = "WARC-Refers-To-Target-URI"
 _UNREADABLE = (ArchiveLoadFailed, StopIteration, EOFError, zlib.error, ValueError, TypeError, AttributeError)
 
 
@@ -53,6 +54,7 @@ class StoredCapture:
     metadata: bytes
     added: str  # the index lines of the records that processors added
     refers_to: str  # the record id of a revisit's original, unless that is in another collection
+    original_url: str
 
 
 def whole_length(path: Path, start: int) -> int:
@@ -146,9 +148,9 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 exchange.stalled = provenance.stalled
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
-                original = headers.get("WARC-Refers-To", "")
+                original = headers.get("WARC-Refers-To", ""), headers.get(REFERS_TO_URL, "")
                 yield StoredCapture(
-                    provenance, exchange, *identity, place, length, end, revisit, block, added, original
+                    provenance, exchange, *identity, place, length, end, revisit, block, added, *original
                 )
 
 
@@ -178,13 +180,23 @@ def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
         record = next(records)
         exchange = _whole_exchange(record, None)
     if record.rec_type == "revisit":
-        original = store.get(
-            ORIGINALS, payload_key(series_of_file(place.file), record.rec_headers["WARC-Payload-Digest"])
-        )
-        if original is None or original.record is None:
+        digest, url = record.rec_headers["WARC-Payload-Digest"], record.rec_headers.get(REFERS_TO_URL, "")
+        if not (original := find_original(store, series_of_file(place.file), digest, url)):
             raise FileNotFoundError(f"the original of the revisit in {place.file} at offset {place.offset}")
-        exchange.body = read_exchange(archive, original.record).body
+        exchange.body = read_exchange(archive, original).body
     return exchange
+
+
+def find_original(store: Store, series: str, digest: str, url: str) -> Location | None:
+    """Where the payload lies that a revisit names by this digest and URL, however it was filed."""
+    found = (store.get(ORIGINALS, payload_key(series, digest, each)) for each in (url, ""))
+    return next((original.record for original in found if original and original.record), None)
+
+
+def record_field(archive: Path, place: Location, name: str) -> str:
+    """One field of a record's WARC header, or nothing."""
+    with _records_at(archive, place) as records:
+        return str(next(records).rec_headers.get(name, ""))
 
 
 def read_outlinks(archive: Path, place: Location) -> list[Link]:

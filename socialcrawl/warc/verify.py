@@ -130,7 +130,7 @@ class Verifier:
         """File, offset, URL and digest of each revisit whose original is in none of the files."""
         self._db.execute("CREATE INDEX IF NOT EXISTS originals ON records (digest) WHERE type != 'revisit'")
         # An ARC record gives no digest, so there the URL must do.
-        yield from self._db.execute(
+        return self._db.execute(
             "SELECT file, offset, url, digest FROM records AS revisit WHERE type = 'revisit' AND digest != ''"
             " AND digest != '3I42H3S6NNFQ2MSVX7XZKYAYSCX5QBYJ'"
             " AND NOT EXISTS (SELECT 1 FROM records WHERE type != 'revisit' AND digest = revisit.digest)"
