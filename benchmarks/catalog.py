@@ -153,6 +153,8 @@ def catalog(work):
     report("socialcrawl search, the commonest word", median(lambda: timed(socialcrawl("search", collection, WORDS[0]))))
     timing = median(lambda: timed(socialcrawl("export", collection, "--query", word, "-o", work / "out")))
     report(f"socialcrawl export --query, {len((work / 'out').read_bytes().splitlines()):,} posts", timing)
+    urls = (json.loads(line)["url"] for line in (work / "out").read_bytes().splitlines())
+    report("socialcrawl withdraw, one post", median(lambda: timed(socialcrawl("withdraw", collection, next(urls)))))
     sizes = {
         name: sum(path.stat().st_size for path in (collection / name).rglob("*"))
         for name in ("archive", "state", "state/catalog")

@@ -8,8 +8,10 @@ import time
 
 import pytest
 from harness import browser, get, hits, pywb, screenshot, snapshot
+from library import indexed
 from socialcrawl_extractors.x.sandbox import post_url
 from test_streams import listen, say
+from test_views import views
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.sandbox import DAY, Resource
@@ -37,14 +39,14 @@ def test_rebuild_restores_everything_from_warcs_and_records_in_a_moved_folder(us
     before, index = exports(user), (user.collection / "indexes/index.cdxj").read_bytes()
 
     user.collection = shutil.move(user.collection, user.folder / "moved")
-    rules = snapshot(user.collection / "acl")
-    for derived in ("state", "indexes", "acl"):
+    withheld = snapshot(user.collection / "withheld")
+    for derived in ("state", "indexes", "withheld"):
         shutil.rmtree(user.collection / derived)
     user.run("rebuild", user.collection)
     for form, lines in exports(user).items():
         assert lines == before[form], form
     assert (user.collection / "indexes/index.cdxj").read_bytes() == index
-    assert rules and snapshot(user.collection / "acl") == rules
+    assert withheld and snapshot(user.collection / "withheld") == withheld
     user.run("verify", user.collection)
 
     billed = sandbox.x.billed
@@ -92,6 +94,7 @@ def test_withdraw_and_restore_reach_views_replies_media_and_merged_targets(user,
         folder.mkdir(parents=True)
     for target in (library, lost):
         user.run("merge", user.collection, target, "--index-api")
+    shutil.rmtree(lost)
     user.run("export", user.collection, "-o", "earlier.jsonl")
     user.run("export", user.collection, "-o", "other.jsonl", "--platform", "bluesky")
     evidence = snapshot(user.collection / "archive")
@@ -124,8 +127,8 @@ def test_withdraw_and_restore_reach_views_replies_media_and_merged_targets(user,
 
     assert leaks(user.collection) == leaks(library) == set()
     user.run("restore", user.collection, subject, expect=3)
-    assert "SECRET" in user.texts() and photo in leaks(library) and not list(library.glob("acl/*"))
-    user.run("restore", user.collection, subject, expect=1)
+    assert "SECRET" in user.texts() and photo in leaks(library)
+    user.run("restore", user.collection, post_url(others[0]), expect=1)
 
 
 def test_a_withdrawn_page_is_not_replayed_or_fetched_again(user, world, sandbox):
@@ -233,11 +236,10 @@ def test_a_withdrawn_account_leaves_the_lists_of_whom_others_talk_to(user, world
     world.post(bo, mentions=[anna])
     user.crawl("@anna\n@bo")
 
-    def versions():
-        return (user.collection / "indexes/index.cdxj").read_text().count('"url": "https://x.com/bo"')
-
+    assert "Talks with" in views(user)["https://x.com/bo"]
     user.run("withdraw", user.collection, "@anna")
-    assert versions() == 2
+    assert "Talks with" not in views(user)["https://x.com/bo"]
+    assert [url for _, url in indexed(user.collection)].count("https://x.com/bo") == 1
 
 
 def test_a_streamed_post_is_exported_with_the_time_of_its_capture(user, world):

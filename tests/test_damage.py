@@ -12,6 +12,7 @@ import format_1
 import pymongo
 import pytest
 from harness import Archivist, snapshot, until
+from library import indexed
 from test_crashes import die_before_committing_a_timeline
 
 from socialcrawl.schema.tables import LINES, PendingLines
@@ -349,7 +350,7 @@ def test_a_withdrawal_reaches_the_target_of_a_lost_merge_record(user, world, lib
     [record] = user.collection.glob("records/merges/*")
     record.unlink()
     assert record.name in user.run("withdraw", user.collection, format_1.SITE, expect=3).out
-    assert format_1.SITE in next(library.glob("acl/*")).read_text()
+    assert format_1.SITE not in {url for _, url in indexed(library)}
 
 
 @pytest.mark.slow

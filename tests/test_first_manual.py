@@ -27,7 +27,7 @@ OPTIONS = {
     "why": "--store",
     "withdraw": "--reason --store",
 }
-# Each with its exit status: the sheet takes the place of all earlier seeds, and the second target has no access rules.
+# Each with its exit status: the sheet takes the place of all earlier seeds.
 # test_views, test_merge and test_stores run `replay`, the OutbackCDX merge and `--store`.
 COMMANDS = """
 0 seeds seeds.txt
@@ -47,8 +47,8 @@ COMMANDS = """
 0 run-due set
 0 merge set/denmark pywb/collections/main
 0 merge set/denmark warcs --index cdx/index.cdx
-3 withdraw set https://x.com/example_name --reason "court order"
-3 restore set https://x.com/example_name
+0 withdraw set https://x.com/example_name --reason "court order"
+0 restore set https://x.com/example_name
 0 rebuild set/denmark
 0 verify set/denmark
 """

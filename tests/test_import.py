@@ -38,7 +38,7 @@ def test_imported_posts_are_held_like_others_and_twice_is_once(user, sandbox, sa
     assert user.run("export", user.collection, "--format", "twarc").out == saved.read_text()
 
     user.run("withdraw", user.collection, posts[0]["url"])
-    assert "urn:import:twarc" in next(user.collection.glob("acl/*")).read_text()
+    assert "urn:import:twarc" in (user.collection / "withheld/index.cdxj").read_text()
     user.run("rebuild", user.collection)
     assert user.posts() == posts[1:] and "Last import" in user.run("status", user.collection).out
     user.run("verify", user.collection)

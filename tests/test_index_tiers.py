@@ -127,7 +127,7 @@ def test_every_reader_takes_a_tiered_index(user, world, tmp_path):
     user.run("withdraw", user.collection, pages[0], "--reason", "asked")
     user.crawl("\n".join(pages))
     lines = lines_in(indexes)
-    assert len(index_files(indexes)) > 1 and set(earlier) < set(lines)
+    assert len(index_files(indexes)) > 1 and set(earlier) < {*lines, *lines_in(user.collection / "withheld")}
     user.run("verify", user.collection)
     with pywb(user.collection) as replay:
         assert [get(replay + page)[0] for page in (pages[0], pages[1], pages[40])] == [404, 200, 200]

@@ -53,7 +53,7 @@ def test_pywb_serves_the_merge_and_every_old_capture(harvested, corpus, tmp_path
             ], replay
 
     expected, _ = replays()
-    assert "Would merge 4 WARCs" in harvested.run("merge", harvested.collection, library, "--dry-run").out
+    assert "Would merge 2 WARCs" in harvested.run("merge", harvested.collection, library, "--dry-run").out
     assert snapshot(library) == before
     harvested.run("merge", harvested.collection, library)
     assert replays()[0] == expected and sum(status == 200 for status, _ in expected) > 150

@@ -486,8 +486,8 @@ def test_the_posts_of_a_platform_that_is_gone_can_be_withdrawn(user, anna, state
     assert f"post      {first}" in user.why(first)
     user.run("withdraw", user.collection, first if what == "post" else "https://notes.example/@anna")
     assert user.texts() == (["second"] if what == "post" else [])
-    rules = next(user.collection.glob("acl/*")).read_text()
-    assert first in rules and "notes.example/api/timeline" in rules
+    withheld = (user.collection / "withheld/index.cdxj").read_text()
+    assert first in withheld and "notes.example/api/timeline" in withheld
 
 
 def test_one_collection_that_does_not_open_does_not_shield_the_rest_of_a_set(user, sandbox, world):

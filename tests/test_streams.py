@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness import hits, until
+from library import unpacked
 from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.collection.opened import open_collection
@@ -381,12 +382,11 @@ def test_a_long_stream_publishes_and_lets_others_work(user, world, sandbox):
     say(user, bo, "private")
     until(lambda: user.warcs("views") and "2 posts" in (user.harvest / "report.html").read_text())
     (target := user.folder / "target").mkdir()
-    user.run("merge", user.collection, target, "--acl", target)
+    user.run("merge", user.collection, target)
     user.run("gaps", user.collection, expect=3)
     user.run("check", user.collection, *user.offline)
     user.run("withdraw", user.collection, "@bo.dk", "--reason", "asked")
-    assert any(target.rglob("*api*.warc.gz"))
-    until(lambda: '"applied"' in (user.collection / "records/events.jsonl").read_text())
+    assert b"first" in unpacked(target) and b"private" not in unpacked(target)
     time.sleep(0.3)
     say(user, anna, "second")
     say(user, bo, "unwanted")
@@ -394,7 +394,7 @@ def test_a_long_stream_publishes_and_lets_others_work(user, world, sandbox):
     run.kill(signal.SIGTERM)
     assert run.wait().status == 0 and user.texts() == ["first", "second"]
     assert b"unwanted" not in user.everything_written()
-    user.run("merge", user.collection, target, "--acl", target)
+    user.run("merge", user.collection, target)
     user.run("rebuild", user.collection)
     user.run("verify", user.collection)
 
@@ -465,7 +465,7 @@ def test_no_command_ends_a_stream_by_joining_its_harvest(user, world, sandbox, m
         assert "a stream is running" in user.run(*words, expect=1).err
     say(user, anna, "kept")
     until(lambda: user.texts(*store) == ["kept"])
-    assert "is busy" not in user.run("merge", user.collection, target, "--acl", target, expect=None).err
+    assert "is busy" not in user.run("merge", user.collection, target, expect=None).err
     run.kill()
     run.wait()
     user.crawl(None, *store, expect=None)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sqlite3
 import zipfile
 from functools import partial
@@ -10,7 +11,9 @@ from functools import partial
 import format_1 as made
 import pytest
 from harness import hits, snapshot
+from library import indexed, served, text_of, unpacked
 from outside import install_plugin
+from test_crashes import die_at
 
 from socialcrawl.export.rows import COLUMNS
 
@@ -165,23 +168,40 @@ def test_it_continues(user, story):
 
 
 def test_withdrawals_hold_until_they_are_restored(user, story):
-    [rules] = user.collection.glob("acl/*")
-    before = set(rules.read_text().splitlines())
+    library = user.folder / "library"
+    assert (
+        b"withdrawn-post" in unpacked(library) and "0.1.0 left access rules" in user.run("status", user.collection).out
+    )
     crawl(user)
     assert not any(name.startswith("withdrawn") for name in names(user.posts(*EVERYTHING)))
-    assert not hits(user.sandbox, f"/users/{story.bo.id}/") and before <= set(rules.read_text().splitlines())
+    assert not hits(user.sandbox, f"/users/{story.bo.id}/")
+    assert not [*user.collection.glob("acl/*"), *library.glob("acl/*"), *library.glob("archive/*-api-*")]
+    for text in (unpacked(library), text_of(served(user.collection))):
+        assert not re.search(rb"withdrawn-\w+", text)
+    assert made.WITHDRAWN_ACCOUNT.encode() not in text_of(served(library))
     user.run("restore", user.collection, story.x_url("withdrawn-post"))
     assert [name for name in user.texts() if name.startswith("withdrawn")] == ["withdrawn-post"]
     # It reaches the target only by way of the merge's record.
-    in_library = (user.folder / "library/acl" / rules.name).read_text()
-    assert WITHDRAWN_IMAGE not in in_library and made.WITHDRAWN_ACCOUNT in in_library
+    in_library = {url for _, url in indexed(library)}
+    assert WITHDRAWN_IMAGE in in_library and made.WITHDRAWN_ACCOUNT not in in_library
+
+
+@pytest.mark.parametrize("step", range(4, 200, 28))
+def test_no_withdrawn_capture_is_open_while_the_old_rules_are_taken_back(user, story, step):
+    library = user.folder / "library"
+    user.run("status", user.collection)
+    user.start("merge", user.collection, library, prepare=partial(die_at, step, 0)).wait()
+    assert list(library.glob("acl/*")) or b"withdrawn-post" not in unpacked(library)
+    assert list(user.collection.glob("acl/*")) or WITHDRAWN_IMAGE not in {url for _, url in indexed(user.collection)}
+    user.run("merge", user.collection, library)
+    assert b"withdrawn-post" not in unpacked(library) and not list(library.glob("acl/*"))
+    user.run("verify", library)
 
 
 def test_the_merge_is_on_record(user, story):
     library = user.folder / "library"
+    assert "already has everything" in user.run("merge", user.collection, library).out
     index, before = library / "indexes/index.cdxj", snapshot(library)
-    user.run("merge", user.collection, library)
-    assert snapshot(library) == before
     crawl(user)
     user.run("merge", user.collection, library)
     lines = index.read_bytes().splitlines()

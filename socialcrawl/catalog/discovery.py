@@ -397,7 +397,7 @@ class Discovery:
 
 
 def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str) -> Verdict:
-    return WITHDRAWN if url in withdrawals.urls else plugins.rules.url(url, hops)
+    return WITHDRAWN if withdrawals.hides_url(url) else plugins.rules.url(url, hops)
 
 
 def _list_of(held: HeldAccount, kind: str, trail: Trail, window: Window | None = None) -> CallTarget:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from socialcrawl.catalog.api import ApiIntake
+from socialcrawl.catalog.appearances import in_file, reply_lines
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.rechecks import recheck_deleted
@@ -17,7 +18,7 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.crawl_log import capture_line
 from socialcrawl.schema.entry import Entry
-from socialcrawl.schema.tables import ENTRIES, ORIGINALS, QUEUES
+from socialcrawl.schema.tables import APPEARANCES, ENTRIES, ORIGINALS, QUEUES
 from socialcrawl.store.changes import Changes
 from socialcrawl.warc.reader import read_outlinks
 
@@ -47,6 +48,8 @@ class Intake:
         money.settle_capture(changes, capture)
         if capture.record:
             changes.lines[capture.record.file].append(capture.index_lines)
+            if not capture.job.is_web:
+                changes.put(APPEARANCES, in_file(capture.record.file, [reply_lines(capture, capture.index_lines)]))
         if capture.original:
             changes.put(ORIGINALS, capture.original)
 

@@ -19,13 +19,22 @@ def status(root: Path, store: str | None) -> None:
     """Show what the latest harvest of each collection came to, or how far it has come."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.collection.opened import open_collection
+    from socialcrawl.collection.withdrawals import subject_name
+    from socialcrawl.publish.enforcing import unfinished
     from socialcrawl.reports.status import status_of
 
+    is_undone = False
     for collection in Collection.all_in(root):
         show(f"== {collection.name}")
         with open_collection(collection.root, store) as opened:
             for line in status_of(opened):
                 show(line)
+            for subject in opened.withdrawals.standing:
+                show(f"Withdrawn: {subject_name(subject)}")
+        for told in unfinished(collection):
+            show(told.text)
+            is_undone |= told.undone
+    sys.exit(3 if is_undone else 0)
 
 
 @click.command(short_help="Ask the platforms again, and report what was missed.")
@@ -77,11 +86,12 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
     from socialcrawl.collection.folder import Collection
     from socialcrawl.collection.opened import OpenCollection, open_collection
     from socialcrawl.publish import withdraw as access
+    from socialcrawl.publish.enforcing import Told
     from socialcrawl.publish.naming import Named
 
     lines, collections, named = [], Collection.all_in(root), Named(url)
 
-    def tell(collection: Collection, line: access.Told) -> None:
+    def tell(collection: Collection, line: Told) -> None:
         show(f"{collection.name}: {line.text}")
         lines.append(line)
 
@@ -98,7 +108,7 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
             except SocialcrawlError as error:  # it must not shield the rest of a set
                 if len(collections) == 1:
                     raise
-                tell(collection, access.Told(f"Could not do it here: {error}", undone=True))
+                tell(collection, Told(f"Could not do it here: {error}", undone=True))
                 working.remove(collection)
     if not lines:
         raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")

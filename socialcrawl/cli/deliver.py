@@ -60,27 +60,38 @@ def export(
 @click.argument("target")
 @click.option("--folder", type=_PATH, help="Where the WARCs go, if not into TARGET. OutbackCDX needs it.")
 @click.option("--index", type=_PATH, help="The index to merge into, if TARGET has several.")
-@click.option("--acl", type=_PATH, help="The target's folder of pywb access rules, if not TARGET/acl.")
+@click.option("--acl", hidden=True, expose_value=False)  # 0.1.0 wrote access rules there
 @click.option(
     "--keys",
     type=click.Choice(["surt", "openwayback", "host", "url"]),
     help="The style of the index's keys, if its lines do not show it. Later merges keep to it.",
 )
-@click.option("--index-api", is_flag=True, help="Make the API and metadata WARCs replayable too. They hold bystanders.")
+@click.option("--index-api", is_flag=True, help="Also copy and index the API and metadata WARCs. They hold bystanders.")
 @click.option("--dry-run", is_flag=True, help="Verify and show the plan.")
 @click.option("--undo", is_flag=True, help="Take back the last merge into TARGET.")
+@options.store
 def merge(
-    collection: Path, target: str, index_api: bool, dry_run: bool, undo: bool, keys: str | None, **places: Path | None
+    collection: Path,
+    target: str,
+    index_api: bool,
+    dry_run: bool,
+    undo: bool,
+    keys: str | None,
+    store: str | None,
+    **places: Path | None,
 ) -> None:
     """Verify COLLECTION, then add what is new in it to TARGET. Safe to repeat and to interrupt."""
     from socialcrawl.collection.folder import Collection
+    from socialcrawl.publish.enforcing import caught_up, merging_turn
     from socialcrawl.publish.merge import Merge
     from socialcrawl.publish.targets import MergeTarget
 
     source = Collection.existing(collection)
     where = MergeTarget.find(target, source.name, **places)
-    merging = Merge(source, where)
-    with source.locked_unless_streaming("merge"), merging.locked():
+    with caught_up(source, store, merging_turn(source), targets=not (dry_run or undo)) as told, where.locked():
+        for line in told:
+            show(line.text)
+        merging = Merge(source, where)
         if undo:
             record = merging.undo(dry_run)
             done = "Would take back" if dry_run else "Took back"
@@ -95,13 +106,18 @@ def merge(
         if not dry_run:
             for warning in merging.apply(plan):
                 say(f"Warning: {warning}")
+    if plan.private:
+        show(
+            f"Left out: {plan.private:,} API and metadata WARCs, which hold bystanders. Only {source.archive} has them"
+        )
     if plan.copy or plan.index:
         done = "Would merge" if dry_run else "Merged"
         show(
             f"{done} {len(plan.copy)} WARCs ({plan.size / 1e6:,.1f} MB) into {where.folder}; index: {where.index or where.name}"
         )
     else:
-        show("The target already has everything.")
+        show("The target already has everything." if not plan.private else "The target already has everything else.")
+    sys.exit(3 if any(line.undone for line in told) else 0)
 
 
 @click.command(short_help="Check digests, indexes, revisits and checksums.")
@@ -110,7 +126,7 @@ def merge(
 def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
     from socialcrawl.collection.folder import Collection, read_settings
-    from socialcrawl.publish.merge import files_held
+    from socialcrawl.publish.enforcing import unfinished
     from socialcrawl.util.files import is_writable
     from socialcrawl.warc.verify import verify
 
@@ -126,8 +142,12 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
         for root in sorted({path.resolve() for path in paths}):
             with suppress(SocialcrawlError):  # a damaged description is one finding among the others
                 if (collection := Collection(root)).running_stream() and is_writable(collection.state):
-                    stack.enter_context(files_held(collection))
+                    stack.enter_context(collection.files_held())
         findings = verify(paths, against)
+        for root in (path for path in paths if (path / "socialcrawl.toml").is_file()):
+            with suppress(SocialcrawlError):  # damaged records are among the findings
+                for told in unfinished(Collection(root)):
+                    (findings.dangling if told.undone else findings.notes).append(told.text)
     for line in (*findings.problems, *findings.notes):
         show(line)
     show(f"{findings.records:,} records in {findings.files:,} files: {len(findings.problems) or 'no'} problems")
@@ -138,17 +158,23 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
 @options.collection
 @click.option("--port", default=8080, show_default=True, type=click.IntRange(1, 65535))
 @click.option("--pywb", envvar="SOCIALCRAWL_PYWB", metavar="PATH", help="pywb's `wayback` program, if not on the PATH.")
-def replay(collection: Path, port: int, pywb: str | None) -> None:
+@options.store
+def replay(collection: Path, port: int, pywb: str | None, store: str | None) -> None:
     """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C."""
-    from socialcrawl.collection.access import Blocked, rules_file
     from socialcrawl.collection.folder import Collection
+    from socialcrawl.collection.withdrawals import Withdrawals
+    from socialcrawl.publish.enforcing import caught_up, is_due_here, taking_turn
     from socialcrawl.publish.replay import serve
+    from socialcrawl.util.files import is_writable
 
     source = Collection.existing(collection)
-    if Blocked(source) and not rules_file(source).exists():
-        raise SocialcrawlError(
-            f"{collection} lacks the rules for what is withdrawn; `socialcrawl rebuild` makes acl/ anew"
-        )
+    if is_due_here(source) and is_writable(source.root):
+        with caught_up(source, store, taking_turn(source, "replay"), targets=False) as told:
+            for line in told:
+                say(line.text)
+    withdrawals = Withdrawals(source)
+    if withdrawals.unapplied and not (withdrawals.are_by_rules and any(source.root.glob("acl/*.aclj"))):
+        raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection}, so it is not replayed")
     if any(source.archive.glob("*.warc.gz")) and not any(source.indexes.glob("*.cdxj")):
         raise SocialcrawlError(f"{collection} has no indexes; `socialcrawl rebuild` makes them anew")
     sys.exit(serve(source, port, pywb))

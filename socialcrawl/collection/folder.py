@@ -49,6 +49,10 @@ class Collection:
         self.settings_file = self.root / "socialcrawl.toml"
         self.archive = self.root / "archive"
         self.indexes = self.root / "indexes"
+        self.withheld = self.root / "withheld"  # the index lines that a withdrawal has taken out of `indexes`
+        self.unjudged = self.withheld / "new"  # those of new WARCs wait here while anything is withdrawn
+        self.index_folders = (self.indexes, self.withheld, self.unjudged)
+        self.set_aside = self.root / "set-aside"  # records that were blanked in a target, and may have no other copy
         self.harvests = self.root / "harvests"
         self.records = self.root / "records"
         self.state = self.root / "state"
@@ -189,7 +193,8 @@ class Collection:
 
     def owns(self, path: Path) -> bool:
         path = path.resolve()
-        folders = (self.archive, self.indexes, self.harvests, self.records, self.state, self.diagnostic_log.parent)
+        kept = (self.archive, self.harvests, self.records, self.set_aside, self.diagnostic_log.parent)
+        folders = (*kept, *self.index_folders, self.state)
         return path == self.settings_file or any(folder in path.parents for folder in folders)
 
     def record(self, event: str, **details: Any) -> None:
@@ -315,6 +320,14 @@ class Collection:
 
     def forget_section(self, name: str) -> None:
         self.remember({name: None})
+
+    @contextmanager
+    def files_held(self, wait: bool = True) -> Iterator[None]:
+        """For all that changes the indexes, or needs them and the closed WARCs unchanged. Raises BlockingIOError."""
+        self.state.mkdir(exist_ok=True)
+        with (self.state / "files.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            yield
 
     @contextmanager
     def held_still(self, command: str) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """What has been withdrawn from access. The truth is in records/, so it survives a rebuild."""
 
+import hashlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -8,8 +10,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.plugin.model import Post
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldPost
-
-FOREVER = "9999"
+from socialcrawl.util.urls import page_identity
 
 
 class PageKey(Struct, frozen=True):
@@ -35,11 +36,15 @@ def read_subject(name: str) -> Subject:
     return (PostKey if kind == "post" else AccountKey).read(key)
 
 
+def marker(subject: Subject) -> str:
+    """How a view, and the list of appearances, say whom they show."""
+    return hashlib.sha1(str(subject).encode()).hexdigest()[:12]
+
+
 class Withdrawal(Struct):
     subject: Subject
     urls: list[str] = []  # pages and media that go with it
     versions: list[str] = []  # the ids that a post has had through its edits
-    blocked: dict[str, str] = {}  # raw replies and views that show it: the time before which they are excluded
 
 
 class Restore(NamedTuple):
@@ -50,43 +55,64 @@ class Restore(NamedTuple):
 class Withdrawals:
     def __init__(self, collection: Collection, as_of: float = float("inf")) -> None:
         self.standing: dict[Subject, Withdrawal] = {}
-        self.unapplied: set[Subject] = set()  # withdrawn or restored since views and rules were last made
         self.restores: list[Restore] = []
+        self.enforced = 0  # how many of the orders have taken effect here
+        self.files: list[str] = []  # WARCs that were written for orders, and go to the targets with them
+        self.are_by_rules = True  # all are of 0.1.0, and it has written access rules for them
+        orders: list[tuple[Subject, float]] = []
         withdrawn_at: dict[Subject, float] = {}
-        for event in collection.events("withdraw", "restore", "applied"):
+        for event in collection.events("withdraw", "restore", "enforced", "applied"):
             if event["at"] > as_of:
                 break
-            subject = read_subject(event["subject"])
             if event["event"] == "applied":
-                self.unapplied.discard(subject)
-                if withdrawal := self.standing.get(subject):
-                    for url, before in event["blocked"].items():
-                        withdrawal.blocked[url] = max(before, withdrawal.blocked.get(url, ""))
+                self.are_by_rules = True
                 continue
-            self.unapplied.add(subject)
-            self.standing.pop(subject, None)
+            if event["event"] == "enforced":
+                self.enforced = max(self.enforced, event["orders"])
+                self.files += event["files"]
+                self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
+                continue
+            self.are_by_rules = False
+            orders.append((subject := read_subject(event["subject"]), event["at"]))
+            before = self.standing.pop(subject, Withdrawal(subject))
             if event["event"] == "withdraw":
-                self.standing[subject] = Withdrawal(subject, event["urls"], event.get("versions", []))
+                found = sorted({*before.urls, *event["urls"]})
+                self.standing[subject] = Withdrawal(subject, found, event.get("versions", []))
                 withdrawn_at.setdefault(subject, event["at"])
             else:
                 self.restores.append(Restore(subject, withdrawn_at.pop(subject, event["at"])))
-        self.urls = {url for withdrawal in self.standing.values() for url in withdrawal.urls}
+        self.orders = len(orders)
+        self.unapplied = {subject for subject, _ in orders[self.enforced :]}
+        self.unapplied_since = min((at for _, at in orders[self.enforced :]), default=None)
+        self.set_urls({})
+        self._pages = {page_identity(subject.url) for subject in self.standing if isinstance(subject, PageKey)}
         posts = ((key, each) for key, each in self.standing.items() if isinstance(key, PostKey))
-        self._hidden = {*self.standing, *(PostKey(key.platform, id) for key, each in posts for id in each.versions)}
+        self.on_platforms = {subject for subject in self.standing if not isinstance(subject, PageKey)}
+        self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
+
+    def _take_urls(self, found: Mapping[Subject, list[str]]) -> None:
+        for subject in found.keys() & self.standing.keys():
+            self.standing[subject].urls = found[subject]
+
+    def set_urls(self, found: Mapping[Subject, list[str]]) -> None:
+        self._take_urls(found)
+        self.urls = {url for withdrawal in self.standing.values() for url in withdrawal.urls}
+
+    def urls_of(self, subject: Subject) -> list[str]:
+        return self.standing[subject].urls if subject in self.standing else []
 
     def __contains__(self, subject: Subject) -> bool:
         return subject in self.standing
 
-    @property
-    def blocked(self) -> dict[str, str]:
-        rules = (rule for withdrawal in self.standing.values() for rule in withdrawal.blocked.items())
-        return dict(sorted(rules)) | dict.fromkeys(self.urls, FOREVER)
+    def hides_url(self, url: str) -> bool:
+        """Also a spelling of a withdrawn page that has not been met before."""
+        return url in self.urls or (bool(self._pages) and page_identity(url) in self._pages)
 
     def hides(self, held: HeldPost) -> bool:
         return self.hides_post(held.platform, held.post)
 
     def hides_post(self, platform: str, post: Post) -> bool:
-        return bool(self.standing) and not self._hidden.isdisjoint(subjects_of(platform, post))
+        return bool(self.standing) and not self.on_platforms.isdisjoint(subjects_of(platform, post))
 
 
 def subjects_of(platform: str, post: Post) -> list[Subject]:

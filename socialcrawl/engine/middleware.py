@@ -1,10 +1,8 @@
 """The spider middleware: one next to the spider that yields what was found, and one next to the engine."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from scrapy import Request
@@ -12,7 +10,6 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from socialcrawl.catalog.extract import extract
-from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.engine.attempt import Cancelled, attempt_of, names_of, one_of, scraping
 from socialcrawl.engine.item_processor import ItemProcessor
 from socialcrawl.engine.responses import exchange_of
@@ -21,32 +18,9 @@ from socialcrawl.engine.spider import Component
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.target import RobotsTarget
 
-_LOOK_EVERY = 0.05  # seconds
-
 
 class ExtractorMiddleware(Component):
     """Yields a CaptureItem, and then the accounts, posts and links that the extractors find in the response."""
-
-    _standing: Withdrawals
-    _events_read = -1  # bytes
-    _looked = -_LOOK_EVERY
-
-    def _withdrawals(self) -> Withdrawals:
-        """One that comes while the harvest runs holds at once, as it does for exports."""
-        if (now := time.monotonic()) - self._looked < _LOOK_EVERY:
-            return self._standing
-        self._looked = now
-        try:
-            size = self._events_file.stat().st_size
-        except FileNotFoundError:  # a collection of 0.1.0 may have had no event yet
-            size = 0
-        if size != self._events_read:
-            self._events_read, self._standing = size, Withdrawals(self.spider.session.collection)
-        return self._standing
-
-    @cached_property
-    def _events_file(self) -> Path:
-        return self.spider.session.collection.events_file
 
     @cached_property
     def _filters(self) -> list[str]:
@@ -64,7 +38,7 @@ class ExtractorMiddleware(Component):
         filters = self._filters
         if attempt.rewritten:
             filters = [*filters, *names_of(self.crawler.engine.downloader.middleware, "process_response")]
-        found = items_of(attempt.capture(), self._withdrawals())
+        found = items_of(attempt.capture(), self.spider.session.current_withdrawals())
         attempt.review = Review(attempt.capture(), found, one_of(filters), one_of([*filters, *self._pipelines]))
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
@@ -75,7 +49,12 @@ class ExtractorMiddleware(Component):
             return
         items = attempt.review.found
         if attempt.rewritten:
-            items = [items[0], *items_of(self._as_rewritten(attempt.capture(), response), self._withdrawals())[1:]]
+            items = [
+                items[0],
+                *items_of(self._as_rewritten(attempt.capture(), response), self.spider.session.current_withdrawals())[
+                    1:
+                ],
+            ]
         for item in copies(items) if self.spider.customised else items:
             yield item
 

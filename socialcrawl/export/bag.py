@@ -22,7 +22,7 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.record_check import RecordCheck, recorded_checksums
 
-_SERIES = ("api", "web", "views", "metadata")
+_SERIES = ("api", "web", "views", "metadata", "copies")
 
 
 def write_bag(selector: Selector, path: Path) -> None:
@@ -60,7 +60,9 @@ def _fill_with_everything(selector: Selector, data: Path) -> dict[Path, str]:
 def _copy(collection: Collection, data: Path) -> dict[Path, str]:
     """Gives each copy's checksum."""
     expected, copies = recorded_checksums(collection.root), {}
-    folders = (collection.root / name for name in ("archive", "indexes", "harvests", "records", "acl"))
+    folders = (
+        collection.root / name for name in ("archive", "indexes", "harvests", "records", "withheld", "set-aside", "acl")
+    )
     files = [
         collection.settings_file,
         *(path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()),

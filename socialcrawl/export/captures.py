@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
-from socialcrawl.collection.access import Blocked
+from socialcrawl.catalog.appearances import list_older_files
+from socialcrawl.catalog.gate import Gate
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, VIEWS, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import is_writable
 from socialcrawl.views.addresses import post_url
-from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, index_files, read_index
-from socialcrawl.warc.names import series_of_file
+from socialcrawl.warc import own_index
+from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, read_index
+from socialcrawl.warc.names import WEB_SERIES, series_of_file
 from socialcrawl.warc.reader import read_outlinks
 
 _WARCINFO_BYTES = 2000  # a longer WARC holds a capture
@@ -56,7 +59,7 @@ class Reach:
             if "#!" in url:
                 waiting.append(urls.escaped_fragment(url))
                 url = url.partition("#")[0]
-            if url in self.urls or url in opened.withdrawals.urls:
+            if url in self.urls or opened.withdrawals.hides_url(url):
                 continue
             entry = self._store.get(ENTRIES, url)
             if entry is None or entry.record is None or entry.refused:
@@ -69,14 +72,14 @@ class Reach:
 
 
 def indexed(selector: Selector, series: tuple[str, ...], every_harvest: bool = False) -> Iterator[IndexLine]:
-    """The index lines of some series, in order."""
+    """The index lines of some series, in order. Those that are withheld are among them."""
     opened, harvests = selector.opened, () if every_harvest else selector.selection.harvests
     files = {
         file.name
         for file in opened.store.scan(FILES)
         if series_of_file(file.name) in series and (not harvests or file.harvest in harvests)
     }
-    lines = heapq.merge(*map(read_index, index_files(opened.collection.indexes)), key=lambda found: found[1])
+    lines = heapq.merge(*map(read_index, own_index.all_files(opened.collection)), key=lambda found: found[1])
     return (capture for _, _, capture in lines if capture.filename in files)
 
 
@@ -116,10 +119,15 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
             reach.add_post(held)
             wanted.add(post_url(held))
         wanted |= reach.urls
-    blocked, form = Blocked(opened.collection), IndexFormat(CDX11, labelled=False)
+    if opened.withdrawals.on_platforms and is_writable(opened.collection.state):
+        list_older_files(opened, [opened.collection.archive])
+    gate = Gate(opened)
+    pages = indexed(selector, WEB_SERIES, every_harvest=True) if opened.withdrawals.urls else ()
+    gate.note(filter(gate.is_withdrawn, pages))
+    form = IndexFormat(CDX11, labelled=False)
     out.write(f" CDX {' '.join(CDX11)}\n".encode())
-    for capture in indexed(selector, ("web", "views")):
-        if blocked.holds(capture.key, capture.time):
+    for capture in indexed(selector, (*WEB_SERIES, "views")):
+        if gate.withholds(capture):
             selector.counts["withdrawn captures"] += 1
         elif wanted is None or capture.url in wanted:
             selector.counts["captures"] += 1

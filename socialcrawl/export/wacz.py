@@ -22,6 +22,7 @@ from socialcrawl.views.addresses import post_url
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses
+from socialcrawl.warc.names import COPIES, WEB_SERIES, series_of_file
 from socialcrawl.warc.reader import REFERS_TO_URL, check_record, record_field
 
 
@@ -43,7 +44,9 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
     """Copy the response records as they are, each revisit with its original."""
     archive = selector.opened.collection.archive
     # Pages that the selected posts link to may have been captured by an earlier harvest.
-    chosen = [capture for capture in indexed(selector, ("web",), every_harvest=True) if capture.url in reach.urls]
+    chosen = [capture for capture in indexed(selector, WEB_SERIES, every_harvest=True) if capture.url in reach.urls]
+    made_whole = {(found.url, found.time) for found in chosen if series_of_file(found.filename) == COPIES}
+    chosen = [found for found in chosen if not (found.is_revisit and (found.url, found.time) in made_whole)]
     withdrawn = selector.opened.withdrawals.urls
     chosen += (found for found in _named_originals(selector, chosen) if found.url not in withdrawn)
     lacking = without_originals(lambda: chosen)

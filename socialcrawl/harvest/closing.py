@@ -11,7 +11,7 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.publish.withdraw import enforce
+from socialcrawl.publish.enforcing import enforce
 from socialcrawl.reports import heritrix
 from socialcrawl.reports.gaps import Missing, NamedGap
 from socialcrawl.reports.html import write_report
@@ -47,8 +47,6 @@ def close_harvest(session: Session) -> Summary:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
     session.opened.withdrawals = Withdrawals(collection)  # some may have come while it ran
     update_views(session.opened, id)
-    for problem in enforce(session.opened, [file.name for file in store.scan(FILES, "harvest", id)]):
-        session.say(problem)
     session.commit(lambda _: None)  # notes what plugins did wrong while the views were made
     folder = collection.harvests / id
     with replacing(folder / "gaps.jsonl") as out, replacing(folder / "minor-gaps.jsonl") as minor:
@@ -56,6 +54,8 @@ def close_harvest(session: Session) -> Summary:
     add_overview(summary, session.opened, heritrix.write_reports(collection.name, folder, store, summary))
     write_report(folder, collection.name, summary)
     write_metadata_warc(session, time.time())
+    for told in enforce(session.opened):
+        session.say(told.text)
     summary.warcs = list(store.scan(FILES, "harvest", id))
     if not store.shared:  # where they are gathered from several machines, indexes need names of their own
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])

@@ -1,6 +1,5 @@
 """A harvest's metadata WARC, as NetarchiveSuite writes one for each job."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from socialcrawl import __version__
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK, Body
-from socialcrawl.schema.tables import FILES, LINES, SEEDS, PendingLines
+from socialcrawl.schema.tables import FILES, SEEDS
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util import times
 from socialcrawl.warc import records
@@ -52,13 +51,6 @@ def write_metadata_warc(session: Session, finished: float) -> None:
             place = Location(file.name, file.length)
             (length,) = file.append(records.resource(records.record_id(), date, url, "text/plain; charset=utf-8", body))
             lines.append(index_line(url, date, "text/plain", None, body.digest, place, length))
-        files = archive.sync()
-
-        def commit() -> None:
-            store.put(FILES, files)
-            store.put(LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, "".join(lines))])
-
-        store.transact(commit)
-        archive.roll(everything=True)
+        archive.finish("".join(lines))
     finally:
         archive.abandon()

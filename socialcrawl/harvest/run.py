@@ -28,7 +28,6 @@ from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.ending import account_for_kill, leave_waiting
 from socialcrawl.harvest.streams.turns import check_no_stream, taking_turn
-from socialcrawl.publish.merge import files_held
 from socialcrawl.reports.gap_list import EVERYTHING
 from socialcrawl.reports.summary import Summary, summarise
 from socialcrawl.schema.tables import WORKERS
@@ -138,7 +137,7 @@ def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
     if drained:
         _await_others(session)
         if claim_closing(session):
-            with files_held(session.collection):
+            with session.collection.files_held():
                 return session.retry_until_writable(lambda: close_harvest(session))
     return summarise(session.opened, session.harvest, finished=time.time() if drained else None)
 

@@ -2,6 +2,7 @@
 
 import errno
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import TypeVar
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.harvest.presence import Presence
 from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
@@ -26,6 +28,7 @@ T = TypeVar("T")
 BATCH = 2000
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MAX_SEEN = 200_000
+_LOOK_EVERY = 0.05  # seconds
 
 
 class Session:
@@ -52,6 +55,7 @@ class Session:
         self.in_doubt = False  # a commit failed in a way that may have left it standing
         self._sender = new_sender()
         self._seen: dict[str, int] = {}
+        self._events_read, self._looked = -1, -_LOOK_EVERY  # bytes, and when
         self._faults_noted: set[str] = set()
 
     @property
@@ -62,6 +66,15 @@ class Session:
     def plugins(self) -> Plugins:
         return self.opened.plugins
 
+    def current_withdrawals(self) -> Withdrawals:
+        """One that comes while the harvest runs holds at once, as it does for exports."""
+        if not self._replaying and (now := time.monotonic()) - self._looked >= _LOOK_EVERY:
+            events = self.collection.events_file  # a collection of 0.1.0 may have had none yet
+            self._looked, size = now, events.stat().st_size if events.exists() else 0
+            if size != self._events_read:
+                self._events_read, self.opened.withdrawals = size, Withdrawals(self.collection)
+        return self.opened.withdrawals
+
     def commit(self, work: Callable[[Intake], R]) -> R:
         """Run `work` in a transaction, waiting out a full disk or a lost database."""
 
@@ -71,7 +84,7 @@ class Session:
                 self.plugins,
                 self._seen,
                 self.collection.archive,
-                self.opened.withdrawals,
+                self.current_withdrawals(),
             )
             result = work(intake)
             intake.admit()

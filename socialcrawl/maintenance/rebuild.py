@@ -12,16 +12,15 @@ from pathlib import Path
 
 from warcio.archiveiterator import ArchiveIterator
 
-from socialcrawl.collection.access import write_rules
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.plugin_set import plugins_of
-from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.guard import Faults
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.rebuild_damage import Damage, accept
 from socialcrawl.maintenance.rebuild_replay import Progress, Replay
 from socialcrawl.maintenance.rebuild_shared import SharedStore
+from socialcrawl.publish.enforcing import enforce_here
 from socialcrawl.schema import tables
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import PostKey
@@ -33,9 +32,9 @@ from socialcrawl.util.batches import batched
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.views.refresh import refresh_views
-from socialcrawl.warc import index
+from socialcrawl.warc import index, own_index
 from socialcrawl.warc.losses import Loss, Losses
-from socialcrawl.warc.names import series_of_file
+from socialcrawl.warc.names import COPIES, series_of_file
 
 
 @dataclass
@@ -58,6 +57,7 @@ def rebuild(
     with ExitStack() as stack:
         remote = stack.enter_context(collection.store_as_it_is(store_url)) if store_url else None
         stack.enter_context(collection.locked("rebuild"))
+        stack.enter_context(collection.files_held())
         draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=collection.state)))
         shared = SharedStore(collection, remote, draft) if remote else None
         old = shared.old if shared and shared.old.harvests() else OldStore(collection.state / SQLITE)
@@ -73,9 +73,11 @@ def rebuild(
             progress = _replay_all(collection, store, plugins, damage.files, old, say)
             _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss)
             _restore_indexes(collection, store, damage.files, fold=not shared)
-            refresh_views(OpenCollection(collection, store))
+            refresh_views(opened := OpenCollection(collection, store))
+            undone = [told.text for told in enforce_here(opened) if told.undone]
+            if opened.withdrawals.standing and not shared:
+                index.fold_all(collection.indexes, [])
             posts = sum(not held.context for held in store.scan(tables.POSTS))
-            write_rules(collection, Withdrawals(collection).blocked)
             if shared:
                 shared.fill_from(store)
         for suffix in ("-wal", "-shm", ""):
@@ -84,7 +86,7 @@ def rebuild(
         if not shared:
             shutil.move(draft / SQLITE, collection.state / SQLITE)
     return Rebuilt(
-        posts, damage.mended, Losses(collection.root).lines(), [*damage.gaps, *plugins.faults.first.values()]
+        posts, damage.mended, Losses(collection.root).lines(), [*damage.gaps, *undone, *plugins.faults.first.values()]
     )
 
 
@@ -137,28 +139,32 @@ def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]
     """With a shared store each WARC keeps its own, which tells a lost one from another machine's."""
 
     def own_lines(file: WarcFile) -> Iterator[bytes]:
-        if series_of_file(file.name) in ("views", "metadata"):
+        if series_of_file(file.name) in ("views", "metadata", COPIES):
             yield from _derived_lines(collection, store, file.name)
         chunks = list(store.scan(tables.LINES, "file", file.name))
         yield from (line for chunk in chunks for line in chunk.text.encode().splitlines(keepends=True))
         store.delete(tables.LINES, [chunk.key for chunk in chunks])
 
     with tempfile.TemporaryDirectory(dir=collection.state) as folder:
+        is_watched = own_index.is_watched(collection)
+        shutil.rmtree(collection.withheld, ignore_errors=True)
+        place = collection.unjudged if is_watched else Path(folder) if fold else collection.indexes
         for file in files:
-            store.transact(
-                partial(index.publish, Path(folder) if fold else collection.indexes, file.name, own_lines(file))
-            )
+            file.unlisted = series_of_file(file.name) == "views"  # the intake has listed the replies
+            store.transact(partial(index.publish, place, file.name, own_lines(file)))
         store.transact(lambda: store.put(tables.FILES, files))
         names = {file.name for file in files}
         index.fold_all(Path(folder), names)
         lost = Losses(collection.root).warcs.keys()
-        index.replace_all(collection.indexes, Path(folder) / index.COMPACTED, lost | names if fold else lost - names)
+        index.replace_all(
+            collection.indexes, Path(folder) / index.COMPACTED, lost | names if fold or is_watched else lost - names
+        )
 
 
 def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[bytes]:
-    """The index lines of views or of a metadata WARC. Views are also noted, so that they are not written again."""
+    """The index lines of views, whole copies or a metadata WARC. Views are also noted, so that they are not written again."""
     with (collection.archive / name).open("rb") as file:
-        records = ArchiveIterator(file, no_record_parse=True)
+        records = ArchiveIterator(file)
         for record in records:
             if record.rec_type == "warcinfo":
                 continue
@@ -166,8 +172,10 @@ def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[
                 record.rec_headers[f"WARC-{field}"] for field in ("Target-URI", "Date", "Payload-Digest", "Record-ID")
             )
             place, revisit = Location(name, records.get_record_offset()), record.rec_type == "revisit"
-            mime = "warc/revisit" if revisit else record.content_type.partition(";")[0]
-            yield index.index_line(url, date, mime, None, digest, place, records.get_record_length()).encode()
+            http = record.http_headers if record.rec_type == "response" else None
+            kind = http.get("Content-Type", "") if http else record.content_type
+            mime, status = "warc/revisit" if revisit else kind.partition(";")[0], http and int(http.get_statuscode())
+            yield index.index_line(url, date, mime, status, digest, place, records.get_record_length()).encode()
             if revisit and (view := store.get(tables.VIEWS, record.rec_headers["WARC-Refers-To-Target-URI"].lower())):
                 view.aliases = [*view.aliases, url]
                 store.put(tables.VIEWS, [view])

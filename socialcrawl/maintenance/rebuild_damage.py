@@ -21,8 +21,8 @@ from socialcrawl.store.old_store import OldStore
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing, sha256_of
-from socialcrawl.warc import scan
-from socialcrawl.warc.cdx import index_files, read_index
+from socialcrawl.warc import own_index, scan
+from socialcrawl.warc.cdx import read_index
 from socialcrawl.warc.losses import Loss, Losses
 from socialcrawl.warc.names import series_of_file, time_of_file
 from socialcrawl.warc.reader import harvest_of, read_captures
@@ -113,7 +113,7 @@ class Damage:
 
     def _indexed(self) -> set[str]:
         names: set[str] = set()
-        for path in index_files(self._collection.indexes):
+        for path in own_index.all_files(self._collection):
             with suppress(InputError):  # it is about to be made anew
                 names.update(capture.filename for _, _, capture in read_index(path))
         return set(filter(series_of_file, names))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.collection.plugin_set import configured, plugins_of
+from socialcrawl.publish.enforcing import caught_up, taking_turn, unfinished
 from socialcrawl.schema.tables import HARVESTS, SEEDS
 from socialcrawl.util import times
 from socialcrawl.util.errors import BusyError, SocialcrawlError
@@ -28,6 +29,8 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
     """One collection's trouble never stops the next."""
     for collection in collections:
         try:
+            if undone := _finish_withdrawals(collection):
+                yield Result(collection.name, True, "\n".join(undone))
             environment = _environment_if_due(collection)
         except BusyError:
             yield Result(collection.name, False, "a run is still going")
@@ -50,6 +53,13 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
             )
             if failed:
                 break
+
+
+def _finish_withdrawals(collection: Collection) -> list[str]:
+    if not unfinished(collection):
+        return []
+    with caught_up(collection, None, taking_turn(collection, "run-due")) as told:
+        return [line.text for line in told if line.undone]
 
 
 def _environment_if_due(collection: Collection) -> dict[str, str] | None:

@@ -3,10 +3,11 @@
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Subject
 from socialcrawl.plugin.model import Ref
+from socialcrawl.publish.belongings import Belongings
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
-from socialcrawl.schema.target import WEB, PageTarget
-from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at, redirect_chain
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
+from socialcrawl.schema.target import WEB
+from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util.errors import InputError
 from socialcrawl.views.addresses import read_viewed
 
@@ -59,13 +60,12 @@ class Named:
     def namesakes(self, opened: OpenCollection) -> list[AccountKey]:
         return [key for key in self._accounts[1:] if _holds(opened, key)]
 
-    def pages(self, opened: OpenCollection) -> list[str]:
-        """The page that was captured under the URL, and those that it redirects to."""
+    def page(self, opened: OpenCollection) -> str:
+        """The URL, if a page was captured under any spelling of it."""
         url = self._read(opened)[1]
-        chain = redirect_chain(opened.store, url) if url else []
-        if not (chain and chain[0].record):
-            return []
-        return [entry.target.url for entry in chain if isinstance(entry.target, PageTarget)]
+        entry = opened.store.get(ENTRIES, url.partition("#")[0]) if url else None
+        is_held = (entry and entry.record) or (url and Belongings(opened).captured_as(url))
+        return url.partition("#")[0] if is_held else ""
 
 
 def _holds(opened: OpenCollection, key: AccountKey) -> bool:

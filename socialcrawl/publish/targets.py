@@ -1,24 +1,29 @@
 """Where a merge goes: a folder for the WARCs, and an index in a file or on an OutbackCDX server."""
 
+import fcntl
 import os
-import shutil
+import re
+import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO
 
+from socialcrawl.publish.outback import Outback
+from socialcrawl.schema.records import MergeRecord
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.util.files import replacing
+from socialcrawl.util.files import copy_access, replacing
 from socialcrawl.util.logins import is_server, without_login
-from socialcrawl.warc.cdx import CDX11, IndexFormat, index_files, read_index
+from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex
 from socialcrawl.warc.index import COMPACTED, later_tiers
 
 _AT_ONCE = 20_000  # of our lines
-_BLOCK = 4 << 20
+_BLOCK = 1 << 18
+_OFFSETS, _NUMBERS = re.compile(rb'"offset": ?"?(\d+)'), re.compile(rb" (\d+)(?=\s)")
 
 
 @dataclass
@@ -27,18 +32,15 @@ class MergeTarget:
     folder: Path
     index: Path | None  # None for a server
     other_indexes: list[Path]
-    acl: Path | None
     keys: str = ""  # the style of our keys, if it is not left to a sample of the index
 
     @classmethod
-    def find(
-        cls, target: str, own_name: str, folder: Path | None, index: Path | None, acl: Path | None
-    ) -> "MergeTarget":
-        folder, index, acl = (path and path.resolve() for path in (folder, index, acl))
+    def find(cls, target: str, own_name: str, folder: Path | None, index: Path | None) -> "MergeTarget":
+        folder, index = (path and path.resolve() for path in (folder, index))
         if is_server(target):
             if folder is None or not folder.is_dir():
                 raise InputError("OutbackCDX holds no WARCs: name an existing folder for them with --folder")
-            return cls(without_login(target).rstrip("/"), folder, None, [], acl)
+            return cls(without_login(target).rstrip("/"), folder, None, [])
         root = Path(target).resolve()
         if not root.is_dir():
             raise InputError(f"{target}: no such folder")
@@ -53,14 +55,29 @@ class MergeTarget:
             index = index or (
                 main[0] if main else root / "indexes" / ("index.cdxj" if not found else f"{own_name}.cdxj")
             )
-            return cls(
-                str(root), folder or root / "archive", index, [p for p in found if p != index], acl or root / "acl"
-            )
+            return cls(str(root), folder or root / "archive", index, [p for p in found if p != index])
         found = [path for place in (root, *filter(Path.is_dir, root.iterdir())) for path in index_files(place)]
         if index is None and len(found) > 1:
             raise InputError(f"{target} has several indexes; choose with --index: {', '.join(map(str, found[:5]))}")
         index = index or (found[0] if found else root / "index.cdxj")
-        return cls(str(root), folder or root, index, [path for path in found if path != index], acl)
+        return cls(str(root), folder or root, index, [path for path in found if path != index])
+
+    @classmethod
+    def on_record(cls, record: MergeRecord, own_name: str) -> "MergeTarget":
+        found = cls.find(record.target, own_name, Path(record.folder), Path(record.index) if record.index else None)
+        return replace(found, keys=record.keys)
+
+    @contextmanager
+    def locked(self, wait: bool = False) -> Iterator[None]:
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise SocialcrawlError(f"another merge into {self.name} is running") from None
+            yield
+        finally:
+            os.close(descriptor)
 
     @property
     def indexes(self) -> list[Path]:
@@ -113,6 +130,37 @@ class MergeTarget:
                         found |= {form.parse(line).filename.rpartition("/")[2] for line in block if start in line}
         return {name for name in found if name.encode() in wanted}
 
+    def add(self, lines: Iterable[IndexLine], ours: Container[str]) -> list[str]:
+        """Gives warnings. On a server, the lines of the WARCs in `ours` may give way."""
+        if self.index is None:
+            return list(Outback(self.name, self.folder, ours).add(lines).warnings())
+        with closing(sqlite3.connect("")) as db:  # in the target's form they may sort differently
+            db.execute("CREATE TABLE lines (line PRIMARY KEY) WITHOUT ROWID")
+            if db.executemany("INSERT OR IGNORE INTO lines VALUES (?)", zip(map(self.format.line, lines))).rowcount > 0:
+                self.add_lines(row[0] for row in db.execute("SELECT line FROM lines ORDER BY line"))
+        return []
+
+    def remove(self, lines: Sequence[IndexLine]) -> None:
+        """From every index that the target has, as a reindex may have moved them and spelt them otherwise."""
+        if self.index is None:
+            Outback(self.name, self.folder).remove(lines)
+            return
+        places = {(line.filename, str(line.offset)) for line in lines}
+        offsets = {offset.encode() for _, offset in places}
+        for path in self.indexes if places else ():
+            form, gone = IndexFormat.of(path), set()
+            numbers = _NUMBERS if form.legend else _OFFSETS
+            with path.open("rb") as file:
+                for block in _blocks(file, form):
+                    for line in () if offsets.isdisjoint(numbers.findall(b"".join(block))) else block:
+                        for found in form.readable([line]):
+                            if (found.filename.rpartition("/")[2], str(found.offset)) in places:
+                                gone.add(line)
+            if gone:
+                with replace(self, index=path)._rewriting() as (blocks, out):
+                    out.write(form.header)
+                    out.writelines(b"".join(filterfalse(gone.__contains__, block)) for block in blocks)
+
     def add_lines(self, lines: Iterator[bytes]) -> None:
         """Merge sorted lines into the index, in one step."""
         assert self.index is not None
@@ -164,11 +212,9 @@ class MergeTarget:
         before = path.stat()
         with path.open("rb") as file, replacing(path) as out:
             yield _blocks(file, self.format), out
-            shutil.copymode(path, out.name)
-            with suppress(PermissionError):
-                os.chown(out.name, before.st_uid, before.st_gid)
+            copy_access(path, Path(out.name))
             if (now := path.stat()).st_mtime_ns != before.st_mtime_ns or now.st_size != before.st_size:
-                raise SocialcrawlError(f"{path} was changed by another program meanwhile; run the merge again")
+                raise SocialcrawlError(f"{path} was changed by another program meanwhile; run the command again")
 
 
 def _blocks(file: IO[bytes], form: IndexFormat, must_be_sorted: Path | None = None) -> Iterator[list[bytes]]:

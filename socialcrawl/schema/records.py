@@ -19,13 +19,15 @@ class MergeRecord(msgspec.Struct, omit_defaults=True):
     target: str
     folder: str
     index: str
-    acl: str
+    acl: str  # where 0.1.0 put access rules, until they are taken back
     copied: list[str]
     indexed: list[str]
     made_index: bool = False
     final_newline: bool = True  # the index had one
     state: str = "started"  # or done, undoing, undone
     keys: str = ""  # IndexFormat.keys of our lines; empty for a server, and for a merge by 0.1.0
+    withheld: dict[str, list[int]] = {}  # by WARC, the offsets at which the target's copy has blanks
+    changing: list[str] = []  # WARCs of which that is not certain, since a change was begun
 
 
 class Probe(msgspec.Struct, array_like=True):

@@ -265,6 +265,15 @@ class WarcFile(Struct, omit_defaults=True):
     length: int = 0  # committed
     sha256: str = ""  # set once it is closed and indexed
     unread: int = 0  # passes that history has yet to make over it, as it was written before any was kept
+    unlisted: bool = False  # its appearances are not on record
+
+
+class Appearances(Struct, array_like=True):
+    """Whom some of the API replies or views in one WARC show."""
+
+    key: str
+    file: str
+    text: str  # a line for each: the digest of its payload, and the markers of posts and accounts
 
 
 class Way(Struct, array_like=True):
@@ -432,10 +441,13 @@ USAGE: Table[str, Usage] = Table("usage", Usage, attrgetter("quota"))
 BILLED: Table[str, Billed] = Table("billed", Billed, attrgetter("name"))
 COOKIES: Table[str, Cookies] = Table("cookies", Cookies, attrgetter("domain"))
 WAYS: Table[str, Way] = Table("ways", Way, attrgetter("key"), {"url": attrgetter("url")})
+APPEARANCES: Table[str, Appearances] = Table(
+    "appearances", Appearances, attrgetter("key"), {"file": attrgetter("file")}
+)
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 
 TABLES: list[Table[Any, Any]] = [
     ENTRIES, QUEUES, ROBOTS, ORIGINALS, POSTS, ACCOUNTS, POST_ALIASES, SEEDS, HARVESTS, RESERVATIONS, WORKERS, FILES, LINES,
     URL_ALIASES, VIEWS, STREAMS, NOTICES, AUDITED, LOCKS, USAGE, BILLED, COOKIES, WAYS,
-    POST_VERSIONS, PROFILES, EARLIER_PROFILES, OUTBOX, SENDERS,
+    POST_VERSIONS, PROFILES, EARLIER_PROFILES, OUTBOX, SENDERS, APPEARANCES,
 ]  # fmt: skip

@@ -104,3 +104,8 @@ def entry_with_outcome(old: Json) -> Json:
 def unread_file(old: Json) -> Json:
     """Format 4 keeps history, which must be read from the WARCs that are there."""
     return old | {"unread": 2}
+
+
+def unlisted_file(old: Json) -> Json:
+    """Format 5 keeps appearances. A withdrawal reads those of earlier WARCs when it needs them."""
+    return old | {"unlisted": True}

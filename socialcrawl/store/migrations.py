@@ -20,6 +20,7 @@ MIGRATIONS: dict[int, Mapping[str, Callable[[Any], Any]]] = {
     },
     3: {"entries": upgrade.entry_with_outcome},
     4: {"files": upgrade.unread_file},
+    5: {"files": upgrade.unlisted_file},
 }
 DROPPED = ("listed",)  # tables whose work the catalog does
 FORMAT = max(MIGRATIONS)

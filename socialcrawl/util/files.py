@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -42,6 +43,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def copy_access(source: Path, path: Path) -> None:
+    """The mode and, where we may set it, the owner."""
+    shutil.copymode(source, path)
+    with suppress(PermissionError):
+        os.chown(path, source.stat().st_uid, source.stat().st_gid)
 
 
 def write_json(path: Path, value: object) -> None:

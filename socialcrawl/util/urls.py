@@ -11,6 +11,7 @@ from socialcrawl.util.index_key import index_key as index_key
 MAX_URL = 8192
 # A URL that the parser would give back unchanged. Most are, and this test costs far less than parsing.
 _PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/[!$-&(-;=?-Z_a-z~]*+")
+_TRACKING = re.compile(r"(?i)(utm_\w+|mtm_\w+|pk_\w+|fbclid|gclid|msclkid|igshid|mc_cid|mc_eid|ref_src)(=|$)")
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -64,6 +65,13 @@ def site(url: str) -> str:
 
 def within(name: str, domain: str) -> bool:
     return name == domain or name.endswith("." + domain)
+
+
+def page_identity(url: str) -> str:
+    """The same for the spellings of one page: whatever its scheme, `www.`, last slash and tracking parameters."""
+    page, _, query = url.partition("://")[2].partition("#")[0].removeprefix("www.").partition("?")
+    kept = sorted(part for part in query.split("&") if part and not _TRACKING.match(part))
+    return page.rstrip("/") + (f"/?{'&'.join(kept)}" if kept else "")
 
 
 def escaped_fragment(url: str) -> str:

@@ -15,7 +15,7 @@ from socialcrawl.catalog.filing import Filing, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subjects_of
+from socialcrawl.collection.withdrawals import marker, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Post, PostLink
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
@@ -23,7 +23,6 @@ from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
-from socialcrawl.views.markers import marker
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
@@ -67,6 +66,7 @@ class Made(NamedTuple):
     key: str
     url: str
     handle: str
+    of: str = ""  # markers
 
 
 class Cards:
@@ -82,7 +82,7 @@ class Cards:
         self.linked_accounts: dict[str, tuple[AccountKey, str]] = {}  # with their handles, by URL; each needs a view
         # A post stands on several pages. Its HTML waits on disk, however many posts there are.
         self._made = sqlite3.connect("")
-        self._made.execute("CREATE TABLE cards (id INTEGER PRIMARY KEY, html, key, url, handle)")
+        self._made.execute("CREATE TABLE cards (id INTEGER PRIMARY KEY, html, key, url, handle, of)")
 
     def close(self) -> None:
         self._made.close()
@@ -100,7 +100,7 @@ class Cards:
             rest = [id for id in ids if id not in found and id not in given]
             new = {each.id: self._make(each) for each in (*given.values(), *(self.stored(rest) if rest else ()))}
             self._made.executemany(
-                "INSERT INTO cards VALUES (?, ?, ?, ?, ?)", ((id, *made) for id, made in new.items())
+                "INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?)", ((id, *made) for id, made in new.items())
             )
             found |= new
         return found
@@ -110,7 +110,7 @@ class Cards:
         if not self._opened.shows(held):
             return Made(self.note(NOT_SHOWN), str(held.key), "", "")
         card = self.card(held, stored.filing)
-        return Made(self.html(card), str(held.key), card.url, held.post.author or held.post.author_id)
+        return Made(self.html(card), str(held.key), card.url, held.post.author or held.post.author_id, card.of)
 
     def html(self, card: Card) -> Markup:
         return self._macro(card, Markup(_REPLIES))
@@ -130,7 +130,7 @@ class Cards:
 
     def card(self, held: HeldPost, filing: Filing, nested: bool = False) -> Card:
         post, author = held.post, self._addresses.account(held.author_key)
-        card = Card("", post, " ".join(map(marker, subjects_of(held.platform, post))), post_url(held))
+        card = Card("", post, markers_of(held), post_url(held))
         card.author_url = self._addresses.of_author(held)
         if author:  # as they were when the post was captured
             then = [profile.account for profile in self._profiles(author.key) if profile.seen <= held.seen]
@@ -214,6 +214,10 @@ class Cards:
         if reason == ABSENT:
             return f"leads to something that is not in {self.holder}"
         return f"{'is not shown' if reason == HIDDEN else 'was not captured'}: {reason}"
+
+
+def markers_of(held: HeldPost) -> str:
+    return " ".join(map(marker, subjects_of(held.platform, held.post)))
 
 
 def with_count(made: Made, replies: int) -> Markup:

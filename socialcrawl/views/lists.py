@@ -9,12 +9,12 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from socialcrawl.catalog import calendar
+from socialcrawl.collection.withdrawals import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, HeldPost
 from socialcrawl.views.addresses import ACCOUNT, page_url, with_parameter
 from socialcrawl.views.directories import ACCOUNTS, HASHTAGS, SEEDS_DIRECTORY, Directories, Entry
-from socialcrawl.views.markers import marker
 from socialcrawl.views.paging import linked_children, stale_nodes
 from socialcrawl.views.site import Site
 from socialcrawl.views.talks import talks_of
@@ -108,7 +108,7 @@ class ListViews:
                 view = List(beside if number else url, self._title(key, post.author or key.id), group, key, base)
                 if not number and len(groups) > 1 and self._site.has(beside):
                     self._site.put_note(
-                        beside, view.title if first.count else "Not shown", "This timeline has moved.", url
+                        beside, view.title if first.count else "Not shown", "This timeline has moved.", url, marker(key)
                     )
             else:
                 name = isolated(first.ref.value) if first.ref else f"#{first.tag}"
@@ -171,7 +171,7 @@ class ListViews:
         )  # fmt: skip
 
     def _markers(self, view: List) -> str:
-        return marker(view.account) if view.account and view.account not in self._site.opened.withdrawals else ""
+        return marker(view.account) if view.account else ""
 
     def _file(self, view: List, total: str) -> None:
         """In a directory of the front page."""
@@ -223,7 +223,7 @@ class ListViews:
         for number in count(1):
             if not self._site.has(url := with_parameter(view.url, "page", number)):
                 return
-            self._site.put_note(url, view.title, "This list is now cut by the calendar.", view.url)
+            self._site.put_note(url, view.title, "This list is now cut by the calendar.", view.url, self._markers(view))
 
     def write_days(self, id: int) -> list[tuple[str, list[tuple[str, str]]]]:
         """Gives each year with the links to its months."""

@@ -16,10 +16,9 @@ from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
 from socialcrawl.views.addresses import THREAD, VERSION, below_post, page_url, post_url
-from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, with_count
+from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, markers_of, with_count
 from socialcrawl.views.conversations import Conversations, Reply
 from socialcrawl.views.evidence import Edition, editions
-from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
 ABOVE, BELOW = 10, 30  # posts that the view of a reply shows
@@ -76,15 +75,16 @@ class PostViews:
         site, url = self._site, post_url(held)
         for address in {url, *(each.url for each in editions(held, post_versions(site.opened.store, held)))}:
             if site.has(address):
-                site.put_note(address, "Not shown", NOT_SHOWN)
-        self._blank_pages(url, 2)
+                site.put_note(address, "Not shown", NOT_SHOWN, of=markers_of(held))
+        self._blank_pages(held, 2)
 
-    def _blank_pages(self, url: str, first: int) -> None:
+    def _blank_pages(self, held: HeldPost, first: int) -> None:
         """A conversation that shrank must not leave its old last pages standing."""
+        url = post_url(held)
         for number in count(first):
             if not self._site.has(page := below_post(url, THREAD, number)):
                 return
-            self._site.put_note(page, "Replies", "The conversation no longer reaches this page.", url)
+            self._site.put_note(page, "Replies", "The conversation no longer reaches this page.", url, markers_of(held))
 
     def _post(self, stored: Stored, made: Made, is_answered: bool, spellings: Iterable[str]) -> None:
         site, held, url = self._site, stored.held, made.url
@@ -113,11 +113,11 @@ class PostViews:
         )  # fmt: skip
         for number, part in enumerate(pages[1:], 2):
             site.put(
-                addresses[number - 1], "replies.html", title=f"Replies to a post by @{made.handle}", of=marker(held.key),
+                addresses[number - 1], "replies.html", title=f"Replies to a post by @{made.handle}", of=markers_of(held),
                 below=self._branches(part, 0), pages=addresses, page=number,
             )  # fmt: skip
         if is_answered:
-            self._blank_pages(url, len(pages) + 1)
+            self._blank_pages(held, len(pages) + 1)
         for version in {each.url: each for each in versions}.values() if held.is_edited else ():
             self._version(held, versions, version)
 

@@ -1,6 +1,8 @@
 """Brings the catalog and the views up to date."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -22,13 +24,19 @@ def update_views(opened: OpenCollection, stamp: str) -> None:
                 build_views(opened, database, stamp)
 
 
-def refresh_views(opened: OpenCollection) -> None:
-    """Outside a harvest's close. The new WARCs get a record of their own, with their checksums."""
+@contextmanager
+def outside_a_harvest(opened: OpenCollection) -> Iterator[str]:
+    """Gives the stamp for new WARCs. They get a record of their own, with their checksums."""
     stamp = times.digits17(time.time())
     with opened.collection.filing(record := opened.collection.records / "warcs" / f"{stamp}.json"):
-        update_views(opened, stamp)
+        yield stamp
         if files := list(opened.store.scan(FILES, "harvest", stamp)):
             with replacing(record) as out:
                 out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")
     if files:
         index.compact(opened.collection.indexes, [file.name for file in files])
+
+
+def refresh_views(opened: OpenCollection) -> None:
+    with outside_a_harvest(opened) as stamp:
+        update_views(opened, stamp)

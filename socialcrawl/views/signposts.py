@@ -3,11 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from socialcrawl.collection.withdrawals import Subject, subjects_of
+from socialcrawl.collection.withdrawals import Subject, marker, subjects_of
 from socialcrawl.schema.tables import SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
-from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
 

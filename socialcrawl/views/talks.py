@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from socialcrawl.collection.withdrawals import marker
 from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost
-from socialcrawl.views.markers import marker
 from socialcrawl.views.site import Site
 
 _SHOWN = 10

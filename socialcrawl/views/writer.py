@@ -7,10 +7,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from socialcrawl.catalog.appearances import in_file, view_line
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import label
-from socialcrawl.schema.tables import FILES, LINES, VIEWS, Original, PendingLines, View
+from socialcrawl.schema.tables import APPEARANCES, FILES, LINES, VIEWS, Original, PendingLines, View
 from socialcrawl.util import times, urls
 from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
@@ -30,6 +31,7 @@ class ViewWriter:
         self._pending: dict[str, View] = {}
         self._absent: set[str] = set()
         self._lines: list[str] = []
+        self._appearances: list[str] = []
         self._there: dict[str, bool] = {}  # by WARC
 
     def get(self, url: str) -> View | None:
@@ -54,6 +56,7 @@ class ViewWriter:
         id = records.record_id()
         header = records.fields("resource", id, date, view.url) + f"WARC-Payload-Digest: {digest}\r\n"
         place = self._append(records.record(header, _HTML, html), view.url, date, "text/html", digest)
+        self._appearances.append(view_line(digest, html))
         view.original = Original(digest, view.url, date, id, place)
         self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
 
@@ -106,13 +109,14 @@ class ViewWriter:
         def work() -> None:
             self._store.put(VIEWS, self._pending.values())
             self._store.put(FILES, files)
+            self._store.put(APPEARANCES, [in_file(file.name, self._appearances) for file in files])
             self._store.put(
                 LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files]
             )
 
         self._store.transact(work)
         self._absent -= self._pending.keys()
-        self._pending, self._lines = {}, []
+        self._pending, self._lines, self._appearances = {}, [], []
         self._archive.roll()
 
     def close(self) -> None:

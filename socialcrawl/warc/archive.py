@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +16,7 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import Body
 from socialcrawl.schema.keys import payload_key
-from socialcrawl.schema.tables import FILES, ORIGINALS, Original, WarcFile
+from socialcrawl.schema.tables import FILES, LINES, ORIGINALS, Original, PendingLines, WarcFile
 from socialcrawl.schema.target import PageTarget, RobotsTarget
 from socialcrawl.store import Store
 from socialcrawl.util import times
@@ -122,7 +123,7 @@ class Archive:
         if not self._store.shared or file.name in self._losses.warcs:
             return True
         # Each machine keeps the indexes of its own files, so one with no index here lies elsewhere.
-        return (self._collection.indexes / index_name(file.name)).exists()
+        return any((folder / index_name(file.name)).exists() for folder in self._collection.index_folders)
 
     @cached_property
     def _losses(self) -> Losses:
@@ -173,6 +174,17 @@ class Archive:
                 assert committed is not None and committed.length == file.length
                 seal(self._collection, self._store, committed, file.sha256.hexdigest())
                 self._open.pop(series).release()
+
+    def finish(self, index_lines: str) -> None:
+        """Commit and close its one file, whose records no harvest's commit names."""
+        files = self.sync()
+
+        def commit() -> None:
+            self._store.put(FILES, files)
+            self._store.put(LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, index_lines) for file in files])
+
+        self._store.transact(commit)
+        self.roll(everything=True)
 
     def abandon(self) -> None:
         """Leave the open files to recovery."""

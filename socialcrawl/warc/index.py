@@ -43,6 +43,10 @@ def index_name(warc: str) -> str:
     return warc.removesuffix(".warc.gz") + ".cdxj"
 
 
+def warc_name(index: Path) -> str:
+    return f"{index.stem}.warc.gz"
+
+
 def publish(indexes: Path, warc: str, lines: Iterable[bytes]) -> None:
     with replacing(indexes / index_name(warc)) as out:
         out.writelines(sorted(set(lines)))

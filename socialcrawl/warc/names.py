@@ -7,7 +7,9 @@ import time
 
 from socialcrawl.util import times
 
-_SERIES = re.compile(r"-(api|web|views|metadata)-\d{17}-\d+-\d+~")
+_SERIES = re.compile(r"-(api|web|views|metadata|copies)-\d{17}-\d+-\d+~")
+COPIES = "copies"  # revisits that were made whole
+WEB_SERIES = ("web", COPIES)
 
 
 def new_name(collection: str, series: str, serial: int) -> str:

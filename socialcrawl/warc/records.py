@@ -139,6 +139,12 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
     return record(header, "application/http; msgtype=response", exchange.head, body, is_packed)
 
 
+def made_whole(revisit: Exchange, date: str, body: Body, file: str, offset: int) -> Iterator[bytes]:
+    header = fields("response", record_id(), date, revisit.url) + f"WARC-Payload-Digest: {body.digest}\r\n"
+    header += f"Socialcrawl-Made-From: the revisit in {file} at offset {offset}, and its original's payload\r\n"
+    return record(header, "application/http; msgtype=response", revisit.head, body)
+
+
 _context = lru_cache(256)(token)
 
 

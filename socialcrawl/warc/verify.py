@@ -151,6 +151,7 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
         if path.is_dir():
             files += sorted(found for found in path.rglob("*") if found.name.endswith(ARCHIVES) and found.is_file())
             indexes += index_files(path / "indexes") or [*index_files(path), *index_files(path / "cdx")]
+            indexes += (*index_files(path / "withheld"), *index_files(path / "withheld/new")) if path in roots else ()
             checksums |= recorded_checksums(path)
         elif path.is_file():
             if not path.name.endswith(ARCHIVES) and (path.suffix == ".wacz" or zipfile.is_zipfile(path)):

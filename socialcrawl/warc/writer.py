@@ -10,7 +10,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.tables import FILES, LINES, WarcFile
 from socialcrawl.store import Store
 from socialcrawl.util.files import sync_folder
-from socialcrawl.warc import index
+from socialcrawl.warc import own_index
 
 OPEN = ".open"
 
@@ -78,7 +78,7 @@ def seal(collection: Collection, store: Store, file: WarcFile, sha256: str) -> N
     for chunk in store.scan(LINES, "file", file.name):
         keys.append(chunk.key)
         lines += chunk.text.encode().splitlines(keepends=True)
-    index.publish(collection.indexes, file.name, lines)
+    own_index.publish(collection, file.name, lines)
     file.sha256 = sha256
 
     def record() -> None:

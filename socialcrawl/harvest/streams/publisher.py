@@ -5,10 +5,8 @@ import logging
 from contextlib import suppress
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.harvest.feeder import Feeder
-from socialcrawl.publish.merge import files_held
-from socialcrawl.publish.withdraw import enforce
+from socialcrawl.publish.enforcing import enforce
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
@@ -35,12 +33,11 @@ class Publisher:
                 await asyncio.wait_for(over.wait(), max(session.plugins.settings.streams.publish_seconds, 0.1))
                 return
             try:
-                session.opened.withdrawals = Withdrawals(session.collection)
-                with files_held(session.collection, wait=False):
+                with session.collection.files_held(wait=False):
                     await self._feeder.on_store_thread(self._feeder.committer.close_files)
                     await asyncio.to_thread(self._publish)
             except BlockingIOError:
-                session.say("Not published this time: `merge` or `verify` is reading the collection")
+                session.say("Not published this time: `merge`, `verify` or `withdraw` is at work on the collection")
             except Exception as error:  # views can be made later, and messages cannot
                 log.info("Publishing failed", exc_info=error)
                 session.say(f"Not published this time: {error}")
@@ -53,9 +50,8 @@ class Publisher:
             opened.plugins = session.plugins
             closed = {file.name for file in store.scan(FILES, "harvest", id) if file.sha256} - self._files
             refresh_views(opened)
-            for problem in enforce(opened, sorted(closed)):
-                session.say(problem)
-            session.opened.withdrawals = opened.withdrawals
+            for told in enforce(opened):
+                session.say(told.text)
             if not store.shared:
                 index.compact(collection.indexes, sorted(closed))
             self._files |= closed

@@ -1,0 +1,74 @@
+"""Decides which of the collection's index lines a withdrawal withholds."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from socialcrawl.catalog.appearances import anyone_on, is_unlisted, showing
+from socialcrawl.catalog.versions import profile_versions
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import PageKey, Subject
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import APPEARANCES, FILES, POSTS, HeldPost
+from socialcrawl.store.lookup import post_by_name
+from socialcrawl.warc.cdx import IndexLine
+from socialcrawl.warc.names import WEB_SERIES, series_of_file
+
+
+def page_of(line: IndexLine) -> str:
+    """A record that a processor added is filed as urn:NAME:URL."""
+    return line.url.split(":", 2)[-1] if line.url.startswith("urn:") else line.url
+
+
+def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
+    if isinstance(subject, AccountKey):
+        return list(opened.store.scan(POSTS, "author", subject))
+    held = post_by_name(opened.store, subject) if isinstance(subject, PostKey) else None
+    return [held] if held else []
+
+
+def _subjects(opened: OpenCollection) -> Iterator[Subject]:
+    """With their URLs, by which the views of 0.1.0 name them."""
+    for subject in opened.withdrawals.on_platforms:
+        yield from (subject, anyone_on(subject.platform))
+        yield from (PageKey(held.post.url) for held in posts_of(opened, subject))
+        if isinstance(subject, AccountKey):
+            yield from (PageKey(profile.account.url) for profile in profile_versions(opened.store, subject))
+
+
+class Gate:
+    def __init__(self, opened: OpenCollection, only: Collection[str] | None = None) -> None:
+        """It can judge the lines of the WARCs named in `only`, or else of all."""
+        store, self._withdrawals = opened.store, opened.withdrawals
+        self._series = {file.name: series_of_file(file.name) for file in store.scan(FILES)}
+        self.digests: dict[str, str] = {}  # of replies and views that go, each with a WARC that holds it
+        self.whole_files: set[str] = set()  # that go whole, as whom they name cannot be told
+        self.originals: dict[str, IndexLine] = {}  # web captures that go, by digest
+        if subjects := list(_subjects(opened)):
+            documents = store.scan(APPEARANCES) if only is None else store.among(APPEARANCES, "file", only)
+            self.digests = showing(documents, subjects)
+            files = store.scan(FILES)
+            self.whole_files = {
+                file.name for file in files if is_unlisted(file) or self._series[file.name] == "metadata"
+            }
+
+    def is_web(self, line: IndexLine) -> bool:
+        return self._series.get(line.filename) in WEB_SERIES
+
+    def note(self, withheld: Iterable[IndexLine]) -> None:
+        """The revisits of these go too."""
+        for line in withheld:
+            if not self.is_web(line):
+                self.digests.setdefault(line.digest, line.filename)
+            elif not line.is_revisit:
+                self.originals[line.digest] = line
+
+    def is_withdrawn(self, line: IndexLine) -> bool:
+        if self.is_web(line):
+            return self._withdrawals.hides_url(page_of(line))
+        return line.filename in self._series and (line.digest in self.digests or line.filename in self.whole_files)
+
+    def is_bereft(self, line: IndexLine) -> bool:
+        """A revisit that is not withdrawn, of a capture that is."""
+        return line.is_revisit and line.digest in self.originals and self.is_web(line) and not self.is_withdrawn(line)
+
+    def withholds(self, line: IndexLine) -> bool:
+        return self.is_withdrawn(line) or self.is_bereft(line)

@@ -1,0 +1,145 @@
+"""Brings the views, the collection's own replay and its merged targets in line with the withdrawals."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import NamedTuple
+
+from socialcrawl.catalog.appearances import list_older_files
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import OpenCollection, open_collection
+from socialcrawl.collection.withdrawals import PageKey, Withdrawals, subject_name
+from socialcrawl.publish.access_copies import reach_targets, rules_file, targets_behind
+from socialcrawl.publish.belongings import Belongings
+from socialcrawl.publish.merge_records import warc_folders
+from socialcrawl.publish.sifting import Sifted, sift
+from socialcrawl.schema.tables import FILES
+from socialcrawl.util import times
+from socialcrawl.util.errors import BusyError
+from socialcrawl.views.refresh import refresh_views
+from socialcrawl.warc.cdx import index_files
+from socialcrawl.warc.names import COPIES, series_of_file, time_of_file
+
+_TAKEN_BACK = "`merge`, `run-due` or a harvest takes them back"
+_AGAIN = "`merge`, `run-due`, a harvest or the same `withdraw` tries again"
+
+
+class Told(NamedTuple):
+    """A line for the operator."""
+
+    text: str
+    undone: bool = False  # they must act
+
+
+def is_due_here(collection: Collection) -> bool:
+    withdrawals = Withdrawals(collection)
+    is_lost = withdrawals.standing and not index_files(collection.withheld)
+    return bool(withdrawals.unapplied or is_lost or index_files(collection.unjudged))
+
+
+def unfinished(collection: Collection) -> list[Told]:
+    """For commands that only read."""
+    withdrawals = Withdrawals(collection)
+    names, behind = sorted(map(subject_name, withdrawals.unapplied)), targets_behind(collection)
+    if withdrawals.are_by_rules:
+        places = ", ".join([str(collection.root), *behind] if names else behind)
+        return [Told(f"Version 0.1.0 left access rules or private WARCs in {places}; {_TAKEN_BACK}")] if places else []
+    lines = [f"The order on {name} has yet to take effect; {_AGAIN}" for name in names]
+    lines += (f"The target {name} may serve what is withdrawn or private; {_AGAIN}" for name in behind)
+    return [Told(line, undone=True) for line in lines]
+
+
+@contextmanager
+def taking_turn(collection: Collection, command: str) -> Iterator[None]:
+    """Beside a harvest, and after a merge. Raises BusyError during a rebuild, which replaces the store."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(collection.locked(command))
+        except BusyError as error:
+            if "`socialcrawl rebuild`" in str(error):
+                raise
+        stack.enter_context(collection.files_held())
+        yield
+
+
+@contextmanager
+def merging_turn(collection: Collection) -> Iterator[None]:
+    with collection.locked_unless_streaming("merge"), collection.files_held():
+        yield
+
+
+def enforce(opened: OpenCollection) -> list[Told]:
+    """The caller holds the collection's files."""
+    return enforce_here(opened) + _reach_targets(opened.collection)
+
+
+@contextmanager
+def caught_up(
+    collection: Collection, store: str | None, turn: AbstractContextManager[None], targets: bool = True
+) -> Iterator[list[Told]]:
+    """As `enforce`, for commands that otherwise need no store. `turn` holds the collection's files."""
+    with ExitStack() as stack:
+        # Before the turn, since a migration takes the collection's lock.
+        opened = stack.enter_context(open_collection(collection.root, store)) if is_due_here(collection) else None
+        stack.enter_context(turn)
+        told = []
+        if is_due_here(collection):
+            told = enforce_here(opened or stack.enter_context(open_collection(collection.root, store)))
+        yield told + (_reach_targets(collection) if targets else [])
+
+
+def _reach_targets(collection: Collection) -> list[Told]:
+    return [Told(problem, undone=True) for problem in reach_targets(collection)]
+
+
+def enforce_here(opened: OpenCollection) -> list[Told]:
+    collection = opened.collection
+    state = opened.withdrawals = Withdrawals(collection)
+    if not (state.standing or is_due_here(collection)):
+        return []
+    changed = {}
+    with closing(Belongings(opened)) as belongings:
+        for subject, withdrawal in state.standing.items():
+            if (found := belongings.of(subject, withdrawal.urls, subject in state.unapplied)) != withdrawal.urls:
+                changed[subject] = found
+    state.set_urls(changed)
+    is_listed = list_older_files(opened, warc_folders(collection))
+    if state.unapplied or changed:
+        refresh_views(opened)
+    sifted = sift(opened, bool(state.unapplied or changed or is_listed or not index_files(collection.withheld)))
+    problems = _problems(opened, sifted, belongings.unread)
+    if state.unapplied or changed:
+        is_done = not belongings.unread and (opened.store.shared or not sifted.unindexed)
+        collection.record(
+            "enforced",
+            orders=state.orders if is_done else state.enforced,
+            urls={subject_name(subject): found for subject, found in changed.items()},
+            files=_written_since(opened, state.unapplied_since),
+        )
+        rules_file(collection, collection.root / "acl").unlink(missing_ok=True)
+    pages = {url for subject in state.unapplied if isinstance(subject, PageKey) for url in state.urls_of(subject)}
+    twins = [
+        Told(f"Not withdrawn: {url}, which has the same content as {other}.")
+        for url, other in sorted(sifted.twins.items())
+        if other in pages and not url.startswith("urn:")
+    ]
+    return [*twins[:20], *(Told(problem, undone=True) for problem in problems)]
+
+
+def _problems(opened: OpenCollection, sifted: Sifted, unread: set[str]) -> list[str]:
+    collection = opened.collection
+    mend = "withdraw on the machine that has it" if opened.store.shared else "`socialcrawl rebuild` makes them anew"
+    return [
+        *sifted.problems,
+        *(f"{collection.indexes} lacks lines of {name}, which shows it; {mend}" for name in sorted(sifted.unindexed)),
+        *(
+            f"Could not tell which media go with it; bring {name} back to {collection.archive}"
+            for name in sorted(unread)
+        ),
+    ]
+
+
+def _written_since(opened: OpenCollection, moment: float | None) -> list[str]:
+    """The WARCs with the views and whole copies that take the place of what an order of that time has taken."""
+    files = opened.store.scan(FILES) if moment else ()
+    made = (file.name for file in files if file.sha256 and series_of_file(file.name) in ("views", COPIES))
+    return sorted(name for name in made if time_of_file(name) >= times.digits17(moment or 0))

@@ -1,0 +1,42 @@
+"""What records/ says of the merges."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.schema.records import MergeRecord
+from socialcrawl.store.inventory import Flaw
+from socialcrawl.util.files import write_json
+
+FORMAT = 2
+
+
+def merge_records(collection: Collection) -> tuple[list[MergeRecord], list[Flaw]]:
+    """Those that stand, oldest first, and what is wrong with their files. A damaged one is read from its copy."""
+    inventory = collection.inventory
+    found, flaws = inventory.read(inventory.paths("merges/*.json"))
+    records = (msgspec.json.decode(data, type=MergeRecord) for data in found)
+    return [record for record in records if record.state != "undone"], flaws
+
+
+def by_target(records: list[MergeRecord]) -> dict[str, list[MergeRecord]]:
+    found = defaultdict(list)
+    for record in records:
+        found[record.target].append(record)
+    return found
+
+
+def save(collection: Collection, record: MergeRecord) -> None:
+    with collection.filing(path := collection.records / "merges" / f"{record.id}.json"):
+        write_json(path, record)
+
+
+def warc_folders(collection: Collection) -> list[Path]:
+    """Wherever a copy of one of our WARCs may be, our own archive first."""
+    return list(dict.fromkeys([collection.archive, *(Path(record.folder) for record in merge_records(collection)[0])]))
+
+
+def folder_with(folders: list[Path], name: str) -> Path:
+    return next((folder for folder in folders if (folder / name).exists()), folders[0])
