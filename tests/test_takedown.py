@@ -7,7 +7,7 @@ import shutil
 from functools import partial
 
 import pytest
-from harness import get, pywb, snapshot, until
+from harness import Archivist, get, pywb, snapshot, until
 from hypothesis import example, given
 from hypothesis import strategies as st
 from library import THEN, Library, indexed, served, text_of, unpacked
@@ -317,3 +317,168 @@ def test_random_orders_restores_reindexes_and_kills(user, world, number):
     assert {now[capture][0] for capture in theirs} == {200, 451} and text_of(theirs) == text_of(
         {c: now[c] for c in theirs}
     )
+
+
+def is_clean(target):
+    text = unpacked(target)
+    return b"SECRET" not in text and b"comment" in text
+
+
+@pytest.mark.parametrize("is_before", [True, False], ids=["before", "after"])
+def test_a_merge_takes_over_our_warcs_that_a_mirror_already_has(user, secret, target, is_before):
+    user.run("merge", user.collection, target)
+    mirror = shutil.copytree(target, user.folder / "mirror")
+    for command in ("merge", "withdraw") if is_before else ("withdraw", "merge"):
+        user.run(command, user.collection, mirror if command == "merge" else secret)
+    assert is_clean(mirror) and indexed(mirror) == indexed(target)
+    user.run("restore", user.collection, secret)
+    assert b"SECRET photo" in unpacked(mirror) and indexed(mirror) == indexed(target)
+
+
+def test_a_target_that_has_moved_is_merged_anew_and_its_old_place_forgotten(user, secret, target):
+    user.run("merge", user.collection, target)
+    user.run("withdraw", user.collection, "@bo")
+    moved = target.rename(user.folder / "moved")
+    assert "--forget" in user.run("withdraw", user.collection, secret, expect=3).out
+    user.run("merge", user.collection, target, "--forget")
+    user.run("merge", user.collection, moved)
+    assert b"SECRET" not in unpacked(moved)
+    user.run("verify", user.collection)
+
+
+def test_a_target_that_comes_back_from_a_backup_is_noticed(user, secret, target):
+    user.run("merge", user.collection, target)
+    backup = shutil.copytree(target, user.folder / "backup")
+    user.run("withdraw", user.collection, secret)
+    after = indexed(target)
+    shutil.rmtree(target)
+    backup.rename(target)
+    assert str(target) in user.run("verify", user.collection, expect=1).out
+    user.run("withdraw", user.collection, secret)
+    assert is_clean(target) and indexed(target) == after
+
+
+@pytest.mark.parametrize("away", ["index", "folder"])
+def test_nothing_is_written_to_an_empty_mount_point(user, secret, away):
+    places = {name: user.folder / name for name in ("index", "folder")}
+    for place in places.values():
+        place.mkdir()
+    user.run("merge", user.collection, places["folder"], "--index", places["index"] / "a.cdxj")
+    real = places[away].rename(user.folder / "real")
+    places[away].mkdir()
+    user.run("withdraw", user.collection, secret, expect=3)
+    places[away].rmdir()
+    real.rename(places[away])
+    user.run("withdraw", user.collection, secret)
+    lines = (places["index"] / "a.cdxj").read_text()
+    assert is_clean(places["folder"]) and secret not in lines and '"https://x.com/bo"' in lines
+
+
+def test_each_index_of_one_folder_is_reached(user, secret, target):
+    indexes = [user.folder / "one/a.cdx", user.folder / "two/b.cdxj"]
+    for index in indexes:
+        user.run("merge", user.collection, target / "archive", "--index", index)
+    user.run("withdraw", user.collection, secret)
+    assert [secret in index.read_text() for index in indexes] == [False, False]
+    user.run("restore", user.collection, secret)
+    assert [secret in index.read_text() for index in indexes] == [True, True]
+
+
+@slow
+def test_another_collection_goes_on_working_and_its_own_targets_are_named(user, world, sandbox, secret, target):
+    other = Archivist(user.folder, sandbox, "other")
+    other.crawl(world.page("https://b.example/", "<p>b"))
+    user.run("merge", user.collection, other.collection)
+    other.run("merge", other.collection, target)
+    assert str(target) in user.run("withdraw", user.collection, secret, expect=3).out
+    user.run("merge", user.collection, target)
+    assert is_clean(target) and is_clean(other.collection / "archive")
+    other.crawl(None)
+    for command in ("verify", "rebuild", "verify"):
+        other.run(command, other.collection)
+
+
+def test_an_undo_after_an_order_and_a_reindex_leaves_the_earlier_merge_whole(user, world, secret, target):
+    user.run("merge", user.collection, target)
+    page = world.page("https://avis.example/", "<p>")
+    user.run("patch", user.collection, page, *user.offline)
+    user.run("merge", user.collection, target)
+    (target / "indexes/index.cdxj").rename(target / "indexes/all.cdxj")
+    draft = target / "archive" / f".{user.warcs('views')[0].name}.host.part"
+    draft.write_text("SECRET, as a merge that was killed has left it")
+    user.run("withdraw", user.collection, secret)
+    user.run("merge", user.collection, target, "--undo")
+    urls = {url for _, url in indexed(target)}
+    assert is_clean(target) and "https://x.com/bo" in urls and page not in urls
+    user.run("verify", target)
+
+
+@pytest.mark.parametrize("seed", ["mastodon timeline anna@a.example", "tumblr timeline anna"])
+def test_an_account_goes_with_the_web_captures_of_its_posts(user, world, seed):
+    world.post(world.person(seed.split()[0], seed.split()[2]), "SECRET")
+    user.crawl(seed)
+    url = world.page(user.posts()[0]["url"], "<p>SECRET")
+    user.crawl(f"{seed}\nweb page {url}", expect=None)
+    assert url in user.captured()
+    user.run("withdraw", user.collection, seed)
+    assert url not in {url for _, url in indexed(user.collection)}
+
+
+def video(world):
+    playlist = partial(world.page, content_type="application/vnd.apple.mpegurl")
+    segment = world.page("https://video.example/720/0.ts", "segment", "video/mp2t")
+    inner = playlist("https://video.example/720/v.m3u8", "#EXTM3U\n#EXTINF:1,\n0.ts\n#EXT-X-ENDLIST\n")
+    return (
+        playlist("https://video.example/v.m3u8", "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\n720/v.m3u8\n"),
+        inner,
+        segment,
+    )
+
+
+def test_all_captures_of_pages_count_and_a_restore_frees_what_they_share(user, world):
+    old, new, shared = (picture(world, f"https://avis.example/{name}.svg", name) for name in ("old", "new", "shared"))
+    parts, (a, b) = video(world), (f"https://avis.example/{name}" for name in "ab")
+    for photo, in_b in ((old, f"<img src={shared}>"), (new, "")):
+        world.page(a, f"<p>a<img src={photo}><img src={shared}><video src={parts[0]}></video>")
+        world.page(b, f"<p>b{in_b}")
+        user.crawl(f"{a}\n{b}")
+    for command, page, left in (
+        ("withdraw", a, {b, shared}),
+        ("withdraw", b, set()),
+        ("restore", a, {a, old, new, shared, *parts}),
+    ):
+        user.run(command, user.collection, page)
+        assert {url for _, url in indexed(user.collection)} & {a, b, old, new, shared, *parts} == left
+
+
+def test_a_restore_frees_all_of_a_shared_video_and_says_what_still_hides_a_post(user, world):
+    parts = video(world)
+    for name in "ab":
+        world.post(world.person("bluesky", f"{name}.dk"), name, video=parts[0])
+    user.crawl("@a.dk\n@b.dk")
+    post = user.posts("--account", "b.dk")[0]["url"]
+    for command, what, count in (("withdraw", "@a.dk", 3), ("withdraw", "@b.dk", 0), ("restore", "@a.dk", 3)):
+        user.run(command, user.collection, what)
+        assert len({url for _, url in indexed(user.collection)} & set(parts)) == count
+    user.run("withdraw", user.collection, post)
+    assert "still withdrawn with account" in user.run("restore", user.collection, post).out
+
+
+def test_a_front_page_under_another_name_stays_and_is_named(user, world):
+    front = world.page("https://avis.example/forside", "<p>forside")
+    start, article = (world.redirect(f"https://avis.example/{path}", front) for path in ("", "news/1"))
+    user.crawl(f"{start}\n{article}")
+    out = user.run("withdraw", user.collection, article).out
+    assert f"Not withdrawn: {front}" in out and "same content" not in out
+    assert front in {url for _, url in indexed(user.collection)}
+
+
+def test_a_target_that_is_linked_to_our_own_archive_costs_no_evidence(user, secret, target):
+    user.run("merge", user.collection, target)
+    shutil.rmtree(target / "archive")
+    (target / "archive").symlink_to(user.collection / "archive")
+    evidence = snapshot(user.collection / "archive")
+    assert "is our own" in user.run("withdraw", user.collection, secret, expect=3).out
+    user.run("merge", user.collection, target, "--undo", expect=1)
+    assert snapshot(user.collection / "archive").items() >= evidence.items()
+    assert secret not in {url for _, url in indexed(target)}

@@ -105,7 +105,7 @@ def _change_access(root: Path, url: str, reason: str, store: str | None, restori
             try:
                 with open_collection(collection.root, store) as opened:
                     step(opened)
-            except SocialcrawlError as error:  # it must not shield the rest of a set
+            except (SocialcrawlError, OSError) as error:  # it must not shield the rest of a set
                 if len(collections) == 1:
                     raise
                 tell(collection, Told(f"Could not do it here: {error}", undone=True))

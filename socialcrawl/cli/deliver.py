@@ -3,13 +3,16 @@
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from socialcrawl.cli import options
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.terminal import say, show
+
+if TYPE_CHECKING:
+    from socialcrawl.publish.merge import Merge
 
 _PATH = click.Path(path_type=Path)
 
@@ -69,6 +72,7 @@ def export(
 @click.option("--index-api", is_flag=True, help="Also copy and index the API and metadata WARCs. They hold bystanders.")
 @click.option("--dry-run", is_flag=True, help="Verify and show the plan.")
 @click.option("--undo", is_flag=True, help="Take back the last merge into TARGET.")
+@click.option("--forget", is_flag=True, help="TARGET is gone or has moved: no longer try to reach it.")
 @options.store
 def merge(
     collection: Path,
@@ -76,40 +80,58 @@ def merge(
     index_api: bool,
     dry_run: bool,
     undo: bool,
+    forget: bool,
     keys: str | None,
     store: str | None,
     **places: Path | None,
 ) -> None:
     """Verify COLLECTION, then add what is new in it to TARGET. Safe to repeat and to interrupt."""
     from socialcrawl.collection.folder import Collection
+    from socialcrawl.publish import merge_records
     from socialcrawl.publish.enforcing import caught_up, merging_turn
     from socialcrawl.publish.merge import Merge
     from socialcrawl.publish.targets import MergeTarget
+    from socialcrawl.publish.upkeep import reach_targets
 
     source = Collection.existing(collection)
+    if forget:
+        if dry_run or undo:
+            raise InputError("--forget goes with neither --dry-run nor --undo")
+        with merging_turn(source):
+            show(f"Forgot {merge_records.forget(source, target):,} merges. No withdrawal will reach that place.")
+        return
     where = MergeTarget.find(target, source.name, **places)
-    with caught_up(source, store, merging_turn(source), targets=not (dry_run or undo)) as told, where.locked():
-        for line in told:
-            show(line.text)
-        merging = Merge(source, where)
-        if undo:
-            record = merging.undo(dry_run)
-            done = "Would take back" if dry_run else "Took back"
-            show(f"{done} merge {record.id}: {len(record.copied)} WARCs, and the index lines of {len(record.indexed)}")
-            return
-        plan = merging.plan(index_api, keys)
-        for warning in plan.warnings:
-            say(f"Warning: {warning}")
-        for name in sorted({*plan.copy, *plan.index}):
-            steps = [step for step, names in (("copy", plan.copy), ("index", plan.index)) if name in names]
-            show(f"{' and '.join(steps)}: {name}")
-        if not dry_run:
-            for warning in merging.apply(plan):
-                say(f"Warning: {warning}")
+    with caught_up(source, store, merging_turn(source), targets=False) as told:
+        if not (dry_run or undo):  # so that the plan goes by a target that is up to date
+            reach_targets(source)
+        with where.locked():
+            if undo:
+                _undo(Merge(source, where), dry_run)
+            else:
+                _merge(Merge(source, where), dry_run, index_api, keys)
+        problems = [] if dry_run else reach_targets(source)
+    for line in (*(each.text for each in told), *problems):
+        show(line)
+    sys.exit(3 if problems or any(each.undone for each in told) else 0)
+
+
+def _undo(merging: "Merge", dry_run: bool) -> None:
+    record = merging.undo(dry_run)
+    done = "Would take back" if dry_run else "Took back"
+    show(f"{done} merge {record.id}: {len(record.copied)} WARCs, and the index lines of {len(record.indexed)}")
+
+
+def _merge(merging: "Merge", dry_run: bool, index_api: bool, keys: str | None) -> None:
+    plan, where = merging.plan(index_api, keys), merging.target
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
+    for name in sorted({*plan.copy, *plan.index}):
+        steps = [step for step, names in (("copy", plan.copy), ("index", plan.index)) if name in names]
+        show(f"{' and '.join(steps)}: {name}")
+    for warning in () if dry_run else merging.apply(plan):
+        say(f"Warning: {warning}")
     if plan.private:
-        show(
-            f"Left out: {plan.private:,} API and metadata WARCs, which hold bystanders. Only {source.archive} has them"
-        )
+        show(f"Left out: {plan.private:,} API and metadata WARCs, which hold bystanders.")
     if plan.copy or plan.index:
         done = "Would merge" if dry_run else "Merged"
         show(
@@ -117,7 +139,6 @@ def merge(
         )
     else:
         show("The target already has everything." if not plan.private else "The target already has everything else.")
-    sys.exit(3 if any(line.undone for line in told) else 0)
 
 
 @click.command(short_help="Check digests, indexes, revisits and checksums.")

@@ -234,7 +234,7 @@ class Collection:
         """Refuse a store that knows less than the folder: a harvest would start afresh, and an export leave things out."""
         if store.shared and (cause := why_unfit(store, self.root)):
             raise InputError(f"{cause}. Stop all workers, and run `socialcrawl rebuild --store URL`")
-        if unknown := unknown_to(store, self.root):
+        if unknown := unknown_to(store, self.root, self.name):
             raise self._not_known(unknown)
 
     def _not_known(self, what: str) -> InputError:

@@ -166,7 +166,7 @@ def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[
     with (collection.archive / name).open("rb") as file:
         records = ArchiveIterator(file)
         for record in records:
-            if record.rec_type == "warcinfo":
+            if record.rec_type in ("warcinfo", "metadata"):  # the second is a blank, in a copy that was merged in
                 continue
             url, date, digest, id = (
                 record.rec_headers[f"WARC-{field}"] for field in ("Target-URI", "Date", "Payload-Digest", "Record-ID")

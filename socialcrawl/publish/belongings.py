@@ -1,6 +1,6 @@
 """The web captures that go with a withdrawn post, account or page, less those that others have a share in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 
@@ -11,30 +11,28 @@ from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import PageKey, Subject, subject_name, subjects_of
-from socialcrawl.plugin.model import Link, Media
+from socialcrawl.plugin.model import Media, Ref
 from socialcrawl.publish.merge_records import folder_with, warc_folders
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.history import POST_VERSIONS
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldPost, alias_group
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.store.lookup import find_account, find_post, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.warc import own_index
-from socialcrawl.warc.names import WEB_SERIES, series_of_file
+from socialcrawl.warc.cdx import IndexLine
+from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import UnreadableWarc, read_outlinks
 
 _PLAYLIST_DEPTH = 3
 _MEDIA_TYPES = ("image/", "video/", "audio/")
+_FILE_TYPES = ("image/", "video/")  # that name no other file. A playlist may have a type of audio
+_REVISIT = "warc/revisit"
 
 
 def _clean(found: Iterable[str]) -> set[str]:
     return set(filter(None, map(urls.clean, found)))
-
-
-def _is_above(url: str, below: str) -> bool:
-    """A front page or a section, as a site sends readers to once an article is gone."""
-    page, other = urls.page_identity(url), urls.page_identity(below)
-    return page != other and ("/" not in page or other.startswith(f"{page}/"))
 
 
 class Belongings:
@@ -43,26 +41,61 @@ class Belongings:
         self._store = opened.store
         self._folders = warc_folders(opened.collection)
         self._stack = ExitStack()
+        self.left: set[str] = set()  # pages that a withdrawn one redirects to, and that stay
         self.unread: set[str] = set()  # WARCs that are nowhere at hand, and may name more
 
-    def of(self, subject: Subject, known: Iterable[str] = (), is_new: bool = True) -> list[str]:
-        """What is `known` to be its stays so. Only for a subject that `is_new` are WARCs read."""
-        found = set(known)
+    def of(self, subject: Subject, is_new: bool) -> set[str]:
+        """Only for a subject that `is_new` are WARCs read, and pages looked for."""
         if isinstance(subject, PageKey):
-            pages = self._copies_of(subject.url)
-            found |= self._unshared(self._own_embeds(pages), subject) if is_new else set()
-            return sorted(found | pages)
+            pages = self._copies_of(subject.url) if is_new else {subject.url, *self.captured_as(subject.url)}
+            return pages | (self._own_embeds(pages, subject) if is_new else set())
         posts = [held for held in posts_of(self._opened, subject) if not held.post.repost_of]
-        media = self._media(posts)
-        files = _clean(url for medium in media for url in medium.urls)
-        files |= _clean(self._avatars_of(subject) if isinstance(subject, AccountKey) else ())
-        streams = _clean(url for medium in media if medium.kind != "image" for url in medium.urls)
-        shared = files - self._unshared(files, subject)
-        for url in files - shared:
-            found.update(entry.target.key for entry in redirect_chain(self._store, url))
-            found.update([url, *(self._parts_of(url) if is_new and url in streams else ())])
-        found -= {entry.target.key for url in shared for entry in redirect_chain(self._store, url)} | shared
-        return sorted(found | self._short_links_to(subject, posts))
+        files = self._unshared(self._files_of(subject, posts), subject)
+        found = self._with_parts(files, self._streams(posts) if is_new else ()) | self._short_links_to(subject, posts)
+        if is_new and (pages := {url for each in self._addresses(subject, posts) for url in self.captured_as(each)}):
+            found |= pages | self._own_embeds(pages, subject)
+        return found
+
+    def shown_with(self, subject: Subject) -> set[str]:
+        """The media of one that is restored. Another order may have taken them while both were withdrawn."""
+        withdrawals = self._opened.withdrawals
+        if not withdrawals.standing:
+            return set()
+        if isinstance(subject, PageKey):
+            pages = {url for url in self._copies_of(subject.url) if not withdrawals.hides_url(url)}
+            media, posts = self._media_on(pages), self._opened.withdrawals.on_platforms
+            return self._with_parts(media, media) - {url for each in posts for url in withdrawals.urls_of(each)}
+        shown = [
+            held for held in posts_of(self._opened, subject) if self._opened.shows(held) and not held.post.repost_of
+        ]
+        return self._with_parts(self._files_of(subject, shown), self._streams(shown))
+
+    def _files_of(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
+        files = _clean(url for medium in self._media(posts) for url in medium.urls)
+        return files | _clean(self._avatars_of(subject) if isinstance(subject, AccountKey) else ())
+
+    def _streams(self, posts: list[HeldPost]) -> set[str]:
+        return _clean(url for medium in self._media(posts) if medium.kind != "image" for url in medium.urls)
+
+    def _with_parts(self, files: set[str], streams: Container[str]) -> set[str]:
+        """Where they redirect, and the segments of those that may be playlists."""
+        found = files | {entry.target.key for url in files for entry in redirect_chain(self._store, url)}
+        return found.union(*(self._parts_of(url) for url in files if url in streams))
+
+    def _addresses(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
+        """The URLs at which a post or profile may also have been captured as a web page."""
+        refs = [Ref(name.platform, "post", name.id) for held in posts for name in held.names]
+        found = {held.post.url for held in posts}
+        for known in self._store.get_many(ACCOUNTS, [subject]) if isinstance(subject, AccountKey) else ():
+            refs.append(Ref(known.platform, "timeline", known.account.handle))
+            found.add(known.account.url)
+        if isinstance(subject, PostKey | AccountKey) and (
+            platform := self._opened.plugins.platforms.get(subject.platform)
+        ):
+            found.update([other for url in _clean(found) for other in platform.other_urls(url)])
+        return _clean(
+            (*found, *(alias.url for alias in self._store.among(URL_ALIASES, "ref", set(map(alias_group, refs)))))
+        )
 
     def _media(self, posts: list[HeldPost]) -> list[Media]:
         earlier = self._store.among(POST_VERSIONS, "post", [held.key for held in posts if held.earlier])
@@ -117,27 +150,33 @@ class Belongings:
         account = find_account(self._store, ref) if ref and ref.kind == "timeline" else None
         return [account.key] if account else []
 
-    def _outlinks(self, url: str, is_needed: bool = True) -> list[Link]:
-        entry = self._store.get(ENTRIES, url)
-        if not (entry and (record := entry.whole or entry.record)):
-            return []
+    def _captures(self, prefixes: Iterable[str]) -> Iterator[IndexLine]:
+        lines = map(own_index.parse, own_index.starting(own_index.all_files(self._opened.collection), prefixes))
+        return (line for line in lines if series_of_file(line.filename) == "web")
+
+    def _captures_of(self, url: str) -> list[IndexLine]:
+        return [line for line in self._captures([f"{urls.index_key(url)} "]) if line.url == url]
+
+    def captured_as(self, url: str) -> set[str]:
+        """The spellings of a page that were captured."""
+        key, page = urls.index_key(url).partition("?")[0], urls.page_identity(url)
+        return {line.url for line in self._captures((f"{key} ", f"{key}?")) if urls.page_identity(line.url) == page}
+
+    def _embeds(self, capture: IndexLine, is_needed: bool = True) -> set[str]:
         try:
-            return read_outlinks(folder_with(self._folders, record.file), record)
+            place = Location(capture.filename, int(capture.offset))
+            return {
+                link.url for link in read_outlinks(folder_with(self._folders, place.file), place) if link.hop in "EXR"
+            }
         except UnreadableWarc:
-            self.unread.update([record.file] if is_needed else [])
-            return []
+            self.unread.update([capture.filename] if is_needed else [])
+            return set()
 
     def _parts_of(self, url: str, depth: int = _PLAYLIST_DEPTH) -> Iterator[str]:
         """A playlist's segments."""
-        for link in self._outlinks(url) if depth else ():
-            if link.hop in "ER":
-                yield from (link.url, *self._parts_of(link.url, depth - 1))
-
-    def captured_as(self, url: str) -> set[str]:
-        key = urls.index_key(url).partition("?")[0]
-        lines = own_index.starting(own_index.all_files(self._opened.collection), (f"{key} ", f"{key}?"))
-        pages = (line for line in map(own_index.parse, lines) if series_of_file(line.filename) in WEB_SERIES)
-        return {line.url for line in pages if urls.page_identity(line.url) == urls.page_identity(url)}
+        for capture in self._captures_of(url) if depth else ():
+            for part in () if capture.mime.startswith(_FILE_TYPES) else self._embeds(capture):
+                yield from (part, *self._parts_of(part, depth - 1))
 
     def _copies_of(self, url: str) -> set[str]:
         """Its other spellings, and the pages that those redirect to."""
@@ -148,25 +187,42 @@ class Belongings:
             found |= spellings
             for entry in self._store.get_many(ENTRIES, spellings):
                 onward = self._store.get(ENTRIES, entry.leads_to.partition("#")[0]) if entry.status > 0 else None
-                if onward and isinstance(onward.target, PageTarget) and not _is_above(onward.target.url, url):
-                    waiting += {onward.target.url} - found
+                if onward and isinstance(onward.target, PageTarget) and onward.target.url not in found:
+                    if self._is_another_page(onward.target.url, entry.target.key, found):
+                        self.left.add(onward.target.url)
+                    else:
+                        waiting.append(onward.target.url)
         return found
 
-    def _is_medium(self, url: str) -> bool:
-        lines = own_index.starting(own_index.all_files(self._opened.collection), [f"{urls.index_key(url)} "])
-        types = {line.mime for line in map(own_index.parse, lines) if line.url == url}
-        return any(mime.startswith(_MEDIA_TYPES) for mime in types) or types == {"warc/revisit"}
+    def _is_another_page(self, url: str, before: str, own: set[str]) -> bool:
+        """A site sends readers to its front page, a section or a login once an article is gone, and other URLs too."""
+        page, earlier = urls.page_identity(url), urls.page_identity(before)
+        if page == earlier:
+            return False
+        if "/" not in page or earlier.startswith(f"{page}/"):
+            return True
+        others = (entry.target.key for entry in self._store.scan(ENTRIES) if entry.leads_to == url)
+        pages = {page, *map(urls.page_identity, own)}
+        return any(urls.site(other) == urls.site(url) and urls.page_identity(other) not in pages for other in others)
 
-    def _own_embeds(self, pages: set[str]) -> set[str]:
-        """The photos, videos and recordings on these that no other page has. To tell, all others' links are read."""
-        embeds = {link.url for url in pages for link in self._outlinks(url) if link.hop in "EX"}
-        ends = {url: redirect_chain(self._store, url) for url in embeds}
-        own = {url for url, chain in ends.items() if chain and self._is_medium(chain[-1].target.key)}
-        for entry in self._store.scan(ENTRIES) if own else ():
-            url = entry.target.key
-            if isinstance(entry.target, PageTarget) and entry.record and url not in pages and url not in embeds:
-                if not self._opened.withdrawals.hides_url(url):
-                    own -= {link.url for link in self._outlinks(url, is_needed=False) if link.hop != "L"}
-                if not own:
-                    break
-        return {entry.target.key for url in own for entry in ends[url]}
+    def _media_on(self, pages: set[str]) -> set[str]:
+        """The photos, videos and recordings on any capture of these."""
+        embeds = {url for page in pages for capture in self._captures_of(page) for url in self._embeds(capture)}
+        return {url for url in embeds - pages if self._is_medium(url)}
+
+    def _is_medium(self, url: str) -> bool:
+        chain = redirect_chain(self._store, url)
+        types = {line.mime for line in self._captures_of(chain[-1].target.key)} if chain else set()
+        return any(mime.startswith(_MEDIA_TYPES) or "mpegurl" in mime.lower() for mime in types) or types == {_REVISIT}
+
+    def _own_embeds(self, pages: set[str], subject: Subject) -> set[str]:
+        """Those of their media that no other page or post has. To tell, the links of all other captures are read."""
+        own = self._unshared(self._media_on(pages), subject)
+        ours, hides = pages | self._with_parts(own, own), self._opened.withdrawals.hides_url
+        for capture in self._captures([""]):
+            if not own:
+                break
+            is_file = capture.mime.startswith(_FILE_TYPES) or str(capture.status).startswith("3")
+            if not (is_file or capture.url in ours or hides(capture.url) or capture.url.startswith("urn:")):
+                own -= self._embeds(capture, is_needed=False)
+        return self._with_parts(own, own)

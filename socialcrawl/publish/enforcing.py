@@ -8,10 +8,10 @@ from socialcrawl.catalog.appearances import list_older_files
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.withdrawals import PageKey, Withdrawals, subject_name
-from socialcrawl.publish.access_copies import reach_targets, rules_file, targets_behind
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
+from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import times
 from socialcrawl.util.errors import BusyError
@@ -39,13 +39,14 @@ def is_due_here(collection: Collection) -> bool:
 def unfinished(collection: Collection) -> list[Told]:
     """For commands that only read."""
     withdrawals = Withdrawals(collection)
-    names, behind = sorted(map(subject_name, withdrawals.unapplied)), targets_behind(collection)
+    due, unknown = due_and_unknown(collection)
+    names, behind = sorted(map(subject_name, withdrawals.unapplied)), list(dict.fromkeys(each.name for each in due))
     if withdrawals.are_by_rules:
         places = ", ".join([str(collection.root), *behind] if names else behind)
         return [Told(f"Version 0.1.0 left access rules or private WARCs in {places}; {_TAKEN_BACK}")] if places else []
     lines = [f"The order on {name} has yet to take effect; {_AGAIN}" for name in names]
-    lines += (f"The target {name} may serve what is withdrawn or private; {_AGAIN}" for name in behind)
-    return [Told(line, undone=True) for line in lines]
+    lines += (f"The target {name} is not in line with what is withdrawn, and may serve it; {_AGAIN}" for name in behind)
+    return [Told(line, undone=True) for line in lines] + [Told(line) for line in unknown]
 
 
 @contextmanager
@@ -98,8 +99,11 @@ def enforce_here(opened: OpenCollection) -> list[Told]:
         return []
     changed = {}
     with closing(Belongings(opened)) as belongings:
+        freed = {url for subject in state.unapplied - state.standing.keys() for url in belongings.shown_with(subject)}
+        belongings.left.clear()
         for subject, withdrawal in state.standing.items():
-            if (found := belongings.of(subject, withdrawal.urls, subject in state.unapplied)) != withdrawal.urls:
+            found = sorted({*withdrawal.urls, *belongings.of(subject, subject in state.unapplied)} - freed)
+            if found != withdrawal.urls:
                 changed[subject] = found
     state.set_urls(changed)
     is_listed = list_older_files(opened, warc_folders(collection))
@@ -122,7 +126,11 @@ def enforce_here(opened: OpenCollection) -> list[Told]:
         for url, other in sorted(sifted.twins.items())
         if other in pages and not url.startswith("urn:")
     ]
-    return [*twins[:20], *(Told(problem, undone=True) for problem in problems)]
+    onward = [
+        Told(f"Not withdrawn: {url}, to which it redirects, since that is another page.")
+        for url in sorted(belongings.left)
+    ]
+    return [*onward, *twins[:20], *(Told(problem, undone=True) for problem in problems)]
 
 
 def _problems(opened: OpenCollection, sifted: Sifted, unread: set[str]) -> list[str]:

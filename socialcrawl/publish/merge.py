@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.publish.access_copies import rules_file, shown_lines, withheld_in, write_access_copy
+from socialcrawl.publish.access_copies import refuse_our_own, shown_lines, withheld_in, write_access_copy
 from socialcrawl.publish.merge_records import FORMAT, merge_records, save
 from socialcrawl.publish.outback import Outback
 from socialcrawl.publish.targets import MergeTarget
+from socialcrawl.publish.upkeep import rules_file
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc import own_index
-from socialcrawl.warc.index import later_tiers
+from socialcrawl.warc.cdx import index_files
 from socialcrawl.warc.names import is_private
+from socialcrawl.warc.reader import harvest_of
 from socialcrawl.warc.record_check import recorded_checksums
 from socialcrawl.warc.verify import Verifier
 
@@ -30,6 +32,7 @@ class Plan:
     index: list[str]
     size: int
     warnings: list[str]
+    found: list[str]  # WARCs of ours that are there, and on no record of this folder and index
     private: int  # WARCs that are left out
 
 
@@ -38,7 +41,7 @@ class Merge:
         if collection.root in (target.folder, *target.folder.parents):
             raise InputError("the target lies inside the collection")
         self._collection = collection
-        self._target = target
+        self.target = target
         records, flaws = merge_records(collection)
         if flaws:
             raise SocialcrawlError("\n".join(flaw.text for flaw in flaws))
@@ -47,7 +50,7 @@ class Merge:
 
     def plan(self, index_api: bool, keys: str | None = None) -> Plan:
         """Raises if anything is wrong. It changes nothing."""
-        collection, target = self._collection, self._target
+        collection, target = self._collection, self.target
         if self._records and self._records[-1].state == "undoing":
             raise SocialcrawlError("an undo was interrupted; finish it with --undo first")
         last = next((record for record in self._records[::-1] if record.index == str(target.index)), None)
@@ -59,8 +62,12 @@ class Merge:
         held = sorted(path.name for path in collection.archive.glob("*.warc.gz"))
         names = [name for name in held if index_api or not is_private(name)]
         checksums = recorded_checksums(collection.root)
-        copied = {name for record in self._records for name in record.copied}
-        copy = [name for name in names if not self._is_there(name, checksums, name in copied)]
+        here = [
+            each for each in self._records if (each.folder, each.index) == (str(target.folder), str(target.index or ""))
+        ]
+        known = {name for record in here for name in (*record.copied, *record.found)}
+        there = {name for name in held if self._is_there(name, checksums, name in known)}
+        copy = [name for name in names if name not in there]
         indexed = {name for record in self._records if record.state == "done" for name in record.indexed}
         if target.index:  # of a WARC that is withheld whole, it has no line
             indexed = target.already_indexed(names) | {name for name in indexed if self._withheld[name]}
@@ -73,20 +80,21 @@ class Merge:
         index = [name for name in index if name in replayed]
         warnings += doubts if index else []
         size = sum((collection.archive / name).stat().st_size for name in copy)
-        return Plan(copy, index, size, warnings, len(held) - len(names))
+        return Plan(copy, index, size, warnings, sorted(there - known), len(held) - len(names))
 
     def _is_there(self, name: str, checksums: dict[str, str], by_us: bool) -> bool:
-        ours, theirs = self._collection.archive / name, self._target.folder / name
+        ours, theirs = self._collection.archive / name, self.target.folder / name
         if not theirs.exists():
             return False
+        is_access_copy = bool(self._withheld[name]) and harvest_of(theirs) == harvest_of(ours) != ""
         if ours.stat().st_size == theirs.stat().st_size and (
-            by_us or sha256_of(theirs) == (checksums.get(name) or sha256_of(ours))
+            by_us or is_access_copy or sha256_of(theirs) == (checksums.get(name) or sha256_of(ours))
         ):
             return True
         raise SocialcrawlError(f"{theirs} exists with other content, and a merge never overwrites")
 
     def _verify(self, names: list[str], checksums: dict[str, str], lost: list[str]) -> list[str]:
-        collection, target = self._collection, self._target
+        collection, target = self._collection, self.target
         with closing(Verifier()) as verifier:
             findings = verifier.findings
             verifier.check_files([collection.archive / name for name in names], checksums)
@@ -119,10 +127,10 @@ class Merge:
 
     def apply(self, plan: Plan) -> list[str]:
         """Gives warnings."""
-        collection, target = self._collection, self._target
+        collection, target = self._collection, self.target
         if self._records and self._records[-1].state == "started":
             record = self._records[-1]  # one merge, however often it was interrupted
-        elif plan.copy or plan.index:
+        elif plan.copy or plan.index or plan.found:
             folder, index = str(target.folder), str(target.index or "")
             record = MergeRecord(FORMAT, times.digits17(time.time()), target.name, folder, index, "", [], [])
             record.made_index = target.index is not None and not target.index.exists()
@@ -131,6 +139,7 @@ class Merge:
             return []
         record.keys = target.keys
         record.copied, record.indexed = sorted({*record.copied, *plan.copy}), sorted({*record.indexed, *plan.index})
+        record.found = sorted({*record.found, *plan.found})
         record.withheld |= {name: sorted(self._withheld[name]) for name in plan.copy if self._withheld[name]}
         self._save(record, "started")
         for name in plan.copy:
@@ -141,8 +150,8 @@ class Merge:
 
     def undo(self, dry_run: bool) -> MergeRecord:
         if not self._records:
-            raise InputError(f"no merge into {self._target.name} is on record")
-        record, target = self._records[-1], self._target
+            raise InputError(f"no merge into {self.target.name} is on record")
+        record, target = self._records[-1], self.target
         self._refuse_to_delete_an_only_copy(record)
         if dry_run:
             return record
@@ -151,9 +160,12 @@ class Merge:
         if target.index is None:
             Outback(target.name, target.folder).remove(shown_lines(self._collection, set(record.indexed)))
         elif record.indexed:
-            # In a collection of ours, its own harvests may have moved the lines on.
-            for tier in later_tiers(target.index.parent):
-                replace(target, index=tier).remove_files(set(record.indexed), final_newline=True)
+            # A reindex may have moved the lines, and so may the harvests of a collection of ours.
+            earlier = {each.index for each in self._records[:-1] if set(each.indexed) & set(record.indexed)}
+            for path in index_files(target.index.parent):
+                other = replace(target, index=path, other_indexes=[])
+                if str(path) not in (record.index, *earlier) and other.names_any(record.indexed):
+                    other.remove_files(set(record.indexed), final_newline=True)
             if target.index.exists():
                 target.remove_files(set(record.indexed), record.final_newline or not _ends_in_newline(target.index))
                 if record.made_index and target.is_empty():
@@ -170,6 +182,7 @@ class Merge:
         archive, checksums = self._collection.archive, recorded_checksums(self._collection.root)
         for name in (name for name in record.copied if (Path(record.folder) / name).exists()):
             own = archive / name
+            refuse_our_own(self._collection, Path(record.folder) / name)
             if not own.exists() or (name in checksums and sha256_of(own) != checksums[name]):
                 raise SocialcrawlError(
                     f"nothing was taken back: {Path(record.folder) / name} may be the only whole copy, since {own} is"

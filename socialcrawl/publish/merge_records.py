@@ -8,7 +8,9 @@ import msgspec
 from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.store.inventory import Flaw
+from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import write_json
+from socialcrawl.util.logins import is_server, without_login
 
 FORMAT = 2
 
@@ -18,14 +20,27 @@ def merge_records(collection: Collection) -> tuple[list[MergeRecord], list[Flaw]
     inventory = collection.inventory
     found, flaws = inventory.read(inventory.paths("merges/*.json"))
     records = (msgspec.json.decode(data, type=MergeRecord) for data in found)
-    return [record for record in records if record.state != "undone"], flaws
+    return [record for record in records if record.state not in ("undone", "forgotten")], flaws
 
 
-def by_target(records: list[MergeRecord]) -> dict[str, list[MergeRecord]]:
+def by_place(records: list[MergeRecord]) -> list[list[MergeRecord]]:
+    """One target may have been given several folders or indexes."""
     found = defaultdict(list)
     for record in records:
-        found[record.target].append(record)
-    return found
+        found[record.target, record.folder, record.index].append(record)
+    return list(found.values())
+
+
+def forget(collection: Collection, target: str) -> int:
+    """Gives how many merges into it were on record."""
+    name = without_login(target).rstrip("/") if is_server(target) else str(Path(target).resolve())
+    records = [record for record in merge_records(collection)[0] if record.target == name]
+    if not records:
+        raise InputError(f"no merge into {name} is on record")
+    for record in records:
+        record.state = "forgotten"
+        save(collection, record)
+    return len(records)
 
 
 def save(collection: Collection, record: MergeRecord) -> None:

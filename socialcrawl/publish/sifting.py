@@ -103,7 +103,8 @@ class Sifter:
                 each = parse(line)
                 if gate.withholds(each):
                     found[path].add(line)
-                if each.digest in gate.originals and gate.is_web(each) and not gate.is_withdrawn(each):
+                is_twin = each.digest in gate.originals and gate.is_web(each) and str(each.status).startswith("2")
+                if is_twin and not gate.is_withdrawn(each):
                     self._result.twins[each.url] = gate.originals[each.digest].url
         return found
 

@@ -65,7 +65,14 @@ class MergeTarget:
     @classmethod
     def on_record(cls, record: MergeRecord, own_name: str) -> "MergeTarget":
         found = cls.find(record.target, own_name, Path(record.folder), Path(record.index) if record.index else None)
+        if found.index and not found.index.exists() and found.indexes_beside:  # a reindex has given it another name
+            found.index = found.indexes_beside[0]
+            found.other_indexes.remove(found.index)
         return replace(found, keys=record.keys)
+
+    @property
+    def indexes_beside(self) -> list[Path]:
+        return [path for path in self.other_indexes if self.index and path.parent == self.index.parent]
 
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
@@ -129,6 +136,12 @@ class MergeTarget:
                     if start in b"".join(block):
                         found |= {form.parse(line).filename.rpartition("/")[2] for line in block if start in line}
         return {name for name in found if name.encode() in wanted}
+
+    def names_any(self, names: list[str]) -> bool:
+        assert self.index is not None
+        with self.index.open("rb") as file:
+            blocks = map(b"".join, _blocks(file, IndexFormat()))
+            return any(name.encode() in block for block in blocks for name in names)
 
     def add(self, lines: Iterable[IndexLine], ours: Container[str]) -> list[str]:
         """Gives warnings. On a server, the lines of the WARCs in `ours` may give way."""

@@ -5,11 +5,12 @@ from contextlib import closing
 
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, Subject, Withdrawals, subject_name
+from socialcrawl.collection.withdrawals import PageKey, Subject, Withdrawals, subject_name, subjects_of
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.enforcing import Told, enforce, taking_turn
 from socialcrawl.publish.naming import Named
+from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.util import times, urls
@@ -42,13 +43,15 @@ def withdraw(opened: OpenCollection, subject: Subject, reason: str) -> Iterator[
     posts, name = posts_of(opened, subject) if isinstance(subject, PostKey) else [], subject_name(subject)
     versions = [id for held in posts if held.post.edit_of for id in held.post.aliases]
     with closing(Belongings(opened)) as belongings:
-        found = belongings.of(subject, is_new=False)
+        found = sorted(belongings.of(subject, is_new=False))
     opened.collection.record("withdraw", subject=name, urls=found, versions=versions, reason=reason)
     told = _take_effect(opened)
     yield Told(f"Withdrew {name}, with {len(opened.withdrawals.urls_of(subject)):,} pages and media files.")
     if isinstance(subject, AccountKey):
         yield Told("Where others mention the account in their own words, that stays.")
     yield from told
+    for root in rebuilt_with_ours(opened.collection):
+        yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)
     yield from (Told(f"Earlier export that may hold it: {name}") for name in _exports(opened, subject))
 
 
@@ -60,6 +63,9 @@ def restore(opened: OpenCollection, subject: Subject, reason: str) -> Iterator[T
         return
     told = _take_effect(opened)
     yield from (Told(f"Restored {subject_name(subject)}."), *told)
+    for held in posts_of(opened, subject) if isinstance(subject, PostKey) else ():
+        for other in filter(opened.withdrawals.__contains__, subjects_of(held.platform, held.post)):
+            yield Told(f"It is still withdrawn with {subject_name(other)}.")
 
 
 def _take_effect(opened: OpenCollection) -> list[Told]:

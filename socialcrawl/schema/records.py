@@ -24,8 +24,9 @@ class MergeRecord(msgspec.Struct, omit_defaults=True):
     indexed: list[str]
     made_index: bool = False
     final_newline: bool = True  # the index had one
-    state: str = "started"  # or done, undoing, undone
+    state: str = "started"  # or done, undoing, undone, forgotten
     keys: str = ""  # IndexFormat.keys of our lines; empty for a server, and for a merge by 0.1.0
+    found: list[str] = []  # WARCs of ours that were there already, and so are not taken back
     withheld: dict[str, list[int]] = {}  # by WARC, the offsets at which the target's copy has blanks
     changing: list[str] = []  # WARCs of which that is not certain, since a change was begun
 

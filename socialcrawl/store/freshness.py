@@ -26,7 +26,12 @@ def harvests_in(root: Path) -> list[str]:
     )
 
 
-def unknown_to(store: Store, root: Path) -> str:
+def is_named_for(collection: str, warc: str) -> bool:
+    """Another collection's WARCs may have been merged into this one."""
+    return re.match(rf"{re.escape(collection)}-[a-z]+-\d{{17}}-", warc) is not None
+
+
+def unknown_to(store: Store, root: Path, own_name: str) -> str:
     """Names the first thing that it lacks. The folder is read first, since a running harvest commits before it writes."""
     ids = harvests_in(root)
     sizes = {path.name: path.stat().st_size for path in root.glob("archive/*.warc.gz") if _CAPTURES.search(path.name)}
@@ -41,7 +46,8 @@ def unknown_to(store: Store, root: Path) -> str:
                 if now and record.harvest.spent > now.spent:
                     return f"the end of harvest {id}"
     lengths = {file.name: file.length for file in store.get_many(FILES, sizes)}
-    return next((f"all of {name}" for name in sorted(sizes) if sizes[name] > lengths.get(name, 0)), "")
+    own = (name for name in sorted(sizes) if name in lengths or is_named_for(own_name, name))
+    return next((f"all of {name}" for name in own if sizes[name] > lengths.get(name, 0)), "")
 
 
 def why_unfit(store: Store, root: Path) -> str:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from socialcrawl.util import times
 from socialcrawl.warc import records
@@ -44,13 +45,18 @@ def blank(size: int) -> Iterator[bytes]:
     yield struct.pack("<II", checksum, length & 0xFFFFFFFF)
 
 
+def is_blank(file: IO[bytes], offset: int) -> bool:
+    """At the place of one of our records. One that went with another lies inside that one's blank."""
+    file.seek(offset)
+    start = file.read(64)
+    return bool(start) and (not start.startswith(_GZIP_HEAD[:3]) or b"WARC-Type: metadata" in start)
+
+
 def capture_length(path: Path, offset: int) -> int:
-    """Of the record there, with the request, the metadata and the added records that go with it. 0 for a blank."""
+    """Of the record there, with the request, the metadata and the added records that go with it."""
     with suppress(Damage, StopIteration, FileNotFoundError):
         found = scan(path, offset)
         first = next(found)
-        if not first.url:
-            return 0
         end = first.end
         with suppress(Damage):
             for record in found:

@@ -15,7 +15,7 @@ from socialcrawl.schema.tables import WarcFile
 from socialcrawl.store import SQLITE
 from socialcrawl.store.changes import journal_file
 from socialcrawl.store.event_log import EventLog
-from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.freshness import harvests_in, is_named_for
 from socialcrawl.store.inventory import Flaw, Inventory, content, difference, spare_of, unreadable
 from socialcrawl.store.old_store import OldStore
 from socialcrawl.util import times
@@ -106,7 +106,10 @@ class RecordCheck:
         """What other files show to be missing, for records that are older than the inventory."""
         records, log = self._records, EventLog(self._records)
         paths = {records / "collection.json"}
-        paths |= {records / "warcs" / f"{stamp}.json" for stamp in self._warcs if len(stamp) == _STAMP}
+        with suppress(SocialcrawlError):  # a damaged description is told of below
+            name = Collection(self._root).name
+            own = (stamp for stamp, warcs in self._warcs.items() if is_named_for(name, warcs[0].name))
+            paths |= {records / "warcs" / f"{stamp}.json" for stamp in own if len(stamp) == _STAMP}
         for id in self._ids:
             if record := harvest_record(self._root, id):
                 if record.harvest.kind in ("crawl", "stream"):
