@@ -22,10 +22,12 @@ class Table(Generic[K, T]):
         key: Callable[[T], K],
         groups: Mapping[str, Callable[[T], Group | None]] = {},
         order: Callable[[T], float] = lambda _: 0,
+        at_once: int | None = None,
     ) -> None:
         self.name = name
         self.kind = kind
         self.key = key
         self.groups = groups
         self.order = order
+        self.at_once = at_once  # documents that a scan reads together, where each may be large
         self.decode: Callable[[bytes | str], list[T]] = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]

@@ -422,7 +422,7 @@ FILES: Table[str, WarcFile] = Table(
     },
 )
 LINES: Table[str, PendingLines] = Table(
-    "lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time")
+    "lines", PendingLines, attrgetter("key"), {"file": attrgetter("file")}, attrgetter("time"), at_once=8
 )
 URL_ALIASES: Table[str, UrlAlias] = Table(
     "spellings",
@@ -442,7 +442,7 @@ BILLED: Table[str, Billed] = Table("billed", Billed, attrgetter("name"))
 COOKIES: Table[str, Cookies] = Table("cookies", Cookies, attrgetter("domain"))
 WAYS: Table[str, Way] = Table("ways", Way, attrgetter("key"), {"url": attrgetter("url")})
 APPEARANCES: Table[str, Appearances] = Table(
-    "appearances", Appearances, attrgetter("key"), {"file": attrgetter("file")}
+    "appearances", Appearances, attrgetter("key"), {"file": attrgetter("file")}, at_once=8
 )
 HANDOVER = "heritrix"  # the lines that wait for its action directory
 

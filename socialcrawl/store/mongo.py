@@ -227,15 +227,15 @@ class MongoStore(Store):
 
     def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         within = self._by_group(index, group) if index else {}
-        order = _ORDER if index else _ORDER[1:]
-        rows = self._find(table, within, _ROWS, order)
+        order, limit = _ORDER if index else _ORDER[1:], table.at_once or _ROWS
+        rows = self._find(table, within, limit, order)
         while rows:
             yield from self._decoded(table, rows)
             last = rows[-1]
             same = within | {"_id": {"$gt": last["_id"]}} | ({"ord": last["ord"]} if index else {})
-            rows = self._find(table, same, _ROWS, order)
+            rows = self._find(table, same, limit, order)
             if index and not rows:
-                rows = self._find(table, within | {"ord": {"$gt": last["ord"]}}, _ROWS, order)
+                rows = self._find(table, within | {"ord": {"$gt": last["ord"]}}, limit, order)
 
     def close(self) -> None:
         self._client.close()

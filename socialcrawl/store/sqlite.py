@@ -177,15 +177,15 @@ class SqliteStore(Store):
 
     def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         select = f"SELECT ord, id, doc FROM {table.name} WHERE"
-        order, last = float("-inf"), 0
+        order, last, limit = float("-inf"), 0, table.at_once or _ROWS
         while True:
             if index:
                 within = f'{select} "{index}" = ? AND'
                 rows = self._run(
-                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {_ROWS}", [str(group), order, last]
-                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {_ROWS}", [str(group), order])
+                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {limit}", [str(group), order, last]
+                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {limit}", [str(group), order])
             else:
-                rows = self._run(f"{select} id > ? ORDER BY id LIMIT {_ROWS}", [last])
+                rows = self._run(f"{select} id > ? ORDER BY id LIMIT {limit}", [last])
             if not rows:
                 return
             order, last, _ = rows[-1]
