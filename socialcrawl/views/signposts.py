@@ -1,4 +1,4 @@
-"""The page that a browser gets for a seed such as twitter.com/#!/anna, since it never sends what follows the #."""
+"""The page that a browser gets for a seed that has #! in its URL, since it never sends what follows the #."""
 
 from collections import defaultdict
 from typing import NamedTuple
