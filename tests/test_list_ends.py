@@ -364,3 +364,14 @@ def test_a_late_post_that_back_dated_ones_hide_is_inside_a_gap(user, world, sand
     crawl(user, None)
     assert "late" not in user.texts()
     assert any(seconds(gap["start"]) <= late.time <= seconds(gap["end"]) for gap in gaps(user, "--all"))
+
+
+def test_a_late_post_below_the_end_of_a_search_does_not_hang_on_an_empty_page(user, world, sandbox):
+    anna = world.person("bluesky", "anna.dk")
+    for ago in (300, 200):
+        world.post(anna, "early klima", ago)
+    crawl(user, "bluesky search klima", discover__hops=0)
+    world.post(anna, "late klima", 900)
+    empty_after(sandbox, 1, "searchPosts", {"posts": []})
+    crawl(user, None)
+    assert "late" in user.texts()

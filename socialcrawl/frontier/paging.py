@@ -72,7 +72,9 @@ class Pager:
             return paging
         deep = not 0 <= now - self.marks.deep + _SETTLED < _DAY
         mark = ranges[-1][1] if self.marks.pending is None else self.marks.pending
-        after = max(mark - clock.ticks * (_DAILY if deep else _EACH_HARVEST), ranges[0][0] - 1, self._start - 1, 0)
+        # A late post may lie below the list's end, and the page that holds the last post then shows it.
+        bottom = 0 if ranges[0][0] in self.marks.ends and not self.endpoint.of_account else ranges[0][0] - 1
+        after = max(mark - clock.ticks * (_DAILY if deep else _EACH_HARVEST), bottom, self._start - 1, 0)
         return replace(paging, after=after, deep=deep, rereads=True)
 
     def advance(self, paging: Paging, page: Page, size: int, now: float, fresh: int) -> Paging | None:
