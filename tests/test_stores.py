@@ -229,3 +229,18 @@ def test_a_key_may_hold_a_nul(store):
     assert sorted(found.name for found in store.get_many(QUEUES, names[1:])) == names[1:]
     store.transact(lambda: store.delete(QUEUES, ["a\0b"]))
     assert sorted(found.name for found in store.scan(QUEUES)) == [names[0], *names[2:]]
+
+
+@pytest.mark.slow
+def test_a_commit_that_mongodb_cuts_off_in_the_middle_of_a_read_is_made_again(tmp_path, mongo_url):
+    from pymongo.errors import OperationFailure
+
+    failures = [OperationFailure("the transaction exceeded its lifetime", 290)]  # it comes with no label
+
+    def work():
+        if failures:
+            raise failures.pop()
+        return "done"
+
+    with open_store(tmp_path, mongo_url) as store:
+        assert store.transact(work) == "done"

@@ -120,7 +120,7 @@ class MongoStore(Store):
             if (
                 self._session
                 and isinstance(error, errors.OperationFailure)
-                and error.has_error_label("TransientTransactionError")
+                and (error.has_error_label("TransientTransactionError") or error.code in _EXPIRED)
             ):
                 raise _Conflict(error.code) from error
             if isinstance(error, errors.OperationFailure) and error.code in (13, 18):
