@@ -347,3 +347,9 @@ def test_seeds_and_browser_seeds_follow_the_posts_of_one_who_changed_party(user,
     for party in ("Red", "Blue"):
         assert re.findall(rb"id=(\w+)", exported(user, "browsertrix", "--where", f"party={party}")) == [party.encode()]
     assert b"x timeline anna" in exported(user, "seeds", "--where", "party=Red", "--query", "red")
+
+
+def test_a_tag_with_a_nul_in_it_does_not_stop_the_catalog(user, world):
+    world.post(world.person("tumblr", "anna"), "one", tags=["a\0b"])
+    user.crawl(seed("tumblr"))
+    assert said(user, "--query", "one") == ["one"]

@@ -109,7 +109,8 @@ class Filer:
 
     def file(self, held: HeldPost) -> Filed:
         post, shows = held.post, self._opened.shows
-        filed = Filed(held, shows(held), Filing(str(held.author_key), list(_listings(held)), [], {}, False))
+        listings = [name.replace("\0", "\ufffd") for name in _listings(held)]  # SQLite's JSON ends a text at a NUL
+        filed = Filed(held, shows(held), Filing(str(held.author_key), listings, [], {}, False))
         filed.seeds, filed.metadata = seeds_of(self.reader, held), metadata_of(self.reader, held)
         filed.needs.update(f"seed {ref}" for ref in filed.seeds if ref not in held.lists)
         filed.above = parent = self._related(filed, post.reply_to)
