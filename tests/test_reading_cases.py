@@ -239,3 +239,18 @@ def test_after_an_upgrade_rebuild_writes_no_view(user, world):
     made.Story.until_the_kill(world)
     user.run("crawl", "-o", user.collection, *user.offline, expect=3)
     assert not rewritten_by_rebuild(user)
+
+
+def test_the_pages_of_a_day_that_has_shrunk_to_one_keep_their_links_up_to_date(user, world):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    midnight = world.now() % 86400 + 2 * 86400  # seconds ago
+    for hour in (1, 7, 13, 19):
+        for minute in range(10):
+            world.post(anna, "p", midnight - hour * 3600 - minute * 60)
+    for minute in range(15):
+        world.post(bo, "q", midnight - 2 * 3600 - minute * 60)
+    user.crawl("@anna\n@bo")
+    user.run("withdraw", user.collection, "@bo")
+    before = user.warcs("views")
+    user.run("rebuild", user.collection)
+    assert user.warcs("views") == before

@@ -9,23 +9,28 @@ def stale_nodes(tree: Tree, main_cuts: Sequence[int], has_page: Callable[[str], 
     """Below the root, each after its children. A leaf's neighbours come too, since they link to it."""
     done: set[str] = set()
 
-    def below(node: str, is_stale: bool) -> Iterator[str]:
+    def below(node: str, is_stale: bool, is_whole: bool = False) -> Iterator[str]:
         stale = tree.stale_children(node) if is_stale else set()
+        # A small one may just have been joined or split, and that changes the neighbours of all the pages below it.
+        if is_stale and (is_whole or ((not node or has_page(node)) and tree.is_small(node))):
+            stale, is_whole = stale | set(tree.children(node)), True
         shown = set() if tree.is_leaf(node) else set(tree.children(node))
         for child in sorted(stale | shown):
             is_there = has_page(child)
             # One that is no longer linked to keeps its address, which may have been cited.
             if (child in stale and is_there) or (child in shown and not is_there):
-                yield from below(child, child in stale)
+                yield from below(child, child in stale, is_whole)
                 if is_there or len(child) in main_cuts or tree.is_leaf(child):
                     done.add(child)
                     yield child
             elif child in stale and child not in shown and len(child) not in main_cuts:
-                yield from below(child, True)
+                yield from below(child, True, is_whole)
 
     yield from below("", True)
     leaves = (node for node in done if tree.is_leaf(node))
-    yield from sorted({other for node in leaves for other in (tree.before(node), tree.after(node)) if other} - done)
+    for other in sorted({other for node in leaves for other in (tree.before(node), tree.after(node)) if other} - done):
+        yield from below(other, True)
+        yield other
 
 
 def linked_children(tree: Tree, node: str, main_cuts: Sequence[int]) -> Iterator[str]:

@@ -35,6 +35,9 @@ class Tree:
             )
         return self._leaves[node]
 
+    def is_small(self, node: str) -> bool:
+        return len(self.members(node, 2 * self.size + 1)) <= 2 * self.size
+
     def _edge(self, table: str, edge: str, low: str, high: str) -> str | None:
         query = f"SELECT {edge}(place) FROM {table} WHERE {_RANGE}"
         found = [place for id in self.listings if (place := self.database.value(query, id, low, high))]
