@@ -138,14 +138,14 @@ def catalog(work):
     _, small = harvests(work, 1000)
     collection, large = harvests(work, count)
     for kind in small:
-        took, wrote = (
+        took, wrote, dirtied = (
             [sorted(getattr(timing, figure) for timing in each[kind])[3] for each in (small, large)]
-            for figure in ("seconds", "written")
+            for figure in ("seconds", "written", "dirtied")
         )
         print(
             f"a harvest of one {kind} post: {took[0]:.2f} s and {wrote[0]:.1f} MB on 1,000 posts; {took[1]:.2f} s"
             f" ({took[1] / took[0]:.2f}x) and {wrote[1]:.1f} MB ({wrote[1] / wrote[0]:.2f}x) on {count:,};"
-            f" memory {max(timing.megabytes for timing in large[kind]):.0f} MB"
+            f" {dirtied[1] / dirtied[0]:.2f}x the page cache dirtied; memory {max(timing.megabytes for timing in large[kind]):.0f} MB"
         )
     word = subprocess.run(
         [sys.executable, __file__, collection], stderr=subprocess.PIPE, text=True, check=True

@@ -21,7 +21,8 @@ class Timing:
     seconds: float
     cpu: float
     megabytes: float  # peak, of the largest process
-    written: float = 0  # MB that reached the file system
+    written: float = 0  # MB that it passed to write()
+    dirtied: float = 0  # MB of the page cache, as GNU time counts its outputs
 
 
 def start(command, env=None, cwd=None):
@@ -40,13 +41,16 @@ def timed(command, env=None, cwd=None, ok=(0, 3)):
     report = Path(f"/tmp/socialcrawl-time-{os.getpid()}")
     os.sync()  # or it would pay for what the last command wrote
     began = time.perf_counter()
-    status = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M %O", *command], env, cwd).wait()
+    process = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M %O", *command], env, cwd)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # its counters last until it is reaped
     seconds = time.perf_counter() - began
+    written = int(Path(f"/proc/{process.pid}/io").read_text().split("wchar:")[1].split()[0])
+    status = process.wait()
     user, system, peak, blocks = map(float, report.read_text().splitlines()[-1].split())
     report.unlink()
     if status not in ok:
         raise SystemExit(f"exit {status}: {' '.join(map(str, command))}")
-    return Timing(seconds, user + system, peak / 1024, blocks * 512 / 1e6)
+    return Timing(seconds, user + system, peak / 1024, written / 1e6, blocks * 512 / 1e6)
 
 
 def median(run, repeats=3):
