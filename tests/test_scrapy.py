@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from aiohttp import web
@@ -851,3 +852,35 @@ def test_cookies_of_a_request_are_sent_and_links_from_an_own_callback_are_queued
     use_component(user, "SPIDER_MIDDLEWARES", code)
     user.crawl(PAGE)
     assert hits(sandbox, wall)[0].headers["Cookie"] == "consent=yes" and other in user.captured()
+
+
+FILTERS = {
+    "HttpErrorMiddleware": "SPIDER_MIDDLEWARES = {'scrapy.spidermiddlewares.httperror.HttpErrorMiddleware': 50}",
+    "own": """
+        from scrapy.exceptions import IgnoreRequest
+        class Mine:
+            def process_response(self, request, response):
+                if response.status >= 400:
+                    raise IgnoreRequest("an error")
+                return response
+        DOWNLOADER_MIDDLEWARES = {Mine: 500}
+        """,
+}
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_a_filter_for_errors_turns_no_failure_into_a_refusal(user, world, sandbox, anna, name):
+    moved = "https://avis.example/moved"
+    world.resources[moved] = Resource(b"", status=301, headers={"Location": PAGE})
+    world.post(anna, "third", ago=50, links=[moved], images=[photo := world.image("https://pics.example/a.svg")])
+
+    async def unavailable(request, answer):
+        return web.Response(status=503) if str(request.url) == photo else await answer()
+
+    sandbox.intercept = unavailable
+    use_settings(user, dedent(FILTERS[name]))
+    user.crawl("@anna", expect=3)
+    assert [gap["subject"] for gap in user.gaps()] == [photo] and moved in user.captured()
+    sandbox.intercept = None
+    user.crawl(None)
+    assert not user.gaps() and photo in user.captured()

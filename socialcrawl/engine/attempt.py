@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scrapy import Request
 from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.middleware import MiddlewareManager
+from scrapy.spidermiddlewares.httperror import HttpError
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.config.guard import Faults
@@ -143,6 +144,10 @@ class Attempt:
 
     def failed(self, error: BaseException) -> None:
         """A component raised. Whatever has been received is archived all the same, unless it was dropped."""
+        if isinstance(
+            error, HttpError
+        ):  # it only keeps redirects and errors from the spider, and they are the frontier's
+            return
         if isinstance(error, IgnoreRequest):
             self.refusal = refusal_by(error, "request")
             return
@@ -166,6 +171,8 @@ class Attempt:
         others = [capture for capture in captures if capture is not own]
         if own and own.exchange.head and isinstance(self.job.target, RobotsTarget):
             self.refusal = None  # it is the frontier's, and a filter for pages must not lock a site
+        if own and own.exchange.status >= 400:
+            self.refusal = None  # what was dropped is the error, and what was asked for is still missing
         if self.refusal:
             own, others = own or self._unfetched(Status.OUT_OF_SCOPE, ""), []
             own.refusal, own.retry = self.refusal, False
