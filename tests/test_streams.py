@@ -557,3 +557,29 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     draw, population = random.Random(1), [True] * 150 + [False] * 2850
     intervals = [estimate(sum(draw.sample(population, 400)), 400, 3000) for _ in range(1000)]
     assert 930 <= sum(found.low <= 150 <= found.high for found in intervals) <= 980
+
+
+def with_short_times():
+    from socialcrawl_extractors.mastodon import streams as mastodon
+    from socialcrawl_extractors.x import streams as x
+
+    from socialcrawl.harvest.streams import checkpoint
+
+    checkpoint._OVERLAP = 0.1
+    for stream in (each for module in (mastodon, x) for each in vars(module).values() if hasattr(each, "silence")):
+        stream.heartbeat = 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["x", "mastodon"])
+def test_a_stream_that_has_stalled_unnoticed_when_it_ends_is_not_taken_for_heard(user, world, sandbox, case):
+    platform, handle, seed, settings = CASES[case]
+    anna = world.person(platform, handle)
+    run = listen(user, seed, "4s", with_short_times, streams__stall_seconds=5, **settings)
+    say(user, anna, "before")
+    sandbox.wire.publish("stall")
+    time.sleep(1.2)
+    say(user, anna, "meanwhile")
+    assert run.wait().status == 3 and [gap["cause"] for gap in user.gaps()] == ["disconnected"]
+    listen(user, seed, "1s", with_short_times, **settings).wait()
+    assert user.texts() == ["before", "meanwhile"]

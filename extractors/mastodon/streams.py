@@ -32,7 +32,8 @@ def read_message(url: str, message: bytes) -> Page:
 
 
 class MastodonStream(Stream):
-    silence = 45  # it sends a comment every 15 s
+    heartbeat = 15  # a comment
+    silence = 45
 
     def __init__(self, seed: StreamSeed, timeline: Ref, server: str) -> None:
         super().__init__(timeline.value, [seed])

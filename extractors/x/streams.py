@@ -50,7 +50,8 @@ def read_message(message: bytes) -> Page:
 
 
 class XStream(Stream):
-    silence = 30  # it sends a blank line every 20 s
+    heartbeat = 20  # a blank line
+    silence = 30
     price = WORST_POST_PRICE
 
     def __init__(

@@ -164,6 +164,7 @@ class GuardedStream(Guarded[Stream]):
         self.name, self.websocket = checked(stream.name, str), bool(stream.websocket)
         self.seeds = checked(list(stream.seeds), list[StreamSeed])
         self.silence, self.price, self.replays = map(float, (stream.silence, stream.price, stream.replays))
+        self.heartbeat = float(stream.heartbeat)
 
     def url(self, cursor: str) -> str:
         return self.call("url", lambda s: self._platform.sendable(s.url(cursor)).url, _FAILURE)

@@ -31,6 +31,7 @@ class Stream(ABC):
     """One connection."""
 
     silence: float = 90  # seconds without a byte that mean a stall
+    heartbeat: float = 0  # seconds between its keep-alives; 0 if it promises none
     price: float = 0  # USD for each paid message, at worst
     replays: float = 0  # seconds that a cursor reaches back; 0 if there is none
     websocket = False  # otherwise lines, or server-sent events if the reply says so

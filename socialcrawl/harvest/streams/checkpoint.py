@@ -16,6 +16,7 @@ from socialcrawl.schema.target import NO_TIME, CallTarget, Target, Trail, Window
 from socialcrawl.util import times
 
 _OVERLAP = 15  # seconds by which a fill reaches into the time that was streamed
+_LATE_BEAT = 1.1  # times the usual interval
 _NAMED = 5
 _DAY = 24 * 3600
 
@@ -163,14 +164,20 @@ class StreamCheckpoint:
 
     def end(self, why: Gap, intake: Intake) -> None:
         now = time.time()
-        if self.listening:
-            self.heard("", self.silenced or now, intake)
-        elif self._carried:
+        if self.listening and self._missed_a_heartbeat(self.silenced or now):
+            self.listening, why = False, Gap("disconnected", "the stream had gone silent when it ended")
+        # A quiet connection may be a dead one, so the next stream fills from when this one was last heard.
+        if self._carried and not self.listening:
             # A gap that no list can fill has been told of up to this run. Any other is still open.
             start = max(self.state.heard, self._began) if self._unfillable else self.state.heard or self._began
             self._gap(intake, Gap(why.cause, why.detail, start, now, final=bool(self._unfillable)))
             self.heard("", self.state.heard or self._began, intake)  # the next stream fills from there
         _keep(self.state, intake)
+
+    def _missed_a_heartbeat(self, now: float) -> bool:
+        """Where a cursor replays what it missed, that costs nothing."""
+        heartbeat = self._stream.heartbeat
+        return bool(heartbeat) and not self._stream.replays and now - self.state.heard > _LATE_BEAT * heartbeat
 
     def _gap(self, intake: Intake, gap: Gap) -> None:
         add_gap(intake.frontier, stream_entry(intake.frontier, self.platform.name, self._stream.name), gap)
