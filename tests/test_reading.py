@@ -209,8 +209,6 @@ def test_a_browser_that_is_given_a_hashbang_seed_gets_to_its_view(user, world):
     user.crawl("twitter.com/#!/anna\n@bo\nhttp://www.twitter.com/#!/bo")
     with pywb(user.collection) as replay, browser() as (page, _):
         page.goto(replay.replace("mp_", "") + "https://twitter.com/#!/bo")
-        frame = page.frame_locator("iframe")
-        frame.locator("li:visible a").click()
-        frame.get_by_text("by-bo").wait_for()
+        page.frame_locator("iframe").get_by_text("by-bo").wait_for()
     user.run("withdraw", user.collection, "@bo")
     assert re.findall(r'<li id="(.*?)"', views(user)["https://twitter.com/"]) == ["!/anna"]
