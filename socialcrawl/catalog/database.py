@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from socialcrawl.store import StoreUnavailable
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.sql import key_table
 
 if TYPE_CHECKING:
     from socialcrawl.search.index import SearchIndex
@@ -54,7 +53,6 @@ MIGRATIONS = (
     CREATE TABLE stale_places (listing INTEGER, place TEXT, PRIMARY KEY (listing, place)) WITHOUT ROWID;
     """,
 )
-_AMONG = "(SELECT value FROM json_each(?))"
 
 
 class Database:
@@ -114,7 +112,8 @@ class Database:
 
     def among(self, sql: str, keys: Iterable[object], *values: Any) -> list[Any]:
         """`sql` has {} where the keys go, before its other parameters."""
-        return self.rows(sql.format(_AMONG), msgspec.json.encode(list(keys)).decode(), *values)
+        table, listed = key_table(keys)
+        return self.rows(sql.format(f"(SELECT value FROM {table})"), *listed, *values)
 
     def each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._explained():

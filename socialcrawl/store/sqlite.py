@@ -13,22 +13,11 @@ from socialcrawl.store.base import R, Store, StoreUnavailable
 from socialcrawl.store.migrations import DROPPED, Version
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.sql import key_table
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 _ROWS = 256
 _encode = msgspec.json.Encoder().encode
-
-
-def _listed(keys: Iterable[object]) -> tuple[str, list[str]]:
-    """A table with these in its column `value`, and its parameters."""
-    values = list(map(str, keys))
-    text = _encode(values).decode()
-    if "\\u0000" not in text:
-        return "json_each(?)", [text]
-    # SQLite's JSON functions cut text at a NUL.
-    odd, plain = [value for value in values if "\0" in value], [value for value in values if "\0" not in value]
-    rest = f" UNION ALL VALUES {','.join(['(?)'] * len(odd))}" if odd else ""
-    return f"(SELECT value FROM json_each(?){rest})", [_encode(plain).decode(), *odd]
 
 
 class SqliteStore(Store):
@@ -156,7 +145,7 @@ class SqliteStore(Store):
             )
 
     def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
-        wanted, values = _listed(keys)
+        wanted, values = key_table(map(str, keys))
         self._run(f"DELETE FROM {table.name} WHERE key IN (SELECT value FROM {wanted})", values)
 
     def first(self, table: Table[K, T], index: str, group: Group, limit: int, until: float | None = None) -> list[T]:
@@ -167,7 +156,7 @@ class SqliteStore(Store):
         return self._having(table, index, groups)
 
     def _having(self, table: Table[K, T], column: str, keys: Collection[object]) -> list[T]:
-        wanted, values = _listed(keys)
+        wanted, values = key_table(map(str, keys))
         query = f'SELECT doc FROM {wanted} AS wanted CROSS JOIN {table.name} AS t ON t."{column}" = wanted.value'
         return self._documents(table, query, values) if keys else []
 
