@@ -152,7 +152,7 @@ def test_out_of_scope_versions_leave_the_urls_of_earlier_x_edits(user, world):
     assert not showing(latest(user), "harbour")
 
 
-def test_an_avatar_that_was_not_captured_is_not_linked(user, world, sandbox):
+def test_an_avatar_is_linked_once_it_is_captured(user, world, sandbox):
     anna = world.person("x", "anna")
     world.post(anna, "p")
 
@@ -162,6 +162,9 @@ def test_an_avatar_that_was_not_captured_is_not_linked(user, world, sandbox):
     sandbox.intercept = refuse
     user.crawl("@anna", expect=None)
     assert anna.avatar not in "".join(latest(user).values())
+    sandbox.intercept = None
+    user.run("patch", user.collection, *user.offline)
+    assert all(anna.avatar in latest(user)[url] for url in ("https://x.com/anna", url_of(user, "p")))
 
 
 def new_profile(user, world):

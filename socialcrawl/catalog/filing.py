@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 from msgspec import Struct
 
 from socialcrawl.catalog.fates import Fate, Fates
+from socialcrawl.catalog.versions import account_at, profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import included_subjects, subject_name
 from socialcrawl.plugin.model import Mention, PostLink, Ref
@@ -43,6 +45,7 @@ class Filed:
     inside: HeldPost | None = None  # the one that it quotes or reposts, if that is shown
     needs: set[str] = field(default_factory=set)
     unlinked: list[AccountKey] = field(default_factory=list)  # withdrawn accounts that its card mentions
+    faceless: list[str] = field(default_factory=list)  # avatars of its card that have yet to be captured
     seeds: list[Ref] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
 
@@ -87,6 +90,7 @@ class Filer:
         self._opened = opened
         self.reader = reader = Changes(opened.store, "")
         self._fates = Fates(opened, reader)
+        self._profiles = lru_cache(None)(partial(profile_versions, opened.store))
         reader.current(POSTS, posts)
         reader.fetch(ACCOUNTS, [held.author_key for held in posts])
         names = {
@@ -109,8 +113,7 @@ class Filer:
 
     def file(self, held: HeldPost) -> Filed:
         post, shows = held.post, self._opened.shows
-        listings = [name.replace("\0", "\ufffd") for name in _listings(held)]  # SQLite's JSON ends a text at a NUL
-        filed = Filed(held, shows(held), Filing(str(held.author_key), listings, [], {}, False))
+        filed = Filed(held, shows(held), Filing(str(held.author_key), list(_listings(held)), [], {}, False))
         filed.seeds, filed.metadata = seeds_of(self.reader, held), metadata_of(self.reader, held)
         filed.needs.update(f"seed {ref}" for ref in filed.seeds if ref not in held.lists)
         filed.above = parent = self._related(filed, post.reply_to)
@@ -128,11 +131,21 @@ class Filer:
             named = [mention_key(held.platform, mention) for mention in part.post.mentions]
             filed.needs.update(map(subject_name, named))
             filed.unlinked += (key for key in named if key in self._opened.withdrawals)
+            self._note_avatar(filed, part)
             for url in media_urls(part):
                 filed.filing.fates[url] = self._fates.of(url, filed.needs, is_medium=True)
             for url in filter(None, map(link_url, part.post.links)):
                 filed.filing.fates.setdefault(url, self._fates.of(url, filed.needs, is_medium=False))
         return filed
+
+    def _note_avatar(self, filed: Filed, part: HeldPost) -> None:
+        """Only a missing one is needed: one that is held stays so."""
+        author = self.reader.get(ACCOUNTS, part.author_key)
+        if author and (url := urls.clean(account_at(self._profiles(author.key), author, part.seen).avatar)):
+            names: set[str] = set()
+            if self._fates.of(url, names, is_medium=True).missing:
+                filed.needs |= names
+                filed.faceless.append(url)
 
     def _add_ties(self, filed: Filed, parent: HeldPost | None) -> None:
         held, post = filed.held, filed.held.post

@@ -32,7 +32,8 @@ def _content(held: HeldPost) -> tuple[object, ...]:
 def _digest(filed: Filed) -> int:
     """Of all that its views and its search document show."""
     held, above = filed.held, filed.above
-    around = above and (above.key, above.accepted), filed.inside and _content(filed.inside), filed.unlinked
+    inside = filed.inside and _content(filed.inside)
+    around = above and (above.key, above.accepted), inside, filed.unlinked, filed.faceless
     shown = _content(held), filed.shown, filed.filing, around, held.seed, held.harvest, filed.seeds, filed.metadata
     return int.from_bytes(hashlib.blake2b(_encode(shown), digest_size=7).digest())
 

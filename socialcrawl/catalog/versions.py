@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from socialcrawl.catalog.sightings import edition
-from socialcrawl.plugin.model import Post
+from socialcrawl.plugin.model import Account, Post
 from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES, PostVersion, Profile
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import HeldPost
+from socialcrawl.schema.tables import HeldAccount, HeldPost
 from socialcrawl.store import Store
 from socialcrawl.util import times
 
@@ -26,6 +26,12 @@ def profile_versions(store: Store, key: AccountKey) -> list[Profile]:
     latest = store.get(PROFILES, key)
     earlier = store.scan(EARLIER_PROFILES, "account", key) if latest and latest.number else ()
     return [*sorted(earlier, key=lambda profile: profile.number), latest] if latest else []
+
+
+def account_at(profiles: list[Profile], held: HeldAccount, moment: float) -> Account:
+    """As it was then, or else as it was first seen."""
+    then = [profile for profile in profiles if profile.seen <= moment]
+    return then[-1].account if then else profiles[0].account if profiles else held.account
 
 
 def wording(post: Post) -> str:

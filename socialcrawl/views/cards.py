@@ -13,7 +13,7 @@ from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.fates import ABSENT, HIDDEN, Fate
 from socialcrawl.catalog.filing import Filing, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
-from socialcrawl.catalog.versions import profile_versions
+from socialcrawl.catalog.versions import account_at, profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import marker, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Post, PostLink
@@ -133,8 +133,7 @@ class Cards:
         card = Card("", post, markers_of(held), post_url(held))
         card.author_url = self._addresses.of_author(held)
         if author:  # as they were when the post was captured
-            then = [profile.account for profile in self._profiles(author.key) if profile.seen <= held.seen]
-            account = then[-1] if then else next((p.account for p in self._profiles(author.key)), author.account)
+            account = account_at(self._profiles(author.key), author, held.seen)
             card.name, card.avatar = account.name, self._avatar(account.avatar)
         card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, card.url, nested))
         inside = post.repost_of or post.quote_of
