@@ -17,8 +17,6 @@ from test_crashes import die_at
 
 from socialcrawl.export.rows import COLUMNS
 
-pytestmark = pytest.mark.slow
-
 WITHDRAWN_IMAGE = "https://media.sandbox.example/withdrawn.svg"
 EVERYTHING = ("--include-deleted", "--include-context")
 
@@ -139,6 +137,7 @@ def test_it_exports_what_it_did(user, story):
     assert "disconnected" in (user.folder / "out.csv.statement.json").read_text()  # the stream's gap
 
 
+@pytest.mark.slow
 def test_it_gets_history_and_search_from_its_warcs(user, story):
     def known():
         rows = sorted(user.posts(*EVERYTHING), key=lambda post: post["id"])
@@ -167,6 +166,7 @@ def test_it_continues(user, story):
     bagit.Bag(str(user.folder / "bag")).validate()
 
 
+@pytest.mark.slow
 def test_withdrawals_hold_until_they_are_restored(user, story):
     library = user.folder / "library"
     assert (
@@ -187,6 +187,7 @@ def test_withdrawals_hold_until_they_are_restored(user, story):
 
 
 @pytest.mark.parametrize("step", range(4, 200, 28))
+@pytest.mark.slow
 def test_no_withdrawn_capture_is_open_while_the_old_rules_are_taken_back(user, story, step):
     library = user.folder / "library"
     user.run("status", user.collection)
@@ -198,6 +199,7 @@ def test_no_withdrawn_capture_is_open_while_the_old_rules_are_taken_back(user, s
     user.run("verify", library)
 
 
+@pytest.mark.slow
 def test_the_merge_is_on_record(user, story):
     library = user.folder / "library"
     assert "already has everything" in user.run("merge", user.collection, library).out
@@ -222,6 +224,7 @@ def test_it_rebuilds_after_it_is_resumed(user, story):
     assert_fetches_only_what_is_new(user, story)
 
 
+@pytest.mark.slow
 def test_it_rebuilds_with_no_store(user, story):
     for path in user.collection.glob("state/store.sqlite*"):
         path.unlink()
@@ -231,6 +234,7 @@ def test_it_rebuilds_with_no_store(user, story):
     user.run("verify", user.collection)
 
 
+@pytest.mark.slow
 def test_it_continues_on_mongodb(user, story, mongo_url):
     made.move_to_mongo(user.collection, mongo_url)
     store = ("--store", mongo_url)
@@ -265,12 +269,14 @@ def kill_migrations(user, *store):
     return kills
 
 
+@pytest.mark.slow
 def test_a_migration_that_is_killed_at_every_commit_ends_the_same(user, story):
     assert kill_migrations(user) > 15
     assert by_id(user.posts()) == by_id(expected(user, "before"))
     assert_resumes(user)
 
 
+@pytest.mark.slow
 def test_a_migration_on_mongodb_that_is_killed_at_every_commit_ends_the_same(user, story, mongo_url):
     import pymongo
 
@@ -286,6 +292,7 @@ def test_a_migration_on_mongodb_that_is_killed_at_every_commit_ends_the_same(use
     assert_resumes(user, "--store", mongo_url)
 
 
+@pytest.mark.slow
 def test_a_store_is_not_migrated_under_a_running_harvest(user, story):
     import fcntl
 
@@ -295,6 +302,7 @@ def test_a_store_is_not_migrated_under_a_running_harvest(user, story):
     assert "Upgrading the store" in user.run("status", user.collection).err
 
 
+@pytest.mark.slow
 def test_an_old_collection_does_not_take_up_a_rule_that_it_never_used(user, story):
     install_plugin(
         user, "rule", "none", "class Plugin(Rule):\n    name = 'none'\n    def post(self, *_): return reject('no')"
@@ -311,6 +319,7 @@ def as_if_it_had_used(user, table, old, new):
     store.close()
 
 
+@pytest.mark.slow
 def test_an_old_collection_does_not_harvest_without_a_rule_that_it_used(user, story):
     as_if_it_had_used(user, "harvests", '"scope":"', '"scope":"0')
     assert "rule" in user.run("crawl", "-o", user.collection, *user.offline, expect=1).err
@@ -319,11 +328,13 @@ def test_an_old_collection_does_not_harvest_without_a_rule_that_it_used(user, st
     crawl(user)
 
 
+@pytest.mark.slow
 def test_an_old_collection_does_not_harvest_without_a_platform_that_it_used(user, story):
     as_if_it_had_used(user, "seeds", '"mastodon"', '"notes"')
     assert "--remove notes" in user.run("crawl", "-o", user.collection, *user.offline, expect=1).err
 
 
+@pytest.mark.slow
 def test_an_old_harvest_is_rebuilt_with_a_platform_that_has_since_been_removed(user, story):
     crawl(user)
     before = by_id(user.posts(*EVERYTHING))
