@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
 from aiohttp import web
@@ -854,33 +853,50 @@ def test_cookies_of_a_request_are_sent_and_links_from_an_own_callback_are_queued
     assert hits(sandbox, wall)[0].headers["Cookie"] == "consent=yes" and other in user.captured()
 
 
-FILTERS = {
-    "HttpErrorMiddleware": "SPIDER_MIDDLEWARES = {'scrapy.spidermiddlewares.httperror.HttpErrorMiddleware': 50}",
-    "own": """
-        from scrapy.exceptions import IgnoreRequest
-        class Mine:
-            def process_response(self, request, response):
-                if response.status >= 400:
-                    raise IgnoreRequest("an error")
-                return response
-        DOWNLOADER_MIDDLEWARES = {Mine: 500}
-        """,
+STOCK = "scrapy.downloadermiddlewares"
+ERROR_FILTER = """
+from scrapy.exceptions import IgnoreRequest
+class Mine:
+    def process_response(self, request, response):
+        if response.status >= 400 or "dataloss" in response.flags:
+            raise IgnoreRequest("an error")
+        return response
+    def process_exception(self, request, exception):
+        raise IgnoreRequest("an error")
+DOWNLOADER_MIDDLEWARES = {Mine: 500}
+"""
+ORDINARY = {
+    "HttpError": "SPIDER_MIDDLEWARES = {'scrapy.spidermiddlewares.httperror.HttpErrorMiddleware': 50}",
+    "filter": ERROR_FILTER,
+    "Redirect and filter": f"{ERROR_FILTER}DOWNLOADER_MIDDLEWARES['{STOCK}.redirect.RedirectMiddleware'] = 600",
+    "Retry": f"DOWNLOADER_MIDDLEWARES = {{'{STOCK}.retry.RetryMiddleware': 550}}",
+    "cache": "HTTPCACHE_ENABLED = True",
 }
 
 
-@pytest.mark.parametrize("name", FILTERS)
-def test_a_filter_for_errors_turns_no_failure_into_a_refusal(user, world, sandbox, anna, name):
-    moved = "https://avis.example/moved"
-    world.resources[moved] = Resource(b"", status=301, headers={"Location": PAGE})
-    world.post(anna, "third", ago=50, links=[moved], images=[photo := world.image("https://pics.example/a.svg")])
+@pytest.mark.parametrize("fault", ["503", "dropped", "cut"])
+@pytest.mark.parametrize("name", ORDINARY)
+def test_a_failed_fetch_is_one_gap_and_is_tried_again_whatever_the_components(user, world, sandbox, anna, name, fault):
+    file = world.image("https://cdn.example/a.svg")
+    photo = world.redirect("https://pics.example/a.svg", world.redirect("https://pics.example/b.svg", file))
+    world.post(anna, "third", ago=50, images=[photo])
+    world.resources[photo] = Resource(status=302, headers={"Location": "/b.svg"})
 
-    async def unavailable(request, answer):
-        return web.Response(status=503) if str(request.url) == photo else await answer()
+    async def failing(request, answer):
+        if str(request.url) != file:
+            return await answer()
+        if fault == "cut":
+            response = web.StreamResponse(headers={"Content-Length": "300"})
+            await response.prepare(request)
+            await response.write(b"<svg")
+        if fault != "503":
+            request.transport.close()
+        return web.Response(status=503)
 
-    sandbox.intercept = unavailable
-    use_settings(user, dedent(FILTERS[name]))
+    sandbox.intercept = failing
+    use_settings(user, ORDINARY[name])
     user.crawl("@anna", expect=3)
-    assert [gap["subject"] for gap in user.gaps()] == [photo] and moved in user.captured()
+    assert [gap["subject"] for gap in user.gaps()] == [photo]
     sandbox.intercept = None
     user.crawl(None)
-    assert not user.gaps() and photo in user.captured()
+    assert not user.gaps() and any(r.url == file and b"</svg>" in r.block for r in user.records("response"))

@@ -171,7 +171,7 @@ class Attempt:
         others = [capture for capture in captures if capture is not own]
         if own and own.exchange.head and isinstance(self.job.target, RobotsTarget):
             self.refusal = None  # it is the frontier's, and a filter for pages must not lock a site
-        if own and own.exchange.status >= 400:
+        if self.answer and self.answer.has_failed:
             self.refusal = None  # what was dropped is the error, and what was asked for is still missing
         if self.refusal:
             own, others = own or self._unfetched(Status.OUT_OF_SCOPE, ""), []
@@ -208,7 +208,14 @@ class Attempt:
             return aside
         if exchange.url == job.url:
             return job
-        if exchange is self.answer:  # a middleware sent the request elsewhere
+        earlier = self.exchanges[: [each is exchange for each in self.exchanges].index(True)]
+        before = next((each for each in earlier if each.redirect == exchange.url), None)
+        source = before and self._job_for(before).target
+        if before and isinstance(source, PageTarget):  # a middleware followed a redirect
+            other = replace(
+                source, url=exchange.url, trail=source.trail.step("R", before.url), tries=0, redirected=True
+            )
+        elif exchange is self.answer:  # or sent the request elsewhere
             other = replace(target, url=exchange.url, trail=target.trail.step("R", job.url), tries=0)
         elif exchange.url.endswith("/robots.txt"):
             return aside

@@ -113,6 +113,8 @@ class Downloader(downloader.Downloader):
                 scheme = request.url.partition(":")[0]
                 raise TypeError(f"the download handler for {scheme} gave {type(response).__name__}, not a Response")
             received = attempt.answer if len(attempt.exchanges) > known else None
+            if response.status >= 300 or (received and received.truncated):
+                request.meta["dont_cache"] = True  # the frontier asks again, and must then get the server's answer
             if received and not (self._spider.customised and differs(response, received)):
                 return response
             exchange = exchange_of(response, _url_of(attempt, request, response), started)

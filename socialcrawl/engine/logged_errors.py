@@ -17,7 +17,7 @@ class _Reporter(logging.Handler):
                 self.session.say(f"Scrapy: {redacted(record.getMessage())}")
         elif error:
             faults.pass_over(*raised_by(error), describe_fault(faults, error))
-        else:
+        elif record.name != "scrapy.downloadermiddlewares.retry":  # what it gives up on has an outcome of its own
             faults.pass_over("Scrapy", record.name, f"Scrapy: {redacted(record.getMessage())[:300]}")
 
 

@@ -185,6 +185,10 @@ class Exchange:
         return self.started + self.duration
 
     @property
+    def has_failed(self) -> bool:
+        return not 0 < self.status < 400 or bool(self.truncated)
+
+    @property
     def may_pass(self) -> bool:
         """It failed in a way that is worth another try."""
         return self.status in _PASSING or self.truncated == "disconnect" or self.stalled
