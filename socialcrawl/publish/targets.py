@@ -3,12 +3,11 @@
 import fcntl
 import os
 import re
-import sqlite3
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +16,7 @@ from socialcrawl.schema.records import MergeRecord
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import copy_access, replacing
 from socialcrawl.util.logins import is_server, without_login
+from socialcrawl.util.sql import sorted_on_disk
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex
 from socialcrawl.warc.index import COMPACTED, later_tiers
@@ -147,10 +147,9 @@ class MergeTarget:
         """Gives warnings. On a server, the lines of the WARCs in `ours` may give way."""
         if self.index is None:
             return list(Outback(self.name, self.folder, ours).add(lines).warnings())
-        with closing(sqlite3.connect("")) as db:  # in the target's form they may sort differently
-            db.execute("CREATE TABLE lines (line PRIMARY KEY) WITHOUT ROWID")
-            if db.executemany("INSERT OR IGNORE INTO lines VALUES (?)", zip(map(self.format.line, lines))).rowcount > 0:
-                self.add_lines(row[0] for row in db.execute("SELECT line FROM lines ORDER BY line"))
+        ordered = sorted_on_disk(map(self.format.line, lines))  # in the target's form they may sort differently
+        if first := next(ordered, None):
+            self.add_lines(chain([first], ordered))
         return []
 
     def remove(self, lines: Sequence[IndexLine]) -> None:

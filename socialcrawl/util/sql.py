@@ -1,6 +1,9 @@
-"""Passes any number of keys to one SQLite statement."""
+"""SQLite for many values at once."""
 
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby
 
 import msgspec
 
@@ -18,3 +21,11 @@ def key_table(keys: Iterable[object]) -> tuple[str, list[str]]:
     plain = [value for value in values if value not in odd]
     rest = f" UNION ALL VALUES {','.join(['(?)'] * len(odd))}" if odd else ""
     return f"(SELECT value FROM json_each(?){rest})", [_encode(plain).decode(), *odd]
+
+
+def sorted_on_disk(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Each once. However many there are, they take little memory."""
+    with closing(sqlite3.connect("")) as db:
+        db.execute("CREATE TABLE lines (line)")
+        db.executemany("INSERT INTO lines VALUES (?)", zip(lines))
+        yield from (line for (line,), _ in groupby(db.execute("SELECT line FROM lines ORDER BY line")))

@@ -27,7 +27,7 @@ from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import new_name
 from socialcrawl.warc.writer import OPEN, OpenWarc, seal
 
-MAX_CAPTURES = 100_000  # a file's index is sorted in memory
+MAX_CAPTURES = 100_000  # a file's index lines leave the store in one commit
 
 
 def series_of(capture: Capture) -> str:

@@ -16,6 +16,7 @@ from socialcrawl.schema.entry import Location
 from socialcrawl.util import urls
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing, sync_folder, write_json
+from socialcrawl.util.sql import sorted_on_disk
 
 COMPACTED = "index.cdxj"
 FIRST_TIER_BYTES = 1 << 20
@@ -49,7 +50,7 @@ def warc_name(index: Path) -> str:
 
 def publish(indexes: Path, warc: str, lines: Iterable[bytes]) -> None:
     with replacing(indexes / index_name(warc)) as out:
-        out.writelines(sorted(set(lines)))
+        out.writelines(sorted_on_disk(lines))
 
 
 def compact(indexes: Path, warcs: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
@@ -74,11 +74,13 @@ def seal(collection: Collection, store: Store, file: WarcFile, sha256: str) -> N
         path.with_name(file.name + OPEN).rename(path)
         sync_folder(collection.archive)
     keys: list[str] = []
-    lines: list[bytes] = []
-    for chunk in store.scan(LINES, "file", file.name):
-        keys.append(chunk.key)
-        lines += chunk.text.encode().splitlines(keepends=True)
-    own_index.publish(collection, file.name, lines)
+
+    def lines() -> Iterator[bytes]:
+        for chunk in store.scan(LINES, "file", file.name):
+            keys.append(chunk.key)
+            yield from chunk.text.encode().splitlines(keepends=True)
+
+    own_index.publish(collection, file.name, lines())
     file.sha256 = sha256
 
     def record() -> None:
