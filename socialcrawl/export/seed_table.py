@@ -34,7 +34,7 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
     latest = latest_harvest(opened.store)
     for gap in Missing(opened, latest) if latest else ():
         missing[gap.seed, gap.kind] += not gap.minor
-        if gap.kind == "seed" and gap.detail not in details[gap.seed]:
+        if gap.kind == "seed" and not gap.minor and gap.detail not in details[gap.seed]:
             details[gap.seed].append(gap.detail)
     started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
     yield [*COLUMNS, *(f"seed_{name}" if name.lower() in COLUMNS else name for name in selector.columns)]

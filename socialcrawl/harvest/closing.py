@@ -52,11 +52,11 @@ def close_harvest(session: Session) -> Summary:
     with replacing(folder / "gaps.jsonl") as out, replacing(folder / "minor-gaps.jsonl") as minor:
         summary = summarise(session.opened, id, time.time(), _written(session, out, minor))
     add_overview(summary, session.opened, heritrix.write_reports(collection.name, folder, store, summary))
-    write_report(folder, collection.name, summary)
     write_metadata_warc(session, time.time())
     for told in enforce(session.opened):
         session.say(told.text)
     summary.warcs = list(store.scan(FILES, "harvest", id))
+    write_report(folder, collection.name, summary)
     if not store.shared:  # where they are gathered from several machines, indexes need names of their own
         index.compact(collection.indexes, [file.name for file in store.scan(FILES, "harvest", id)])
     with collection.filing(collection.harvest_record(id)):

@@ -26,7 +26,7 @@ _STEPS = {
     86400: "day",
     7 * 86400: "week",
     30 * 86400: "30 days",
-    365 * 86400: "year",
+    365 * 86400: "365 days",
 }
 
 
@@ -138,7 +138,7 @@ def status_lines(summary: Summary) -> Iterator[str]:
         f"Rule {rule} on {what}: {accepted:,} accepted, {rejected:,} rejected"
         for what, rule, accepted, rejected in decisions(summary)
     )
-    yield f"Seeds ({summary.seed_count:,}):"
+    yield f"Seeds ({summary.seed_count:,}), each with the new posts that it led to:"
     yield from (f"  {row}" for row in summary.seeds[:20])
     yield "What cannot be known:"
     yield from (f"  {line}" for line in summary.unknowable)
