@@ -5,15 +5,18 @@ import json
 import signal
 import threading
 import time
+from functools import partial
 
 import pytest
+from aiohttp import web
 from harness import hits, until
 from library import unpacked
 from socialcrawl_extractors.x.sandbox import post_id
 
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.plugin import Ref, StreamSeed, seconds
+from socialcrawl.plugin import Ref, StreamSeed, iso, seconds
+from socialcrawl.sandbox import DAY
 from socialcrawl.schema.tables import ENTRIES
 
 V2 = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
@@ -284,7 +287,7 @@ def test_a_burst_beyond_the_budget_is_archived_and_counted(user, world, sandbox,
 
 def test_a_stream_that_stops_early_is_missed_until_the_others_end(user):
     assert listen(user, "x stream klima\nbluesky stream klima", "2.5s", budget__usd=0.1).wait().status == 3
-    (gap,) = user.gaps()
+    (gap,) = (gap for gap in user.gaps() if gap["kind"] == "stream")
     assert gap["cause"] == "budget" and seconds(gap["end"]) - seconds(gap["start"]) >= 2
 
 
@@ -581,5 +584,45 @@ def test_a_stream_that_has_stalled_unnoticed_when_it_ends_is_not_taken_for_heard
     time.sleep(1.2)
     say(user, anna, "meanwhile")
     assert run.wait().status == 3 and [gap["cause"] for gap in user.gaps()] == ["disconnected"]
-    listen(user, seed, "1s", with_short_times, **settings).wait()
     assert user.texts() == ["before", "meanwhile"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["x", "bluesky"])
+@pytest.mark.parametrize("is_crawled", [False, True], ids=["alone", "after a crawl of earlier days"])
+def test_a_break_at_the_end_is_its_seeds_gap_until_that_time_is_had(user, world, sandbox, platform, is_crawled):
+    anna = world.person(platform, CASES["x" if platform == "x" else "jetstream 1"][1])
+    world.post(anna, "old", ago=4 * DAY)
+
+    async def unavailable(request, answer):
+        return web.Response(status=503)
+
+    run = listen(user, f"@{anna.handle}", "1.5s", politeness__max_wait=0.2)
+    sandbox.intercept = unavailable
+    sandbox.wire.publish("drop")
+    say(user, anna, "lost")
+    assert run.wait().status == 3 and user.summary()["seeds"][0]["outcome"] != "harvested"
+    sandbox.intercept = None
+    if is_crawled:
+        user.crawl(None, "--until", iso(time.time() - 2 * DAY), expect=None)
+    assert anna.handle in user.run("gaps", user.collection, f"@{anna.handle}", expect=3).out
+    user.run("patch", user.collection, *user.offline, expect=None)
+    assert "lost" in user.texts()
+
+
+def hours_later(hours):
+    real = time.time
+    time.time = lambda: real() + hours * 3600
+
+
+@pytest.mark.slow
+def test_a_replay_that_has_not_caught_up_leaves_the_cursor_as_old_as_it_is(user, world, sandbox):
+    anna, wire = world.person("bluesky", "anna.dk"), sandbox.wire
+    run = listen(user, "bluesky stream klima", "1s")
+    say(user, anna, "first")
+    run.wait()
+    world.post(anna, "meanwhile klima", ago=-2 * 3600)  # the stream never gets as far as this
+    listen(user, None, "1s", partial(hours_later, 24)).wait()
+    wire.oldest = len(wire.events)
+    listen(user, None, "1s", partial(hours_later, 48)).wait()
+    assert user.texts() == ["first", "meanwhile"]

@@ -41,6 +41,7 @@ class _Event(msgspec.Struct):
 
     did: str = ""
     time_us: int = 0
+    time: str = ""
     seq: int = 0
     operation: str = ""
     collection: str = ""
@@ -108,6 +109,7 @@ class Jetstream(Stream):
         outer = _event(message)
         event = outer.payload or outer
         commit, found = event.commit or event, Sifted(cursor=str(event.seq or event.time_us or ""))
+        found.sent = seconds(event.time) if event.time else event.time_us / 1e6
         own = self._accounts.get(event.did)
         if event.account is not None:
             found.seed, found.about = own or 0, event.did

@@ -149,6 +149,9 @@ class Frontier:
             target.window = _joined(entry, target.window)
             waiting, entry = entry, self.reopened(entry, target.window)
             entry.votes = waiting.votes if waiting.queue else 0
+            fill, until = waiting.call.window if waiting.queue else None, self.changes.harvest.until
+            if fill and until and until < fill[1] and target.window is None:
+                entry.gaps.append(Gap("unexplained", "a stream missed it, and it lies after --until", *fill))
             self._dequeue(waiting)
         else:
             if votes and entry.queue:

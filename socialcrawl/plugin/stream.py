@@ -25,6 +25,7 @@ class Sifted(Struct, gc=False):
     paid: bool = False
     author: str = ""  # the id of the account that wrote `post`
     about: str = ""  # the id of an account; the message is kept only if that account or a post of its is held
+    sent: float = 0  # when the platform first sent it, if a cursor can replay it later
 
 
 class Stream(ABC):

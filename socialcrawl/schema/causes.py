@@ -48,7 +48,9 @@ CAUSES = {
     "paging": Cause("Paging broke off", _AGAIN),
     "empty": Cause("Lists that came back empty", "Later harvests ask again. If it should be empty, acknowledge it."),
     UNCONFIRMED: Cause("Lists that may hold more", "Later harvests ask again. Check the seed's spelling if it stays."),
-    "disconnected": Cause("Time without a stream", "Acknowledge it."),
+    "disconnected": Cause(
+        "Time without a stream", "Where a list could be asked for that time, it was. Acknowledge it."
+    ),
     "withheld": Cause("Withheld by the platform", "Narrow the stream's seeds, and acknowledge it."),
     "no stream": Cause("Seeds that cannot be streamed", "Harvest them with `crawl`, and acknowledge it."),
     "expired": Cause("Too old for the API", _ACCEPT),

@@ -313,6 +313,7 @@ class StreamState(Struct, omit_defaults=True):
     key: str
     cursor: str = ""
     heard: float = 0  # all that it sent until then is committed
+    reached: float = 0  # the time that the cursor stands at, which is earlier during a replay
 
 
 class Notice(Struct, array_like=True):

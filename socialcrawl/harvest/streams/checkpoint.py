@@ -106,7 +106,7 @@ class StreamCheckpoint:
         if (ahead := self.state.heard - time.time()) > _OVERLAP:
             # The clock was wrong, so the break began at some unknown time. Asking for too much loses nothing.
             self.state.heard = time.time() - max(ahead, _DAY)
-            self.state.cursor = self._stream.cursor_at(self.state.heard)
+            self.state.cursor, self.state.reached = self._stream.cursor_at(self.state.heard), 0
 
     def refuse(self, reasons: dict[int, str], intake: Intake) -> None:
         self._refused = reasons
@@ -121,24 +121,32 @@ class StreamCheckpoint:
         self.listening = True
         refs = list(self._carried.values())
         fills = [fill for ref in refs if (fill := self._fill_if_left_out(ref, now, intake))]
-        replayed = state.cursor and now - state.heard < self._stream.replays
-        was_away = state.heard and not replayed
-        end = now - self._stream.replays if state.cursor else now
-        if was_away:
-            window = state.heard - _OVERLAP, end + _OVERLAP
-            fills += [Fill(listed, ref, window) for ref in refs if (listed := self._fill(ref))]
-        intake.changes.journal("connected", stream=self.key, cursor=state.cursor, seeds=refs, fills=fills)
-        carry(refs, fills, intake)
-        if was_away:
+        horizon = now - self._stream.replays if state.cursor else now  # the cursor brings what came after it
+        start = min(state.heard, state.reached or state.heard)
+        if is_missed := 0 < start <= horizon:
+            fills += self._fills(start, horizon)
+        self._carry(refs, fills, intake)
+        # A quiet stream's cursor grows old too, so that alone is no news where lists can make up for it.
+        if is_missed and (state.heard <= horizon or self._unfillable):
             lost = self._unfillable
             how = (
                 f"not to be had again for {lost}"
                 if lost
                 else "asked for again by search or timeline, which lack what was deleted"
             )
-            self._gap(intake, Gap("disconnected", f"no stream; {how}", state.heard, end, final=bool(lost)))
+            self._gap(intake, Gap("disconnected", f"no stream; {how}", start, horizon, final=bool(lost)))
+        if self._stream.replays:
+            state.reached = max(start, horizon) if state.cursor else now
         # A quiet stream may break before any message has brought a cursor.
         self.heard(state.cursor or self._stream.cursor_at(now - _OVERLAP), now, intake)
+
+    def _fills(self, start: float, end: float) -> list[Fill]:
+        window = start - _OVERLAP, end + _OVERLAP
+        return [Fill(listed, ref, window) for ref in self._carried.values() if (listed := self._fill(ref))]
+
+    def _carry(self, refs: list[Ref], fills: list[Fill], intake: Intake) -> None:
+        intake.changes.journal("connected", stream=self.key, cursor=self.state.cursor, seeds=refs, fills=fills)
+        carry(refs, fills, intake)
 
     def _fill_if_left_out(self, ref: Ref, now: float, intake: Intake) -> Fill | None:
         left_out = intake.changes.get(STREAMS, _left_out_key(ref))
@@ -158,7 +166,9 @@ class StreamCheckpoint:
                 detail += f"; a stream within {self._stream.replays / 3600:g} hours of that replays them"
             self._gap(intake, Gap("disconnected", detail, max(self.state.heard, started), time.time(), final=True))
 
-    def heard(self, cursor: str, moment: float, intake: Intake) -> None:
+    def heard(self, cursor: str, moment: float, intake: Intake, reached: float = 0) -> None:
+        """`reached` is when the message with that cursor was first sent."""
+        self.state.reached = max(reached, self.state.reached)
         self.state.cursor, self.state.heard = cursor or self.state.cursor, max(moment, self.state.heard)
         intake.changes.put(STREAMS, self.state)
 
@@ -172,6 +182,7 @@ class StreamCheckpoint:
             start = max(self.state.heard, self._began) if self._unfillable else self.state.heard or self._began
             self._gap(intake, Gap(why.cause, why.detail, start, now, final=bool(self._unfillable)))
             self.heard("", self.state.heard or self._began, intake)  # the next stream fills from there
+            self._carry([], self._fills(self.state.heard, now), intake)  # or they get gaps of their own
         _keep(self.state, intake)
 
     def _missed_a_heartbeat(self, now: float) -> bool:

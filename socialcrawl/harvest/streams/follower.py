@@ -293,4 +293,4 @@ class StreamFollower:
         elif segment.job.ticket:
             session.commit(lambda intake: money.settle(intake.changes, segment.job, segment.job.surplus))
         # Only now, so that the cursor is never ahead of the data.
-        session.commit(partial(self._checkpoint.heard, segment.cursor, segment.heard))
+        session.commit(partial(self._checkpoint.heard, segment.cursor, segment.heard, reached=segment.reached))

@@ -38,7 +38,7 @@ class Segment:
         self.connection = connection
         self.job = Job([], opening.url, connection=connection)
         self.cursor = ""
-        self.heard = 0.0
+        self.heard = self.reached = 0.0
         self._started = time.time()
         # Each with its seed, and the post and the account that must be held.
         self._messages: list[tuple[bytes, int, str, str]] = []
@@ -61,7 +61,8 @@ class Segment:
                 found = sift(message)
             except PluginFault:  # it may be of value, and the extractor will say what is wrong with it
                 found = Sifted(0, paid=bool(self._stream.price))
-            self.cursor = found.cursor or self.cursor
+            if found.cursor:
+                self.cursor, self.reached = found.cursor, found.sent or self.heard
             self._paid += found.paid
             if found.seed is None or ((found.post or found.paid) and self._is_withdrawn(found.seed)):
                 self.job.surplus += found.paid and money.micro(self._stream.price)
