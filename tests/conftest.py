@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import Archivist, free_port, listening, tool, until
 from hypothesis import settings
+from library import PHOTO, picture, unpacked
 
 from socialcrawl.sandbox import DAY, Sandbox
 from socialcrawl.testing import fail_on_violations, loopback_guard
@@ -102,3 +103,23 @@ def mongod(tmp_path_factory):
 @pytest.fixture
 def mongo_url(mongod):
     return f"mongodb://127.0.0.1:{mongod}/t{uuid.uuid4().hex}?directConnection=true"
+
+
+@pytest.fixture
+def secret(user, world):
+    """A post with a photo, which another has quoted."""
+    from socialcrawl_extractors.x.sandbox import post_url
+
+    post = world.post(world.person("x", "anna"), "SECRET", 900, images=[PHOTO])
+    picture(world, PHOTO, "SECRET photo")
+    world.post(world.person("x", "bo"), "comment", 500, quote_of=post)
+    user.crawl("@anna\n@bo")
+    assert b"SECRET photo" in unpacked(user.collection / "archive")
+    return post_url(post)
+
+
+@pytest.fixture
+def target(tmp_path):
+    for name in ("archive", "indexes"):
+        (tmp_path / "target" / name).mkdir(parents=True)
+    return tmp_path / "target"

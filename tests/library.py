@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import re
 import subprocess
+import zlib
+from contextlib import suppress
 from io import BytesIO
 
 from harness import get, pywb, tool
@@ -10,6 +13,11 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 THEN = "20150101000000"
+PHOTO = "https://pbs.twimg.com/private.svg"
+
+
+def picture(world, url, content):
+    return world.page(url, f"<svg>{content}</svg>", "image/svg+xml")
 
 
 class Library:
@@ -54,3 +62,27 @@ def text_of(answers):
 def unpacked(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return b"".join(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files)
+
+
+def files_with(pattern, *folders):
+    """Each that has it in its name or its bytes, packed or not, with what stands around the first find."""
+    found = []
+    for path in (path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()):
+        data = path.read_bytes()
+        data += path.name.encode() + _inner(data)
+        if hit := re.search(pattern, data):
+            found.append((path.name, data[max(0, hit.start() - 150) : hit.end() + 60]))
+    return found
+
+
+def _inner(data):
+    """All the gzip members and zlib streams in it, and those in them."""
+    parts, end = [], 0
+    for start in (hit.start() for hit in re.finditer(rb"\x1f\x8b\x08|\x78[\x01\x5e\x9c\xda]", data)):
+        if start >= end:
+            with suppress(zlib.error):
+                unpacker = zlib.decompressobj(47)
+                part = unpacker.decompress(memoryview(data)[start:])
+                parts += [part, _inner(part)]
+                end = len(data) - len(unpacker.unused_data) if unpacker.eof else end
+    return b"\n".join(parts)

@@ -353,3 +353,9 @@ def test_a_tag_with_a_nul_in_it_does_not_stop_the_catalog(user, world):
     world.post(world.person("tumblr", "anna"), "one", tags=["a\0b"])
     user.crawl(seed("tumblr"))
     assert said(user, "--query", "one") == ["one"]
+
+
+def test_history_prints_the_photo_of_a_first_version(user, world):
+    world.post(world.person("x", "anna"), "p", images=["https://pics.example/harbour.svg"])
+    user.crawl("@anna")
+    assert "Image: harbour.svg" in user.run("history", user.collection, user.posts()[0]["url"]).out

@@ -9,7 +9,7 @@ from html import unescape
 import format_1 as made
 import pytest
 from aiohttp import web
-from harness import get, pywb
+from harness import browser, get, pywb
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.x.sandbox import post_url
 from test_reading import FRONT, dead_links, url_of
@@ -257,3 +257,72 @@ def test_the_pages_of_a_day_that_has_shrunk_to_one_keep_their_links_up_to_date(u
     before = user.warcs("views")
     user.run("rebuild", user.collection)
     assert user.warcs("views") == before
+
+
+def test_a_hashbang_seed_leads_to_its_latest_view(user, world):
+    anna, seeds = world.person("x", "anna"), ["https://twitter.com/#!/anna", "https://twitter.com/?lang=da#!/anna"]
+    for text, ago in (("first", 900), ("second", 5)):
+        world.post(anna, text, ago)
+        user.crawl("\n".join(seeds))
+    with pywb(user.collection) as replay, browser() as (page, _):
+        for seed in seeds:
+            page.goto(replay.replace("mp_", "") + seed)
+            page.frame_locator("iframe").get_by_text("second").wait_for()
+
+
+def test_a_citation_opens_the_page_that_it_stands_on(user, world, sandbox):
+    world.post(world.person("x", "anna"), "p", images=[photo := "https://pics.example/a.svg"])
+
+    async def refuse(request, answer):
+        return web.Response(status=403) if str(request.url) == photo else await answer()
+
+    sandbox.intercept = refuse
+    user.crawl("@anna", expect=3)
+    sandbox.intercept = None
+    user.crawl(None)
+    page = latest(user)[url_of(user, "p")]
+    stamp, url = re.search(r"at (\d{14})/(\S+)", text(page)).groups()
+    with pywb(user.collection) as replay:
+        assert photo in page and get(replay.replace("mp_", f"{stamp}id_") + url)[1].decode() == page
+    written = len(user.records("resource", "views"))
+    user.run("rebuild", user.collection)
+    assert len(user.records("resource", "views")) == written
+
+
+def test_an_earlier_version_keeps_the_name_of_its_time(user, world):
+    bo = world.person("mastodon", "bo@a.example", name="Green")
+    post = world.post(bo, "first", 900)
+    user.crawl("@bo@a.example")
+    bo.name = "Blue"
+    world.edit(post, "second")
+    user.crawl(None)
+    pages = [text(page) for url, page in latest(user).items() if "version=" in url and "keeps to one" in page]
+    assert sorted(("Green" in page, "Blue" in page) for page in pages) == [(False, True), (True, False)]
+
+
+def test_a_package_opens_a_page_where_it_was_still_there(user, world):
+    page, bang = world.page("https://avis.example/a", "<p>article"), "https://app.example/#!/side"
+    for url in ("https://app.example/", "https://app.example/?_escaped_fragment_=/side"):
+        world.page(url, "<p>app")
+    user.crawl(f"{page}\n{bang}")
+    del world.resources[page]
+    user.crawl(None, expect=3)
+    user.run("export", user.collection, "--format", "wacz", "-o", "c.wacz")
+    with zipfile.ZipFile(user.folder / "c.wacz") as package:
+        records = ArchiveIterator(io.BytesIO(package.read("archive/denmark-web.warc.gz")))
+        statuses = [r.http_headers.get_statuscode() for r in records if r.rec_headers["WARC-Target-URI"] == page]
+        assert statuses == ["200"] and b"_escaped_fragment_=/side" in package.read("pages/pages.jsonl")
+
+
+def test_a_post_that_was_found_deleted_leaves_the_views_unless_they_are_to_show_it(user, world):
+    anna = world.person("x", "anna")
+    gone = world.post(anna, "REGRET", 900)
+    world.post(world.person("x", "bo"), "comment", 500, quote_of=gone)
+    user.crawl("@anna\n@bo")
+    url, gone.deleted = url_of(user, "REGRET"), True
+    user.run("audit", user.collection, "--all", *user.offline, expect=None)
+    assert "REGRET" not in "".join(latest(user).values()) and "found deleted" in latest(user)[url]
+    assert "REGRET" in user.run("search", user.collection, "REGRET", "--deleted").out
+    user.crawl(None, history__show_deleted="true", expect=None)
+    assert all("REGRET" in latest(user)[each] for each in (url, "https://x.com/anna", "https://x.com/bo"))
+    assert "found deleted" in latest(user)["https://x.com/anna"]

@@ -1,8 +1,6 @@
 """What is withdrawn is served nowhere, and nothing else changes."""
 
 import gzip
-import os
-import random
 import shutil
 from functools import partial
 
@@ -10,10 +8,9 @@ import pytest
 from harness import Archivist, get, pywb, snapshot, until
 from hypothesis import example, given
 from hypothesis import strategies as st
-from library import THEN, Library, indexed, served, text_of, unpacked
+from library import PHOTO, THEN, Library, indexed, picture, served, text_of, unpacked
 from outbackcdx import outbackcdx
 from socialcrawl_extractors.x.sandbox import post_url
-from test_crashes import die_at
 from test_history_cases import exported
 from test_streams import listen, say
 
@@ -22,29 +19,6 @@ from socialcrawl.warc.blanks import blank
 from socialcrawl.warc.scan import scan
 
 slow = pytest.mark.slow
-PHOTO = "https://pbs.twimg.com/private.svg"
-
-
-def picture(world, url, content):
-    return world.page(url, f"<svg>{content}</svg>", "image/svg+xml")
-
-
-@pytest.fixture
-def secret(user, world):
-    """A post with a photo, which another has quoted."""
-    post = world.post(world.person("x", "anna"), "SECRET", 900, images=[PHOTO])
-    picture(world, PHOTO, "SECRET photo")
-    world.post(world.person("x", "bo"), "comment", 500, quote_of=post)
-    user.crawl("@anna\n@bo")
-    assert b"SECRET photo" in unpacked(user.collection / "archive")
-    return post_url(post)
-
-
-@pytest.fixture
-def target(tmp_path):
-    for name in ("archive", "indexes"):
-        (tmp_path / "target" / name).mkdir(parents=True)
-    return tmp_path / "target"
 
 
 @given(st.integers(250, 300_000))
@@ -227,96 +201,6 @@ def test_without_its_indexes_it_says_so_and_opens_nothing(user, secret, target):
     user.run("rebuild", user.collection)
     user.run("merge", user.collection, target)
     assert b"SECRET" not in unpacked(target) and b"comment" not in unpacked(target)
-
-
-class Town:
-    """Each text, name and picture has a marker of its own."""
-
-    def __init__(self, world, draw):
-        self.world, self.draw, self.posts = world, draw, []
-        handles = {"x": "{}", "bluesky": "{}.bsky.social", "mastodon": "{}@social.example"}
-        self.platform = draw.choice(sorted(handles))
-        self.people = [world.person(self.platform, handles[self.platform].format(f"u{n}q")) for n in range(3)]
-        for number, person in enumerate(self.people):
-            person.name, person.picture = (
-                f"NAME{number}Q",
-                picture(world, f"https://p.example/f{number}.svg", f"FACE{number}Q"),
-            )
-        self.seeds = [f"{self.platform} timeline {person.handle}" for person in self.people]
-
-    def grow(self, count):
-        for _ in range(count):
-            number, draw = len(self.posts), self.draw
-            self.world.clock_offset += 100
-            details = {"images": [f"https://p.example/{number}.svg"] * (number % 2)}
-            if self.posts and (kind := draw.choice(["reply_to", "quote_of", "", ""])):
-                details[kind] = draw.choice(self.posts)
-            self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}Q", 90, tags=["t"], **details))
-            picture(self.world, f"https://p.example/{number}.svg", f"PIC{number}Q")
-            if draw.random() < 0.2:
-                self.world.post(draw.choice(self.people), "", 80, repost_of=self.posts[-1])
-
-    def markers(self, withdrawn):
-        """Those that must be gone, and those that must be served."""
-        found = {True: set(), False: set()}
-        for number, person in enumerate(self.people):
-            if person in withdrawn:
-                found[True] |= {f"NAME{number}Q", f"FACE{number}Q"}
-        for number, post in enumerate(self.posts):
-            found[post in withdrawn or post.author in withdrawn] |= {post.text, *[f"PIC{number}Q"] * len(post.images)}
-        return found[True], found[False]
-
-
-@slow
-@pytest.mark.parametrize("number", range(int(os.environ.get("TOWNS", "6"))))
-def test_random_orders_restores_reindexes_and_kills(user, world, number):
-    draw = random.Random(number)
-    town, withdrawn = Town(world, draw), {}
-    library = Library(user.folder, ["https://twitter.com/u0q"], 'example,other)/ - {"access": "block"}\n')
-    theirs = served(library.root)
-    merge = partial(user.run, "merge", user.collection, library.root, *["--index-api"] * (number % 2))
-
-    def harvest():
-        town.grow(5)
-        user.crawl("\n".join(town.seeds), discover__hops=0, expect=None)
-        merge()
-
-    def order(command, what):
-        if draw.random() < 0.5:
-            killed = partial(die_at, draw.randrange(1, 90), draw.randrange(4))
-            user.start(command, user.collection, what, prepare=killed).wait()
-        user.run(command, user.collection, what)
-
-    def withdraw():
-        names = dict(zip(town.people, town.seeds, strict=True))
-        urls = {row["text"].split()[0]: row["url"] for row in user.posts() if not row["repost_of"]}
-        names |= {post: urls[post.text] for post in town.posts if post.text in urls}
-        subject = draw.choice(list(names))
-        withdrawn[subject] = names[subject]
-        order("withdraw", names[subject])
-
-    def restore():
-        if posts := [subject for subject in withdrawn if subject in town.posts]:
-            order("restore", withdrawn.pop(draw.choice(posts)))
-
-    harvest()
-    seen = set()
-    for step in (withdraw, *draw.choices([withdraw, restore, restore, library.reindex, harvest], k=4)):
-        seen.update(indexed(library.root))
-        step()
-        gone, _ = town.markers(withdrawn)
-        files = unpacked(library.root)
-        assert not [marker for marker in gone if marker.encode() in files], step
-    gone, kept = town.markers(withdrawn)
-    for collection in (library.root, user.collection):
-        answers = served(collection, seen)
-        text = text_of(answers)
-        assert {marker for marker in (*gone, *kept) if marker.encode() in text} == kept
-        user.run("verify", collection)
-    now = served(library.root, theirs)
-    assert {now[capture][0] for capture in theirs} == {200, 451} and text_of(theirs) == text_of(
-        {c: now[c] for c in theirs}
-    )
 
 
 def is_clean(target):

@@ -12,6 +12,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Erased,
     Login,
     NotFound,
     Page,
@@ -32,6 +33,7 @@ from socialcrawl.plugin import (
 )
 
 from . import addresses, jetstream
+from .erasing import erase
 from .replies import Json, Reader
 
 PUBLIC = "https://public.api.bsky.app"
@@ -188,6 +190,9 @@ class Bluesky(Platform):
     def resume_at(self, reply: Reply) -> float | None:
         return reply.spent_until("ratelimit")
 
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        return erase(reply.body, erased)
+
     def parse(self, query: Query, reply: Reply) -> Page:
         body = json_or_none(reply)
         if reply.status >= 300:
@@ -217,7 +222,7 @@ class Bluesky(Platform):
                 page.posts = read_each(results, reader.post, page.problems)
             case "post" | "thread":
                 reader.thread(results)
-                if "post" not in results:
+                if "post" not in results and not page.posts:  # an erased post keeps its replies
                     raise Unavailable("blocked") if results.get("blocked") else NotFound()
             case "followers":
                 page.members = [account.id for account in read_each(results, reader.account, page.problems)]

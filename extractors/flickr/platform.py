@@ -7,6 +7,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Erased,
     NotFound,
     Page,
     Platform,
@@ -19,6 +20,7 @@ from socialcrawl.plugin import (
     Temporary,
     check_status,
     json_or_none,
+    pruned,
     read_each,
     with_query,
 )
@@ -95,6 +97,14 @@ class Flickr(Platform):
             "max_upload_date": query.before and query.before - 1,
             "extras": _EXTRAS,
         }
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        def change(value: Json) -> Json | None:
+            if "owner" in value:
+                return None if erased.post(value.get("id")) else value
+            return None if "username" in value and erased.account(value.get("nsid") or value.get("id")) else value
+
+        return pruned(reply.body, change)
 
     def parse(self, query: Query, reply: Reply) -> Page:
         check_status(reply)

@@ -13,6 +13,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Erased,
     Mention,
     NotFound,
     NotThisPlatform,
@@ -34,6 +35,7 @@ from socialcrawl.plugin import (
 
 from . import addresses
 from .addresses import server_of
+from .erasing import erase
 from .replies import IDS, Reader, is_public
 from .streams import MastodonStream, read_message
 
@@ -179,6 +181,9 @@ class Mastodon(Platform):
 
     def resume_at(self, reply: Reply) -> float | None:
         return reply.spent_until("x-ratelimit")
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        return erase(reply.body, erased)
 
     def parse(self, query: Query, reply: Reply) -> Page:
         server = urlsplit(reply.url).netloc

@@ -23,7 +23,7 @@ def _host(url: str) -> str:
     return urlsplit(url).netloc.lower()
 
 
-def _names(profile: Json, url: str) -> tuple[str, str]:
+def names_of(profile: Json, url: str) -> tuple[str, str]:
     """Its id and its handle. A name cannot change on Mastodon, and unlike its number it is the same on every server.
 
     The handle may end in another domain than the server's. Only other servers give that.
@@ -91,7 +91,7 @@ class Reader:
         if profile["id"] in self._accounts:
             return self._accounts[profile["id"]]
         url = profile.get("url") or profile["uri"]
-        id, handle = _names(profile, url)
+        id, handle = names_of(profile, url)
         own, moved = _host(url) == self.server, profile.get("moved") or {}
         whole = own and not profile.get("suspended")  # which blanks the profile
         account = Account(
@@ -106,7 +106,7 @@ class Reader:
             opted_out=bool(profile.get("noindex")) or False in (profile.get("indexable"), profile.get("discoverable")),
             relay="" if own else f"https://{self.server}/@{quote(handle, safe='@:')}",
             post_count=profile.get("statuses_count") if own else None,
-            moved_to=f"@{_names(moved, moved.get('url') or url)[1]}" if moved else "",
+            moved_to=f"@{names_of(moved, moved.get('url') or url)[1]}" if moved else "",
             guessed_handle="@" not in (profile.get("acct") or ""),
             follower_count=_count(profile.get("followers_count")),
             following_count=_count(profile.get("following_count")),
@@ -133,7 +133,7 @@ class Reader:
             post.relay = f"https://{self.server}/@{quote(author.handle, safe='@:')}/{quote(id, safe='')}"
         card, mentions = status.get("card") or {}, status.get("mentions") or ()
         post.tags = _tags(status, post.text)
-        post.mentions = [Mention(handle, id) for id, handle in (_names(each, each["url"]) for each in mentions)]
+        post.mentions = [Mention(handle, id) for id, handle in (names_of(each, each["url"]) for each in mentions)]
         # Other software does not mark the anchors of tags and mentions as Mastodon does.
         tags, profiles = set(map(str.casefold, post.tags)), {each["url"] for each in mentions}
         links = (url for url in content.links if url not in profiles and _tag_of(url) not in tags)

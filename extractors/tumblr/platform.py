@@ -7,6 +7,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Erased,
     NotFound,
     Page,
     Platform,
@@ -19,6 +20,7 @@ from socialcrawl.plugin import (
     Unavailable,
     check_status,
     json_or_none,
+    pruned,
     read_each,
     with_query,
 )
@@ -81,6 +83,15 @@ class Tumblr(Platform):
             if wait.isdecimal() and (left == "0" or (reply.status == 429 and span == "hour" and not left)):
                 return reply.date + int(wait)
         return None
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        def change(value: Json) -> Json | None:
+            if "post_url" in value:
+                return None if erased.post(value.get("id_string") or value.get("id")) else value
+            is_blog = "title" in value and erased.account(value.get("uuid") or value.get("name"))
+            return None if is_blog else value
+
+        return pruned(reply.body, change)
 
     def parse(self, query: Query, reply: Reply) -> Page:
         body = json_or_none(reply)

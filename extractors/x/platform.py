@@ -12,6 +12,7 @@ from socialcrawl.plugin import (
     Auth,
     Clock,
     Endpoint,
+    Erased,
     Mention,
     Page,
     Platform,
@@ -34,6 +35,7 @@ from socialcrawl.plugin import (
 )
 
 from . import addresses
+from .erasing import erase
 from .replies import (
     NOT_FOUND,
     POST_PRICE,
@@ -206,6 +208,9 @@ class X(Platform):
 
     def resume_at(self, reply: Reply) -> float | None:
         return reply.spent_until("x-rate-limit")
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        return erase(reply.body, erased)
 
     def parse(self, query: Query, reply: Reply) -> Page:
         body = json_or_none(reply)

@@ -7,9 +7,10 @@ from typing import IO, Any
 
 import msgspec
 
-from socialcrawl.plugin import Export, Exporter, Importer, Page, iso, read_json
+from socialcrawl.plugin import Erased, Export, Exporter, Importer, Page, iso, read_json
 
 from .addresses import NAME
+from .erasing import erase
 from .replies import Json, read_posts
 
 _CLASSIC = {
@@ -101,3 +102,6 @@ class TwarcImporter(Importer):
         for post in (*page.posts, *page.context):
             post.public = post.author_id not in protected
         return page
+
+    def erase(self, entry: bytes, erased: Erased) -> bytes:
+        return erase(entry, erased)

@@ -1,5 +1,7 @@
 """Takes in an API capture: its posts and accounts, its marks, and the call that comes next."""
 
+from itertools import filterfalse
+
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
@@ -9,7 +11,7 @@ from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.sightings import note_listed
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
-from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.frontier.frontier import WITHDRAWN, Frontier
 from socialcrawl.plugin.model import Account, Page
 from socialcrawl.plugin.platform import (
     NotThisPlatform,
@@ -56,7 +58,7 @@ class ApiIntake:
             take_audit(self._frontier, self._discovery, self._catalog, capture)
         elif page is not None:
             in_scope = self._keep(capture, targets[0], page)
-        for target in targets:
+        for target in filterfalse(self._frontier.withdrawals.erased.has_target, targets):
             self._note_closed_account(target, capture)
             entry = self._frontier.entry(target)
             entry.record, entry.status = capture.record or entry.record, int(capture.exchange.status)
@@ -150,6 +152,8 @@ class ApiIntake:
                 return
         if dropped:
             self._frontier.reject(entry, next(iter(dropped.values())))
+        elif capture.exchange.remains:  # an erased account, under a name that it has taken since
+            self._frontier.reject(entry, WITHDRAWN)
         else:
             self._unavailable(entry, "")
 

@@ -10,7 +10,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, Subject, marker, subjects_of
+from socialcrawl.collection.subjects import PageKey, Subject, marker, subjects_of
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import APPEARANCES, FILES, Appearances, WarcFile
@@ -57,15 +57,22 @@ def in_file(name: str, lines: Iterable[str]) -> Appearances:
     return Appearances(uuid.uuid4().hex, name, "".join(lines))
 
 
-def showing(documents: Iterable[Appearances], subjects: Iterable[Subject]) -> dict[str, str]:
-    """The digests of the payloads that show any of these, each with a WARC that holds it."""
-    wanted = set(map(marker, subjects))
+def showing(
+    documents: Iterable[Appearances], subjects: Iterable[Subject], anyone: Iterable[Subject]
+) -> tuple[dict[str, str], set[str]]:
+    """The digests of the payloads that show any of these, each with a WARC that holds it; and those that show only `anyone`."""
+    known = set(map(marker, subjects))
+    wanted = known.union(map(marker, anyone))
     found: dict[str, str] = {}
+    certain: set[str] = set()
     for document in documents:
         if not wanted.isdisjoint(document.text.split()):
-            rows = map(str.split, document.text.splitlines())
-            found |= {digest: document.file for digest, *markers in rows if not wanted.isdisjoint(markers)}
-    return found
+            for digest, *markers in map(str.split, document.text.splitlines()):
+                if not wanted.isdisjoint(markers):
+                    found[digest] = document.file
+                if not known.isdisjoint(markers):
+                    certain.add(digest)
+    return found, found.keys() - certain
 
 
 def is_unlisted(file: WarcFile) -> bool:

@@ -68,13 +68,13 @@ def backfill(opened: OpenCollection) -> None:
 def _captures(opened: OpenCollection, name: str) -> Iterator[Capture]:
     from socialcrawl.warc.reader import read_captures, read_payload  # slow to import, and seldom needed
 
-    archive = opened.collection.archive
-    for stored in read_captures(archive / name) if series_of_file(name) == "api" else ():
+    warcs = opened.collection.warcs
+    for stored in read_captures(warcs.path(name)) if series_of_file(name) == "api" else ():
         job = stored.provenance.job
         if job.role == "own" and opened.plugins.can_read(job.target.ref, job.is_segment):
             with suppress(FileNotFoundError):  # the original of a revisit
                 if stored.revisit:
-                    stored.exchange.body = read_payload(archive, opened.store, stored.place).body
+                    stored.exchange.body = read_payload(warcs, opened.store, stored.place).body
                 capture = extract(opened.plugins, job, stored.exchange)
                 capture.record = stored.place
                 apply_edits(capture, stored.provenance.edits)

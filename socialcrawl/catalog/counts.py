@@ -55,6 +55,7 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
         return None
     changes.flush()
     held = counted_posts(changes.store, frontier.plugins, account)
+    held += frontier.withdrawals.erased.posts_by(account.key)
     deficit, in_part = counted - held, bool(changes.harvest.since) and not marks.ended
     expected = marks.deficit if marks.deficit is not None else deficit if in_part else 0
     if in_part and deficit > expected and entry.gaps != certain:  # to read it again would give the same empty page

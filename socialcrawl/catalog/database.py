@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.store import StoreUnavailable
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.sql import key_table
@@ -114,6 +115,11 @@ class Database:
         """`sql` has {} where the keys go, before its other parameters."""
         table, listed = key_table(keys)
         return self.rows(sql.format(f"(SELECT value FROM {table})"), *listed, *values)
+
+    def posts_needing(self, names: Iterable[str]) -> list[PostKey]:
+        """Those that must be filed again when one of these changes."""
+        query = "SELECT DISTINCT key FROM needs JOIN posts ON posts.id = needs.post WHERE name IN {} ORDER BY id"
+        return [PostKey.read(key) for (key,) in self.among(query, names)]
 
     def each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._explained():

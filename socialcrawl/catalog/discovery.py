@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.config.plugins import Plugins
-from socialcrawl.frontier.frontier import Frontier, score
+from socialcrawl.frontier.frontier import WITHDRAWN, Frontier, score, url_verdict
 from socialcrawl.frontier.ways import way_to_call
 from socialcrawl.plugin.model import Mention, Page, Post, Ref
 from socialcrawl.plugin.rule import Verdict
@@ -42,14 +40,13 @@ from socialcrawl.util import urls
 from socialcrawl.util.languages import language_code
 
 _UNSEEN = -1 << 40
-WITHDRAWN = Verdict(False, "it has been withdrawn", "withdrawals")
 OPTED_OUT = Verdict(False, "the account has opted out; discover.opted_out=true follows it all the same", "consent")
 PROTECTED = Verdict(False, "the account is protected", "consent")
 
 
 class Discovery:
-    def __init__(self, frontier: Frontier, seen: dict[str, int], withdrawals: Withdrawals) -> None:
-        self.withdrawals = withdrawals
+    def __init__(self, frontier: Frontier, seen: dict[str, int]) -> None:
+        self.withdrawals = frontier.withdrawals
         self._frontier = frontier
         self._changes = frontier.changes
         self._plugins = frontier.plugins
@@ -80,8 +77,11 @@ class Discovery:
         if held:
             self.found(lookup, held, 0)
         # Only the profile says how many posts there are, and whether it is suspended or has moved.
-        if not held or (by and held.key not in self.withdrawals and self._is_profile_due(held)):
+        if not held or (by and not self._is_withdrawn(held) and self._is_profile_due(held)):
             self._frontier.offer(replace(lookup, by=by))
+
+    def _is_withdrawn(self, held: HeldAccount) -> bool:
+        return self.withdrawals.hides_account(held.platform, held.account)
 
     def _is_profile_due(self, held: HeldAccount) -> bool:
         if not self._plugins.platforms[held.platform].endpoints["account"].price:
@@ -120,7 +120,7 @@ class Discovery:
 
     def _objection(self, held: HeldAccount, named: bool) -> Verdict | None:
         """Only an account that the curator `named` is harvested against its own wish."""
-        if held.key in self.withdrawals:
+        if self._is_withdrawn(held):
             return WITHDRAWN
         if named:
             return None
@@ -163,7 +163,7 @@ class Discovery:
         key = AccountKey(name, mention.id)
         if trail.depth > discover.hops or not discover.posts or "timeline" not in platform.endpoints:
             return
-        if key in self.withdrawals or not (mention.id or mention.handle):
+        if self.withdrawals.hides_mention(name, mention) or not (mention.id or mention.handle):
             return
         held = self._changes.get(ACCOUNTS, key) if mention.id else None
         timeline = Ref(name, "timeline", mention.id or mention.handle.lower())
@@ -212,7 +212,7 @@ class Discovery:
 
     def avatar(self, held: HeldAccount, url: str) -> None:
         """A seed's new one, which no new post may bring along."""
-        if held.seed and held.key not in self.withdrawals and (clean := urls.clean(url)):
+        if held.seed and not self._is_withdrawn(held) and (clean := urls.clean(url)):
             self.url(PageTarget("", Trail(held.seed, "IE", held.account.url), once=True, spare=True), clean)
 
     def thread(self, held: HeldPost) -> None:
@@ -247,6 +247,8 @@ class Discovery:
 
     def url(self, way: PageTarget, url: str, is_avatar: bool = False) -> None:
         """Queue a clean URL. `way` holds everything else about the target."""
+        if self.withdrawals.erased.has_url(url):  # even a refusal would put it on record
+            return
         merit = score(way.reach, way.trail.hops)
         # A lesser way to it must not hide that a post names it, nor a guess that a page embeds it.
         if way.trail.post and way.is_named:
@@ -261,7 +263,9 @@ class Discovery:
         ref = self._platform_ref(target)
         if ref is None:
             self.page(target)
-        elif not way.guessed and self._in_scope(target):  # no call is paid for on a guess
+        elif not (way.guessed or self.withdrawals.erased.has_ref(ref)) and self._in_scope(
+            target
+        ):  # no call is paid for on a guess
             self._stand_in(target, ref)
 
     def links(self, way: PageTarget, found: Sequence[str]) -> None:
@@ -303,7 +307,7 @@ class Discovery:
 
     def _refuse(self, target: Target, verdict: Verdict, what: tally.Judged) -> None:
         entry = self._changes.get(ENTRIES, target.key)
-        if entry and entry.harvest == self._changes.harvest_id:
+        if (entry and entry.harvest == self._changes.harvest_id) or self.withdrawals.erased.has_target(target):
             return
         if entry and entry.captured and target.key in self.dropped:  # what an earlier harvest captured stays
             return
@@ -328,7 +332,7 @@ class Discovery:
         return ref
 
     def _add_alias(self, url: str, ref: Ref) -> None:
-        if "#" not in url and not self._changes.get(URL_ALIASES, url):
+        if "#" not in url and not (self._changes.get(URL_ALIASES, url) or self.withdrawals.erased.has_ref(ref)):
             self._changes.put(URL_ALIASES, UrlAlias(url, ref, self._changes.harvest_id))
 
     def not_followed(self, url: str) -> None:
@@ -394,10 +398,6 @@ class Discovery:
                 entry.leads_to = ""
                 self._frontier.enqueue(entry, page)
         return first.key
-
-
-def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str) -> Verdict:
-    return WITHDRAWN if withdrawals.hides_url(url) else plugins.rules.url(url, hops)
 
 
 def _list_of(held: HeldAccount, kind: str, trail: Trail, window: Window | None = None) -> CallTarget:

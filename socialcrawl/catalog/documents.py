@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from socialcrawl.catalog.filing import Filed, link_url
-from socialcrawl.collection.withdrawals import subject_name, subjects_of
+from socialcrawl.collection.subjects import subject_name, subjects_of
 from socialcrawl.plugin.model import Post
 from socialcrawl.search.index import Document
 from socialcrawl.search.words import fold

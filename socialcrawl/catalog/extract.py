@@ -1,5 +1,6 @@
 """Runs the extractors on an exchange. It touches no state, so recovery and rebuild can run it again."""
 
+from contextlib import suppress
 from itertools import islice, repeat
 
 from socialcrawl.config.guard import PluginFault, checked
@@ -13,6 +14,7 @@ from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange
+from socialcrawl.schema.remains import NOTHING
 from socialcrawl.schema.target import Job, PageTarget
 from socialcrawl.util import urls
 
@@ -117,7 +119,7 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     reply = exchange.reply()
     resume_at = platform.resume_at(reply)
     try:
-        capture.page = completed(platform.parse(job.query, reply))
+        capture.page = _page_of(plugins, job, exchange)
         capture.cost = money.micro(capture.page.cost)
         capture.links = outlinks(capture.page)
     except PluginFault as fault:
@@ -142,23 +144,45 @@ def _read_api(plugins: Plugins, capture: Capture) -> None:
     capture.wait = max(asked, min(max(wait or 0, pause), politeness.max_wait))
 
 
+def _page_of(plugins: Plugins, job: Job, exchange: Exchange) -> Page:
+    """Raises a Failure."""
+    if exchange.remains:
+        return exchange.remains[0].joined(read_redacted(plugins, job, exchange.reply()))
+    return completed(plugins.platforms[job.target.platform].parse(job.query, exchange.reply()))
+
+
+def read_redacted(plugins: Plugins, job: Job, reply: Reply) -> Page:
+    """What is left of a reply from which something was erased. That may no longer look like a page."""
+    with suppress(Failure):
+        if reply.body != NOTHING:
+            return completed(plugins.platforms[job.target.platform].parse(job.query, reply))
+    return Page()
+
+
 def _read_segment(plugins: Plugins, job: Job, exchange: Exchange) -> list[list[Page]]:
-    platform = plugins.platforms[job.target.platform]
     read: list[list[Page]] = [[] for _ in job.targets]
     for message, sender in zip(exchange.messages(), job.senders or repeat(0), strict=False):
-        try:
-            page = (
-                read_entry(plugins, job.importer, message) if job.importer else platform.read_message(job.url, message)
-            )
-        except (PluginFault, ValueError) as error:
-            page = Page(problems=[str(error)])
-        read[sender].append(page)
+        read[sender].append(read_message(plugins, job, message))
     return read
+
+
+def read_message(plugins: Plugins, job: Job, message: bytes) -> Page:
+    """One line of a segment. It is empty if it was erased."""
+    if not message:
+        return Page()
+    try:
+        if job.importer:
+            return read_entry(plugins, job.importer, message)
+        return plugins.platforms[job.target.platform].read_message(job.url, message)
+    except (PluginFault, ValueError) as error:
+        return Page(problems=[str(error)])
 
 
 def segment_capture(job: Job, exchange: Exchange, read: list[list[Page]]) -> Capture:
     """`read` has, for each of the job's targets, the pages of its messages."""
     capture = Capture(job, exchange, pages=[completed(_joined(pages)) for pages in read])
+    if exchange.remains:
+        capture.pages = [remains.joined(page) for remains, page in zip(exchange.remains, capture.pages, strict=True)]
     capture.cost = money.micro(sum(page.cost for page in capture.pages)) + job.surplus
     capture.links = [link for page in capture.pages for link in outlinks(page)]
     return capture

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.causes import NO_MEDIUM
 from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Location
@@ -18,6 +18,7 @@ from socialcrawl.util import urls
 
 ABSENT = "it is not held"
 HIDDEN = "it is outside the collection's scope, or has been withdrawn"
+DELETED = "it was found deleted"
 
 
 class Fate(Struct, omit_defaults=True, gc=False):
@@ -51,7 +52,7 @@ class Fates:
         while (url := url.partition("#")[0]) not in seen:
             seen.add(url)
             needs.add(url)
-            if url in self._opened.withdrawals.urls:
+            if self._opened.withdrawals.hides_url(url):
                 return Fate(HIDDEN)
             entry = self._reader.get(ENTRIES, url)
             if not (entry and entry.record) and not is_medium and (alias := self._reader.get(URL_ALIASES, url)):
@@ -70,11 +71,13 @@ class Fates:
         if ref.kind == "post":
             needs.add(subject_name(name := PostKey(ref.platform, ref.value)))
             if held := post_by_name(self._reader, name):
-                return Fate(post=held.key) if self._opened.shows(held) else Fate(HIDDEN)
+                why = "" if self._opened.views(held) else DELETED if self._opened.shows(held) else HIDDEN
+                return Fate(why) if why else Fate(post=held.key)
         elif ref.kind == "timeline":
             if account := self._account(ref):
                 needs.add(subject_name(account.key))
-                return Fate(HIDDEN) if account.key in self._opened.withdrawals else Fate(account=account.key)
+                is_hidden = self._opened.withdrawals.hides_account(account.platform, account.account)
+                return Fate(HIDDEN) if is_hidden else Fate(account=account.key)
         elif self._reader.get(SEEDS, ref):
             return Fate(listing=ref)
         return Fate(ABSENT)

@@ -9,10 +9,11 @@ from msgspec import Struct
 from socialcrawl.catalog.fates import Fate, Fates
 from socialcrawl.catalog.versions import account_at, profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import included_subjects, subject_name
-from socialcrawl.plugin.model import Mention, PostLink, Ref
+from socialcrawl.collection.subjects import handle_key, included_subjects, subject_name
+from socialcrawl.plugin.model import Mention, Post, PostLink, Ref
+from socialcrawl.schema.history import PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, SEEDS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POST_ALIASES, POSTS, SEEDS, HeldPost
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
@@ -40,6 +41,7 @@ class Filing(Struct, array_like=True, gc=False):
 class Filed:
     held: HeldPost
     shown: bool
+    in_views: bool
     filing: Filing
     above: HeldPost | None = None  # the post that it answers, or else the first of its conversation
     inside: HeldPost | None = None  # the one that it quotes or reposts, if that is shown
@@ -60,7 +62,12 @@ def media_urls(held: HeldPost) -> Iterator[str]:
 
 
 def mention_key(platform: str, mention: Mention) -> AccountKey:
-    return AccountKey(platform, mention.id or f"@{mention.handle.lower()}")
+    return AccountKey(platform, mention.id) if mention.id else handle_key(platform, mention.handle)
+
+
+def is_link_to_quoted(post: Post, link: PostLink) -> bool:
+    """A platform may add such a link to a quote, and it names the quoted post's author."""
+    return bool(post.quote_of) and link.url.partition("?")[0].endswith("/" + post.quote_of.rpartition("/")[2])
 
 
 def account_listing(key: AccountKey | str) -> str:
@@ -93,6 +100,10 @@ class Filer:
         self._profiles = lru_cache(None)(partial(profile_versions, opened.store))
         reader.current(POSTS, posts)
         reader.fetch(ACCOUNTS, [held.author_key for held in posts])
+        authors = filter(None, (reader.get(ACCOUNTS, held.author_key) for held in posts))
+        avatars = {author.key: urls.clean(author.account.avatar) for author in authors if author.account.avatar}
+        reader.fetch(PROFILES, avatars)
+        reader.fetch(ENTRIES, filter(None, avatars.values()))
         names = {
             PostKey(held.platform, name)
             for held in posts
@@ -113,7 +124,12 @@ class Filer:
 
     def file(self, held: HeldPost) -> Filed:
         post, shows = held.post, self._opened.shows
-        filed = Filed(held, shows(held), Filing(str(held.author_key), list(_listings(held)), [], {}, False))
+        filed = Filed(
+            held,
+            shows(held),
+            self._opened.views(held),
+            Filing(str(held.author_key), list(_listings(held)), [], {}, False),
+        )
         filed.seeds, filed.metadata = seeds_of(self.reader, held), metadata_of(self.reader, held)
         filed.needs.update(f"seed {ref}" for ref in filed.seeds if ref not in held.lists)
         filed.above = parent = self._related(filed, post.reply_to)
@@ -128,9 +144,10 @@ class Filer:
         filed.inside = inside if inside and shows(inside) else None
         self._add_ties(filed, parent if parent and shows(parent) else None)
         for part in filter(None, (held, filed.inside)):
-            named = [mention_key(held.platform, mention) for mention in part.post.mentions]
-            filed.needs.update(map(subject_name, named))
-            filed.unlinked += (key for key in named if key in self._opened.withdrawals)
+            for mention in part.post.mentions:
+                filed.needs.add(subject_name(key := mention_key(held.platform, mention)))
+                if self._opened.withdrawals.hides_mention(held.platform, mention):
+                    filed.unlinked.append(key)
             self._note_avatar(filed, part)
             for url in media_urls(part):
                 filed.filing.fates[url] = self._fates.of(url, filed.needs, is_medium=True)
@@ -141,7 +158,11 @@ class Filer:
     def _note_avatar(self, filed: Filed, part: HeldPost) -> None:
         """Only a missing one is needed: one that is held stays so."""
         author = self.reader.get(ACCOUNTS, part.author_key)
-        if author and (url := urls.clean(account_at(self._profiles(author.key), author, part.seen).avatar)):
+        if not (author and author.account.avatar):
+            return
+        latest = self.reader.get(PROFILES, author.key)
+        profiles = self._profiles(author.key) if latest and latest.number else []
+        if url := urls.clean(account_at(profiles, author, part.seen).avatar):
             names: set[str] = set()
             if self._fates.of(url, names, is_medium=True).missing:
                 filed.needs |= names
@@ -159,7 +180,7 @@ class Filer:
             key = mention_key(held.platform, mention)
             filed.needs.add(subject_name(key))
             tie = Tie(kind, str(key), mention.handle)
-            if key not in self._opened.withdrawals and tie not in filed.filing.ties:
+            if not self._opened.withdrawals.hides_mention(held.platform, mention) and tie not in filed.filing.ties:
                 filed.filing.ties.append(tie)
 
 

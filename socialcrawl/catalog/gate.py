@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from socialcrawl.catalog.appearances import anyone_on, is_unlisted, showing
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, Subject
+from socialcrawl.collection.subjects import PageKey, Subject
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import APPEARANCES, FILES, POSTS, HeldPost
 from socialcrawl.store.lookup import post_by_name
@@ -25,30 +26,34 @@ def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
     return [held] if held else []
 
 
-def _subjects(opened: OpenCollection) -> Iterator[Subject]:
+def _subjects(opened: OpenCollection, withdrawals: Withdrawals) -> Iterator[Subject]:
     """With their URLs, by which the views of 0.1.0 name them."""
-    for subject in opened.withdrawals.on_platforms:
-        yield from (subject, anyone_on(subject.platform))
+    for subject in withdrawals.on_platforms:
+        yield subject
         yield from (PageKey(held.post.url) for held in posts_of(opened, subject))
         if isinstance(subject, AccountKey):
             yield from (PageKey(profile.account.url) for profile in profile_versions(opened.store, subject))
 
 
 class Gate:
-    def __init__(self, opened: OpenCollection, only: Collection[str] | None = None) -> None:
+    def __init__(
+        self, opened: OpenCollection, only: Collection[str] | None = None, withdrawals: Withdrawals | None = None
+    ) -> None:
         """It can judge the lines of the WARCs named in `only`, or else of all."""
-        store, self._withdrawals = opened.store, opened.withdrawals
-        self._series = {file.name: series_of_file(file.name) for file in store.scan(FILES)}
+        store, files = opened.store, list(opened.store.scan(FILES))
+        self.withdrawals = opened.withdrawals if withdrawals is None else withdrawals
+        self._series = {file.name: series_of_file(file.name) for file in files}
         self.digests: dict[str, str] = {}  # of replies and views that go, each with a WARC that holds it
         self.whole_files: set[str] = set()  # that go whole, as whom they name cannot be told
         self.originals: dict[str, IndexLine] = {}  # web captures that go, by digest
-        if subjects := list(_subjects(opened)):
+        self._unread: set[str] = set()  # digests of replies that go only as they could not be read
+        if subjects := list(_subjects(opened, self.withdrawals)):
             documents = store.scan(APPEARANCES) if only is None else store.among(APPEARANCES, "file", only)
-            self.digests = showing(documents, subjects)
-            files = store.scan(FILES)
-            self.whole_files = {
-                file.name for file in files if is_unlisted(file) or self._series[file.name] == "metadata"
-            }
+            anyone = {anyone_on(subject.platform) for subject in self.withdrawals.on_platforms}
+            self.digests, self._unread = showing(documents, subjects, anyone)
+            self.whole_files = {file.name for file in files if is_unlisted(file)}
+        if self.withdrawals.standing:  # their logs may name it
+            self.whole_files.update(name for name, series in self._series.items() if series == "metadata")
 
     def is_web(self, line: IndexLine) -> bool:
         return self._series.get(line.filename) in WEB_SERIES
@@ -56,15 +61,23 @@ class Gate:
     def note(self, withheld: Iterable[IndexLine]) -> None:
         """The revisits of these go too."""
         for line in withheld:
-            if not self.is_web(line):
-                self.digests.setdefault(line.digest, line.filename)
-            elif not line.is_revisit:
+            if self.is_web(line) and not line.is_revisit:
                 self.originals[line.digest] = line
+            elif not line.is_revisit:
+                self.digests.setdefault(line.digest, line.filename)
 
     def is_withdrawn(self, line: IndexLine) -> bool:
         if self.is_web(line):
-            return self._withdrawals.hides_url(page_of(line))
-        return line.filename in self._series and (line.digest in self.digests or line.filename in self.whole_files)
+            return self.withdrawals.hides_url(page_of(line))
+        if line.filename not in self._series:
+            return False
+        is_under_prefix = line.url.startswith("http") and self.withdrawals.prefix_over(line.url) is not None
+        return line.digest in self.digests or line.filename in self.whole_files or is_under_prefix
+
+    def is_only_suspected(self, line: IndexLine) -> bool:
+        """It is withheld since whom it names cannot be told."""
+        is_known = self.is_web(line) or (line.digest in self.digests and line.digest not in self._unread)
+        return not (is_known or self.withdrawals.hides_url(line.url))
 
     def is_bereft(self, line: IndexLine) -> bool:
         """A revisit that is not withdrawn, of a capture that is."""

@@ -1,7 +1,6 @@
 """The one way into the catalog, shared by crawl, recovery and rebuild. Taking a capture twice does no harm."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from socialcrawl.catalog.api import ApiIntake
 from socialcrawl.catalog.appearances import in_file, reply_lines
@@ -11,6 +10,7 @@ from socialcrawl.catalog.rechecks import recheck_deleted
 from socialcrawl.catalog.sightings import Observer
 from socialcrawl.catalog.stream import take_segment
 from socialcrawl.catalog.web import follow_links, take_web
+from socialcrawl.collection.custody import Custody
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
@@ -27,12 +27,12 @@ class Intake:
     """Lives for one commit."""
 
     def __init__(
-        self, changes: Changes, plugins: Plugins, seen: dict[str, int], archive: Path, withdrawals: Withdrawals
+        self, changes: Changes, plugins: Plugins, seen: dict[str, int], warcs: Custody, withdrawals: Withdrawals
     ) -> None:
-        self._archive = archive
+        self._warcs = warcs
         self.changes = changes
-        self.frontier = Frontier(changes, plugins)
-        self.discovery = Discovery(self.frontier, seen, withdrawals)
+        self.frontier = Frontier(changes, plugins, withdrawals)
+        self.discovery = Discovery(self.frontier, seen)
         self.catalog = Catalog(self.frontier, self.discovery)
         self._api = ApiIntake(self.frontier, self.discovery, self.catalog)
 
@@ -90,6 +90,7 @@ class Intake:
     def _follow_again(self, entry: Entry) -> None:
         assert entry.record is not None
         try:
-            follow_links(self.frontier, self.discovery, entry, read_outlinks(self._archive, entry.record))
+            links = read_outlinks(self._warcs.folder_of(entry.record.file), entry.record)
+            follow_links(self.frontier, self.discovery, entry, links)
         except FileNotFoundError:  # another machine has it
             self.frontier.enqueue(entry, entry.target)

@@ -23,7 +23,7 @@ def _text(opened: OpenCollection, database: Database, url: str, record: Location
     if known and Location(*known[0][1:]) == record:
         return str(known[0][0])
     try:
-        exchange = read_payload(opened.collection.archive, opened.store, record)
+        exchange = read_payload(opened.collection.warcs, opened.store, record)
     except FileNotFoundError:  # another machine or another collection has it
         database.rows("INSERT OR REPLACE INTO unread_pages VALUES (?, ?)", url, record.file)
         return str(known[0][0]) if known else ""

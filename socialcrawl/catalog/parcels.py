@@ -9,14 +9,16 @@ import msgspec
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.post_writer import PostWriter, mark_accounts_stale
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, read_subject, subject_name
+from socialcrawl.collection.subjects import PageKey, PrefixKey, read_subject, subject_name
 from socialcrawl.schema.history import OUTBOX, Parcel, Sender, Sighting, Sightings
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, SEEDS
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
+from socialcrawl.util.memory import release_memory
 
 UNKNOWN_VERSION = -1
+_WITH_DELETED = "history.show_deleted"  # among the withdrawn, if the posts were filed with that set
 _POSTS = 1000  # that are filed together
 _READS_IN_A_COMMIT = 100
 
@@ -50,6 +52,8 @@ class Feed:
             self._take(sorted(self._store.get_many(OUTBOX, keys), key=lambda parcel: keys.index(parcel.key)))
             self._db.rows("INSERT OR REPLACE INTO senders VALUES (?, ?)", sender.id, numbers[-1] + 1)
             done += 1
+            if not done % 10:
+                release_memory()
         return done == _READS_IN_A_COMMIT
 
     def _take(self, parcels: Sequence[Parcel]) -> None:
@@ -70,9 +74,8 @@ class Feed:
                 self._posts.write(others)
 
     def _needing(self, names: Iterable[str], but: Iterable[PostKey] = ()) -> Iterator[PostKey]:
-        query = "SELECT DISTINCT key FROM needs JOIN posts ON posts.id = needs.post WHERE name IN {} ORDER BY id"
-        done = set(map(str, but))
-        return (PostKey.read(key) for (key,) in self._db.among(query, names) if key not in done)
+        done = set(but)
+        return (key for key in self._db.posts_needing(names) if key not in done)
 
     def _listed_in(self, where: str, value: str) -> Iterator[PostKey]:
         query = (
@@ -145,13 +148,20 @@ class Feed:
     def follow_withdrawals(self) -> None:
         db, withdrawals = self._db, self._opened.withdrawals
         now = {*map(subject_name, withdrawals.standing), *(subject_name(PageKey(url)) for url in withdrawals.urls)}
+        now |= {_WITH_DELETED} if self._opened.views_deleted else set()
         changed = now ^ {name for (name,) in db.rows("SELECT name FROM withdrawn")}
         if not changed:
             return
         db.rows("DELETE FROM withdrawn")
         db.each("INSERT INTO withdrawn VALUES (?)", ((name,) for name in now))
-        for subject in map(read_subject, changed):
-            if isinstance(subject, PageKey):
+        if _WITH_DELETED in changed and db.value("SELECT max(id) FROM posts"):
+            deleted = [held for held in self._store.scan(POSTS) if held.deleted]
+            self._write(held.key for held in deleted)
+            self._write(self._needing(subject_name(name) for held in deleted for name in held.names), anew=True)
+        for subject in map(read_subject, changed - {_WITH_DELETED}):
+            if isinstance(subject, PrefixKey):
+                self._follow_prefix(subject)
+            elif isinstance(subject, PageKey):
                 self._mark_sites_stale([subject.url])
             elif isinstance(subject, AccountKey):
                 self._write(held.key for held in self._store.scan(POSTS, "author", subject))
@@ -160,11 +170,17 @@ class Feed:
                 self._write([held.key])
             self._write(self._needing([subject.url if isinstance(subject, PageKey) else subject_name(subject)]))
 
+    def _follow_prefix(self, prefix: PrefixKey) -> None:
+        """The posts under it are withdrawn one by one. This is for the pages."""
+        sites = (name for (name,) in self._db.rows("SELECT substr(name, 6) FROM listings WHERE name GLOB 'site *'"))
+        self._mark_sites_stale(filter(prefix.covers, sites))
+        linked = (name for (name,) in self._db.rows("SELECT DISTINCT name FROM needs WHERE name GLOB 'http*'"))
+        self._write(self._needing(filter(prefix.covers, linked)))
+
     def read_pages_again(self) -> None:
         """Those whose WARC has since come here."""
-        archive = self._opened.collection.archive
         for (file,) in self._db.rows("SELECT DISTINCT file FROM unread_pages WHERE file IS NOT NULL"):
-            if (archive / file).exists():
+            if self._opened.collection.warcs.path(file).exists():
                 found = [url for (url,) in self._db.rows("SELECT url FROM unread_pages WHERE file = ?", file)]
                 self._write(self._needing(found), anew=True)
                 self._db.rows("UPDATE unread_pages SET file = NULL WHERE file = ?", file)  # its original is elsewhere

@@ -14,7 +14,7 @@ from socialcrawl.catalog.documents import document_of
 from socialcrawl.catalog.filing import Filed, Filer, Filing, Tie
 from socialcrawl.catalog.page_texts import linked_texts
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.schema.history import POST_VERSIONS
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
@@ -34,7 +34,16 @@ def _digest(filed: Filed) -> int:
     held, above = filed.held, filed.above
     inside = filed.inside and _content(filed.inside)
     around = above and (above.key, above.accepted), inside, filed.unlinked, filed.faceless
-    shown = _content(held), filed.shown, filed.filing, around, held.seed, held.harvest, filed.seeds, filed.metadata
+    shown = (
+        _content(held),
+        filed.shown + filed.in_views,
+        filed.filing,
+        around,
+        held.seed,
+        held.harvest,
+        filed.seeds,
+        filed.metadata,
+    )
     return int.from_bytes(hashlib.blake2b(_encode(shown), digest_size=7).digest())
 
 
@@ -169,12 +178,12 @@ class _Batch:
         above, place = str(filed.above.key) if filed.above else None, _place(created, str(held.key))
         is_seeds_own = filed.shown and not (held.depth or held.context or held.imported or held.post.repost_of)
         recheck = held.platform if is_seeds_own else None
-        self.posts.append((id, str(held.key), digest, created, filed.shown, above, recheck, _encode(filing)))
+        self.posts.append((id, str(held.key), digest, created, filed.in_views, above, recheck, _encode(filing)))
         self.needs += ((name, id) for name in filed.needs if name)
-        if filed.shown:
+        if filed.in_views:
             self.listed += ((name, place, id) for name in filing.listings)
         # A catalog that is made anew cannot know what had a view. One that was rejected when it was captured had none.
         if filed.shown or was_shown or held.accepted or held.changed != held.harvest:
-            self._count(filing, place, above, int(filed.shown))
+            self._count(filing, place, above, int(filed.in_views))
             self.examples |= dict.fromkeys(filing.listings, id)
             self.stale_posts.append(id)

@@ -1,9 +1,9 @@
 """Each different thing that a post or a profile has said, oldest first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from socialcrawl.catalog.sightings import edition
-from socialcrawl.plugin.model import Account, Post
+from socialcrawl.plugin.model import Account, Media, Post
 from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES, PostVersion, Profile
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldAccount, HeldPost
@@ -48,6 +48,10 @@ def _lines(post: Post) -> Iterator[str]:
     for link in post.links:
         if link.title or (link.short or link.url) not in post.text:
             yield f"Link: {link.url} {link.title}".rstrip()
-    yield from (f"Poll: {option}" for option in (post.poll.options if post.poll else ()))
-    for media in post.media:
+    yield from attachments(post.poll.options if post.poll else (), post.media)
+
+
+def attachments(options: Iterable[str], files: Iterable[Media]) -> Iterator[str]:
+    yield from (f"Poll: {option}" for option in options)
+    for media in files:
         yield f"{media.kind.capitalize()}: {media.url.partition('?')[0].rpartition('/')[2]} {media.alt}".rstrip()

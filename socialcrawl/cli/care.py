@@ -1,36 +1,34 @@
 """Commands that look after a collection."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
 
 from socialcrawl.cli import options
-from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.terminal import say, show
-
-_collections = click.argument("root", metavar="COLLECTION_OR_SET", type=click.Path(path_type=Path))
 
 
 @click.command(short_help="Show the latest harvest, also while it runs.")
-@_collections
+@options.collections
 @options.store
 def status(root: Path, store: str | None) -> None:
     """Show what the latest harvest of each collection came to, or how far it has come."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.collection.opened import open_collection
-    from socialcrawl.collection.withdrawals import subject_name
     from socialcrawl.publish.enforcing import unfinished
+    from socialcrawl.publish.locating import order_lines
     from socialcrawl.reports.status import status_of
 
     is_undone = False
     for collection in Collection.all_in(root):
         show(f"== {collection.name}")
         with open_collection(collection.root, store) as opened:
-            for line in status_of(opened):
+            for line in (*status_of(opened), *order_lines(opened)):
                 show(line)
-            for subject in opened.withdrawals.standing:
-                show(f"Withdrawn: {subject_name(subject)}")
+        for folder, count in Counter(collection.warcs.offloaded.values()).items():
+            show(f"Offloaded: {count:,} WARCs, to {folder}")
         for told in unfinished(collection):
             show(told.text)
             is_undone |= told.undone
@@ -82,58 +80,6 @@ def check(collection: Path, links: int, store: str | None, connect_to: tuple[str
     sys.exit(3 if outcome.is_alarming else 0)
 
 
-def _change_access(root: Path, url: str, reason: str, store: str | None, restoring: bool) -> None:
-    from socialcrawl.collection.folder import Collection
-    from socialcrawl.collection.opened import OpenCollection, open_collection
-    from socialcrawl.publish import withdraw as access
-    from socialcrawl.publish.enforcing import Told
-    from socialcrawl.publish.naming import Named
-
-    lines, collections, named = [], Collection.all_in(root), Named(url)
-
-    def tell(collection: Collection, line: Told) -> None:
-        show(f"{collection.name}: {line.text}")
-        lines.append(line)
-
-    def change(opened: OpenCollection) -> None:
-        for line in access.change_access(opened, named, reason, restoring):
-            tell(opened.collection, line)
-
-    working = list(collections)
-    for step in (named.look_in, change):
-        for collection in list(working):
-            try:
-                with open_collection(collection.root, store) as opened:
-                    step(opened)
-            except (SocialcrawlError, OSError) as error:  # it must not shield the rest of a set
-                if len(collections) == 1:
-                    raise
-                tell(collection, Told(f"Could not do it here: {error}", undone=True))
-                working.remove(collection)
-    if not lines:
-        raise SocialcrawlError(f"{url} is not {'withdrawn from' if restoring else 'held in'} {root}")
-    sys.exit(3 if any(line.undone for line in lines) else 0)
-
-
-_access = options.together(
-    _collections, click.argument("url"), click.option("--reason", default="", help="Kept in records/."), options.store
-)
-
-
-@click.command(short_help="Take a post, account or page out of access.")
-@_access
-def withdraw(root: Path, url: str, reason: str, store: str | None) -> None:
-    """Take what URL names out of views, exports, replay and future harvests. The evidence stays."""
-    _change_access(root, url, reason, store, restoring=False)
-
-
-@click.command()
-@_access
-def restore(root: Path, url: str, reason: str, store: str | None) -> None:
-    """Undo a withdrawal."""
-    _change_access(root, url, reason, store, restoring=True)
-
-
 @click.command()
 @options.collection
 @click.option("--accept-loss", is_flag=True, help="Go on without what is lost or damaged, and put that on record.")
@@ -153,7 +99,7 @@ def rebuild(collection: Path, accept_loss: bool, gathered: bool, store: str | No
 
 
 @click.command("run-due", short_help="Harvest and check the collections whose time has come.")
-@_collections
+@options.collections
 @click.option("-v", "--verbose", is_flag=True, help="Also print what went well.")
 @options.connect_to
 def run_due(root: Path, verbose: bool, connect_to: tuple[str, ...]) -> None:

@@ -89,7 +89,7 @@ def merge(
     from socialcrawl.collection.folder import Collection
     from socialcrawl.publish import merge_records
     from socialcrawl.publish.enforcing import caught_up, merging_turn
-    from socialcrawl.publish.merge import Merge
+    from socialcrawl.publish.merge import Merge, OrderWaits
     from socialcrawl.publish.targets import MergeTarget
     from socialcrawl.publish.upkeep import reach_targets
 
@@ -101,15 +101,19 @@ def merge(
             show(f"Forgot {merge_records.forget(source, target):,} merges. No withdrawal will reach that place.")
         return
     where = MergeTarget.find(target, source.name, **places)
-    with caught_up(source, store, merging_turn(source), targets=False) as told:
-        if not (dry_run or undo):  # so that the plan goes by a target that is up to date
-            reach_targets(source)
-        with where.locked():
-            if undo:
-                _undo(Merge(source, where), dry_run)
-            else:
-                _merge(Merge(source, where), dry_run, index_api, keys)
-        problems = [] if dry_run else reach_targets(source)
+    while True:
+        with suppress(OrderWaits), caught_up(source, store, merging_turn(source), targets=False) as told:
+            if not (dry_run or undo):  # so that the plan goes by a target that is up to date
+                reach_targets(source)
+            with where.locked():
+                if undo:
+                    _undo(Merge(source, where), dry_run)
+                else:
+                    _merge(Merge(source, where), dry_run, index_api, keys)
+            # Again, since a merge can take over WARCs that were there already.
+            problems = [] if dry_run else reach_targets(source)
+            break
+        say("Making way for a withdrawal. The merge goes on after it.")
     for line in (*(each.text for each in told), *problems):
         show(line)
     sys.exit(3 if problems or any(each.undone for each in told) else 0)
@@ -182,20 +186,26 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
 @options.store
 def replay(collection: Path, port: int, pywb: str | None, store: str | None) -> None:
     """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C."""
-    from socialcrawl.collection.folder import Collection
+    from socialcrawl.collection.custody import bring_back
+    from socialcrawl.collection.folder import HALF_ERASED, Collection
     from socialcrawl.collection.withdrawals import Withdrawals
     from socialcrawl.publish.enforcing import caught_up, is_due_here, taking_turn
     from socialcrawl.publish.replay import serve
     from socialcrawl.util.files import is_writable
 
     source = Collection.existing(collection)
+    if source.erasure_plan.exists():
+        raise SocialcrawlError(HALF_ERASED)
     if is_due_here(source) and is_writable(source.root):
         with caught_up(source, store, taking_turn(source, "replay"), targets=False) as told:
             for line in told:
                 say(line.text)
     withdrawals = Withdrawals(source)
-    if withdrawals.unapplied and not (withdrawals.are_by_rules and any(source.root.glob("acl/*.aclj"))):
+    is_waiting = withdrawals.unapplied & withdrawals.standing.keys() or withdrawals.has_new_erasure
+    if is_waiting and not (withdrawals.are_by_rules and any(source.root.glob("acl/*.aclj"))):
         raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection}, so it is not replayed")
-    if any(source.archive.glob("*.warc.gz")) and not any(source.indexes.glob("*.cdxj")):
+    if source.warcs.at_hand() and not any(source.indexes.glob("*.cdxj")):
         raise SocialcrawlError(f"{collection} has no indexes; `socialcrawl rebuild` makes them anew")
+    if away := source.warcs.away():
+        say(f"Warning: {bring_back(away)}")
     sys.exit(serve(source, port, pywb))

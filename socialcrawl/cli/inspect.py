@@ -52,10 +52,13 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
 def why(collection: Path, url: str, store: str | None) -> None:
     """Show the trail from a seed to URL, or the rule that refused it."""
     from socialcrawl.collection.opened import open_collection
+    from socialcrawl.publish.locating import orders_on
     from socialcrawl.reports.why import Why
 
     with open_collection(collection, store) as held:
         known, lines = Why(held.store, held.plugins).explain(url)
+        if orders := orders_on(held, url):
+            known, lines = True, [*(lines if known else ()), *orders]
     for line in lines:
         show(line)
     sys.exit(0 if known else 1)

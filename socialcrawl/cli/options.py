@@ -50,6 +50,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 collection = click.argument("collection", type=click.Path(path_type=Path))
+collections = click.argument("root", metavar="COLLECTION_OR_SET", type=click.Path(path_type=Path))
 store = click.option(
     "--store",
     metavar="URL",

@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import Any
 
+from socialcrawl.collection.custody import Custody
 from socialcrawl.store import SQLITE, Store, open_read_only, open_store
 from socialcrawl.store.event_log import EventLog
 from socialcrawl.store.freshness import harvests_in, unknown_to, why_unfit
@@ -26,6 +27,7 @@ from socialcrawl.util.logins import without_login
 from socialcrawl.util.terminal import say
 
 FORMAT = 1
+HALF_ERASED = "`socialcrawl erase` was cut off. Give it again, or `run-due` finishes it"
 
 
 def read_settings(path: Path) -> tuple[str, dict[str, Any]]:
@@ -53,6 +55,9 @@ class Collection:
         self.unjudged = self.withheld / "new"  # those of new WARCs wait here while anything is withdrawn
         self.index_folders = (self.indexes, self.withheld, self.unjudged)
         self.set_aside = self.root / "set-aside"  # records that were blanked in a target, and may have no other copy
+        self.warcs = Custody(self.root)
+        self.damaged = self.root / "damaged"
+        self.erasure_plan = self.root / "erasing.json"  # is there only while an erasure is half done
         self.harvests = self.root / "harvests"
         self.records = self.root / "records"
         self.state = self.root / "state"
@@ -354,6 +359,8 @@ class Collection:
             except BlockingIOError:
                 lock.seek(0)
                 raise BusyError(f"the collection {self.root} is busy: {lock.read()}") from None
+            if command != "erase" and self.erasure_plan.exists():
+                raise BusyError(f"the collection {self.root} is half erased: {HALF_ERASED}")
             lock.truncate(0)
             lock.write(f"`socialcrawl {command}` is running as process {os.getpid()} on {socket.gethostname()}")
             lock.flush()

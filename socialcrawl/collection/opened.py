@@ -12,11 +12,11 @@ from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.schema.entry import Entry
-from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import CallTarget, Trail
 from socialcrawl.store import SQLITE, Store
-from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.store.lookup import latest_harvest, post_by_name
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.terminal import say
@@ -46,9 +46,21 @@ class OpenCollection:
     def shows(self, held: HeldPost) -> bool:
         return held.accepted and not self.withdrawals.hides(held)
 
+    @cached_property
+    def views_deleted(self) -> bool:
+        return self.plugins.settings.history.show_deleted
+
+    def is_withdrawn(self, name: PostKey) -> bool:
+        held = post_by_name(self.store, name) if self.withdrawals else None
+        return self.withdrawals.hides(held) if held else name in self.withdrawals
+
+    def views(self, held: HeldPost) -> bool:
+        """Search and exports can be asked for what was found deleted. Views have a setting for it."""
+        return self.shows(held) and (not held.deleted or self.views_deleted)
+
     def shows_account(self, held: HeldAccount) -> bool:
         """A seed, or one with a post that is shown. Others are bystanders, whom a reply only named."""
-        if held.key in self.withdrawals:
+        if self.withdrawals.hides_account(held.platform, held.account):
             return False
         return bool(held.seed) or any(map(self.shows, self.store.scan(POSTS, "author", held.key)))
 

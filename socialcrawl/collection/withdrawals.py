@@ -1,50 +1,54 @@
 """What has been withdrawn from access. The truth is in records/, so it survives a rebuild."""
 
-import hashlib
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
+from socialcrawl.collection import orders
+from socialcrawl.collection.erased import NAME, Erased, Erasure
 from socialcrawl.collection.folder import Collection
-from socialcrawl.plugin.model import Post
+from socialcrawl.collection.orders import Event
+from socialcrawl.collection.subjects import (
+    PageKey,
+    PrefixKey,
+    Subject,
+    handle_key,
+    names_of,
+    read_subject,
+    subject_name,
+    subjects_of,
+    surts_of,
+)
+from socialcrawl.plugin.model import Account, Mention, Post
+from socialcrawl.plugin.scope import Prefixes
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldPost
-from socialcrawl.util.urls import page_identity
+from socialcrawl.util import times, urls
 
-
-class PageKey(Struct, frozen=True):
-    url: str
-
-    def __str__(self) -> str:
-        return self.url
-
-
-Subject = PostKey | AccountKey | PageKey
-_KINDS = {PostKey: "post", AccountKey: "account", PageKey: "page"}
-
-
-def subject_name(subject: Subject) -> str:
-    """As records/events.jsonl and the commands' messages write it."""
-    return f"{_KINDS[type(subject)]} {subject}"
-
-
-def read_subject(name: str) -> Subject:
-    kind, _, key = name.partition(" ")
-    if kind == "page":
-        return PageKey(key)
-    return (PostKey if kind == "post" else AccountKey).read(key)
-
-
-def marker(subject: Subject) -> str:
-    """How a view, and the list of appearances, say whom they show."""
-    return hashlib.sha1(str(subject).encode()).hexdigest()[:12]
+EMBARGO_ENDED = "the embargo ended"
 
 
 class Withdrawal(Struct):
     subject: Subject
     urls: list[str] = []  # pages and media that go with it
     versions: list[str] = []  # the ids that a post has had through its edits
+    until: float | None = None  # the end of an embargo
+    under: str = ""  # the order that it was found to fall under, if it has none of its own
+    unheld: bool = False  # it is only a name, as nothing was held that it could be told by
+    time: str = ""
+    operator: str = ""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        terms = (
+            f"until {times.iso(self.until)}" if self.until else "",
+            self.under and f"under the order on {self.under}",
+        )
+        given = f"{self.time[:10]} by {self.operator}" + (f": {self.reason}" if self.reason else "")
+        return ", ".join(filter(None, (subject_name(self.subject), *terms))) + (f" ({given})" if not self.under else "")
 
 
 class Restore(NamedTuple):
@@ -53,42 +57,85 @@ class Restore(NamedTuple):
 
 
 class Withdrawals:
-    def __init__(self, collection: Collection, as_of: float = float("inf")) -> None:
+    def __init__(
+        self, collection: Collection | None, as_of: float | None = None, supposing: Iterable[Event] = ()
+    ) -> None:
+        """A preview is made `supposing` that further orders were given, or with no `collection` only those."""
         self.standing: dict[Subject, Withdrawal] = {}
         self.restores: list[Restore] = []
+        self.erased = Erased()
+        self.has_new_erasure = False  # of its set, which this collection may hold something of
         self.enforced = 0  # how many of the orders have taken effect here
         self.files: list[str] = []  # WARCs that were written for orders, and go to the targets with them
         self.are_by_rules = True  # all are of 0.1.0, and it has written access rules for them
-        orders: list[tuple[Subject, float]] = []
-        withdrawn_at: dict[Subject, float] = {}
-        for event in collection.events("withdraw", "restore", "enforced", "applied"):
-            if event["at"] > as_of:
-                break
-            if event["event"] == "applied":
-                self.are_by_rules = True
-                continue
-            if event["event"] == "enforced":
-                self.enforced = max(self.enforced, event["orders"])
-                self.files += event["files"]
-                self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
-                continue
+        self._orders: list[tuple[list[Subject], float]] = []
+        self._withdrawn_at: dict[Subject, float] = {}
+        own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
+        self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
+        for event in (*own, *self.unrecorded):
+            if as_of is None or event["at"] <= as_of or event["event"] == "erase":
+                self._take(event)
+        now = time.time() if as_of is None else as_of
+        for ended in [each for each in self.standing.values() if each.until and each.until <= now]:
+            event = {"event": "restore", "at": now, "subject": subject_name(ended.subject), "reason": EMBARGO_ENDED}
+            self.unrecorded.append(event)
+            self._take(event)
+        for event in supposing:
+            self._take({"at": now} | event)
+        self._index()
+
+    def _take(self, event: Event) -> None:
+        if event["event"] == "applied":
+            self.are_by_rules = True
+        elif event["event"] == "enforced":
+            self.enforced = max(self.enforced, event["orders"])
+            self.files += event["files"]
+            self.has_new_erasure = False
+            self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
+        elif event["event"] == "erase":
+            self.erased.add(msgspec.convert(event, Erasure))
+            self.erased.events.append(event)
+            self.has_new_erasure |= not event.get("is_carried_out")
+        else:
             self.are_by_rules = False
-            orders.append((subject := read_subject(event["subject"]), event["at"]))
-            before = self.standing.pop(subject, Withdrawal(subject))
-            if event["event"] == "withdraw":
-                found = sorted({*before.urls, *event["urls"]})
-                self.standing[subject] = Withdrawal(subject, found, event.get("versions", []))
-                withdrawn_at.setdefault(subject, event["at"])
-            else:
-                self.restores.append(Restore(subject, withdrawn_at.pop(subject, event["at"])))
-        self.orders = len(orders)
-        self.unapplied = {subject for subject, _ in orders[self.enforced :]}
-        self.unapplied_since = min((at for _, at in orders[self.enforced :]), default=None)
+            change = self._withdraw if event["event"] == "withdraw" else self._restore
+            self._orders.append(([] if event["subject"] == NAME else change(event), event["at"]))
+
+    def _withdraw(self, event: Event) -> list[Subject]:
+        subject = read_subject(event["subject"])
+        new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
+        if before := self.standing.pop(subject, None):
+            new.urls = sorted({*before.urls, *new.urls})
+            if before.until is None and not before.under:  # only a restore ends an order that was given for good
+                new.until = None
+        self.standing[subject] = new
+        self._withdrawn_at.setdefault(subject, event["at"])
+        return [subject]
+
+    def _restore(self, event: Event) -> list[Subject]:
+        members = (each.subject for each in self.standing.values() if each.under == event["subject"])
+        subjects = [each for each in (read_subject(event["subject"]), *members) if each in self.standing]
+        for subject in subjects:
+            del self.standing[subject]
+            self.restores.append(Restore(subject, self._withdrawn_at.pop(subject, event["at"])))
+        return subjects
+
+    def _index(self) -> None:
+        self.orders, waiting = len(self._orders), self._orders[self.enforced :]
+        self.unapplied = {subject for subjects, _ in waiting for subject in subjects}
+        self.unapplied_orders = {subject_name(subjects[0]) for subjects, _ in waiting if subjects}
+        self.unapplied_since = min((at for _, at in waiting), default=None)
+        self.next_end = min((each.until for each in self.standing.values() if each.until), default=float("inf"))
         self.set_urls({})
-        self._pages = {page_identity(subject.url) for subject in self.standing if isinstance(subject, PageKey)}
+        self.pages = {urls.page_identity(each.url): each for each in self.standing if isinstance(each, PageKey)}
+        self.prefixes = [subject for subject in self.standing if isinstance(subject, PrefixKey)]
+        self._prefixes = Prefixes(map(str, self.prefixes))
+        self.on_platforms = {subject for subject in self.standing if isinstance(subject, PostKey | AccountKey)}
         posts = ((key, each) for key, each in self.standing.items() if isinstance(key, PostKey))
-        self.on_platforms = {subject for subject in self.standing if not isinstance(subject, PageKey)}
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
+        bound = {each.under for each in self.standing.values()}
+        unheld = (subject for subject, each in self.standing.items() if each.unheld)
+        self.names = {subject for subject in unheld if subject_name(subject) not in bound}  # that have yet to be met
 
     def _take_urls(self, found: Mapping[Subject, list[str]]) -> None:
         for subject in found.keys() & self.standing.keys():
@@ -101,32 +148,60 @@ class Withdrawals:
     def urls_of(self, subject: Subject) -> list[str]:
         return self.standing[subject].urls if subject in self.standing else []
 
+    def __bool__(self) -> bool:
+        return bool(self.standing or self.erased)
+
     def __contains__(self, subject: Subject) -> bool:
-        return subject in self.standing
+        return subject in self.standing or subject in self.erased
+
+    def prefix_over(self, url: str) -> PrefixKey | None:
+        found = filter(None, map(self._prefixes.over, surts_of(url))) if self._prefixes and "://" in url else ()
+        return next(map(PrefixKey, found), None)
+
+    def order_over(self, url: str) -> PageKey | PrefixKey | None:
+        """That on a page, in any spelling, or on a prefix."""
+        page = self.pages.get(urls.page_identity(url)) if self.pages else None
+        return page or self.prefix_over(url)
 
     def hides_url(self, url: str) -> bool:
-        """Also a spelling of a withdrawn page that has not been met before."""
-        return url in self.urls or (bool(self._pages) and page_identity(url) in self._pages)
+        if not self:
+            return False
+        is_web = url.startswith(("http://", "https://")) and "/" in url[8:]
+        return url in self.urls or (is_web and (self.order_over(url) is not None or self.erased.has_url(url)))
+
+    def _covers(self, address: str) -> bool:
+        url = urls.clean(address) if self.pages or self.prefixes else None
+        return url is not None and self.order_over(url) is not None
 
     def hides(self, held: HeldPost) -> bool:
         return self.hides_post(held.platform, held.post)
 
     def hides_post(self, platform: str, post: Post) -> bool:
-        return bool(self.standing) and not self.on_platforms.isdisjoint(subjects_of(platform, post))
+        if not self:
+            return False
+        if not self.on_platforms.isdisjoint(subjects_of(platform, post)) or self._covers(post.url):
+            return True
+        is_named = bool(self.names) and not self.names.isdisjoint(names_of(platform, post))
+        return is_named or self.erased.takes_post(platform, post)
+
+    def hides_account(self, platform: str, account: Account) -> bool:
+        if not self:
+            return False
+        is_named = not self.names.isdisjoint(handle_key(platform, name) for name in (account.handle, account.id))
+        is_ordered = AccountKey(platform, account.id) in self.standing or is_named or self._covers(account.url)
+        return is_ordered or self.erased.takes_account(platform, account)
+
+    def hides_mention(self, platform: str, mention: Mention) -> bool:
+        if not self:
+            return False
+        is_named = handle_key(platform, mention.handle) in self.names
+        is_erased = self.erased.has_account(platform, mention.id or mention.handle)
+        return AccountKey(platform, mention.id) in self.standing or is_named or is_erased
 
 
-def subjects_of(platform: str, post: Post) -> list[Subject]:
-    """Those whose withdrawal hides the post. A repost carries its original's text."""
-    subjects: list[Subject] = [PostKey(platform, post.id), AccountKey(platform, post.author_id)]
-    if post.edit_of:  # each version has an id
-        subjects += (PostKey(platform, id) for id in post.aliases)
-    if post.repost_of:
-        subjects.append(PostKey(platform, post.repost_of))
-    if post.repost_author:
-        subjects.append(AccountKey(platform, post.repost_author.id))
-    return subjects + included_subjects(platform, post) if post.includes else subjects
-
-
-def included_subjects(platform: str, post: Post) -> list[Subject]:
-    authors = (AccountKey(platform, each.author_id) for each in post.includes if each.author_id)
-    return [*(PostKey(platform, each.id) for each in post.includes), *authors]
+def up_to_date(collection: Collection) -> Withdrawals:
+    """Puts on record the orders that its set has been given, and the embargoes that have ended."""
+    if Withdrawals(collection).unrecorded:
+        with collection.setting_up():
+            orders.record(collection, Withdrawals(collection).unrecorded)
+    return Withdrawals(collection)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS, Faults, Guarded, checked, constructed, copied
 from socialcrawl.config.page_check import checked_page
 from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.erasing import Erased
 from socialcrawl.plugin.model import Account, Mention, Page, Post, Ref
 from socialcrawl.plugin.platform import Auth, Failure, Login, Platform, Query
 from socialcrawl.plugin.reply import Reply
@@ -146,6 +147,10 @@ class GuardedPlatform(Guarded[Platform]):
 
     def redact(self, reply: Reply) -> bytes:
         return self.call("redact", lambda p: bytes(memoryview(p.redact(reply)))) if self.redacts else reply.body
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        """Also raises ValueError, for a body that the platform cannot read."""
+        return self.call("erase", lambda p: bytes(memoryview(p.erase(reply, erased))), _UNUSABLE)
 
     def parse(self, query: Query, reply: Reply) -> Page:
         return self.call("parse", lambda p: checked_page(p.parse(query, reply), self.own_ref), _FAILURE)

@@ -63,6 +63,7 @@ class History(Struct):
     posts: Count = 200
     paid: bool = False
     profile_days: Amount = 7
+    show_deleted: bool = False
 
 
 class Limits(Struct):

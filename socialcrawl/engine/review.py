@@ -13,7 +13,6 @@ from socialcrawl.plugin.model import Account, Link, Page, Post
 from socialcrawl.plugin.platform import MALFORMED
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture, Edits
-from socialcrawl.schema.keys import AccountKey
 
 Found = Post | Account | Link
 Item = CaptureItem | Found
@@ -31,10 +30,10 @@ def items_of(capture: Capture, withdrawals: Withdrawals) -> list[Item]:
         accounts = {account.id: account for page in pages for account in page.accounts}
         posts = {post.id: post for page in pages for post in (*page.context, *page.posts) if post.public}
         shown = [post for post in posts.values() if not withdrawals.hides_post(platform, post)]
-        items += (account for id, account in accounts.items() if AccountKey(platform, id) not in withdrawals)
+        items += (account for account in accounts.values() if not withdrawals.hides_account(platform, account))
         items += shown
         links = links if len(shown) == len(posts) else outlinks(Page(shown))
-    items += [link for link in links if link.url not in withdrawals.urls] if withdrawals.urls else links
+    items += [link for link in links if not withdrawals.hides_url(link.url)] if withdrawals else links
     return items
 
 

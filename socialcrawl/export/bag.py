@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from socialcrawl import __version__
+from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
 from socialcrawl.export.captures import check_indexes, indexed, without_originals
 from socialcrawl.export.rows import Jsonl
@@ -49,6 +50,8 @@ def _fill_with_everything(selector: Selector, data: Path) -> dict[Path, str]:
     with collection.held_still("export"):
         if any(collection.archive.glob("*.open")):
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
+        if away := collection.warcs.away():
+            raise SocialcrawlError(bring_back(away))
         if flaws := RecordCheck(collection.root).flaws():
             raise SocialcrawlError(flaws[0].text)
         check_indexes(selector, _SERIES)
@@ -67,8 +70,10 @@ def _copy(collection: Collection, data: Path) -> dict[Path, str]:
         collection.settings_file,
         *(path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()),
     ]
-    for source in files:
-        copy = data / source.relative_to(collection.root)
+    places = {source: source.relative_to(collection.root) for source in files}
+    places |= {source: Path("archive", source.name) for source in collection.warcs.at_hand()}
+    for source, place in places.items():
+        copy = data / place
         copy.parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
         with source.open("rb") as file, copy.open("wb") as out:

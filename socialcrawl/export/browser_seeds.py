@@ -2,8 +2,8 @@
 
 from typing import IO
 
-from socialcrawl.catalog.discovery import url_verdict
 from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.frontier.frontier import url_verdict
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_outcomes

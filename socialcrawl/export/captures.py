@@ -49,8 +49,9 @@ class Reach:
             wanted = not selector.seeds or seed.ref in selector.seeds
             if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):
                 self.add(url := seed.link or seed.ref.value)
-                if seed.ref.platform == WEB and url in self.urls:
-                    self.seeds.append(url)
+                start = urls.escaped_fragment(url) if "#!" in url else url
+                if seed.ref.platform == WEB and start in self.urls:
+                    self.seeds.append(start)
 
     def add(self, start: str) -> None:
         opened, waiting = self._selector.opened, [start]
@@ -66,7 +67,8 @@ class Reach:
                 continue
             self.urls.add(url)
             follows_links = isinstance(entry.target, PageTarget) and entry.target.left
-            for link in read_outlinks(opened.collection.archive, entry.whole or entry.record):
+            record = entry.whole or entry.record
+            for link in read_outlinks(opened.collection.warcs.folder_of(record.file), record):
                 if link.hop != "L" or (follows_links and urls.site(link.url) == urls.site(url)):
                     waiting.append(link.url)
 
@@ -92,7 +94,7 @@ def check_indexes(selector: Selector, series: tuple[str, ...]) -> None:
     known = Counter(place.file for place in places if place)
     found = Counter(capture.filename for capture in indexed(selector, series, every_harvest=True))
     for file in closed:
-        elsewhere = store.shared and not (collection.archive / file.name).exists()
+        elsewhere = store.shared and not collection.warcs.path(file.name).exists()
         if not elsewhere and found[file.name] < max(known[file.name], file.length > _WARCINFO_BYTES):
             raise SocialcrawlError(
                 f"{collection.indexes} lacks index lines of {file.name}; `socialcrawl rebuild` makes the indexes anew"
@@ -120,9 +122,9 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
             wanted.add(post_url(held))
         wanted |= reach.urls
     if opened.withdrawals.on_platforms and is_writable(opened.collection.state):
-        list_older_files(opened, [opened.collection.archive])
+        list_older_files(opened, opened.collection.warcs.folders())
     gate = Gate(opened)
-    pages = indexed(selector, WEB_SERIES, every_harvest=True) if opened.withdrawals.urls else ()
+    pages = indexed(selector, WEB_SERIES, every_harvest=True) if opened.withdrawals else ()
     gate.note(filter(gate.is_withdrawn, pages))
     form = IndexFormat(CDX11, labelled=False)
     out.write(f" CDX {' '.join(CDX11)}\n".encode())

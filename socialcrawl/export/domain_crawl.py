@@ -16,7 +16,7 @@ from socialcrawl.util import urls
 
 def _is_wanted(selector: Selector, entry: Entry) -> bool:
     opened = selector.opened
-    return entry.target.ref.value not in opened.withdrawals.urls and is_for_heritrix(opened.plugins, entry)
+    return not opened.withdrawals.hides_url(entry.target.ref.value) and is_for_heritrix(opened.plugins, entry)
 
 
 def _linked(selector: Selector) -> Iterator[tuple[Entry, str, str]]:

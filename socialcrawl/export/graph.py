@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from functools import lru_cache
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
@@ -11,6 +12,7 @@ from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.feed import reading
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
 from socialcrawl.util.batches import batched
@@ -79,13 +81,19 @@ def _nodes(selector: Selector, db: sqlite3.Connection) -> Iterator[str]:
 
 
 def write_graphml(selector: Selector, out: IO[bytes]) -> None:
-    withdrawn = {str(key) for key in selector.opened.withdrawals.standing if isinstance(key, AccountKey)}
+    withdrawals = selector.opened.withdrawals
+
+    @lru_cache(100_000)
+    def is_shown(name: str) -> bool:
+        key = AccountKey.read(name)
+        mention = Mention(key.id[1:]) if key.id.startswith("@") else Mention(id=key.id)
+        return not withdrawals.hides_mention(key.platform, mention)
+
     with closing(sqlite3.connect("")) as db, reading(selector.opened) as database:
 
         def add(ties: Iterator[_Tie]) -> None:
-            db.executemany(
-                "INSERT INTO ties VALUES (?, ?, ?, ?)", (tie for tie in ties if withdrawn.isdisjoint(tie[:2]))
-            )
+            shown = (tie for tie in ties if all(map(is_shown, tie[:2]))) if withdrawals else ties
+            db.executemany("INSERT INTO ties VALUES (?, ?, ?, ?)", shown)
 
         db.execute("CREATE TABLE ties (source, target, label, kind)")
         add(_post_ties(selector, database))

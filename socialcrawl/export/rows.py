@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import IO, Any
 
 import msgspec
+from msgspec.structs import replace
 
+from socialcrawl.catalog.filing import is_link_to_quoted
 from socialcrawl.catalog.versions import captured_at
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.exporter import Export, Exporter
@@ -40,6 +42,8 @@ def values(selector: Selector, posts: Iterable[HeldPost] | None = None) -> Itera
     store = selector.opened.store
     for held in selector.posts() if posts is None else posts:
         post = held.post
+        if post.quote_of and selector.opened.is_withdrawn(PostKey(held.platform, post.quote_of)):
+            post = replace(post, links=[link for link in post.links if not is_link_to_quoted(post, link)], quote_of="")
         parent = post.reply_to
         if parent and post.locator and (alias := store.get(POST_ALIASES, PostKey(held.platform, parent))):
             parent = alias.key.id

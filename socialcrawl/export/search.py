@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.documents import DELETED, HIDDEN, label
 from socialcrawl.catalog.feed import is_behind
-from socialcrawl.collection.withdrawals import PageKey, subject_name
+from socialcrawl.collection.subjects import PageKey, PrefixKey, subject_name
 from socialcrawl.export.selection import Selector, posts_by_number
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HeldPost
@@ -32,7 +32,7 @@ def _shown(selector: Selector, database: Database) -> Condition:
     known = set() if database.is_caught_up else {name for (name,) in database.rows("SELECT name FROM withdrawn")}
     new = [] if database.is_caught_up else [each for each in withdrawals.standing if subject_name(each) not in known]
     without = [*condition.without, HIDDEN, *(label("of", subject_name(subject)) for subject in new)]
-    in_pages = condition.in_pages and not any(isinstance(subject, PageKey) for subject in new)
+    in_pages = condition.in_pages and not any(isinstance(subject, PageKey | PrefixKey) for subject in new)
     return replace(
         condition, in_pages=in_pages, without=without if selector.selection.takes_deleted else [*without, DELETED]
     )

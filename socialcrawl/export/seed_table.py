@@ -54,7 +54,7 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
 
 def _is_selected(selector: Selector, ref: Ref, outcome: SeedOutcome, has_posts: bool) -> bool:
     withdrawn = outcome.account and outcome.account.key in selector.opened.withdrawals
-    if withdrawn or ref.value in selector.opened.withdrawals.urls:
+    if withdrawn or selector.opened.withdrawals.hides_url(ref.value):
         return False
     if selector.selection.chooses_by_posts:  # they have the metadata of their own time
         return has_posts and ref in (selector.seeds or [ref])

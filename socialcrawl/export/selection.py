@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar
 from socialcrawl.catalog.backfill import backfill
 from socialcrawl.catalog.filing import metadata_of
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing

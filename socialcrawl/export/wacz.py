@@ -2,12 +2,14 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from socialcrawl.catalog.documents import texts_of
 from socialcrawl.catalog.feed import reading
+from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
 from socialcrawl.export.captures import Reach, check_indexes, indexed, without_originals
 from socialcrawl.export.selection import CatalogExporter, Selector
@@ -15,21 +17,21 @@ from socialcrawl.export.wacz_package import write_package
 from socialcrawl.export.wacz_search import BETWEEN_TEXTS, SearchablePage
 from socialcrawl.export.wacz_views import write_views
 from socialcrawl.schema.entry import Location
-from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import copy_part
 from socialcrawl.views.addresses import post_url
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import COPIES, WEB_SERIES, series_of_file
-from socialcrawl.warc.reader import REFERS_TO_URL, check_record, record_field
+from socialcrawl.warc.reader import REFERS_TO_URL, UnreadableWarc, check_record, record_field
 
 
 def write_wacz(selector: Selector, out: IO[bytes]) -> None:
     opened = selector.opened
     check_indexes(selector, ("web",))
-    with tempfile.TemporaryDirectory() as folder:
+    with _naming_what_is_away(opened.collection), tempfile.TemporaryDirectory() as folder:
         package = Collection(Path(folder) / opened.collection.name)
         package.create()
         reach = Reach(selector)
@@ -40,18 +42,29 @@ def write_wacz(selector: Selector, out: IO[bytes]) -> None:
         write_package(package, starts, _searchable(selector, reach), partial(_statement, selector), out)
 
 
+@contextmanager
+def _naming_what_is_away(collection: Collection) -> Iterator[None]:
+    """A package may need only some of them, but which is not known before they are read."""
+    try:
+        yield
+    except UnreadableWarc as error:
+        away = {name: folder for name, folder in collection.warcs.away().items() if series_of_file(name) in WEB_SERIES}
+        raise (SocialcrawlError(bring_back(away)) if away else error) from None
+
+
 def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> None:
     """Copy the response records as they are, each revisit with its original."""
-    archive = selector.opened.collection.archive
+    warcs = selector.opened.collection.warcs
     # Pages that the selected posts link to may have been captured by an earlier harvest.
     chosen = [capture for capture in indexed(selector, WEB_SERIES, every_harvest=True) if capture.url in reach.urls]
     made_whole = {(found.url, found.time) for found in chosen if series_of_file(found.filename) == COPIES}
     chosen = [found for found in chosen if not (found.is_revisit and (found.url, found.time) in made_whole)]
-    withdrawn = selector.opened.withdrawals.urls
-    chosen += (found for found in _named_originals(selector, chosen) if found.url not in withdrawn)
+    chosen = _without_later_errors(selector, chosen)
+    is_withdrawn = selector.opened.withdrawals.hides_url
+    chosen += (found for found in _named_originals(selector, chosen) if not is_withdrawn(found.url))
     lacking = without_originals(lambda: chosen)
     for found in indexed(selector, ("web",), every_harvest=True) if lacking else ():
-        if not found.is_revisit and found.url not in withdrawn and bare(found.digest) in lacking:
+        if not found.is_revisit and not is_withdrawn(found.url) and bare(found.digest) in lacking:
             del lacking[bare(found.digest)]
             chosen.append(found)
     refuse_without_originals(selector, list(lacking.values()))
@@ -64,21 +77,31 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
     with (package.archive / name).open("wb") as out, (package.indexes / index.index_name(name)).open("wb") as lines:
         out.writelines(records.package_warcinfo(name, package.name))
         for capture in chosen:
-            check_record(archive, Location(capture.filename, int(capture.offset)))
-            with (archive / capture.filename).open("rb") as source:
-                source.seek(int(capture.offset))
-                capture.filename, capture.offset = name, str(out.tell())
-                for start in range(0, int(capture.length), CHUNK):
-                    out.write(source.read(min(CHUNK, int(capture.length) - start)))
+            place = Location(capture.filename, int(capture.offset))
+            check_record(warcs.folder_of(place.file), place)
+            capture.filename, capture.offset = name, str(out.tell())
+            copy_part(warcs.path(place.file), place.offset, int(capture.length), out)
             lines.write(form.line(capture))
     selector.counts["captures"] = len(chosen)
 
 
+def _without_later_errors(selector: Selector, chosen: list[IndexLine]) -> list[IndexLine]:
+    """A package's views are of today, so their links would open the error, and not the page that it has."""
+    whole = {found.url: found.time for found in chosen if str(found.status).startswith("2")}
+    kept = [found for found in chosen if str(found.status) < "400" or found.time < whole.get(found.url, "9")]
+    if len(kept) < len(chosen):
+        selector.counts["errors from pages that had been captured before"] = len(chosen) - len(kept)
+    return kept
+
+
 def _named_originals(selector: Selector, chosen: list[IndexLine]) -> list[IndexLine]:
     """Those under URLs that are not chosen. pywb goes by the URL that a revisit names, so another copy would not do."""
-    archive = selector.opened.collection.archive
+    warcs = selector.opened.collection.warcs
     named = {
-        (record_field(archive, Location(found.filename, int(found.offset)), REFERS_TO_URL), bare(found.digest))
+        (
+            record_field(warcs.folder_of(found.filename), Location(found.filename, int(found.offset)), REFERS_TO_URL),
+            bare(found.digest),
+        )
         for found in chosen
         if found.is_revisit
     } - {(found.url, bare(found.digest)) for found in chosen}

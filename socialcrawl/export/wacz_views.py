@@ -39,6 +39,7 @@ def write_views(selector: Selector, reach: Reach, package: Collection) -> None:
         send_all(store)
         subset = OpenCollection(package, store)
         subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
+        subset.views_deleted = True  # it has only those that were selected
         with writing(subset, is_searchable=False) as database:
             build_views(subset, database, "export", is_package=True)
 

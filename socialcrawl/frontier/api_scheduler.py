@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
-from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.frontier.frontier import WITHDRAWN, Frontier
 from socialcrawl.frontier.paging import Pager
 from socialcrawl.frontier.quotas import Quotas
 from socialcrawl.plugin.platform import Endpoint
 from socialcrawl.schema.entry import Entry, Gap, Outcome
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.tables import ENTRIES, QUEUES, SEEDS, Queue
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, Lease, LookupTarget, Tier
+from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
 
 SAMPLE = 10  # posts that a discovered account is judged by
@@ -223,6 +225,9 @@ class ApiScheduler:
         if seed and not seed.is_wanted and target.is_seed and harvest.kind not in ("audit", "patch"):
             self._frontier.settle(entry, Outcome.REFUSED, "the seed was removed")
             raise _Settled
+        if self._is_withdrawn(target):
+            self._frontier.reject(entry, WITHDRAWN, "account" if target.ref.kind != "post" else "url")
+            raise _Settled
         if missing := self._plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):
             raise self._leave(entry, "credentials", f"set {missing}")
         if reason := self._halt(queue):
@@ -232,6 +237,16 @@ class ApiScheduler:
         discovered = self._is_new_account(entry) or (_leads_to_list(target) and target.trail.depth)
         if discovered and limits.accounts is not None and harvest.accounts >= limits.accounts:
             raise self._leave(entry, "limit", f"limits.accounts = {limits.accounts} was reached")
+
+    def _is_withdrawn(self, target: ApiTarget) -> bool:
+        """The order may have come while the call waited, or between two pages."""
+        if not (self._frontier.withdrawals and isinstance(target, CallTarget)):
+            return False
+        withdrawals, post = self._frontier.withdrawals, PostKey(target.platform, target.value)
+        if target.ref.kind == "post":
+            held = post_by_name(self._changes, post)
+            return withdrawals.hides(held) if held else post in withdrawals
+        return AccountKey(target.platform, target.account) in withdrawals
 
     def _leave(self, entry: Entry, cause: str, detail: str) -> "_Settled":
         paging = pager(self._frontier, entry)

@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.heritrix import is_for_heritrix, schedule_line
 from socialcrawl.frontier.ways import way_of
@@ -31,9 +32,14 @@ from socialcrawl.schema.target import (
 from socialcrawl.store.changes import Changes
 from socialcrawl.util import times, urls
 
+WITHDRAWN = Verdict(False, "it has been withdrawn", "withdrawals")
 _NOT_BOUGHT = Gap("unexplained", "version 0.1.0 did not ask for it, and it is not free", on_request=True)
 _AFTER_ALL_TIMES = 1 << 33
 _LONGEST_PAUSE = 300  # seconds that politeness can ask for, beside a server's own waits
+
+
+def url_verdict(plugins: Plugins, withdrawals: Withdrawals, url: str, hops: str) -> Verdict:
+    return WITHDRAWN if withdrawals.hides_url(url) else plugins.rules.url(url, hops)
 
 
 def score(reach: int, hops: str) -> int:
@@ -67,8 +73,9 @@ def _is_better_way(target: PageTarget, entry: Entry) -> bool:
 
 
 class Frontier:
-    def __init__(self, changes: Changes, plugins: Plugins) -> None:
+    def __init__(self, changes: Changes, plugins: Plugins, withdrawals: Withdrawals) -> None:
         self.changes = changes
+        self.withdrawals = withdrawals
         self.plugins = plugins
         self._now = time.time()
         self.promoted: list[CallTarget] = []  # lists now reached by a shorter way than when they were harvested
@@ -79,7 +86,8 @@ class Frontier:
 
     def offer(self, target: Target, votes: int = 0) -> None:
         """Queue a target unless it is seen. Takes effect at `admit`."""
-        self.offers.append((target, votes))
+        if not self.withdrawals.erased.has_target(target):
+            self.offers.append((target, votes))
 
     def admit(self) -> None:
         offers, self.offers = self.offers, []

@@ -1,10 +1,11 @@
 """Leases hosts' queues, and settles robots.txt and quotas before a URL is handed out."""
 
 import time
+from functools import partial
 
 from socialcrawl.frontier import robots
 from socialcrawl.frontier.cookies import CookieJar, checksum
-from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.frontier.frontier import Frontier, url_verdict
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap
@@ -37,13 +38,13 @@ def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:
     settings = frontier.plugins.settings
     quota = settings.limits.urls_per_host
     obeyed = robots.obeys(settings.politeness, queue.name)
-    rules_on, jar = frontier.plugins.rules.url, CookieJar(frontier.changes)
+    rules_on, jar = partial(url_verdict, frontier.plugins, frontier.withdrawals), CookieJar(frontier.changes)
     jobs: list[Job] = []
     for entry in waiting:
         target = entry.target
         assert isinstance(target, WebTarget)
         if isinstance(target, PageTarget) and not (verdict := rules_on(target.url, target.trail.hops)).accepted:
-            frontier.reject(entry, verdict)  # the scope has changed while it waited
+            frontier.reject(entry, verdict)  # the scope has changed, or an order has come, while it waited
             frontier.log_unfetched(entry, f"rule:{verdict.rule}")
         elif queue.halted:
             _postpone(frontier, entry, Gap("host", queue.halted), Status.QUOTA)

@@ -7,10 +7,10 @@ from typing import IO
 import msgspec
 
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.harvest.metadata import write_metadata_warc
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
+from socialcrawl.publish.binding import bind
 from socialcrawl.publish.enforcing import enforce
 from socialcrawl.reports import heritrix
 from socialcrawl.reports.gaps import Missing, NamedGap
@@ -45,7 +45,7 @@ def close_harvest(session: Session) -> Summary:
     for file in kept:
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
-    session.opened.withdrawals = Withdrawals(collection)  # some may have come while it ran
+    bind(session.opened)  # orders may have come while it ran, and it may have met their subjects
     update_views(session.opened, id)
     session.commit(lambda _: None)  # notes what plugins did wrong while the views were made
     folder = collection.harvests / id

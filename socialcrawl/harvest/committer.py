@@ -10,7 +10,9 @@ from pathlib import Path
 from socialcrawl.catalog.hashtags import queue_hashtags
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.catalog.rechecks import queue_rechecks
+from socialcrawl.catalog.redaction import redact_capture
 from socialcrawl.catalog.web import judge_page
+from socialcrawl.collection.erased import Erased
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import ApiScheduler
@@ -119,9 +121,10 @@ class Committer:
     def write(self, captures: Sequence[Capture]) -> int:
         """Gives how many were dealt with before a file filled up."""
         session = self.session
+        erased = session.current_withdrawals().erased
         for capture in captures:
             if capture.added is None:
-                _prepare(session.plugins, capture)
+                _prepare(session.plugins, erased, capture)
         everything = [each for capture in captures for each in capture.with_others()]
         session.retry_until_writable(lambda: self.archive.look_up(everything, self._external))
         for count, capture in enumerate(captures, 1):
@@ -246,15 +249,16 @@ class Committer:
         self._closed = time.time()
 
 
-def _prepare(plugins: Plugins, capture: Capture) -> None:
+def _prepare(plugins: Plugins, erased: Erased, capture: Capture) -> None:
     """Let the page rules and the processors see it. What came with a rejected page goes with that."""
     if not capture.refusal:
         judge_page(plugins, capture)
     if capture.verdict and not capture.verdict.accepted:
         capture.others = []
     for other in capture.others:
-        _prepare(plugins, other)
+        _prepare(plugins, erased, other)
     capture.added = []
+    redact_capture(plugins, erased, capture)
     if capture.storable and plugins.processors:
         run_processors(plugins, capture)
     capture.exchange.cached_reply = None

@@ -37,9 +37,9 @@ def dry_run(options: RunOptions) -> Iterator[str]:
         missing: Counter[str] = Counter()
         opening = 0
         for batch in batched(seeds, 2000):
-            frontier = Frontier(Changes(store, harvest.id), plugins)
+            frontier = Frontier(Changes(store, harvest.id), plugins, Withdrawals(collection))
             frontier.changes.put(HARVESTS, harvest)
-            discovery = Discovery(frontier, {}, Withdrawals(collection))
+            discovery = Discovery(frontier, {})
             for seed in batch:
                 discovery.seed(seed)
             for job in _first_calls(frontier, missing):

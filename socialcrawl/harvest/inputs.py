@@ -12,6 +12,7 @@ from typing import Any
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.plugin_set import changed_set, configured, plugins_of, record_plugins, sections_left, unused
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.fetch.routes import parse_connect_to
@@ -103,7 +104,8 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
         for name in values["seeds.files"]
         if name in given or (name != STDIN and Path(name).exists())
     ]
-    with closing(SeedList(files, plugins, options.say, len(files) == len(values["seeds.files"]))) as seeds:
+    is_complete, erased = len(files) == len(values["seeds.files"]), Withdrawals(collection).erased
+    with closing(SeedList(files, plugins, options.say, is_complete, erased.has_ref)) as seeds:
         if options.strict and seeds.problems:
             raise InputError(f"{seeds.problems} bad lines, and --strict is set")
         if not seeds.complete:

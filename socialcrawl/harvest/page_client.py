@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from socialcrawl.catalog.discovery import url_verdict
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.guarded_platform import as_call
 from socialcrawl.fetch.client import Client, Way
 from socialcrawl.frontier import robots
+from socialcrawl.frontier.frontier import url_verdict
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import DISK_FULL, Session
 from socialcrawl.plugin.call import Call

@@ -1,9 +1,9 @@
 """Reads the arguments of `patch`."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from socialcrawl.collection.erased import Erased
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.reports.gap_list import EVERYTHING, GapList
@@ -12,18 +12,9 @@ from socialcrawl.schema.causes import CAUSES
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import Seed
 from socialcrawl.seeds.line import SeedReader
-from socialcrawl.seeds.seedlist import SeedList
-from socialcrawl.seeds.sources import STDIN
+from socialcrawl.seeds.seedlist import ERASED, SeedList
+from socialcrawl.seeds.sources import is_file_name
 from socialcrawl.util.errors import InputError
-
-_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".gz")
-
-
-def _is_file(text: str) -> bool:
-    """A mistyped name of a file must not be crawled as a host."""
-    if "://" in text:
-        return False
-    return text == STDIN or text.lower().endswith(_FILE_ENDINGS) or text.startswith(("/", ".")) or os.path.isfile(text)
 
 
 def names_gaps(arguments: Sequence[str]) -> bool:
@@ -41,20 +32,22 @@ def targets_to_patch(opened: OpenCollection, arguments: Sequence[str]) -> list[s
 
 
 def seeds_to_patch(
-    arguments: Sequence[str], plugins: Plugins, encoding: str | None, say: Callable[[str], None]
+    arguments: Sequence[str], plugins: Plugins, encoding: str | None, say: Callable[[str], None], erased: Erased
 ) -> tuple[list[Seed], list[tuple[str, Gap]]]:
     """The seeds, and the lines that could not be read."""
     seeds, reader = [], SeedReader(plugins)
-    for text in (text for text in arguments if not _is_file(text)):
+    for text in (text for text in arguments if not is_file_name(text)):
         try:
             ref, link = reader.read(text)
         except ValueError as error:
             raise InputError(f"{text!r}: {error}") from None
+        if erased.has_ref(ref):
+            raise InputError(f"{text!r}: {ERASED}")
         seeds.append(Seed(ref, link=link))
     # The collection's columns and encoding are those of its own sheets.
     kept = {key: value for key, value in plugins.values.items() if key not in ("seeds.columns", "seeds.metadata")}
     plain = plugins.with_values(kept | {"seeds.encoding": encoding or "utf-8"})
-    with closing(SeedList(filter(_is_file, arguments), plain, say)) as listed:
+    with closing(SeedList(filter(is_file_name, arguments), plain, say, erased=erased.has_ref)) as listed:
         if listed.include or listed.exclude:
             raise InputError("a patch cannot change the scope: put lines that start with + or - in a seed file")
         return [*seeds, *listed], listed.gaps

@@ -1,24 +1,15 @@
 """Which workers are alive, and what happens to a dead one's leases."""
 
-import fcntl
 import os
 import socket
 import time
 import uuid
 from pathlib import Path
-from typing import IO
 
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.schema.tables import QUEUES, WORKERS, Queue, Worker
 from socialcrawl.schema.target import WEB
-
-
-def try_lock(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+from socialcrawl.util.signs import try_lock
 
 
 class Presence:

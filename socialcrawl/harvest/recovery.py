@@ -9,7 +9,6 @@ from socialcrawl.catalog.edits import apply_edits
 from socialcrawl.catalog.extract import extract
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.harvest.long_lists import follow_ahead
-from socialcrawl.harvest.presence import try_lock
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Location
@@ -20,6 +19,7 @@ from socialcrawl.schema.target import PageTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
+from socialcrawl.util.signs import try_lock
 from socialcrawl.warc.archive import describe
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import (
@@ -28,6 +28,7 @@ from socialcrawl.warc.reader import (
     outlinks_in,
     read_captures,
     read_exchange,
+    read_remains,
     whole_length,
 )
 from socialcrawl.warc.writer import OPEN, seal
@@ -110,8 +111,8 @@ class Reviver:
 
     def _original_of(self, stored: StoredCapture) -> Location | None:
         series = series_of_file(stored.place.file)
-        recent = self._recent.get(payload_key(series, stored.digest))
-        return recent or find_original(self._session.store, series, stored.digest, stored.original_url)
+        known = stored.provenance.original or self._recent.get(payload_key(series, stored.digest))
+        return known or find_original(self._session.store, series, stored.digest, stored.original_url)
 
     def revive(self, stored: StoredCapture) -> tuple[Capture, bool]:
         """Also gives whether its payload could be read: a revisit's original may lie elsewhere."""
@@ -123,7 +124,9 @@ class Reviver:
             try:
                 if not place:
                     raise FileNotFoundError
-                exchange.body = read_exchange(session.collection.archive, place, session.collection.state).body
+                folder = session.collection.warcs.folder_of(place.file)
+                exchange.body = read_exchange(folder, place, session.collection.state).body
+                exchange.remains = read_remains(folder, place) if stored.provenance.original else []
             except FileNotFoundError:
                 exchange.body, readable = Body.known_by(stored.digest), False
         elif not exchange.truncated:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from socialcrawl.catalog.discovery import WITHDRAWN
 from socialcrawl.catalog.intake import Intake
-from socialcrawl.collection.withdrawals import Subject, subjects_of
+from socialcrawl.collection.subjects import Subject, subjects_of
+from socialcrawl.frontier.frontier import WITHDRAWN
 from socialcrawl.harvest.retrying import try_again
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.entry import Entry

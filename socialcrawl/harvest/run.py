@@ -9,6 +9,7 @@ from socialcrawl.catalog.feed import has_posts, writing
 from socialcrawl.catalog.rechecks import price_lines
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
+from socialcrawl.collection.withdrawals import up_to_date
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.fetch.routes import parse_connect_to
 from socialcrawl.frontier.money import check_correction
@@ -49,6 +50,7 @@ def session_on(collection: Collection, plugins: Plugins, options: RunOptions, co
         if store.shared:  # such runs do not lock each other out
             check_no_stream(collection, store, plugins.settings.workers.lease_seconds, command)
         stack.enter_context(collection.locked(command, shared=store.shared))
+        up_to_date(collection)
         harvest, resumed = open_harvest(store)
         for file in (log_file(harvest.id), journal_file(harvest.id)):
             (collection.root / file).parent.mkdir(exist_ok=True)
@@ -111,7 +113,8 @@ def patching(options: RunOptions) -> Iterator[Session]:
         keys = targets_to_patch(opened, named) if names_gaps(named) else []
     check_contact(plugins.settings.contact)
     plugins.set_up_all()
-    seeds, gaps = seeds_to_patch([] if keys else named, plugins, options.settings.get("seeds.encoding"), options.say)
+    encoding, erased = options.settings.get("seeds.encoding"), opened.withdrawals.erased
+    seeds, gaps = seeds_to_patch([] if keys else named, plugins, encoding, options.say, erased)
     with ExitStack() as stack:
         stack.enter_context(_turn(collection, options, "patch"))
         with collection.store(options.store) as store:

@@ -71,7 +71,7 @@ class Session:
         if not self._replaying and (now := time.monotonic()) - self._looked >= _LOOK_EVERY:
             events = self.collection.events_file  # a collection of 0.1.0 may have had none yet
             self._looked, size = now, events.stat().st_size if events.exists() else 0
-            if size != self._events_read:
+            if size != self._events_read or time.time() > self.opened.withdrawals.next_end:
                 self._events_read, self.opened.withdrawals = size, Withdrawals(self.collection)
         return self.opened.withdrawals
 
@@ -83,7 +83,7 @@ class Session:
                 Changes(self.store, self.harvest),
                 self.plugins,
                 self._seen,
-                self.collection.archive,
+                self.collection.warcs,
                 self.current_withdrawals(),
             )
             result = work(intake)

@@ -73,7 +73,7 @@ def check(root: Path, store: str | None, links: int, connect_to: Sequence[str]) 
         # By hash, so that each check takes much the same links and they get a history.
         sample = heapq.nsmallest(links, linked, key=lambda url: hashlib.sha1(url.encode()).digest())
         known = _acknowledged(opened)
-        wanted = [url for url in dict.fromkeys((*seeds, *sample)) if url not in opened.withdrawals.urls]
+        wanted = [url for url in dict.fromkeys((*seeds, *sample)) if not opened.withdrawals.hides_url(url)]
         asked = [url for url in wanted if url not in known]
         probed = _probe(opened, asked, connect_to) if asked else _Probed()
         probed.skipped += [f"{url}: its gap is acknowledged" for url in wanted if url in known]

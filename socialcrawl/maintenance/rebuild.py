@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -15,6 +15,7 @@ from warcio.archiveiterator import ArchiveIterator
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.plugin_set import plugins_of
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.guard import Faults
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.rebuild_damage import Damage, accept
@@ -23,7 +24,7 @@ from socialcrawl.maintenance.rebuild_shared import SharedStore
 from socialcrawl.publish.enforcing import enforce_here
 from socialcrawl.schema import tables
 from socialcrawl.schema.entry import Location
-from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.keys import PostKey, payload_key
 from socialcrawl.schema.tables import Original, View, WarcFile
 from socialcrawl.store import SQLITE, Store, open_store
 from socialcrawl.store.freshness import harvests_in
@@ -35,6 +36,8 @@ from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc import index, own_index
 from socialcrawl.warc.losses import Loss, Losses
 from socialcrawl.warc.names import COPIES, series_of_file
+
+_ERASED_POSTS = "erased posts"
 
 
 @dataclass
@@ -54,10 +57,27 @@ def rebuild(
 ) -> Rebuilt:
     """The old store is set aside only once the new one is whole. `gathered`: no other machine has any more WARCs."""
     log_to(collection.diagnostic_log)
+    return rebuild_in_turn(collection, say, accept_loss, store_url, gathered, _turn(collection))
+
+
+@contextmanager
+def _turn(collection: Collection) -> Iterator[None]:
+    with collection.locked("rebuild"), collection.files_held():
+        yield
+
+
+def rebuild_in_turn(
+    collection: Collection,
+    say: Callable[[str], None],
+    accept_loss: bool = False,
+    store_url: str | None = None,
+    gathered: bool = False,
+    turn: AbstractContextManager[None] | None = None,
+) -> Rebuilt:
+    """With no `turn`, the caller holds the collection and its files."""
     with ExitStack() as stack:
         remote = stack.enter_context(collection.store_as_it_is(store_url)) if store_url else None
-        stack.enter_context(collection.locked("rebuild"))
-        stack.enter_context(collection.files_held())
+        stack.enter_context(turn or nullcontext())
         draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=collection.state)))
         shared = SharedStore(collection, remote, draft) if remote else None
         old = shared.old if shared and shared.old.harvests() else OldStore(collection.state / SQLITE)
@@ -121,9 +141,14 @@ def _settle_lost_posts(
     for batch in batched(old.post_keys(), 1000):
         absent = set(batch) - {held.key for held in store.get_many(tables.POSTS, batch)}
         lost += absent - {alias.name for alias in store.get_many(tables.POST_ALIASES, absent)}
+    erased = Withdrawals(collection).erased
+    if any(key in erased for key in lost):  # a later rebuild may have no store to tell it that these are no loss
+        collection.record(_ERASED_POSTS, shortfall=progress.shortfall)
+        lost = [key for key in lost if key not in erased]
     count, example = len(lost), f", such as {min(map(str, lost))}" if lost else " that the harvests' records count"
     if not lost and not old.harvests() >= {harvest.id for harvest in store.scan(tables.HARVESTS)}:
-        count = progress.shortfall - max((loss.shortfall for loss in progress.losses.all), default=0)
+        explained = [event["shortfall"] for event in collection.events(_ERASED_POSTS)]
+        count = progress.shortfall - max((*explained, *(loss.shortfall for loss in progress.losses.all)), default=0)
     if count <= 0:
         return
     if not accepted:
@@ -163,7 +188,7 @@ def _restore_indexes(collection: Collection, store: Store, files: list[WarcFile]
 
 def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[bytes]:
     """The index lines of views, whole copies or a metadata WARC. Views are also noted, so that they are not written again."""
-    with (collection.archive / name).open("rb") as file:
+    with collection.warcs.path(name).open("rb") as file:
         records = ArchiveIterator(file)
         for record in records:
             if record.rec_type in ("warcinfo", "metadata"):  # the second is a blank, in a copy that was merged in
@@ -181,3 +206,5 @@ def _derived_lines(collection: Collection, store: Store, name: str) -> Iterator[
                 store.put(tables.VIEWS, [view])
             elif not revisit and series_of_file(name) == "views":
                 store.put(tables.VIEWS, [View(url, original=Original(digest, url, date, id, place))])
+            elif series_of_file(name) == COPIES:  # its original may have been erased
+                store.put(tables.ORIGINALS, [Original(payload_key("web", digest, url), url, date, id, place)])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
 from socialcrawl.harvest.recovery import cut_torn_tail
 from socialcrawl.schema.exchange import CHUNK
@@ -49,6 +50,10 @@ class Damage:
     def settle(self, accept_loss: bool) -> None:
         """Raises if captures or withdrawals are lost, unless that is accepted."""
         collection, log = self._collection, self._collection.event_log
+        given_up = Losses(collection.root).warcs
+        away = {name: folder for name, folder in collection.warcs.away().items() if name not in given_up}
+        if away and not accept_loss:
+            raise SocialcrawlError(f"Nothing was changed. {bring_back(away)}")
         check = RecordCheck(collection.root)
         # First, since a garbled record would have a sound WARC taken for lost.
         beyond = [flaw for flaw in check.flaws() if not self._mend(flaw)]
@@ -76,9 +81,7 @@ class Damage:
         for path in collection.archive.glob(f"*{OPEN}"):
             cut_torn_tail(path)
         checked = {file.name: file for file in self.files if file.name not in lost}
-        self.files = [
-            checked.get(path.name) or _described(path) for path in sorted(collection.archive.glob("*.warc.gz"))
-        ]
+        self.files = [checked.get(path.name) or _described(path) for path in collection.warcs.at_hand()]
 
     def refuse_ungathered(self) -> None:
         """A machine keeps the indexes of its own WARCs, so one that has left none here is another's, and not lost."""
@@ -95,7 +98,7 @@ class Damage:
         root, archive = self._collection.root, self._collection.archive
         checksums, accepted, lost = recorded_checksums(root), Losses(root).warcs, {}
         lengths = dict.fromkeys(self._indexed(), 0) | self._old.file_lengths()
-        for path in sorted(archive.glob("*.warc.gz")):
+        for path in self._collection.warcs.at_hand():
             self.files.append(file := _described(path))
             if checksum := checksums.get(path.name):
                 whole = checksum == file.sha256
@@ -107,8 +110,8 @@ class Damage:
             if (path := archive / (name + OPEN)).exists():
                 if _whole_length(path) < lengths.get(name, 0):
                     lost[name] = f"{path} has lost bytes that were committed"
-            elif not (archive / name).exists():
-                lost[name] = f"{name}: the records list it, but it is not in {archive}"
+            elif not (path := self._collection.warcs.path(name)).exists():
+                lost[name] = f"{name}: the records list it, but it is not in {path.parent}"
         return lost
 
     def _indexed(self) -> set[str]:
@@ -148,7 +151,7 @@ class Damage:
                 self._set_aside(path)
                 if warc.kept:
                     os.truncate(path, warc.kept)
-                    path.rename(collection.archive / warc.name)
+                    path.rename(path.with_name(warc.name))
                 else:
                     path.unlink()
         inventory = collection.inventory
@@ -161,14 +164,14 @@ class Damage:
         inventory.give_up(flaw.path for flaw in flaws)
 
     def _present(self, name: str) -> Path | None:
-        paths = (self._collection.archive / name, self._collection.archive / (name + OPEN))
+        paths = (self._collection.warcs.path(name), self._collection.archive / (name + OPEN))
         return next(filter(Path.exists, paths), None)
 
     def _set_aside(self, path: Path) -> None:
         """A copy of it, since no evidence is thrown away."""
         if path.exists():
             name = f"{path.name}.{times.digits17(time.time())}"
-            with path.open("rb") as source, replacing(self._collection.root / "damaged" / name) as out:
+            with path.open("rb") as source, replacing(self._collection.damaged / name) as out:
                 shutil.copyfileobj(source, out)
 
 

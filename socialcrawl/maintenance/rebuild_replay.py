@@ -88,7 +88,7 @@ class Replay:
         collection = self._collection
         lines = journal_lines(collection.root / journal_file(self._id))
         events = sorted((event for _, event in lines if event), key=lambda event: event["at"])
-        captures = [read_captures(collection.archive / file.name, spool=collection.state) for file in files]
+        captures = [read_captures(collection.warcs.path(file.name), spool=collection.state) for file in files]
         with closing(self._session):
             if not (events or files or self._record or self._lacks) and self._forget():
                 return
@@ -271,7 +271,7 @@ def _queue_as_it_was(intake: Intake, job: Job) -> None:
     """A call that no journal line or capture leads to, such as a fill in an older journal, was waiting all the same."""
     frontier = intake.frontier
     for target in job.calls:
-        if not (entry := frontier.entry(target)).queue:
+        if not (frontier.withdrawals.erased.has_target(target) or (entry := frontier.entry(target)).queue):
             frontier.enqueue(frontier.reopened(entry, target.window), target)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.collection.plugin_set import configured, plugins_of
+from socialcrawl.maintenance.erasure.erasing import finish_erasure
 from socialcrawl.publish.enforcing import caught_up, taking_turn, unfinished
 from socialcrawl.schema.tables import HARVESTS, SEEDS
 from socialcrawl.util import times
@@ -58,8 +59,9 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
 def _finish_withdrawals(collection: Collection) -> list[str]:
     if not unfinished(collection):
         return []
+    erased = list(finish_erasure(collection))
     with caught_up(collection, None, taking_turn(collection, "run-due")) as told:
-        return [line.text for line in told if line.undone]
+        return list(dict.fromkeys(line.text for line in (*erased, *told) if line.undone))
 
 
 def _environment_if_due(collection: Collection) -> dict[str, str] | None:

@@ -1,6 +1,7 @@
 """Everything a plugin may import. See docs/plugins.md."""
 
 from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.erasing import Erased, pruned
 from socialcrawl.plugin.exporter import Export, ExportedPost, Exporter
 from socialcrawl.plugin.extractor import Extractor, Unreadable
 from socialcrawl.plugin.fetcher import FetchClient, Fetcher
@@ -41,11 +42,11 @@ from socialcrawl.util.urls import host as host_of
 from socialcrawl.util.urls import resolve
 
 __all__ = [
-    "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Export", "ExportedPost", "Exporter", "Extractor",
+    "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Erased", "Export", "ExportedPost", "Exporter", "Extractor",
     "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Included", "Link", "Login", "Media", "Mention", "NotFound",
     "NotThisPlatform", "Page", "Platform", "Poll", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
     "Quota", "RateLimited", "Record", "Ref", "Refused", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream",
     "StreamSeed", "Temporary", "TooOld", "Unavailable", "Unreadable", "Verdict", "WebPage", "accept", "check_status",
-    "host_of", "inflate", "is_readable", "iso", "json_or_none", "language_code", "read_each", "read_json", "reject",
-    "resolve", "seconds", "with_query",
+    "host_of", "inflate", "is_readable", "iso", "json_or_none", "language_code", "pruned", "read_each", "read_json",
+    "reject", "resolve", "seconds", "with_query",
 ]  # fmt: skip

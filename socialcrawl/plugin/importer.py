@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import IO, ClassVar
 
+from socialcrawl.plugin.erasing import Erased
 from socialcrawl.plugin.model import Page
 
 MAX_ENTRY = 32 << 20
@@ -31,3 +32,7 @@ class Importer(ABC):
     @abstractmethod
     def read(self, entry: bytes) -> Page:
         """The posts and accounts in one entry. Raises ValueError with the cause if it cannot be read."""
+
+    def erase(self, entry: bytes, erased: Erased) -> bytes:
+        """As `Platform.erase`."""
+        return entry

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 from msgspec import Struct
 
 from socialcrawl.plugin.call import Call
+from socialcrawl.plugin.erasing import Erased
 from socialcrawl.plugin.model import Account, Mention, Page, Post, Ref
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.plugin.stream import Stream, StreamSeed
@@ -198,6 +199,13 @@ class Platform(ABC):
 
     def redact(self, reply: Reply) -> bytes:
         """The body as it may be archived and parsed. Also given each message of a stream, as a reply of its own."""
+        return reply.body
+
+    def erase(self, reply: Reply, erased: Erased) -> bytes:
+        """The body without these posts and accounts, and with all else. Also given each message of a stream.
+
+        If `parse` still finds one of them in it, none of the body is kept, but only what was read from it of others.
+        """
         return reply.body
 
     def streams(self, seeds: Sequence[StreamSeed]) -> Iterable[Stream]:

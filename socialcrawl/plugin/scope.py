@@ -64,8 +64,8 @@ class Prefixes:
         return bool(self._sorted)
 
     def match(self, url: str) -> str | None:
-        if not self._sorted:
-            return None
-        surt = urls.scope_surt(url)
+        return self.over(urls.scope_surt(url)) if self._sorted else None
+
+    def over(self, surt: str) -> str | None:
         before = bisect(self._sorted, surt)
         return self._sorted[before - 1] if before and surt.startswith(self._sorted[before - 1]) else None

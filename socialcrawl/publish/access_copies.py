@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import IO
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.schema.exchange import CHUNK
+from socialcrawl.schema.entry import Location
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import copy_access, replacing
+from socialcrawl.util.files import copy_access, copy_part, replacing
 from socialcrawl.warc import own_index
 from socialcrawl.warc.blanks import blank, capture_length, is_blank
 from socialcrawl.warc.cdx import IndexLine, index_files, read_index
+from socialcrawl.warc.index import index_line
+from socialcrawl.warc.reader import record_field
 
 Withheld = dict[str, dict[int, IndexLine]]  # by WARC and offset
 
@@ -33,7 +35,7 @@ def shown_lines(collection: Collection, names: Among[str]) -> Iterator[IndexLine
 
 def refuse_our_own(collection: Collection, path: Path) -> None:
     """Before a target's file is changed or deleted. A link may make it the preservation copy."""
-    if (collection.archive / path.name).resolve() == path.parent.resolve() / path.name:
+    if path.parent.resolve() / path.name in {(folder / path.name).resolve() for folder in collection.warcs.folders()}:
         raise SocialcrawlError(f"{path} is our own preservation copy, by way of a link; give the target a copy instead")
 
 
@@ -43,18 +45,20 @@ def are_blank(path: Path, offsets: Among[int]) -> bool:
     return False
 
 
-def _copy_part(path: Path, offset: int, length: int, out: IO[bytes]) -> None:
-    with path.open("rb") as source:
-        source.seek(offset)
-        for start in range(0, length, CHUNK):
-            out.write(source.read(min(CHUNK, length - start)))
+def lines_at(path: Path, offsets: Among[int]) -> Iterator[IndexLine]:
+    """Enough of the index lines of the records there to take them out of an index."""
+    with path.open("rb") as file:
+        places = [Location(path.name, offset) for offset in sorted(offsets) if not is_blank(file, offset)]
+    for place in places:
+        url, date = (record_field(path.parent, place, f"WARC-{name}") for name in ("Target-URI", "Date"))
+        yield own_index.parse(index_line(url, date, "", None, "", place, 0).encode())
 
 
 def write_access_copy(
     collection: Collection, source: Path, path: Path, withheld: Among[int], returned: Among[int] = ()
 ) -> None:
     """Put a copy of `source` at `path`, with blanks at the offsets that are `withheld`, and none at those `returned`."""
-    own, aside = collection.archive / path.name, collection.set_aside / path.name
+    own, aside = collection.warcs.path(path.name), collection.set_aside / path.name
     with source.open("rb") as file:
         returned = [offset for offset in sorted(returned) if is_blank(file, offset)]
         withheld = [offset for offset in sorted(withheld) if not is_blank(file, offset)]
@@ -68,18 +72,16 @@ def write_access_copy(
             copy_access(path, Path(out.name))
         for offset in _apart(returned, out):
             if own.exists():
-                _copy_part(own, offset, capture_length(own, offset), out)
+                copy_part(own, offset, capture_length(own, offset), out)
             elif (kept := aside / str(offset)).exists():
-                _copy_part(kept, 0, kept.stat().st_size, out)
+                copy_part(kept, 0, kept.stat().st_size, out)
             else:
-                raise SocialcrawlError(
-                    f"what is restored is only in {path.name}; bring it back to {collection.archive}"
-                )
+                raise SocialcrawlError(f"what is restored is only in {path.name}; bring it back to {own.parent}")
         for offset in _apart(withheld, out):
             length = capture_length(source, offset)
             if not own.exists():  # this may be the only copy
                 with replacing(aside / str(offset)) as kept_out:
-                    _copy_part(source, offset, length, kept_out)
+                    copy_part(source, offset, length, kept_out)
             out.writelines(blank(length))
 
 

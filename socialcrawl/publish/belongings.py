@@ -1,5 +1,6 @@
 """The web captures that go with a withdrawn post, account or page, less those that others have a share in."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -10,7 +11,8 @@ from socialcrawl.catalog.filing import link_url, media_urls
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, Subject, subject_name, subjects_of
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name, subjects_of
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.plugin.model import Media, Ref
 from socialcrawl.publish.merge_records import folder_with, warc_folders
 from socialcrawl.schema.entry import Location
@@ -35,9 +37,18 @@ def _clean(found: Iterable[str]) -> set[str]:
     return set(filter(None, map(urls.clean, found)))
 
 
+def key_start(prefix: PrefixKey) -> str:
+    """How the index keys begin of all that is under it, and of some more. They have no `www`."""
+    host = re.split("[:)]", prefix.surt.partition("(")[2])[0]
+    if host.replace(".", "").isdigit() or host.startswith("["):
+        return ""
+    return re.sub(r",(www\d*,?|w{0,2})$", "", host)
+
+
 class Belongings:
-    def __init__(self, opened: OpenCollection) -> None:
+    def __init__(self, opened: OpenCollection, withdrawals: Withdrawals | None = None) -> None:
         self._opened = opened
+        self._withdrawals = opened.withdrawals if withdrawals is None else withdrawals
         self._store = opened.store
         self._folders = warc_folders(opened.collection)
         self._stack = ExitStack()
@@ -46,29 +57,40 @@ class Belongings:
 
     def of(self, subject: Subject, is_new: bool) -> set[str]:
         """Only for a subject that `is_new` are WARCs read, and pages looked for."""
+        if isinstance(subject, PrefixKey):  # the pages themselves are known by it
+            elsewhere = self._own_embeds(self.captured_under(subject), subject) if is_new else set()
+            return {url for url in elsewhere if not subject.covers(url)}
         if isinstance(subject, PageKey):
             pages = self._copies_of(subject.url) if is_new else {subject.url, *self.captured_as(subject.url)}
             return pages | (self._own_embeds(pages, subject) if is_new else set())
         posts = [held for held in posts_of(self._opened, subject) if not held.post.repost_of]
         files = self._unshared(self._files_of(subject, posts), subject)
         found = self._with_parts(files, self._streams(posts) if is_new else ()) | self._short_links_to(subject, posts)
-        if is_new and (pages := {url for each in self._addresses(subject, posts) for url in self.captured_as(each)}):
+        if is_new and (pages := {url for each in self.addresses(subject, posts) for url in self.captured_as(each)}):
             found |= pages | self._own_embeds(pages, subject)
         return found
 
     def shown_with(self, subject: Subject) -> set[str]:
         """The media of one that is restored. Another order may have taken them while both were withdrawn."""
-        withdrawals = self._opened.withdrawals
+        withdrawals = self._withdrawals
         if not withdrawals.standing:
             return set()
-        if isinstance(subject, PageKey):
-            pages = {url for url in self._copies_of(subject.url) if not withdrawals.hides_url(url)}
-            media, posts = self._media_on(pages), self._opened.withdrawals.on_platforms
+        if isinstance(subject, PageKey | PrefixKey):
+            found = self._copies_of(subject.url) if isinstance(subject, PageKey) else self.captured_under(subject)
+            pages = {url for url in found if not withdrawals.hides_url(url)}
+            media, posts = self._media_on(pages), self._withdrawals.on_platforms
             return self._with_parts(media, media) - {url for each in posts for url in withdrawals.urls_of(each)}
-        shown = [
-            held for held in posts_of(self._opened, subject) if self._opened.shows(held) and not held.post.repost_of
-        ]
+        shown = [held for held in posts_of(self._opened, subject) if self._shows(held) and not held.post.repost_of]
         return self._with_parts(self._files_of(subject, shown), self._streams(shown))
+
+    def _shows(self, held: HeldPost) -> bool:
+        return held.accepted and not self._withdrawals.hides(held)
+
+    def posts_with(self, subjects: list[Subject], orders: Withdrawals) -> list[HeldPost]:
+        """Their own, and others that `orders` take since they carry their text."""
+        own = [held for subject in subjects for held in posts_of(self._opened, subject)]
+        names = {*map(subject_name, subjects), *(subject_name(name) for held in own for name in held.names)}
+        return list({held.key: held for held in (*own, *filter(orders.hides, self._posts_needing(names)))}.values())
 
     def _files_of(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
         files = _clean(url for medium in self._media(posts) for url in medium.urls)
@@ -82,7 +104,7 @@ class Belongings:
         found = files | {entry.target.key for url in files for entry in redirect_chain(self._store, url)}
         return found.union(*(self._parts_of(url) for url in files if url in streams))
 
-    def _addresses(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
+    def addresses(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
         """The URLs at which a post or profile may also have been captured as a web page."""
         refs = [Ref(name.platform, "post", name.id) for held in posts for name in held.names]
         found = {held.post.url for held in posts}
@@ -107,9 +129,7 @@ class Belongings:
         yield from (profile.account.avatar for profile in profile_versions(self._store, key))
 
     def _posts_needing(self, names: Iterable[str]) -> list[HeldPost]:
-        query = "SELECT DISTINCT key FROM needs JOIN posts ON posts.id = needs.post WHERE name IN {}"
-        rows = self._catalog.among(query, names) if self._catalog else []
-        return self._store.get_many(POSTS, [PostKey.read(key) for (key,) in rows])
+        return self._store.get_many(POSTS, self._catalog.posts_needing(names) if self._catalog else [])
 
     @cached_property
     def _catalog(self) -> Database | None:
@@ -121,7 +141,7 @@ class Belongings:
     def _unshared(self, files: set[str], subject: Subject) -> set[str]:
         """Those that no other's post has too, and that are not another's avatar, as a platform's stand-in is."""
         for held in self._posts_needing(files) if files else ():
-            if self._opened.shows(held) and subject not in subjects_of(held.platform, held.post):
+            if self._shows(held) and subject not in subjects_of(held.platform, held.post):
                 files = files - set(media_urls(held))
         if isinstance(subject, AccountKey):
             files = {url for url in files if not self._by_avatar.get(url, set()) - {subject}}
@@ -131,7 +151,7 @@ class Belongings:
     def _by_avatar(self) -> dict[str, set[AccountKey]]:
         found: dict[str, set[AccountKey]] = {}
         for held in self._store.scan(ACCOUNTS):
-            if held.account.avatar and held.key not in self._opened.withdrawals:
+            if held.account.avatar and held.key not in self._withdrawals:
                 found.setdefault(urls.clean(held.account.avatar) or "", set()).add(held.key)
         return found
 
@@ -161,6 +181,13 @@ class Belongings:
         """The spellings of a page that were captured."""
         key, page = urls.index_key(url).partition("?")[0], urls.page_identity(url)
         return {line.url for line in self._captures((f"{key} ", f"{key}?")) if urls.page_identity(line.url) == page}
+
+    def captured_under(self, prefix: PrefixKey) -> set[str]:
+        return {
+            line.url
+            for line in self._captures([key_start(prefix)])
+            if line.url[:4] == "http" and prefix.covers(line.url)
+        }
 
     def _embeds(self, capture: IndexLine, is_needed: bool = True) -> set[str]:
         try:
@@ -218,7 +245,7 @@ class Belongings:
     def _own_embeds(self, pages: set[str], subject: Subject) -> set[str]:
         """Those of their media that no other page or post has. To tell, the links of all other captures are read."""
         own = self._unshared(self._media_on(pages), subject)
-        ours, hides = pages | self._with_parts(own, own), self._opened.withdrawals.hides_url
+        ours, hides = pages | self._with_parts(own, own), self._withdrawals.hides_url
         for capture in self._captures([""]):
             if not own:
                 break

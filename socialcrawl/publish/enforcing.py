@@ -1,39 +1,37 @@
 """Brings the views, the collection's own replay and its merged targets in line with the withdrawals."""
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from typing import NamedTuple
 
 from socialcrawl.catalog.appearances import list_older_files
-from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
-from socialcrawl.collection.withdrawals import PageKey, Withdrawals, subject_name
+from socialcrawl.collection.subjects import PageKey, Subject, subject_name
+from socialcrawl.collection.withdrawals import EMBARGO_ENDED, Withdrawals
 from socialcrawl.publish.belongings import Belongings
+from socialcrawl.publish.binding import SET_ERASURE, bind
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
+from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
 from socialcrawl.schema.tables import FILES
-from socialcrawl.util import times
+from socialcrawl.util import signs, times
 from socialcrawl.util.errors import BusyError
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc.cdx import index_files
 from socialcrawl.warc.names import COPIES, series_of_file, time_of_file
 
 _TAKEN_BACK = "`merge`, `run-due` or a harvest takes them back"
+_SHOWN_AGAIN = "`merge`, `run-due` or a harvest puts it back into replay"
+_ORDER_WAITS = "order-waits"
 _AGAIN = "`merge`, `run-due`, a harvest or the same `withdraw` tries again"
-
-
-class Told(NamedTuple):
-    """A line for the operator."""
-
-    text: str
-    undone: bool = False  # they must act
 
 
 def is_due_here(collection: Collection) -> bool:
     withdrawals = Withdrawals(collection)
     is_lost = withdrawals.standing and not index_files(collection.withheld)
-    return bool(withdrawals.unapplied or is_lost or index_files(collection.unjudged))
+    return bool(withdrawals.unapplied or withdrawals.has_new_erasure or is_lost or index_files(collection.unjudged))
 
 
 def unfinished(collection: Collection) -> list[Told]:
@@ -41,31 +39,48 @@ def unfinished(collection: Collection) -> list[Told]:
     withdrawals = Withdrawals(collection)
     due, unknown = due_and_unknown(collection)
     names, behind = sorted(map(subject_name, withdrawals.unapplied)), list(dict.fromkeys(each.name for each in due))
-    if withdrawals.are_by_rules:
+    if withdrawals.are_by_rules and not withdrawals.erased:
         places = ", ".join([str(collection.root), *behind] if names else behind)
         return [Told(f"Version 0.1.0 left access rules or private WARCs in {places}; {_TAKEN_BACK}")] if places else []
-    lines = [f"The order on {name} has yet to take effect; {_AGAIN}" for name in names]
+    ended = {event["subject"] for event in withdrawals.unrecorded if event.get("reason") == EMBARGO_ENDED}
+    unknown += (f"The embargo on {name} has ended; {_SHOWN_AGAIN}" for name in sorted(ended))
+    waiting = withdrawals.unapplied_orders - ended
+    lines = [f"The order on {name} has yet to take effect; {_AGAIN}" for name in sorted(waiting)]
+    if collection.erasure_plan.exists():
+        lines.append(HALF_ERASED)
+    elif withdrawals.has_new_erasure:
+        lines.append(f"An erasure in the set has yet to take effect; {_AGAIN}")
+    elif any(each.under == SET_ERASURE for each in withdrawals.standing.values()):
+        lines.append("It holds what was erased from its set. That is withdrawn; give `socialcrawl erase` again")
     lines += (f"The target {name} is not in line with what is withdrawn, and may serve it; {_AGAIN}" for name in behind)
     return [Told(line, undone=True) for line in lines] + [Told(line) for line in unknown]
 
 
 @contextmanager
 def taking_turn(collection: Collection, command: str) -> Iterator[None]:
-    """Beside a harvest, and after a merge. Raises BusyError during a rebuild, which replaces the store."""
+    """Beside a harvest, and a merge makes way. Raises BusyError during a rebuild or an erasure, which replace the store."""
     with ExitStack() as stack:
         try:
             stack.enter_context(collection.locked(command))
         except BusyError as error:
-            if "`socialcrawl rebuild`" in str(error):
+            if "`socialcrawl rebuild`" in str(error) or "`socialcrawl erase`" in str(error):
                 raise
+        stack.enter_context(signs.shown(collection.state / _ORDER_WAITS))
         stack.enter_context(collection.files_held())
         yield
 
 
 @contextmanager
-def merging_turn(collection: Collection) -> Iterator[None]:
-    with collection.locked_unless_streaming("merge"), collection.files_held():
+def merging_turn(collection: Collection, command: str = "merge") -> Iterator[None]:
+    while order_waits(collection):
+        time.sleep(0.05)
+    with collection.locked_unless_streaming(command), collection.files_held():
         yield
+
+
+def order_waits(collection: Collection) -> bool:
+    """For its turn, or has it."""
+    return collection.state.is_dir() and signs.is_shown(collection.state / _ORDER_WAITS)
 
 
 def enforce(opened: OpenCollection) -> list[Told]:
@@ -93,44 +108,51 @@ def _reach_targets(collection: Collection) -> list[Told]:
 
 
 def enforce_here(opened: OpenCollection) -> list[Told]:
-    collection = opened.collection
-    state = opened.withdrawals = Withdrawals(collection)
+    collection, state = opened.collection, bind(opened)
     if not (state.standing or is_due_here(collection)):
         return []
-    changed = {}
     with closing(Belongings(opened)) as belongings:
-        freed = {url for subject in state.unapplied - state.standing.keys() for url in belongings.shown_with(subject)}
-        belongings.left.clear()
-        for subject, withdrawal in state.standing.items():
-            found = sorted({*withdrawal.urls, *belongings.of(subject, subject in state.unapplied)} - freed)
-            if found != withdrawal.urls:
-                changed[subject] = found
+        changed = _changed_urls(state, belongings)
     state.set_urls(changed)
+    is_new = bool(state.unapplied or state.has_new_erasure or changed)
     is_listed = list_older_files(opened, warc_folders(collection))
-    if state.unapplied or changed:
+    if is_new:
         refresh_views(opened)
-    sifted = sift(opened, bool(state.unapplied or changed or is_listed or not index_files(collection.withheld)))
-    problems = _problems(opened, sifted, belongings.unread)
-    if state.unapplied or changed:
+    sifted = sift(opened, is_new or is_listed or not index_files(collection.withheld))
+    if is_new:
         is_done = not belongings.unread and (opened.store.shared or not sifted.unindexed)
         collection.record(
             "enforced",
             orders=state.orders if is_done else state.enforced,
             urls={subject_name(subject): found for subject, found in changed.items()},
-            files=_written_since(opened, state.unapplied_since),
+            files=written_since(opened, state.unapplied_since),
         )
         rules_file(collection, collection.root / "acl").unlink(missing_ok=True)
+    problems = _problems(opened, sifted, belongings.unread)
+    return [*map(Told, _what_stays(state, belongings, sifted)), *(Told(problem, undone=True) for problem in problems)]
+
+
+def _changed_urls(state: Withdrawals, belongings: Belongings) -> dict[Subject, list[str]]:
+    """For the orders that now take other pages and media than are on record."""
+    freed = {url for subject in state.unapplied - state.standing.keys() for url in belongings.shown_with(subject)}
+    belongings.left.clear()
+    changed = {}
+    for subject, withdrawal in state.standing.items():
+        found = sorted({*withdrawal.urls, *belongings.of(subject, subject in state.unapplied)} - freed)
+        if found != withdrawal.urls:
+            changed[subject] = found
+    return changed
+
+
+def _what_stays(state: Withdrawals, belongings: Belongings, sifted: Sifted) -> list[str]:
     pages = {url for subject in state.unapplied if isinstance(subject, PageKey) for url in state.urls_of(subject)}
     twins = [
-        Told(f"Not withdrawn: {url}, which has the same content as {other}.")
+        f"Not withdrawn: {url}, which has the same content as {other}."
         for url, other in sorted(sifted.twins.items())
         if other in pages and not url.startswith("urn:")
     ]
-    onward = [
-        Told(f"Not withdrawn: {url}, to which it redirects, since that is another page.")
-        for url in sorted(belongings.left)
-    ]
-    return [*onward, *twins[:20], *(Told(problem, undone=True) for problem in problems)]
+    onward = (f"Not withdrawn: {url}, to which it redirects, since that is another page." for url in belongings.left)
+    return [*sorted(onward), *twins[:20]]
 
 
 def _problems(opened: OpenCollection, sifted: Sifted, unread: set[str]) -> list[str]:
@@ -146,7 +168,7 @@ def _problems(opened: OpenCollection, sifted: Sifted, unread: set[str]) -> list[
     ]
 
 
-def _written_since(opened: OpenCollection, moment: float | None) -> list[str]:
+def written_since(opened: OpenCollection, moment: float | None) -> list[str]:
     """The WARCs with the views and whole copies that take the place of what an order of that time has taken."""
     files = opened.store.scan(FILES) if moment else ()
     made = (file.name for file in files if file.sha256 and series_of_file(file.name) in ("views", COPIES))

@@ -6,8 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
 from socialcrawl.publish.access_copies import refuse_our_own, shown_lines, withheld_in, write_access_copy
+from socialcrawl.publish.enforcing import order_waits
 from socialcrawl.publish.merge_records import FORMAT, merge_records, save
 from socialcrawl.publish.outback import Outback
 from socialcrawl.publish.targets import MergeTarget
@@ -21,6 +23,7 @@ from socialcrawl.warc.cdx import index_files
 from socialcrawl.warc.names import is_private
 from socialcrawl.warc.reader import harvest_of
 from socialcrawl.warc.record_check import recorded_checksums
+from socialcrawl.warc.replacements import edition_of
 from socialcrawl.warc.verify import Verifier
 
 MAX_INVALID = 0.05
@@ -36,10 +39,16 @@ class Plan:
     private: int  # WARCs that are left out
 
 
+class OrderWaits(Exception):
+    """The merge has stopped between two WARCs, to begin again once a withdrawal has been carried out."""
+
+
 class Merge:
     def __init__(self, collection: Collection, target: MergeTarget) -> None:
         if collection.root in (target.folder, *target.folder.parents):
             raise InputError("the target lies inside the collection")
+        if any(target.folder in (folder, *folder.parents) for folder in collection.warcs.offloaded.values()):
+            raise InputError("WARCs were offloaded there, and they hold raw API replies and all that is withdrawn")
         self._collection = collection
         self.target = target
         records, flaws = merge_records(collection)
@@ -59,7 +68,7 @@ class Merge:
         doubts = target.choose_keys(keys, last.keys if last else "")
         if target.index is None:
             Outback(target.name, target.folder).check()
-        held = sorted(path.name for path in collection.archive.glob("*.warc.gz"))
+        held = [path.name for path in collection.warcs.at_hand()]
         names = [name for name in held if index_api or not is_private(name)]
         checksums = recorded_checksums(collection.root)
         here = [
@@ -76,17 +85,20 @@ class Merge:
         replayed.update(name for name in index if self._withheld[name])
         wanted = (name for name in checksums if index_api or not is_private(name))
         lost = [name for name in wanted if name not in names and not (target.folder / name).exists()]
+        if away := {name: folder for name, folder in collection.warcs.away().items() if name in lost}:
+            raise SocialcrawlError(f"nothing was merged. {bring_back(away)}")
         warnings = self._verify(sorted({*copy, *(name for name in index if name in replayed)}), checksums, lost)
         index = [name for name in index if name in replayed]
         warnings += doubts if index else []
-        size = sum((collection.archive / name).stat().st_size for name in copy)
+        size = sum(collection.warcs.path(name).stat().st_size for name in copy)
         return Plan(copy, index, size, warnings, sorted(there - known), len(held) - len(names))
 
     def _is_there(self, name: str, checksums: dict[str, str], by_us: bool) -> bool:
-        ours, theirs = self._collection.archive / name, self.target.folder / name
+        ours, theirs = self._collection.warcs.path(name), self.target.folder / name
         if not theirs.exists():
             return False
-        is_access_copy = bool(self._withheld[name]) and harvest_of(theirs) == harvest_of(ours) != ""
+        may_differ = bool(self._withheld[name]) or edition_of(theirs) < edition_of(ours)
+        is_access_copy = may_differ and harvest_of(theirs) == harvest_of(ours) != ""
         if ours.stat().st_size == theirs.stat().st_size and (
             by_us or is_access_copy or sha256_of(theirs) == (checksums.get(name) or sha256_of(ours))
         ):
@@ -97,7 +109,7 @@ class Merge:
         collection, target = self._collection, self.target
         with closing(Verifier()) as verifier:
             findings = verifier.findings
-            verifier.check_files([collection.archive / name for name in names], checksums)
+            verifier.check_files(list(map(collection.warcs.path, names)), checksums, self._make_way)
             problems = findings.damage + [f"{name}: the records list it, but it is not there" for name in lost]
             if len(findings.invalid) > MAX_INVALID * findings.records:
                 problems += [
@@ -107,7 +119,7 @@ class Merge:
             if names and not problems:
                 own_indexes = own_index.all_files(collection)
                 present = {path.name for folder in (collection.archive, target.folder) for path in folder.iterdir()}
-                present.update(filter(is_private, checksums))
+                present.update(filter(is_private, checksums), collection.warcs.offloaded)
                 verifier.check_indexes(own_indexes, present, complete=True)
                 problems += findings.dangling
                 theirs = target.external_index
@@ -120,6 +132,10 @@ class Merge:
             more = [f"and {len(problems) - 20:,} more"] if len(problems) > 20 else []
             raise SocialcrawlError("\n".join(["nothing was merged:", *problems[:20], *more]))
         return findings.invalid
+
+    def _make_way(self) -> None:
+        if order_waits(self._collection):
+            raise OrderWaits
 
     def _save(self, record: MergeRecord, state: str) -> None:
         record.state = state
@@ -143,7 +159,8 @@ class Merge:
         record.withheld |= {name: sorted(self._withheld[name]) for name in plan.copy if self._withheld[name]}
         self._save(record, "started")
         for name in plan.copy:
-            write_access_copy(collection, collection.archive / name, target.folder / name, self._withheld[name])
+            self._make_way()
+            write_access_copy(collection, collection.warcs.path(name), target.folder / name, self._withheld[name])
         warnings = target.add(shown_lines(collection, set(plan.index)), set(record.indexed))
         self._save(record, "done")
         return warnings
@@ -179,9 +196,9 @@ class Merge:
         return record
 
     def _refuse_to_delete_an_only_copy(self, record: MergeRecord) -> None:
-        archive, checksums = self._collection.archive, recorded_checksums(self._collection.root)
+        checksums = recorded_checksums(self._collection.root)
         for name in (name for name in record.copied if (Path(record.folder) / name).exists()):
-            own = archive / name
+            own = self._collection.warcs.path(name)
             refuse_our_own(self._collection, Path(record.folder) / name)
             if not own.exists() or (name in checksums and sha256_of(own) != checksums[name]):
                 raise SocialcrawlError(

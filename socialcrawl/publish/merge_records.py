@@ -17,10 +17,20 @@ FORMAT = 2
 
 def merge_records(collection: Collection) -> tuple[list[MergeRecord], list[Flaw]]:
     """Those that stand, oldest first, and what is wrong with their files. A damaged one is read from its copy."""
+    records, flaws = _all(collection)
+    return [record for record in records if record.state not in ("undone", "forgotten")], flaws
+
+
+def _all(collection: Collection) -> tuple[list[MergeRecord], list[Flaw]]:
     inventory = collection.inventory
     found, flaws = inventory.read(inventory.paths("merges/*.json"))
-    records = (msgspec.json.decode(data, type=MergeRecord) for data in found)
-    return [record for record in records if record.state not in ("undone", "forgotten")], flaws
+    return [msgspec.json.decode(data, type=MergeRecord) for data in found], flaws
+
+
+def forgotten_targets(collection: Collection, names: set[str]) -> list[str]:
+    """Those that were given any of these WARCs."""
+    records = (record for record in _all(collection)[0] if record.state == "forgotten")
+    return sorted({record.target for record in records if not names.isdisjoint((*record.copied, *record.found))})
 
 
 def by_place(records: list[MergeRecord]) -> list[list[MergeRecord]]:
@@ -50,7 +60,9 @@ def save(collection: Collection, record: MergeRecord) -> None:
 
 def warc_folders(collection: Collection) -> list[Path]:
     """Wherever a copy of one of our WARCs may be, our own archive first."""
-    return list(dict.fromkeys([collection.archive, *(Path(record.folder) for record in merge_records(collection)[0])]))
+    return list(
+        dict.fromkeys([*collection.warcs.folders(), *(Path(record.folder) for record in merge_records(collection)[0])])
+    )
 
 
 def folder_with(folders: list[Path], name: str) -> Path:

@@ -1,72 +1,193 @@
-"""Works out which post, account or pages the operator means, the same in every collection of a set."""
+"""Works out which posts, accounts, pages and prefixes the operator means, the same in every collection of a set."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import Subject
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, surts_of
+from socialcrawl.collection.withdrawals import Withdrawal
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
-from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
+from socialcrawl.seeds.decoding import codec_name
+from socialcrawl.seeds.line import SeedReader, trimmed
+from socialcrawl.seeds.sources import STDIN, cells, is_file_name
+from socialcrawl.seeds.table import TableReader
+from socialcrawl.store.lookup import find_account, find_post, same_url
+from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
+from socialcrawl.util.terminal import say
 from socialcrawl.views.addresses import read_viewed
 
+_NAMED = 20  # bad lines
 
+
+class BadName(InputError):
+    """What the operator gave is at fault, and no collection."""
+
+
+@dataclass
 class Named:
-    """Let it look in every collection first: a handle that one knows gives the id by which the others do."""
+    """One argument, or one line of a file."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self._posts: set[PostKey] = set()
-        self._claims: dict[AccountKey, tuple[bool, str]] = {}  # whether it is the seed, and when it last posted
+    text: str
+    ref: Ref | None = None
+    url: str = ""
+    prefix: PrefixKey | None = None
+    posts: dict[PostKey, list[str]] = field(default_factory=dict)  # each with the ids of its versions
+    claims: dict[AccountKey, tuple[bool, str]] = field(
+        default_factory=dict
+    )  # whether it is the seed, and its last post
+    is_page: bool = False
 
-    def _read(self, opened: OpenCollection) -> tuple[Ref, str]:
-        try:
-            ref, link = read_viewed(opened.plugins, self.text)
-        except ValueError as error:
-            raise InputError(f"{self.text!r}: {error}") from None
-        return ref, ref.value if ref.platform == WEB else link
-
-    def look_in(self, opened: OpenCollection) -> None:
-        store, (ref, url) = opened.store, self._read(opened)
-        held: HeldPost | HeldAccount | None = None
-        if ref.kind == "post":
-            held = find_post(store, ref)
-        elif ref.kind == "timeline":
-            held = find_account(store, ref)
-            for key, post in authors_called(store, ref).items():
-                self._claim(key, False, post.post.created_at)
-        if url and not held:
-            held = held_at(store, url)
+    def found(self, held: HeldPost | HeldAccount | None) -> None:
         if isinstance(held, HeldPost):
-            self._posts.add(held.key)
+            self.posts[held.key] = held.post.aliases if held.post.edit_of else []
         elif held:
-            self._claim(held.key, held.seed is not None, "")
+            self.claim(held.key, held.seed is not None, "")
 
-    def _claim(self, key: AccountKey, is_seed: bool, posted: str) -> None:
-        was_seed, before = self._claims.get(key, (False, ""))
-        self._claims[key] = was_seed or is_seed, max(before, posted)
+    def claim(self, key: AccountKey, is_seed: bool, posted: str) -> None:
+        was_seed, before = self.claims.get(key, (False, ""))
+        self.claims[key] = was_seed or is_seed, max(before, posted)
 
     @property
-    def _accounts(self) -> list[AccountKey]:
-        """The one that is meant comes first, as in the views."""
-        return sorted(self._claims, key=self._claims.__getitem__, reverse=True)
+    def accounts(self) -> list[AccountKey]:
+        """The one that is meant comes first, as in the views. The others have had its handle."""
+        return sorted(self.claims, key=self.claims.__getitem__, reverse=True)
 
-    def subjects(self, opened: OpenCollection) -> list[Subject]:
-        """The posts and the account that this collection holds."""
-        posts = [held.key for held in opened.store.get_many(POSTS, self._posts)]
-        return [*posts, *(key for key in self._accounts[:1] if _holds(opened, key))]
+    @property
+    def by_name(self) -> list[Subject]:
+        """As it is called where nothing of it is held. A URL may only look like a platform's."""
+        ref, page = self.ref, [PageKey(self.url)] if self.url else []
+        if ref is None or ref.kind not in ("post", "timeline"):
+            return [*page]
+        if ref.kind == "post":
+            return [PostKey(ref.platform, ref.value), *page]
+        is_id = ref.value.startswith("id:")
+        return [AccountKey(ref.platform, ref.value[3:]) if is_id else handle_key(ref.platform, ref.value), *page]
 
-    def namesakes(self, opened: OpenCollection) -> list[AccountKey]:
-        return [key for key in self._accounts[1:] if _holds(opened, key)]
+    @property
+    def orders(self) -> list[Withdrawal]:
+        if self.prefix:
+            return [Withdrawal(self.prefix)]
+        held = [
+            *(Withdrawal(key, versions=versions) for key, versions in self.posts.items()),
+            *map(Withdrawal, self.accounts[:1]),
+            *([Withdrawal(PageKey(self.url))] if self.is_page else []),
+        ]
+        return held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
 
-    def page(self, opened: OpenCollection) -> str:
-        """The URL, if a page was captured under any spelling of it."""
-        url = self._read(opened)[1]
-        entry = opened.store.get(ENTRIES, url.partition("#")[0]) if url else None
-        is_held = (entry and entry.record) or (url and Belongings(opened).captured_as(url))
-        return url.partition("#")[0] if is_held else ""
+
+def _prefix(text: str) -> PrefixKey | None:
+    """A SURT prefix, or a URL that ends in `*`."""
+    is_surt = text.lstrip("+-").startswith(("(", "http://(", "https://("))
+    if not is_surt and not (text.endswith("*") and " " not in text):
+        return None
+    url = "" if is_surt else urls.clean(text[:-1] if "://" in text else f"http://{text[:-1]}")
+    if url is None or ("." not in urls.host(url) if url else not text.partition("(")[2].strip(",) ")):
+        raise ValueError("write a SURT prefix such as http://(dk,avis, or a URL that ends in *")
+    return PrefixKey(urls.surt_prefix(text) or "") if is_surt else PrefixKey(surts_of(url)[-1])
 
 
-def _holds(opened: OpenCollection, key: AccountKey) -> bool:
+def _read(plugins: Plugins, text: str, platform: str = "") -> Named:
+    if prefix := _prefix(text := trimmed(text)):
+        return Named(text, prefix=prefix)
+    ref, link = read_viewed(plugins, text, platform)
+    if ref.platform == WEB and "/" not in text:
+        return Named(text, prefix=PrefixKey(urls.surt_prefix(urls.site(ref.value)) or ""))
+    if ref.platform != WEB and ref.kind not in ("post", "timeline") and not link:
+        raise ValueError("it names no post, account, page or host")
+    return Named(text, ref, (ref.value if ref.platform == WEB else link).partition("#")[0])
+
+
+def _read_file(plugins: Plugins, file: str, encoding: str) -> Iterator[Named]:
+    """It is refused whole if a line cannot be read, since half an order would pass for all of it."""
+    tables, problems = TableReader(SeedReader(plugins).platforms, plugins.profile_urls, Seeds()), []
+    count = 0
+    for cell in cells(file, tables, codec_name(encoding)):
+        try:
+            if cell.warning:
+                say(f"{file}:{cell.line}: {cell.text[:200]!r}: {cell.warning}")
+            elif cell.problem:
+                raise ValueError(cell.problem)
+            else:
+                count += 1
+                yield _read(plugins, cell.text, cell.platform)
+        except ValueError as error:
+            problems.append(f"{file}:{cell.line}: {cell.text[:200]!r}: {error}")
+    if problems or not count:
+        raise BadName("\n".join(["nothing was done:", *(problems[:_NAMED] or [f"{file}: it names nothing"])]))
+
+
+class Naming:
+    """Let it look in every collection first: a handle that one knows gives the id by which the others do."""
+
+    def __init__(self, arguments: Sequence[str], encoding: str = "utf-8") -> None:
+        self._arguments, self._encoding = arguments, encoding
+        self._named: dict[str, Named] = {}
+
+    def __iter__(self) -> Iterator[Named]:
+        return iter(self._named.values())
+
+    def read(self, plugins: Plugins) -> list[Named]:
+        """With each collection's own plugins."""
+        found: list[Named] = []
+        for text in self._arguments:
+            try:
+                is_file = is_file_name(text) and text != STDIN  # it is read once for each collection
+                found += _read_file(plugins, text, self._encoding) if is_file else [_read(plugins, text)]
+            except ValueError as error:
+                raise BadName(f"{text!r}: {error}") from None
+            except InputError as error:
+                raise BadName(str(error)) from None
+        for named in found:
+            known = self._named.setdefault(named.text, named)
+            if named.ref and named.ref.platform != WEB:
+                known.ref = named.ref
+        return [self._named[named.text] for named in found]
+
+    def look_in(self, opened: OpenCollection) -> None:
+        store = opened.store
+        handles: dict[tuple[str, str], list[Named]] = {}
+        addresses: dict[str, list[Named]] = {}
+        with closing(Belongings(opened)) as belongings:
+            for named in self.read(opened.plugins):
+                ref, held = named.ref or Ref(WEB, "", ""), None
+                if ref.kind in ("post", "timeline"):
+                    named.found(held := find_post(store, ref) if ref.kind == "post" else find_account(store, ref))
+                if ref.kind == "timeline":
+                    handles.setdefault((ref.platform, ref.value.removeprefix("id:").lower()), []).append(named)
+                if named.url and not held:
+                    addresses.setdefault(same_url(named.url), []).append(named)
+                entry = store.get(ENTRIES, named.url) if named.url else None
+                named.is_page |= bool((entry and entry.record) or (named.url and belongings.captured_as(named.url)))
+        _look_through(opened, handles, addresses)
+
+    @property
+    def orders(self) -> list[Withdrawal]:
+        return list({order.subject: order for named in self for order in named.orders}.values())
+
+
+def _look_through(
+    opened: OpenCollection, handles: dict[tuple[str, str], list[Named]], addresses: dict[str, list[Named]]
+) -> None:
+    """For a URL that its platform does not recognise, and for authors of whom no profile is held, or an old handle."""
+    for held in opened.store.scan(POSTS) if handles or addresses else ():
+        post = held.post
+        for name in {post.author.lower(), post.author_id.lower()} if handles else ():
+            for named in handles.get((held.platform, name), ()):
+                named.claim(held.author_key, False, post.created_at)
+        for named in addresses.get(same_url(post.url), ()) if addresses else ():
+            named.found(held)  # a repost may have its original's URL, and goes with that anyway
+    for account in opened.store.scan(ACCOUNTS) if addresses else ():
+        for named in addresses.get(same_url(account.account.url), ()):
+            named.found(account)
+
+
+def holds(opened: OpenCollection, key: AccountKey) -> bool:
     return bool(opened.store.get(ACCOUNTS, key) or opened.store.first(POSTS, "author", key, 1))

@@ -1,5 +1,6 @@
 """Runs pywb on a collection. Its pins clash with ours, so it lives in an environment of its own."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -31,6 +32,8 @@ def serve(collection: Collection, port: int, program: str | None) -> int:
     with tempfile.TemporaryDirectory() as home:
         (Path(home) / "collections").mkdir()
         (Path(home) / "collections" / collection.name).symlink_to(collection.root)
+        folders = ["archive", *(f"{folder}/" for folder in collection.warcs.folders()[1:])]
+        (Path(home) / "config.yaml").write_text(json.dumps({"archive_paths": folders}))
         with subprocess.Popen(
             [str(Path(found).absolute()), "--bind", "127.0.0.1", "--port", str(port)], cwd=home
         ) as server:

@@ -6,18 +6,20 @@ A line is written to its new place before it is taken from the old, so a kill is
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from socialcrawl.catalog.gate import Gate
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.publish.belongings import key_start
 from socialcrawl.publish.whole_copies import make_whole
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import urls
 from socialcrawl.util.files import replacing
 from socialcrawl.warc import index, own_index
-from socialcrawl.warc.cdx import index_files
+from socialcrawl.warc.cdx import IndexLine, index_files
 from socialcrawl.warc.own_index import parse
 
 _BLOCK = 1 << 18
@@ -53,6 +55,32 @@ def _suspects(path: Path, gate: Gate) -> Iterator[bytes]:
             yield from block.splitlines(keepends=True)
 
 
+def key_starts(withdrawals: Withdrawals) -> list[str]:
+    """How the index keys begin of the URLs that are withdrawn."""
+    return [*(f"{urls.index_key(url)} " for url in withdrawals.urls), *map(key_start, withdrawals.prefixes)]
+
+
+def is_withdrawn_by_url(gate: Gate, line: IndexLine) -> bool:
+    return (gate.is_web(line) or gate.withdrawals.hides_url(line.url)) and gate.is_withdrawn(line)
+
+
+def judge(gate: Gate, paths: list[Path], twins: dict[str, str], new: Container[Path] = ()) -> dict[Path, set[bytes]]:
+    """The lines to withhold, by their file. Each line of those that are `new` is looked at."""
+    found, starts = defaultdict(set), ["urn:", *key_starts(gate.withdrawals)]
+    for path in paths:  # pages first, as their revisits follow them
+        found[path] = {line for line in own_index.starting([path], starts) if is_withdrawn_by_url(gate, parse(line))}
+        gate.note(map(parse, found[path]))
+    for path in paths:
+        for line in _lines(path) if path in new else _suspects(path, gate):
+            each = parse(line)
+            if gate.withholds(each):
+                found[path].add(line)
+            is_twin = each.digest in gate.originals and gate.is_web(each) and str(each.status).startswith("2")
+            if is_twin and not gate.is_withdrawn(each):
+                twins[each.url] = gate.originals[each.digest].url
+    return found
+
+
 def _remove(path: Path, lines: set[bytes]) -> None:
     ordered = sorted(lines)
     with replacing(path) as out:
@@ -78,7 +106,9 @@ class Sifter:
 
     def sift(self) -> Sifted:
         gate, expected = self._gate, dict(self._gate.digests)
-        by_file = self._judge()
+        before = map(parse, self._before)
+        gate.note(line for line in before if not self._everything or is_withdrawn_by_url(gate, line))
+        by_file = judge(gate, [*self._shown, *self._new], self._result.twins, self._new)
         withheld = {line for lines in by_file.values() for line in lines}
         withheld |= {line for line in self._before if not self._everything or gate.withholds(parse(line))}
         found = list(map(parse, withheld))
@@ -87,26 +117,6 @@ class Sifter:
         self._result.unindexed = {file.name for file in self._opened.store.get_many(FILES, lacking) if file.sha256}
         self._move(by_file, withheld)
         return self._result
-
-    def _judge(self) -> dict[Path, set[bytes]]:
-        """The lines to withhold, by the file that they are in. Pages come first, as their revisits follow them."""
-        gate, found = self._gate, defaultdict(set)
-        keys = [urls.index_key(url) for url in self._opened.withdrawals.urls]
-        for path in (*self._shown, *self._new):
-            named = own_index.starting([path], ["urn:", *(f"{key} " for key in keys)])
-            found[path] = {line for line in named if gate.is_web(each := parse(line)) and gate.is_withdrawn(each)}
-            gate.note(map(parse, found[path]))
-        before = map(parse, self._before)
-        gate.note(line for line in before if not self._everything or (gate.is_web(line) and gate.is_withdrawn(line)))
-        for path in (*self._shown, *self._new):
-            for line in _lines(path) if path in self._new else _suspects(path, gate):
-                each = parse(line)
-                if gate.withholds(each):
-                    found[path].add(line)
-                is_twin = each.digest in gate.originals and gate.is_web(each) and str(each.status).startswith("2")
-                if is_twin and not gate.is_withdrawn(each):
-                    self._result.twins[each.url] = gate.originals[each.digest].url
-        return found
 
     def _save(self, lines: set[bytes]) -> None:
         with replacing(self._withheld_file) as out:

@@ -1,6 +1,7 @@
 """Keeps each merged target free of what is withheld. It goes by what is there, and touches only what is ours."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.access_copies import (
     Withheld,
     are_blank,
+    lines_at,
     refuse_our_own,
     shown_lines,
     withheld_in,
@@ -24,6 +26,7 @@ from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import is_private
 from socialcrawl.warc.record_check import recorded_checksums
+from socialcrawl.warc.replacements import Replacement, edition_of, replacements
 
 _FAILURES = (OSError, SocialcrawlError)
 
@@ -44,11 +47,17 @@ class Upkeep:
         indexed = {name for record in records for name in record.indexed}
         copied = (name for record in records for name in record.copied)
         self._private = [name for name in copied if is_private(name) and name not in indexed]
-        at_hand = (name for name in dict.fromkeys(new) if (collection.archive / name).exists())
+        at_hand = (name for name in dict.fromkeys(new) if collection.warcs.path(name).exists())
         self._new = [name for name in at_hand if self._is_lacking(name)] if last.state != "undoing" else []
-        self._stale = [
-            name for name in self._owners if name not in (*self._private, *self._new) and self._is_stale(name)
-        ]
+        kept = [name for name in self._owners if name not in (*self._private, *self._new)]
+        erased = replacements(collection.root)
+        self._outdated = {name: erased[name] for name in kept if name in erased and self._is_outdated(erased[name])}
+        self._stale = [name for name in kept if name in self._outdated or self._is_stale(name)]
+
+    def _is_outdated(self, replacement: Replacement) -> bool:
+        with suppress(OSError):
+            return edition_of(self._folder / replacement.name) < replacement.edition
+        return self._owners[replacement.name].state == "done"
 
     def _is_lacking(self, name: str) -> bool:
         return name not in self._owners or name in self._owners[name].changing or not (self._folder / name).exists()
@@ -77,7 +86,7 @@ class Upkeep:
                 if any(draft.name.startswith(f".{name}.") for name in self._owners):
                     draft.unlink()
             failures = []
-            for step in (self._add_new, self._replace, self._take_back_private):
+            for step in (self._add_new, self._renew, self._replace, self._take_back_private):
                 try:
                     step(target)
                 except _FAILURES as error:  # the rest may still be done
@@ -121,14 +130,28 @@ class Upkeep:
                 record.copied, record.indexed = sorted({*record.copied, name}), sorted({*record.indexed, name})
         self._begin(names)
         for name in names:
-            write_access_copy(collection, collection.archive / name, self._folder / name, self._withheld[name])
+            write_access_copy(collection, collection.warcs.path(name), self._folder / name, self._withheld[name])
         lines = list(shown_lines(collection, names))
         target.remove([*lines, *(line for name in names for line in self._withheld[name].values())])
         target.add(lines, self._owners)
         self._end({name: set(self._owners[name].withheld[name]) - self._withheld[name].keys() for name in names})
 
+    def _renew(self, target: MergeTarget) -> None:
+        """Copies anew the WARCs that an erasure has replaced. `_replace` then gives their lines back, as if restored."""
+        shown = {(line.filename, int(line.offset)) for line in shown_lines(self._collection, self._outdated)}
+        for name, replacement in list(self._outdated.items()):
+            record, path, own = self._owners[name], self._folder / name, self._collection.warcs.path(name)
+            if not own.exists() or edition_of(own) != replacement.edition:
+                raise SocialcrawlError(f"{path} holds what was erased, and {own} is not there to take its place")
+            changed = {*record.withheld.get(name, ()), *replacement.offsets}
+            record.withheld[name] = sorted(offset for offset in changed if (name, offset) in shown)
+            target.remove([*lines_at(path, changed), *self._withheld[name].values()])
+            self._begin([name])
+            write_access_copy(self._collection, own, path, self._withheld[name])
+            del self._outdated[name]
+
     def _replace(self, target: MergeTarget) -> None:
-        names, owners = self._stale, self._owners
+        names, owners = [name for name in self._stale if name not in self._outdated], self._owners
         freed = {name: set(owners[name].withheld.get(name, ())) - self._withheld[name].keys() for name in names}
         # Only a line that our own replay shows is proof that its record may return.
         shown = shown_lines(self._collection, {name for name in names if freed[name]})
@@ -164,7 +187,7 @@ class Upkeep:
         """0.1.0 copied API replies and logs along, and a reindex would serve them."""
         checksums = recorded_checksums(self._collection.root) if self._private else {}
         for name in self._private:
-            path, own = self._folder / name, self._collection.archive / name
+            path, own = self._folder / name, self._collection.warcs.path(name)
             if path.exists() and not own.exists():
                 write_access_copy(self._collection, path, own, ())
             elif path.exists() and sha256_of(own) != (checksums.get(name) or sha256_of(path)):

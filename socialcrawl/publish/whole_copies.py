@@ -18,7 +18,7 @@ from socialcrawl.warc.names import COPIES, series_of_file
 from socialcrawl.warc.reader import UnreadableWarc, read_exchange
 
 
-def _has_copy(opened: OpenCollection, revisit: IndexLine) -> bool:
+def has_copy(opened: OpenCollection, revisit: IndexLine) -> bool:
     same = own_index.starting(own_index.all_files(opened.collection), [f"{revisit.key} {revisit.time} "])
     return any(
         line.url == revisit.url and series_of_file(line.filename) == COPIES for line in map(own_index.parse, same)
@@ -33,7 +33,7 @@ def make_whole(
     opened: OpenCollection, revisits: Iterable[IndexLine], originals: Mapping[str, IndexLine]
 ) -> Iterator[str]:
     """Each gets a response record in a new WARC, with its own URL, date and headers. Gives what could not be done."""
-    wanted = [revisit for revisit in revisits if not _has_copy(opened, revisit)]
+    wanted = [revisit for revisit in revisits if not has_copy(opened, revisit)]
     if not wanted:
         return
     folders, lines = warc_folders(opened.collection), []

@@ -1,74 +1,152 @@
-"""Takes a post, an account or a page out of access, and puts it back. No evidence is deleted."""
+"""Takes posts, accounts, pages and hosts out of access, and puts them back. No evidence is deleted."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
+
+from msgspec.structs import replace
 
 from socialcrawl.catalog.gate import posts_of
+from socialcrawl.collection import orders
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import PageKey, Subject, Withdrawals, subject_name, subjects_of
-from socialcrawl.export.selection import Selection, Selector
+from socialcrawl.collection.orders import Event
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name, subjects_of
+from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.enforcing import Told, enforce, taking_turn
-from socialcrawl.publish.naming import Named
+from socialcrawl.publish.enforcing import enforce, taking_turn
+from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
+from socialcrawl.publish.locating import contents
+from socialcrawl.publish.members import Members
+from socialcrawl.publish.naming import BadName, Naming, holds
+from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.util import times, urls
-from socialcrawl.util.errors import BusyError, InputError
+from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 
-_WITH_PAGES = ("wacz", "cdx", "bag", "heritrix", "heritrix-seeds", "hosts")
+MENTIONS_STAY = "Where others mention the account in their own words, that stays."
 
 
-def change_access(opened: OpenCollection, named: Named, reason: str, restoring: bool) -> Iterator[Told]:
-    subjects = named.subjects(opened)
-    if page := named.page(opened):
-        known = (*opened.withdrawals.standing, *(restore.subject for restore in opened.withdrawals.restores))
-        same = {each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, page)}
-        subjects += sorted(same, key=str) or [PageKey(page)]
-    for subject in subjects:
-        yield from (restore if restoring else withdraw)(opened, subject, reason)
-    for key in named.namesakes(opened):
-        if (key in opened.withdrawals) == restoring:
+def preview(members: Members, naming: Naming) -> Iterator[Told]:
+    def listed(opened: OpenCollection) -> Iterator[Told]:
+        yield from contents(opened, holdings_of(opened, naming.orders))
+        yield from namesakes(opened, naming)
+
+    yield from members.look_for(naming)
+    yield from members.each(listed)
+
+
+def withdraw(members: Members, naming: Naming, reason: str, until: float | None = None) -> Iterator[Told]:
+    if until is not None and until <= time.time():
+        raise InputError(f"--until {times.iso(until)} has passed")
+    yield from members.look_for(naming)
+    given = [replace(order, reason=reason, until=until) for order in naming.orders]
+    yield from give(members, list(map(event_of, given)))
+    yield from members.each(partial(_report_withdrawal, naming, given))
+    yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
+
+
+def give(members: Members, events: list[Event]) -> Iterator[Told]:
+    """All have the orders on record before any waits for its turn to carry them out."""
+
+    def take_over(opened: OpenCollection) -> None:
+        up_to_date(opened.collection)
+
+    def record(opened: OpenCollection) -> None:
+        with closing(Belongings(opened)) as belongings:
+            found = (sorted(belongings.of(read_subject(event["subject"]), is_new=False)) for event in recorded)
+            orders.record(opened.collection, [event | {"urls": next(found)} for event in recorded])
+
+    yield from members.each(take_over)
+    recorded = members.on_record(events)
+    yield from members.each(record)
+
+
+def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenCollection) -> Iterator[Told]:
+    told = take_effect(opened)
+    state = opened.withdrawals
+    for order in given:
+        yield Told(_withdrew(state, order))
+    names = {subject_name(order.subject) for order in given}
+    subjects = [subject for subject, each in state.standing.items() if {subject_name(subject), each.under} & names]
+    if any(isinstance(subject, AccountKey) and holds(opened, subject) for subject in subjects):
+        yield Told(MENTIONS_STAY)
+    yield from told
+    for root in rebuilt_with_ours(opened.collection):
+        yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)
+    yield from (Told(f"Earlier export that may hold it: {name}") for name in earlier_exports(opened, subjects))
+    yield from namesakes(opened, naming)
+
+
+def _withdrew(state: Withdrawals, order: Withdrawal) -> str:
+    name, standing = subject_name(order.subject), state.standing.get(order.subject, order)
+    if order.until and not standing.until:
+        return f"{name} stays withdrawn with no end, by an earlier order. Restore it first, to give it one."
+    end = f" until {times.iso(order.until)}" if order.until else ""
+    if order.unheld:
+        return f"Nothing is held of {name}. It is withdrawn in advance{end}; `restore` lifts that if it is misspelt."
+    under = sum(each.under == name for each in state.standing.values())
+    if isinstance(order.subject, PrefixKey):
+        return f"Withdrew all under {name}{end}, with {under:,} accounts and posts, and {len(standing.urls):,} files elsewhere."
+    return f"Withdrew {name}{end}, with {len(standing.urls):,} pages and media files."
+
+
+def namesakes(opened: OpenCollection, naming: Naming, restoring: bool = False) -> Iterator[Told]:
+    for key in (key for named in naming for key in named.accounts[1:]):
+        if holds(opened, key) and (key in opened.withdrawals) == restoring:
             other = f"`{key.platform} timeline id:{key.id}`"
             yield Told(
                 f"Could not tell if you also mean another account that has had this handle: {other}", undone=True
             )
 
 
+def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
+    """It can be given again, to finish one that was cut off."""
+    lifted: dict[Subject, None] = {}
+    yield from members.look_for(naming)
+    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming))))
+    for collection in members.unharvested:
+        lifted.update(dict.fromkeys(_to_lift(Withdrawals(collection), naming)))
+    if not lifted:
+        raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
+    yield from give(members, [{"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted])
+    yield from members.each(partial(_report_restore, naming, list(lifted)))
+
+
+def _to_lift(state: Withdrawals, naming: Naming) -> Iterator[Subject]:
+    known = {*state.standing, *(restore.subject for restore in state.restores)}
+    for named in naming:
+        meant = [*(order.subject for order in named.orders), *named.by_name]
+        if state.erased.that_took(meant) and state.standing.keys().isdisjoint(meant):
+            raise BadName(f"{named.text} was erased, which cannot be undone")
+        spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
+        for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
+            under = state.standing[subject].under if subject in state.standing else ""
+            if under and not under.startswith(("account ", "post ")):
+                raise BadName(f"{named.text} is withdrawn under the order on {under}, and is restored only with it")
+            yield read_subject(under) if under else subject
+
+
 def _is_same_page(one: str, other: str) -> bool:
     return urls.page_identity(one) == urls.page_identity(other)
 
 
-def withdraw(opened: OpenCollection, subject: Subject, reason: str) -> Iterator[Told]:
-    posts, name = posts_of(opened, subject) if isinstance(subject, PostKey) else [], subject_name(subject)
-    versions = [id for held in posts if held.post.edit_of for id in held.post.aliases]
-    with closing(Belongings(opened)) as belongings:
-        found = sorted(belongings.of(subject, is_new=False))
-    opened.collection.record("withdraw", subject=name, urls=found, versions=versions, reason=reason)
-    told = _take_effect(opened)
-    yield Told(f"Withdrew {name}, with {len(opened.withdrawals.urls_of(subject)):,} pages and media files.")
-    if isinstance(subject, AccountKey):
-        yield Told("Where others mention the account in their own words, that stays.")
+def _report_restore(naming: Naming, lifted: list[Subject], opened: OpenCollection) -> Iterator[Told]:
+    told = take_effect(opened)
+    state = opened.withdrawals
+    for subject in lifted:
+        yield Told(f"Restored {subject_name(subject)}.")
+        over = [state.order_over(subject.url)] if isinstance(subject, PageKey) else []
+        posts = posts_of(opened, subject) if isinstance(subject, PostKey) else []
+        others = (*over, *(other for held in posts for other in subjects_of(held.platform, held.post)), subject)
+        for other in dict.fromkeys(other for other in others if other and other in state.standing):
+            yield Told(f"It is still withdrawn with {state.standing[other].under or subject_name(other)}.")
     yield from told
-    for root in rebuilt_with_ours(opened.collection):
-        yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)
-    yield from (Told(f"Earlier export that may hold it: {name}") for name in _exports(opened, subject))
+    yield from namesakes(opened, naming, restoring=True)
 
 
-def restore(opened: OpenCollection, subject: Subject, reason: str) -> Iterator[Told]:
-    """It can be given again, to finish one that was cut off."""
-    if subject in opened.withdrawals:
-        opened.collection.record("restore", subject=subject_name(subject), reason=reason)
-    elif all(subject != earlier.subject for earlier in opened.withdrawals.restores):
-        return
-    told = _take_effect(opened)
-    yield from (Told(f"Restored {subject_name(subject)}."), *told)
-    for held in posts_of(opened, subject) if isinstance(subject, PostKey) else ():
-        for other in filter(opened.withdrawals.__contains__, subjects_of(held.platform, held.post)):
-            yield Told(f"It is still withdrawn with {subject_name(other)}.")
-
-
-def _take_effect(opened: OpenCollection) -> list[Told]:
+def take_effect(opened: OpenCollection) -> list[Told]:
     try:
         with taking_turn(opened.collection, "withdraw"):
             return enforce(opened)
@@ -77,20 +155,3 @@ def _take_effect(opened: OpenCollection) -> list[Told]:
         return [
             Told(f"Exports follow at once, but replay does not yet: {error}. Run this again after it.", undone=True)
         ]
-
-
-def _exports(opened: OpenCollection, subject: Subject) -> Iterator[str]:
-    """What a query matched then cannot be told now, so only its other filters count."""
-    posts = posts_of(opened, subject)
-    started = {harvest.id: times.iso(harvest.started) for harvest in opened.store.scan(HARVESTS)}
-    for event in opened.collection.events("export"):
-        earlier = [post for post in posts if started[post.harvest][:16] <= event["time"]]
-        filters = event["filters"]
-        since, until = (times.seconds(filters[name]) if name in filters else None for name in ("since", "until"))
-        kept = {name: filters[name] for name in ("seeds", "platforms", "harvests", "where") if name in filters}
-        try:
-            held = earlier and Selector(opened, Selection(**kept, since=since, until=until)).has_any(earlier)
-        except InputError:  # its filter names a column that is no longer kept
-            held = True
-        if held or (isinstance(subject, PageKey) and event["format"] in _WITH_PAGES):
-            yield f"{event['output']} ({event['format']}, {event['time']})"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from socialcrawl.collection.acknowledgements import acknowledgements
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.frontier.money import dollars, micro
 from socialcrawl.frontier.ways import Wish, wishes
 from socialcrawl.plugin.model import Ref
@@ -182,7 +182,7 @@ class Missing:
         opened, told = self._opened, set()
         for start, trail, is_named in found:
             owner, url = self._owner(trail), start.target.key
-            if (owner, url) not in told and not {url, entry.target.key} & opened.withdrawals.urls:
+            if (owner, url) not in told and not any(map(opened.withdrawals.hides_url, (url, entry.target.key))):
                 told.add((owner, url))
                 for gap in self._of_entry(replace(entry, claim=trail if is_named else None), *owner, False, start):
                     gap.via = trail.via if gap.kind in ("page", "embed") else ""

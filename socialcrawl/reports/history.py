@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.sightings import PROFILE_FIELDS
-from socialcrawl.catalog.versions import post_versions, profile_versions, wording
+from socialcrawl.catalog.versions import attachments, post_versions, profile_versions, wording
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import subject_name
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.schema.history import ACCOUNT_COUNTS, DELETED, POST_COUNTS, PRESENT
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldAccount, HeldPost
@@ -111,6 +111,14 @@ def _observations(
     return found
 
 
+def _printed(content: dict[str, Any]) -> dict[str, str]:
+    """Of a first version."""
+    printed = {name: content[name] for name in _PRINTED if name in content}
+    if attached := "\n".join(attachments(content.get("poll", ()), content.get("media", ()))):
+        printed["text"] = f"{printed.get('text', '')}\n{attached}".lstrip()
+    return printed
+
+
 def history_lines(observations: list[Observation]) -> Iterator[str]:
     """Sightings in a row that show the same are one line."""
     newest, state = 0, PRESENT
@@ -128,7 +136,7 @@ def history_lines(observations: list[Observation]) -> Iterator[str]:
         words += [f"seen so {len(others) + 1:,} times, until {others[-1].time}"] if others else []
         yield f"{first.time}  {'; '.join(words) or ('seen' if first.state == PRESENT else first.state)}"
         if is_new:
-            shown = first.changes or {name: first.content[name] for name in _PRINTED if name in first.content}
+            shown = first.changes or _printed(first.content)
             for name, text in shown.items():
                 yield from (f"    {line}" for line in (text if name == "text" else f"{name}: {text}").splitlines())
             yield f"    in {first.warc_file} at offset {first.warc_offset}"

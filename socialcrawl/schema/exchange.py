@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from http import HTTPStatus
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
 from socialcrawl.plugin.reply import MAX_DECODED, Reply
+from socialcrawl.schema.remains import Remains
 from socialcrawl.util import urls
 
 SPOOL_ABOVE = 1 << 20
@@ -106,6 +108,11 @@ class Body:
         while chunk := self._file.read(CHUNK):
             yield chunk
 
+    def lines(self) -> Iterator[bytes]:
+        file = self._file or BytesIO(self.start(self.size))
+        file.seek(0)
+        return iter(file)
+
     def start(self, size: int) -> bytes:
         if self._file is None:
             self._parts[:] = [b"".join(self._parts)]
@@ -162,6 +169,7 @@ class Exchange:
     stalled: bool = False  # it was truncated as the server fell silent, not as it ran too long
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
+    remains: list[Remains] = field(default_factory=list)  # one for each page, if something was erased from it
     bad_certificate: bool = False
     reconstructed: bool = False  # it has no wire bytes: `head` was made from a status and headers that we were given
     cached_reply: Reply | None = None  # so that a body is unpacked once; set it to None to free the memory

@@ -23,14 +23,21 @@ from socialcrawl.util.errors import InputError
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
 _FILE = 1 << 40
+ERASED = "what it names has been erased, and is not harvested"
 
 
 class SeedList:
     """The seeds wait in a temporary file, since a list can have millions."""
 
     def __init__(
-        self, files: Iterable[str], plugins: Plugins, say: Callable[[str], None], complete: bool = True
+        self,
+        files: Iterable[str],
+        plugins: Plugins,
+        say: Callable[[str], None],
+        complete: bool = True,
+        erased: Callable[[Ref], bool] = lambda _: False,
     ) -> None:
+        self._is_erased = erased
         self.counts: Counter[str] = Counter()  # by platform
         self.include: list[str] = []
         self.exclude: list[str] = []
@@ -75,6 +82,9 @@ class SeedList:
             self._say(_located(file, cell, str(error)))
             if len(self.gaps) < MAX_GAPS:
                 self.gaps.append((file, Gap("bad seed", _with_text(cell, str(error)), line=cell.line)))
+            return
+        if self._is_erased(ref):
+            self._say(f"{file}:{cell.line}: {ERASED}; remove the line")
             return
         key = hash(str(ref))
         if key in self._lines:

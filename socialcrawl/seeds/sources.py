@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 import re
 import sys
 import zlib
@@ -23,6 +24,14 @@ from socialcrawl.util.errors import InputError
 STDIN = "-"
 _SAMPLE = 200
 _MOST_LINES = 50  # of one row
+_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".gz")
+
+
+def is_file_name(text: str) -> bool:
+    """A mistyped name of a file must not be crawled as a host."""
+    if "://" in text:
+        return False
+    return text == STDIN or text.lower().endswith(_FILE_ENDINGS) or text.startswith(("/", ".")) or os.path.isfile(text)
 
 
 def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:

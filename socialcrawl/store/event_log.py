@@ -3,14 +3,16 @@
 import fcntl
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from socialcrawl.schema.journal import event_line, operator, read_event
-from socialcrawl.util.files import write_json
+from socialcrawl.util.files import replacing, write_json
 
 _FIRST_CHECKED = 3  # the format of the first events that had a checksum
 EVENTS, INVENTORY = "events", "inventory"
@@ -111,9 +113,14 @@ class EventLog:
 
     def append(self, event: str, details: dict[str, Any], accept_damage: bool = False, witness: bool = False) -> None:
         """Damage stays visible, unless this event accepts it. With `witness`, the inventory tells if the event goes."""
-        line = event_line(event, operator=operator(), **details).encode()
-        with self.path.open("ab", buffering=0) as out:
-            fcntl.flock(out, fcntl.LOCK_EX)
+        self.append_all([(event, details)], accept_damage, witness)
+
+    def append_all(
+        self, events: Iterable[tuple[str, dict[str, Any]]], accept_damage: bool = False, witness: bool = False
+    ) -> None:
+        who = {"operator": operator()}
+        line = "".join(event_line(event, **who | details) for event, details in events).encode()
+        with self._locked() as out:
             data, damaged = self._data(), bool(self.damage())
             tail = data.rpartition(b"\n")[2]
             if tail and (damaged or read_event(tail, self.path)):
@@ -129,7 +136,31 @@ class EventLog:
             if accept_damage or not damaged:
                 self._note(data := data + line)
                 if witness:
-                    self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
+                    self._witness(data)
+
+    @contextmanager
+    def _locked(self) -> Iterator[FileIO]:
+        while True:
+            with self.path.open("ab", buffering=0) as out:
+                fcntl.flock(out, fcntl.LOCK_EX)
+                if os.fstat(out.fileno()).st_nlink:  # or else `rewrite` has replaced it meanwhile
+                    yield out
+                    return
+
+    def _witness(self, data: bytes) -> None:
+        self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
+
+    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
+        """Change each line. The checksums vouch for nothing meanwhile, so that a kill is not taken for damage."""
+        with self._locked():
+            lines = self._data().split(b"\n")[:-1]
+            data = b"".join(change(line) + b"\n" for line in lines)
+            self._note(b"")
+            self._witness(b"")
+            with replacing(self.path) as out:
+                out.write(data)
+            self._note(data)
+            self._witness(data)
 
     def mend_check(self) -> None:
         self._note(b"".join(self._data().rpartition(b"\n")[:2]))

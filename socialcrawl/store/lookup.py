@@ -72,12 +72,14 @@ def find_account(store: Store, ref: Ref) -> HeldAccount | None:
 
 def held_at(store: Store, url: str) -> HeldPost | HeldAccount | None:
     """For a URL that its platform does not recognise, or that another takes for its own. It reads every post."""
-    post = next((held for held in store.scan(POSTS) if _same_url(held.post.url, url)), None)
-    return post or next((held for held in store.scan(ACCOUNTS) if _same_url(held.account.url, url)), None)
+    wanted = same_url(url)
+    post = next((held for held in store.scan(POSTS) if same_url(held.post.url) == wanted), None)
+    return post or next((held for held in store.scan(ACCOUNTS) if same_url(held.account.url) == wanted), None)
 
 
-def _same_url(one: str, other: str) -> bool:
-    return one.partition("://")[2].rstrip("/") == other.partition("://")[2].rstrip("/")
+def same_url(url: str) -> str:
+    """Whatever its scheme and its last slash."""
+    return url.partition("://")[2].rstrip("/")
 
 
 def authors_called(store: Store, ref: Ref) -> dict[AccountKey, HeldPost]:

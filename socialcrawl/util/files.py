@@ -11,6 +11,8 @@ from typing import IO, BinaryIO
 
 import msgspec
 
+_CHUNK = 1 << 20
+
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
@@ -73,3 +75,16 @@ def lines_starting(file: IO[bytes], prefix: bytes) -> Iterator[bytes]:
             yield line
         elif line > prefix and not line.startswith(b"CDX "):
             return
+
+
+def forget_cached(path: Path) -> None:
+    """So that it is next read from its storage, and not from memory."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def copy_part(path: Path, offset: int, length: int, out: IO[bytes]) -> None:
+    with path.open("rb") as source:
+        source.seek(offset)
+        for start in range(0, length, _CHUNK):
+            out.write(source.read(min(_CHUNK, length - start)))

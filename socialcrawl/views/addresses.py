@@ -42,9 +42,10 @@ def below_post(url: str, name: str, value: object) -> str:
     return with_parameter(url, name, value) if "?" in url else f"{url.rstrip('/')}/{name}={value}"
 
 
-def read_viewed(plugins: Plugins, text: str) -> tuple[Ref, str]:
+def read_viewed(plugins: Plugins, text: str, platform: str = "") -> tuple[Ref, str]:
     """A seed line, or the URL of a view. That of a namesake's names that account, and not the handle's owner."""
-    ref, link = SeedReader(plugins).read(_BELOW_POST.sub("", text))
+    reader = SeedReader(plugins)
+    ref, link = reader.read(_BELOW_POST.sub("", text), reader.platforms.get(platform))
     if ref.kind == "timeline" and (ids := parse_qs(urlsplit(link).query).get(ACCOUNT)):
         return Ref(ref.platform, ref.kind, f"id:{ids[0]}"), ""
     return ref, link

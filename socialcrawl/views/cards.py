@@ -10,12 +10,12 @@ import msgspec
 from markupsafe import Markup
 
 from socialcrawl.catalog.database import Database
-from socialcrawl.catalog.fates import ABSENT, HIDDEN, Fate
-from socialcrawl.catalog.filing import Filing, link_url, mention_key
+from socialcrawl.catalog.fates import ABSENT, DELETED, HIDDEN, Fate
+from socialcrawl.catalog.filing import Filing, is_link_to_quoted, link_url, mention_key
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.catalog.versions import account_at, profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.withdrawals import marker, subjects_of
+from socialcrawl.collection.subjects import marker, subjects_of
 from socialcrawl.plugin.model import Media, Mention, Post, PostLink
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
@@ -107,10 +107,13 @@ class Cards:
 
     def _make(self, stored: Stored) -> Made:
         held = stored.held
-        if not self._opened.shows(held):
-            return Made(self.note(NOT_SHOWN), str(held.key), "", "")
+        if not self._opened.views(held):
+            return Made(self.note(self.why_not_shown(held)), str(held.key), "", "")
         card = self.card(held, stored.filing)
         return Made(self.html(card), str(held.key), card.url, held.post.author or held.post.author_id, card.of)
+
+    def why_not_shown(self, held: HeldPost) -> str:
+        return f"This post was found deleted {held.deleted[:10]}." if self._opened.shows(held) else NOT_SHOWN
 
     def html(self, card: Card) -> Markup:
         return self._macro(card, Markup(_REPLIES))
@@ -160,8 +163,8 @@ class Cards:
 
     def _inner(self, name: PostKey, filing: Filing) -> Card:
         other = post_by_name(self._opened.store, name)
-        if other is None or not self._opened.shows(other):
-            return Card(NOT_SHOWN if other else self.not_held)
+        if other is None or not self._opened.views(other):
+            return Card(self.why_not_shown(other) if other else self.not_held)
         return self.card(other, filing, nested=True)
 
     def _anchors(self, held: HeldPost, filing: Filing, inner: Card | None) -> dict[str, Anchor]:
@@ -181,18 +184,19 @@ class Cards:
 
     def mention(self, held: HeldPost, mention: Mention) -> str:
         key = mention_key(held.platform, mention)
-        url = "" if key in self._opened.withdrawals else self._addresses.of_mention(held, mention)
-        if url:
-            self.linked_accounts[url] = key, mention.handle or mention.id
+        url, withdrawals = self._addresses.of_mention(held, mention), self._opened.withdrawals
+        if not url or withdrawals.hides_mention(held.platform, mention) or withdrawals.hides_url(url):
+            return ""
+        self.linked_accounts[url] = key, mention.handle or mention.id
         return url
 
     def _link(self, held: HeldPost, link: PostLink, fate: Fate, inner: Card | None) -> Anchor:
         url, is_hidden = link_url(link), False
-        if fate.missing:  # the URL of a quoted post that is withdrawn would name its author
-            url, is_hidden = (
-                "",
-                fate.missing == HIDDEN and bool(inner and inner.missing) and link is held.post.links[-1],
-            )
+        if is_link_to_quoted(held.post, link) and self._opened.is_withdrawn(PostKey(held.platform, held.post.quote_of)):
+            url, is_hidden = "", True
+        elif fate.missing:
+            is_quoted = bool(inner and inner.missing) and link is held.post.links[-1]
+            url, is_hidden = "", is_quoted and fate.missing in (HIDDEN, DELETED)
         elif fate.post:
             other = held if fate.post == held.key else self._opened.store.get(POSTS, fate.post)
             url = post_url(other) if other else ""
@@ -212,7 +216,7 @@ class Cards:
     def _why(self, reason: str) -> str:
         if reason == ABSENT:
             return f"leads to something that is not in {self.holder}"
-        return f"{'is not shown' if reason == HIDDEN else 'was not captured'}: {reason}"
+        return f"{'is not shown' if reason in (HIDDEN, DELETED) else 'was not captured'}: {reason}"
 
 
 def markers_of(held: HeldPost) -> str:

@@ -62,7 +62,7 @@ class Directories:
     def file_site(self, listing: int, url: str) -> None:
         opened = self._site.opened
         entry = opened.store.get(ENTRIES, url)
-        is_shown = entry and entry.captured and not entry.refused and url not in opened.withdrawals.urls
+        is_shown = entry and entry.captured and not entry.refused and not opened.withdrawals.hides_url(url)
         is_seed = opened.store.get(SEEDS, Ref(WEB, "page", url)) is not None
         self.file(listing, Entry(SITES, url, url) if is_shown and is_seed else None)
 

@@ -43,10 +43,6 @@ class Edition(NamedTuple):
     def captured(self) -> str:
         return _second(self.version.seen)
 
-    @property
-    def timestamp(self) -> str:
-        return times.digits14(self.version.seen)
-
 
 def editions(held: HeldPost, versions: list[PostVersion]) -> list[Edition]:
     found, names = [], _names(versions)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from socialcrawl.catalog import calendar
-from socialcrawl.collection.withdrawals import marker
+from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, HeldPost

@@ -16,7 +16,7 @@ from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
 from socialcrawl.views.addresses import THREAD, VERSION, below_post, page_url, post_url
-from socialcrawl.views.cards import NOT_SHOWN, Made, Stored, markers_of, with_count
+from socialcrawl.views.cards import Made, Stored, markers_of, with_count
 from socialcrawl.views.conversations import Conversations, Reply
 from socialcrawl.views.evidence import Edition, editions
 from socialcrawl.views.site import Site
@@ -59,7 +59,7 @@ class PostViews:
             held = stored.held
             if self._stands_at_its_original(held):
                 continue
-            if site.opened.shows(held):
+            if site.opened.views(held):
                 seen = (url for ref in _refs(held) for url in spellings.get(alias_group(ref), ()))
                 self._post(stored, made[stored.id], made[stored.id].key in answered, seen)
             elif site.has(post_url(held)):
@@ -75,7 +75,7 @@ class PostViews:
         site, url = self._site, post_url(held)
         for address in {url, *(each.url for each in editions(held, post_versions(site.opened.store, held)))}:
             if site.has(address):
-                site.put_note(address, "Not shown", NOT_SHOWN, of=markers_of(held))
+                site.put_note(address, "Not shown", self._cards.why_not_shown(held), of=markers_of(held))
         self._blank_pages(held, 2)
 
     def _blank_pages(self, held: HeldPost, first: int) -> None:
@@ -155,7 +155,7 @@ class PostViews:
 
     def _version(self, held: HeldPost, versions: list[Edition], cited: Edition) -> None:
         post = replace(cited.version.post, url=held.post.url, relay=held.post.relay)
-        then = replace(held, post=post, files=cited.version.files)
+        then = replace(held, post=post, files=cited.version.files, seen=cited.version.seen)
         card = self._cards.card(then, Filer(self._site.opened, [then]).file(then).filing)
         self._site.put(
             cited.url, "thread.html", title=f"{_title(held)}, version {cited.number}", held=held,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from socialcrawl.collection.withdrawals import Subject, marker, subjects_of
+from socialcrawl.collection.subjects import Subject, marker, subjects_of
 from socialcrawl.schema.tables import SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
@@ -14,6 +14,7 @@ class Sign(NamedTuple):
     fragment: str
     url: str
     of: str  # markers
+    date: str  # of the view. pywb goes on at the date of the signpost, so that must be written again with it
 
 
 def _subjects(named: HeldPost | HeldAccount | None) -> list[Subject]:
@@ -24,6 +25,7 @@ def _subjects(named: HeldPost | HeldAccount | None) -> list[Subject]:
 
 def write_signposts(site: Site) -> None:
     signs: dict[str, list[Sign]] = defaultdict(list)
+    spellings: dict[str, set[str]] = defaultdict(set)
     seeds = (seed for seed in site.opened.store.scan(SEEDS) if seed.ref.platform != WEB)
     for ref, link in ((seed.ref, link) for seed in seeds for link in seed.links if "#!" in link):
         page, _, rest = link.partition("#!")
@@ -31,8 +33,14 @@ def write_signposts(site: Site) -> None:
             continue
         url, named = site.addresses.of_ref(ref)
         subjects, on_page = _subjects(named), signs[f"https://{urls.site(page)}/"]
-        if url and site.has(url) and not any(subject in site.opened.withdrawals for subject in subjects):
-            on_page.append(Sign(f"!{rest}", url, " ".join(map(marker, subjects))))
+        if (
+            url
+            and (view := site.writer.get(url))
+            and view.original
+            and not any(subject in site.opened.withdrawals for subject in subjects)
+        ):
+            on_page.append(Sign(f"!{rest}", url, " ".join(map(marker, subjects)), view.original.date))
+            spellings[f"https://{urls.site(page)}/"].add(page)
     for page, found in signs.items():
         if (found or site.has(page)) and site.is_free(page):
-            site.put(page, "signpost.html", title=urls.host(page), signs=sorted(set(found)))
+            site.put(page, "signpost.html", sorted(spellings[page]), title=urls.host(page), signs=sorted(set(found)))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from socialcrawl.collection.withdrawals import marker
+from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldPost

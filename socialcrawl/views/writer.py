@@ -20,6 +20,7 @@ from socialcrawl.warc.index import index_line
 SERIES = "views"
 _HTML = "text/html; charset=utf-8"
 _BATCH = 2000
+_OWN_TIME = b"<!--timestamp-->"  # where a view cites itself. Outside text is escaped, and cannot hold it
 
 
 class ViewWriter:
@@ -47,13 +48,13 @@ class ViewWriter:
         view, old = View(url), self.get(url)
         if self._every_spelling:
             aliases = [variant for each in (url, *aliases) for variant in _variants(each)]
-        digest = label(hashlib.sha1(html).digest())
-        if old and old.original and old.original.key == digest and self._is_there(old.original):
+        before = old.original if old else None
+        if old and before and before.key == _digest(_dated(html, before.date)) and self._is_there(before):
             self.alias(old, aliases)
             return
         # Replay picks by the second, so a new version must not share one with the last.
-        date = times.iso(max(time.time(), times.seconds(old.original.date) + 1 if old and old.original else 0))
-        id = records.record_id()
+        date = times.iso(max(time.time(), times.seconds(before.date) + 1 if before else 0))
+        id, digest = records.record_id(), _digest(html := _dated(html, date))
         header = records.fields("resource", id, date, view.url) + f"WARC-Payload-Digest: {digest}\r\n"
         place = self._append(records.record(header, _HTML, html), view.url, date, "text/html", digest)
         self._appearances.append(view_line(digest, html))
@@ -125,6 +126,14 @@ class ViewWriter:
 
     def abandon(self) -> None:
         self._archive.abandon()
+
+
+def _digest(html: bytes) -> str:
+    return label(hashlib.sha1(html).digest())
+
+
+def _dated(html: bytes, date: str) -> bytes:
+    return html.replace(_OWN_TIME, date.encode().translate(None, b"-T:Z"))
 
 
 def _variants(url: str) -> list[str]:

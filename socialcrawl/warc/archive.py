@@ -111,7 +111,7 @@ class Archive:
 
     def _original_of(self, capture: Capture) -> Original | None:
         """SolrWayback replays no revisit, so by default each URL gets a whole copy of its own."""
-        known = filter(None, map(self._originals.get, _both_keys(capture)))
+        known = filter(None, map(self._originals.get, () if capture.exchange.remains else _both_keys(capture)))
         across_urls = self._settings.warc.dedupe_across_urls
         return next((found for found in known if across_urls or found.url == capture.exchange.url), None)
 
@@ -120,7 +120,11 @@ class Archive:
         for name in (file.name + OPEN, file.name):  # in this order, as another worker may be closing it
             with suppress(FileNotFoundError):
                 return (self._collection.archive / name).stat().st_size < file.length
-        if not self._store.shared or file.name in self._losses.warcs:
+        if file.name in self._losses.warcs:
+            return True
+        if file.name in self._collection.warcs.offloaded:
+            return False
+        if not self._store.shared:
             return True
         # Each machine keeps the indexes of its own files, so one with no index here lies elsewhere.
         return any((folder / index_name(file.name)).exists() for folder in self._collection.index_folders)

@@ -1,7 +1,7 @@
 """Reads our own captures back out of a WARC."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,14 @@ import msgspec
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
+from socialcrawl.collection.custody import Custody
 from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.plugin.model import Link
 from socialcrawl.schema import upgrade
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
 from socialcrawl.schema.keys import payload_key
+from socialcrawl.schema.remains import Remains
 from socialcrawl.schema.tables import ORIGINALS
 from socialcrawl.store import Store
 from socialcrawl.util import times
@@ -37,7 +39,8 @@ class UnreadableWarc(SocialcrawlError, FileNotFoundError):
 
     def __init__(self, path: Path, offset: int = 0) -> None:
         state = f"is cut short or damaged at offset {offset}" if path.exists() else "is missing"
-        super().__init__(f"{path} {state}. Restore it from a copy, or run `socialcrawl rebuild --accept-loss`")
+        advice = "Bring it back or restore it from a copy; if it is lost, run `socialcrawl rebuild --accept-loss`"
+        super().__init__(f"{path} {state}. {advice}")
 
 
 @dataclass(slots=True)
@@ -101,23 +104,29 @@ def _whole_exchange(record: Any, spool: Path | None) -> Exchange:
 
 
 def _exchange(record: Any, spool: Path | None) -> Exchange:
-    stream: IO[bytes] = record.raw_stream
-    url, started = record.rec_headers["WARC-Target-URI"], times.seconds(record.rec_headers["WARC-Date"])
+    return exchange_in(record.rec_headers, record.raw_stream, spool)
+
+
+def exchange_in(headers: Mapping[str, str], block: IO[bytes], spool: Path | None = None) -> Exchange:
+    """The reply in a record with these WARC headers."""
+    url, started, kind = headers["WARC-Target-URI"], times.seconds(headers["WARC-Date"]), headers["WARC-Type"]
     exchange = Exchange(url, started, status=200, headers=dict(SEGMENT_HEADERS), sent=True)
-    start = stream.read(MAX_HEAD + 1024)
-    if record.rec_type != "resource" and (end := HEAD_END.search(start)):
+    start = block.read(MAX_HEAD + 1024)
+    if kind != "resource" and (end := HEAD_END.search(start)):
         exchange.head, start = start[: end.end()], start[end.end() :]
         exchange.status, exchange.headers = parse_head(exchange.head)
     exchange.body = Body(start, spool)
-    while chunk := stream.read(CHUNK):
+    while chunk := block.read(CHUNK):
         exchange.body.write(chunk)
-    exchange.reconstructed = bool(record.rec_headers.get("Socialcrawl-No-Wire-Bytes"))
-    if record.rec_type == "response":
-        exchange.truncated = record.rec_headers.get("WARC-Truncated", "")
+    exchange.reconstructed = bool(headers.get("Socialcrawl-No-Wire-Bytes"))
+    if kind == "response":
+        exchange.truncated = headers.get("WARC-Truncated", "")
     return exchange
 
 
-def _provenance(path: Path, line: bytes) -> Provenance:
+def provenance_in(path: Path, metadata: bytes) -> Provenance | None:
+    if not (line := metadata.partition(_PROVENANCE)[2].partition(b"\r\n")[0]):
+        return None
     fields = msgspec.json.decode(line)
     if fields["format"] > FORMAT:
         raise SocialcrawlError(f"{path} was written by a newer socialcrawl; upgrade to read it")
@@ -141,11 +150,10 @@ def read_captures(path: Path, start: int = 0, spool: Path | None = None) -> Iter
                 headers, revisit, exchange = record.rec_headers, record.rec_type == "revisit", _exchange(record, spool)
                 place, added = Location(name, records.get_record_offset()), ""
                 length = records.get_record_length()
-            elif record.rec_type == "metadata" and _PROVENANCE in (block := record.raw_stream.read()):
-                line = block.partition(_PROVENANCE)[2].partition(b"\r\n")[0]
-                provenance = _provenance(path, line)
-                exchange.started, exchange.notes = provenance.started, provenance.notes
-                exchange.stalled = provenance.stalled
+            elif record.rec_type == "metadata" and (
+                provenance := provenance_in(path, block := record.raw_stream.read())
+            ):
+                provenance.complete(exchange)
                 end = records.get_record_offset() + records.get_record_length()
                 identity = headers["WARC-Record-ID"], headers["WARC-Date"], headers["WARC-Payload-Digest"]
                 original = headers.get("WARC-Refers-To", ""), headers.get(REFERS_TO_URL, "")
@@ -174,16 +182,16 @@ def read_exchange(archive: Path, place: Location, spool: Path | None = None) -> 
         return _whole_exchange(next(records), spool)
 
 
-def read_payload(archive: Path, store: Store, place: Location) -> Exchange:
+def read_payload(warcs: Custody, store: Store, place: Location) -> Exchange:
     """As read_exchange, but a revisit gets the body of its original."""
-    with _records_at(archive, place) as records:
+    with _records_at(warcs.folder_of(place.file), place) as records:
         record = next(records)
         exchange = _whole_exchange(record, None)
     if record.rec_type == "revisit":
         digest, url = record.rec_headers["WARC-Payload-Digest"], record.rec_headers.get(REFERS_TO_URL, "")
         if not (original := find_original(store, series_of_file(place.file), digest, url)):
             raise FileNotFoundError(f"the original of the revisit in {place.file} at offset {place.offset}")
-        exchange.body = read_exchange(archive, original).body
+        exchange.body = read_exchange(warcs.folder_of(original.file), original).body
     return exchange
 
 
@@ -200,12 +208,21 @@ def record_field(archive: Path, place: Location, name: str) -> str:
 
 
 def read_outlinks(archive: Path, place: Location) -> list[Link]:
-    """The links of one capture, from its metadata record."""
+    return outlinks_in(_read_metadata(archive, place))
+
+
+def read_remains(archive: Path, place: Location) -> list[Remains]:
+    provenance = provenance_in(archive / place.file, _read_metadata(archive, place))
+    return provenance.remains if provenance else []
+
+
+def _read_metadata(archive: Path, place: Location) -> bytes:
+    """Of the capture that begins there."""
     with _records_at(archive, place) as records:
         record = next(record for record in records if record.rec_type == "metadata")
         if len(block := record.raw_stream.read()) != record.length:
             raise EOFError
-        return outlinks_in(block)
+        return bytes(block)
 
 
 def outlinks_in(metadata: bytes) -> list[Link]:

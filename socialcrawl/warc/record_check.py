@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection.custody import Custody
 from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.journal import journal_lines
 from socialcrawl.schema.records import HarvestRecord, WarcList
@@ -24,6 +25,7 @@ from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import harvest_of, journal_in
+from socialcrawl.warc.replacements import replacements
 
 _LAST_TIME = 1e11  # a garbled time may be past any calendar
 _STAMP = 17  # digits in the name of a record of WARCs that were written outside a harvest
@@ -47,12 +49,16 @@ def recorded_warcs(root: Path) -> dict[str, WarcFile]:
 
 
 def recorded_checksums(root: Path) -> dict[str, str]:
-    """Of the WARCs that a collection's records list, less what is on record as lost."""
+    """Of the WARCs that a collection's records list, as erasures have left them, less what is on record as lost."""
     checksums = {name: file.sha256 for name, file in recorded_warcs(root).items()}
-    for name, lost in Losses(root).warcs.items():
+    losses = Losses(root).warcs
+    for name, lost in losses.items():
         checksums.pop(name, None)
         if lost.kept:
             checksums[name] = lost.sha256
+    for name, replacement in replacements(root).items():
+        if name not in losses or losses[name].kept == replacement.length:
+            checksums[name] = replacement.new
     return checksums
 
 
@@ -86,7 +92,7 @@ class RecordCheck:
     def _warcs(self) -> dict[str, list[Path]]:
         """By harvest."""
         found: dict[str, list[Path]] = {}
-        for path in sorted(self._root.glob("archive/*.warc.gz")):
+        for path in Custody(self._root).at_hand():
             if series_of_file(path.name):
                 found.setdefault(harvest_of(path), []).append(path)
         return found

@@ -17,7 +17,9 @@ from socialcrawl import __version__
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture, Edits
 from socialcrawl.schema.crawl_log import hop_path, token
+from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange, label
+from socialcrawl.schema.remains import Remains
 from socialcrawl.schema.tables import Original
 from socialcrawl.schema.target import Job
 from socialcrawl.util import times
@@ -25,6 +27,7 @@ from socialcrawl.util import times
 FORMAT = 2
 PROVENANCE = "socialcrawl"  # the field of a metadata record that holds a Provenance
 NOFOLLOW = "[nofollow]"  # ends the context of an outlink
+REDACTED = "Socialcrawl-Redacted"
 FIELDS = "application/warc-fields"
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 _RECONSTRUCTED = "the status line and headers were reconstructed, and the request is not known"
@@ -48,6 +51,13 @@ class Provenance(Struct, omit_defaults=True):
     verdict: Verdict | None = None  # of the page rules
     edits: Edits | None = None
     stalled: bool = False  # it was cut short by the server's silence, not by a limit of ours
+    remains: list[Remains] = []
+    original: Location | None = None  # of a revisit, if an erasure has changed that: others may now have its digest
+
+    def complete(self, exchange: Exchange) -> None:
+        """With what its own record does not say."""
+        exchange.started, exchange.notes = self.started, self.notes
+        exchange.stalled, exchange.remains = self.stalled, self.remains
 
 
 _ids = random.Random()  # asking the kernel for each would hand the interpreter to another thread
@@ -92,7 +102,7 @@ def concurrent_to(id: str) -> str:
 
 
 def _redacted(exchange: Exchange) -> str:
-    return f"Socialcrawl-Redacted: {', '.join(exchange.redacted)}\r\n" if exchange.redacted else ""
+    return f"{REDACTED}: {', '.join(exchange.redacted)}\r\n" if exchange.redacted else ""
 
 
 def resource(id: str, date: str, url: str, content_type: str, body: Body, more: str = "") -> Iterator[bytes]:
@@ -174,6 +184,7 @@ def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, com
         capture.verdict,
         capture.edits,
         exchange.stalled,
+        exchange.remains,
     )
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
     dropped = (capture.edits or UNEDITED).dropped_links

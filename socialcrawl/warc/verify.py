@@ -3,13 +3,15 @@
 import os
 import sqlite3
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from multiprocessing import get_context
 from pathlib import Path
 
+from socialcrawl.collection.custody import Custody
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.cdx import bare, index_files, read_index
@@ -73,14 +75,19 @@ class Verifier:
         )
         self._read: set[str] = set()
 
-    def check_files(self, paths: Sequence[Path], checksums: Mapping[str, str]) -> None:
+    def check_files(
+        self, paths: Sequence[Path], checksums: Mapping[str, str], between: Callable[[], None] = lambda: None
+    ) -> None:
+        """`between` is called after each file, and may raise."""
         with ExitStack() as stack:
             sums = [checksums.get(path.name, "") for path in paths]
             results: Iterable[tuple[Findings, list[_Row]]] = map(_check_file, paths, sums)
             if len(paths) > 1 and sum(path.stat().st_size for path in paths) > _IN_PARALLEL:
                 pool = ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths)), get_context("fork"))
-                results = stack.enter_context(pool).map(_check_file, paths, sums)
+                stack.callback(pool.shutdown, cancel_futures=True)
+                results = pool.map(_check_file, paths, sums)
             for path, (found, rows) in zip(paths, results, strict=True):
+                between()
                 self.findings.files += 1
                 self.findings.records += found.records
                 self.findings.damage += found.damage
@@ -159,16 +166,30 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
             (indexes if path.suffix in (".cdx", ".cdxj") else files).append(path)
         else:
             raise InputError(f"{path}: no such file or folder")
+    away = {name: folder for root in roots for name, folder in Custody(root).away().items()}
+    files += sorted({found for root in roots for found in Custody(root).at_hand()} - set(files))
+    mounted = {file.parent for file in files}
+    offline = {name: folder for name, folder in away.items() if folder not in mounted}
     losses = [Losses(root) for root in roots]
     if not (files or checksums or any(found.all for found in losses)):
         raise InputError(f"no WARC or ARC file is in {', '.join(map(str, paths))}")
-    present, external = {file.name for file in files}, ExternalIndex(against)
+    present, external = {file.name for file in files} | offline.keys(), ExternalIndex(against)
     with closing(Verifier()) as verifier:
         findings = verifier.findings
         verifier.check_files(files, checksums)
         findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
         verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
-        orphans = [(file, at) for file, at, url, digest in verifier.orphans() if not external.original(url, digest)]
+        lines = (line for path in (indexes if offline else ()) for _, _, line in read_index(path))
+        unread = {bare(line.digest) for line in lines if line.filename in offline and not line.is_revisit}
+        orphans = [
+            (file, at)
+            for file, at, url, digest in verifier.orphans()
+            if digest not in unread and not external.original(url, digest)
+        ]
+    findings.notes += [
+        f"Not checked: {count:,} WARCs that were offloaded to {folder}, since none of them is there now"
+        for folder, count in Counter(offline.values()).items()
+    ]
     for check in map(RecordCheck, roots):
         findings.damage += [flaw.text for flaw in check.flaws()]
         findings.notes += [

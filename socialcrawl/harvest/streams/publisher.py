@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.harvest.feeder import Feeder
+from socialcrawl.publish.binding import bind
 from socialcrawl.publish.enforcing import enforce
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.html import write_report
@@ -49,6 +50,7 @@ class Publisher:
             opened = OpenCollection(collection, store)
             opened.plugins = session.plugins
             closed = {file.name for file in store.scan(FILES, "harvest", id) if file.sha256} - self._files
+            bind(opened)
             refresh_views(opened)
             for told in enforce(opened):
                 session.say(told.text)

@@ -1,46 +1,28 @@
-"""A stream may run for weeks, so it makes way for a crawl or a patch and goes on afterwards, or says why not.
+"""A stream may run for weeks, so it makes way for a crawl or a patch and goes on afterwards, or says why not."""
 
-Both signs are locked files, which die with their process.
-"""
-
-import fcntl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.harvest.presence import Presence, try_lock
+from socialcrawl.harvest.presence import Presence
 from socialcrawl.schema.tables import WORKERS
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import BusyError
+from socialcrawl.util.signs import is_shown, shown
 
 _WANTED, _REFUSED = "turn-wanted", "turn-refused"
 
 
 @contextmanager
-def _shown(sign: Path, text: str = "") -> Iterator[None]:
-    with sign.open("w") as file:
-        file.write(text)
-        file.flush()
-        fcntl.flock(file, fcntl.LOCK_SH)
-        yield
-
-
-def _is_shown(sign: Path) -> bool:
-    with sign.open("ab") as file:
-        return not try_lock(file)
-
-
-@contextmanager
 def taking_turn(collection: Collection, command: str, say: Callable[[str], None]) -> Iterator[None]:
     """Wait for a running stream to close, and keep it from starting again. Raises BusyError if it will not."""
-    with _shown(collection.state / _WANTED):
+    with shown(collection.state / _WANTED):
         if collection.running_stream():
             say(f"A stream is running: asking it to make way for this {command}")
         while holder := collection.running_stream():
-            if _is_shown(refusal := collection.state / _REFUSED):
+            if is_shown(refusal := collection.state / _REFUSED):
                 raise BusyError(
                     f"the collection {collection.root} is busy: {holder}, and does not make way: {refusal.read_text()}."
                     f" End it, run the {command} and start it again, or give the stream a collection of its own"
@@ -64,9 +46,9 @@ def check_no_stream(collection: Collection, store: Store, patience: float, comma
 
 @contextmanager
 def refusing_turns(collection: Collection, why: str) -> Iterator[None]:
-    with _shown(collection.state / _REFUSED, why):
+    with shown(collection.state / _REFUSED, why):
         yield
 
 
 def turn_is_wanted(collection: Collection) -> bool:
-    return _is_shown(collection.state / _WANTED)
+    return is_shown(collection.state / _WANTED)

@@ -1,0 +1,47 @@
+"""The orders that bind a collection: those in its own records/, and those of its set that it has yet to take over."""
+
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.store.event_log import EventLog
+from socialcrawl.util.errors import SocialcrawlError
+
+Event = dict[str, Any]
+ORDERS = ("withdraw", "restore", "erase")
+SET_ORDER = "set_order"  # the field by which an event is known again in each collection of a set
+_STAMPS = ("v", "time", "at", "event")
+
+
+def set_log(folder: Path) -> EventLog:
+    return EventLog(folder / ".orders")
+
+
+def record_in_set(folder: Path, events: Iterable[Event]) -> list[Event]:
+    """Gives them as they are on record."""
+    log, recorded = set_log(folder), [event | {SET_ORDER: uuid.uuid4().hex} for event in events]
+    log.path.parent.mkdir(exist_ok=True)
+    _append(log, recorded)
+    return recorded
+
+
+def record(collection: Collection, events: Iterable[Event]) -> None:
+    _append(collection.event_log, events)
+
+
+def _append(log: EventLog, events: Iterable[Event]) -> None:
+    details = [(event["event"], {key: event[key] for key in event if key not in _STAMPS}) for event in events]
+    if details:
+        log.append_all(details, witness=any(kind != "restore" for kind, _ in details))
+
+
+def not_taken_over(collection: Collection, own: list[Event]) -> list[Event]:
+    log = set_log(collection.root.parent)
+    if not log.path.parent.is_dir():
+        return []
+    if damage := log.damage():
+        raise SocialcrawlError(f"{damage}, so what is withdrawn from the set is not known. Restore it from a copy")
+    known = {event.get(SET_ORDER) for event in own}
+    return [event for event in log if event["event"] in ORDERS and event[SET_ORDER] not in known]

@@ -1,0 +1,1 @@
+"""Removes a subject's bytes for good."""

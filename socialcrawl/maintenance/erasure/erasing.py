@@ -1,0 +1,210 @@
+"""An erasure, step by step. The subject is withdrawn first, so that it is out of access whatever happens later.
+
+The WARCs and records/ are rewritten, and all else is made anew from them, so no free page or old index can keep it.
+"""
+
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from socialcrawl.catalog.database import FOLDER
+from socialcrawl.collection import orders
+from socialcrawl.collection.custody import bring_back
+from socialcrawl.collection.folder import HALF_ERASED, Collection
+from socialcrawl.collection.opened import OpenCollection, open_collection
+from socialcrawl.collection.plugin_set import for_reading, plugins_of
+from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.maintenance.erasure import files
+from socialcrawl.maintenance.erasure.captures import Rewriter
+from socialcrawl.maintenance.erasure.lines import Lines
+from socialcrawl.maintenance.erasure.plan import Plan, plan_for
+from socialcrawl.maintenance.erasure.scrubber import Scrubber
+from socialcrawl.maintenance.rebuild import rebuild_in_turn
+from socialcrawl.publish import withdraw
+from socialcrawl.publish.enforcing import enforce, written_since
+from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
+from socialcrawl.publish.locating import contents
+from socialcrawl.publish.members import Members
+from socialcrawl.publish.naming import Naming
+from socialcrawl.publish.told import Told
+from socialcrawl.publish.upkeep import reach_targets, rebuilt_with_ours
+from socialcrawl.publish.whole_copies import has_copy
+from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.tables import FILES
+from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.lookup import latest_harvest
+from socialcrawl.util.errors import BusyError, SocialcrawlError
+from socialcrawl.util.files import sha256_of
+from socialcrawl.util.terminal import say
+from socialcrawl.warc.losses import Losses
+from socialcrawl.warc.names import series_of_file
+from socialcrawl.warc.record_check import RecordCheck, harvest_record, recorded_checksums
+from socialcrawl.warc.replacements import replacements
+
+_ALSO = (
+    "Replies that hold others too are redacted, and others' views are made anew. Its names go from the logs, journals and"
+    " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted."
+)
+_SHARED = "The MongoDB server's own files, oplog and backups are not reached, nor are the folders on other machines."
+
+
+def preview(members: Members, naming: Naming) -> Iterator[Told]:
+    def listed(opened: OpenCollection) -> Iterator[Told]:
+        holdings = holdings_of(opened, naming.orders)
+        yield from contents(opened, holdings)
+        scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
+        yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
+        yield from withdraw.namesakes(opened, naming)
+
+    half_done = [collection for collection in members.working if collection.erasure_plan.exists()]
+    yield from (Told(f"{collection.name}: An erasure that was cut off is finished first.") for collection in half_done)
+    with members.without(half_done):
+        yield from members.look_for(naming)
+        yield from members.each(listed)
+    yield Told(_ALSO)
+
+
+def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
+    yield from members.each_folder(partial(finish_erasure, store=members.store))
+    yield from members.look_for(naming)
+    given = [order for order in naming.orders if not (order.unheld and _is_erased(members, naming, order))]
+    if not given:
+        yield from members.each(lambda opened: [Told("It has been erased."), *withdraw.take_effect(opened)])
+        return
+    yield from withdraw.give(members, list(map(event_of, given)))
+    common = Plan()
+    yield from members.each(partial(_withdraw_first, given, common))
+    if members.is_set:
+        yield from _erase_in_set(members, given, common, reason)
+    yield from members.each_folder(partial(_erase_in, members.store, given, common, reason))
+    yield from members.each(partial(withdraw.namesakes, naming=naming))
+
+
+def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
+    names = next(named.by_name for named in naming if order.subject in named.by_name)
+    return all(Withdrawals(collection).erased.that_took(names) for collection in members.working)
+
+
+def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollection) -> None:
+    """What is left undone is told of later. One collection of a set may know names of it that another only mentions."""
+    withdraw.take_effect(opened)
+    plan = plan_for(opened, holdings_of(opened, given))
+    common.subjects |= plan.subjects
+    common.handles |= plan.handles
+
+
+def _erase_in_set(members: Members, given: list[Withdrawal], common: Plan, reason: str) -> Iterator[Told]:
+    common.subjects.update(event_of(order)["subject"] for order in given)
+    members.on_record([{"event": "erase", "reason": reason, **msgspec.to_builtins(common.erasure)}])
+    orders.set_log(members.root).rewrite(Lines(Scrubber(common, Plugins({})), common.erased).event)
+    yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
+
+
+def _erase_in(
+    store: str | None, given: list[Withdrawal], common: Plan, reason: str, collection: Collection
+) -> Iterator[Told]:
+    try:
+        with collection.locked("erase"), collection.files_held():
+            _settle(collection, store)
+            with open_collection(collection.root, store) as opened:
+                enforce(opened)
+                plan = _make_plan(opened, given, common, reason)
+            yield from _carry_out(collection, store, plan)
+    except (BusyError, NotReady) as error:
+        yield Told(f"It is withdrawn, but not yet erased: {error}\nThen give this command again.", undone=True)
+
+
+class NotReady(SocialcrawlError):
+    """Nothing has been erased."""
+
+
+def _settle(collection: Collection, store: str | None) -> None:
+    """Every WARC must be at hand, whole and closed, and the store must know all that they hold."""
+    if away := {name: at for name, at in collection.warcs.away().items() if name not in Losses(collection.root).warcs}:
+        raise NotReady(bring_back(away))
+    with open_collection(collection.root, store) as opened:
+        last = latest_harvest(opened.store)
+        expected = {file.name: file.sha256 for file in opened.store.scan(FILES) if file.sha256}
+    for name, checksum in (expected | recorded_checksums(collection.root)).items():
+        path = collection.warcs.path(name)
+        if not path.exists() or sha256_of(path) != checksum:
+            state = "is not as it was written" if path.exists() else "is not there"
+            raise NotReady(f"{path} {state}. Bring it back, or run `socialcrawl rebuild --accept-loss`")
+    if flaws := RecordCheck(collection.root).flaws():
+        raise NotReady(flaws[0].text)
+    if (last and not last.finished) or any(collection.archive.glob("*.open")):
+        rebuild_in_turn(collection, say, store_url=store)
+
+
+def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan, reason: str) -> Plan:
+    collection, holdings = opened.collection, holdings_of(opened, given)
+    if lacking := [line.url for line in holdings.shared if not has_copy(opened, line)]:
+        raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
+    plan = replace(plan_for(opened, holdings), id=uuid.uuid4().hex, reason=reason, began=time.time())
+    plan.subjects |= common.subjects
+    plan.handles |= common.handles
+    plan.exports = list(earlier_exports(opened, list(holdings.orders.standing)))
+    rewriter = Rewriter(plan, opened.plugins, Scrubber(plan, opened.plugins), collection.state)
+    for path in collection.warcs.at_hand():
+        say(f"Reading {path.name}")
+        rewriter.survey(path)
+    plan.save(collection)
+    return plan
+
+
+def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
+    """One that was cut off, if there is any."""
+    if collection.erasure_plan.exists():
+        with collection.locked("erase"), collection.files_held():
+            if away := collection.warcs.away():
+                raise SocialcrawlError(f"{HALF_ERASED}. {bring_back(away)}")
+            yield from _carry_out(collection, store, Plan.load(collection))
+
+
+def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterator[Told]:
+    """Each step can be taken again."""
+    if all(event.get("id") != plan.id for event in up_to_date(collection).erased.events):
+        details = {"id": plan.id, "reason": plan.reason, "exports": plan.exports, "is_carried_out": True}
+        orders.record(collection, [{"event": "erase", **details, **msgspec.to_builtins(plan.erasure)}])
+    plugins = _plugins(collection)
+    scrubber = Scrubber(plan, plugins)
+    rewriter = Rewriter(plan, plugins, scrubber, collection.state)
+    for path in collection.warcs.at_hand():
+        if series_of_file(path.name):
+            files.replace_warc(collection, path, rewriter)
+    absent = list(files.replace_offloaded_copies(collection))
+    for path in files.spare_files(collection, scrubber):
+        path.unlink()
+    files.erase_from_records(collection, scrubber, Lines(scrubber, plan.erased))
+    shutil.rmtree(collection.state / FOLDER, ignore_errors=True)
+    rebuilt = rebuild_in_turn(collection, say, store_url=store)
+    with open_collection(collection.root, store) as opened:
+        written, is_shared = written_since(opened, plan.began), opened.store.shared
+        collection.record("enforced", orders=opened.withdrawals.enforced, urls={}, files=written)
+    files.remove_leftovers(collection)
+    collection.erasure_plan.unlink()
+    replaced = sum(each.edition >= int(plan.began) for each in replacements(collection.root).values())
+    yield Told(f"Erased. {replaced:,} WARCs were replaced; records/events.jsonl has their old and new checksums.")
+    if any(isinstance(key, AccountKey) for key in plan.names):
+        yield Told(withdraw.MENTIONS_STAY)
+    yield from (Told(f"Gap: {gap}") for gap in rebuilt.gaps)
+    yield from (Told(problem, undone=True) for problem in reach_targets(collection))
+    for root in rebuilt_with_ours(collection):
+        yield Told(f"The collection {root} was rebuilt with our WARCs in it: erase there too.", undone=True)
+    yield from (Told(f"If {path} is kept elsewhere, as on tape, that copy still holds it.") for path in absent)
+    yield from (Told(f"Earlier export that may hold it: {name}") for name in plan.exports)
+    yield from [Told(_SHARED)] if is_shared else []
+
+
+def _plugins(collection: Collection) -> Plugins:
+    """Without the store, which a kill may have taken."""
+    ids = harvests_in(collection.root)
+    harvests = [record.harvest for id in ids if (record := harvest_record(collection.root, id))]
+    used = for_reading(plugins_of(collection, None), harvests)
+    return Plugins.known(collection.localised(harvests[-1].settings if harvests else {}), used)

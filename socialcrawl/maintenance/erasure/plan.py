@@ -1,0 +1,119 @@
+"""What one collection is to erase. It is the last place that names the subject, and goes when all else is done."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+
+import msgspec
+
+from socialcrawl.catalog.versions import profile_versions
+from socialcrawl.collection.erased import Erased, Erasure
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.collection.subjects import PageKey, Subject, handle_key, read_subject, subject_name
+from socialcrawl.plugin.model import Ref
+from socialcrawl.publish.belongings import Belongings
+from socialcrawl.publish.holdings import Holdings
+from socialcrawl.schema.entry import Location
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import SEEDS
+from socialcrawl.store.lookup import bound_account, find_account
+from socialcrawl.util import urls
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import write_json
+
+FORMAT = 1
+
+
+class Plan(msgspec.Struct, dict=True):
+    format: int = FORMAT
+    id: str = ""
+    reason: str = ""
+    began: float = 0
+    subjects: set[str] = set()  # with each name of each post
+    handles: set[AccountKey] = set()  # and other values that have asked for an account
+    urls: set[str] = set()
+    posts_by: dict[str, int] = {}
+    exports: list[str] = []
+    # From a first reading of the WARCs, so that a revisit is known after its original has gone.
+    views: set[str] = set()  # digests
+    replies: dict[str, tuple[str, Location]] = {}  # by record id: the digest that each will have, and its place
+
+    @property
+    def erasure(self) -> Erasure:
+        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.posts_by)
+
+    @cached_property
+    def erased(self) -> Erased:
+        return Erased([self.erasure])
+
+    @property
+    def names(self) -> set[PostKey | AccountKey]:
+        """By which a platform may have been asked for it."""
+        keys = (
+            key for key in (*map(read_subject, self.subjects), *self.handles) if isinstance(key, PostKey | AccountKey)
+        )
+        return {type(key)(key.platform, key.id.removeprefix("@")) for key in keys}
+
+    @cached_property
+    def _words(self) -> set[bytes]:
+        longest = (max(re.findall(rb"\w+", key.id.lower().encode()), key=len, default=b"") for key in self.names)
+        return set(longest)
+
+    def may_be_named_in(self, data: bytes) -> bool:
+        return not self._words.isdisjoint(re.findall(rb"\w+", data.lower()))
+
+    def save(self, collection: Collection) -> None:
+        write_json(collection.erasure_plan, self)
+
+    @classmethod
+    def load(cls, collection: Collection) -> "Plan":
+        try:
+            return msgspec.json.decode(collection.erasure_plan.read_bytes(), type=cls)
+        except ValueError as error:
+            raise SocialcrawlError(f"{collection.erasure_plan} is damaged ({error}); restore it from a copy") from None
+
+
+def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
+    orders, plan = holdings.orders, Plan()
+    subjects: set[Subject] = {*orders.standing, *orders.on_platforms}
+    subjects -= {read_subject(each.under) for each in orders.standing.values() if each.under.startswith("account ")}
+    for held in holdings.posts:
+        subjects.update(held.names)
+    plan.subjects, plan.urls = set(map(subject_name, subjects)), set(orders.urls)
+    with closing(Belongings(opened)) as belongings:
+        for subject in (each for each in orders.standing if not isinstance(each, PageKey)):
+            own = [
+                held for held in holdings.posts if subject in (held.key, held.author_key) and not held.post.repost_of
+            ]
+            plan.urls |= belongings.addresses(subject, own)
+    for key in (each for each in orders.standing if isinstance(each, AccountKey)):
+        plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
+    plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
+    platforms = opened.plugins.platforms
+    counted = (
+        held
+        for held in holdings.posts
+        if not held.post.repost_of or held.platform not in platforms or platforms[held.platform].counts_reposts
+    )
+    stays = (held.author_key for held in counted if held.author_key not in subjects)
+    plan.posts_by = dict(Counter(map(str, stays)))
+    return plan
+
+
+def _handles_of(opened: OpenCollection, key: AccountKey, holdings: Holdings) -> Iterator[str]:
+    """Less those that another account now has."""
+    store, platform = opened.store, opened.plugins.platforms.get(key.platform)
+    names = {held.post.author for held in holdings.posts if held.author_key == key}
+    for held in (each for each in holdings.accounts if each.key == key):
+        names.update(held.former, (ref.value for ref in (held.seed, *(ref for _, ref in held.earlier_seeds)) if ref))
+        for account in (held.account, *(profile.account for profile in profile_versions(store, key))):
+            names.update((account.handle, account.locator, platform.recheck(account) if platform else ""))
+    seeds = (seed.ref for seed in store.scan(SEEDS) if (seed.ref.platform, seed.ref.kind) == (key.platform, "timeline"))
+    names.update(ref.value for ref in seeds if (bound := bound_account(store, ref)) and bound.key == key)
+    for name in filter(None, names):
+        owner = find_account(store, Ref(key.platform, "timeline", name))
+        if owner is None or owner.key == key:
+            yield name.removeprefix("id:")

@@ -1,0 +1,293 @@
+"""What is erased is in no file, and all else stays as it was."""
+
+import json
+import shutil
+from functools import partial
+from importlib import import_module
+
+import bson
+import pytest
+from harness import Archivist, get, pywb, snapshot, until
+from library import files_with, indexed, picture, served, text_of
+from outbackcdx import outbackcdx
+from test_crashes import die_at
+from test_history_cases import exported
+from test_streams import listen, say
+
+from socialcrawl.plugin import Platform
+from socialcrawl.util.files import sha256_of
+
+slow = pytest.mark.slow
+ZORRO = rb"SECRET|(?i:zorro)"
+HANDLES = {
+    "x": "{}",
+    "bluesky": "{}.bsky.social",
+    "mastodon": "{}@social.example",
+    "tumblr": "{}",
+    "flickr": "{}",
+}
+
+
+def erase(user, *what, expect=0, root=None):
+    return user.run("erase", root or user.collection, *what, "--reason", "case 7", "--yes", expect=expect)
+
+
+def rows(user):
+    """Less what tells of the erased."""
+    changing = ("seed", "links", "short_links", "quote_of", "reply_to", "mentions")
+    posts = (row for row in user.posts() if not row["repost_of"])
+    return {row["text"].split()[0]: {k: v for k, v in row.items() if k not in changing} for row in posts}
+
+
+def is_sound(user):
+    user.run("verify", user.collection)
+    user.check_warcs()
+    before = rows(user)
+    shutil.rmtree(user.collection / "state")
+    assert "Gap" not in user.run("rebuild", user.collection).out
+    user.run("verify", user.collection)
+    return rows(user) == before
+
+
+@pytest.fixture(params=sorted(HANDLES))
+def town(request, user, world):
+    """Zorro's posts stand among others' in timelines, a hashtag and a thread. Gives the seeds."""
+    platform = request.param
+    zorro, bo = (world.person(platform, HANDLES[platform].format(name)) for name in ("zorro", "bo"))
+    zorro.name, zorro.description = "SECRETname", "SECRETbio"
+    zorro.picture = picture(world, "https://p.example/face.svg", "SECRETface")
+    first = world.post(bo, "first", 1000, tags=["t"])
+    post = world.post(zorro, "SECRETtext", 900, tags=["t"], images=["https://p.example/own.svg"], alt="SECRETalt")
+    picture(world, post.images[0], "SECRETphoto")
+    world.post(bo, "last", 100, tags=["t"], images=["https://p.example/bo.svg"])
+    if platform in ("x", "bluesky", "mastodon"):
+        world.post(zorro, "SECRETreply", 800, reply_to=first)
+        world.post(bo, "answer", 700, reply_to=post)
+        world.post(bo, "quote", 600, quote_of=post)
+        world.post(bo, "", 500, repost_of=post)
+        world.post(zorro, "", 400, repost_of=first)
+    tag = {"x": "search #t", "bluesky": "search #t", "mastodon": "hashtag t@social.example"}.get(platform, "hashtag t")
+    seeds = [f"{platform} timeline {zorro.handle}", f"{platform} timeline {bo.handle}", f"{platform} {tag}"]
+    for _ in range(2):
+        user.crawl("\n".join(seeds), expect=None)
+    return seeds
+
+
+def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
+    user.run("merge", user.collection, target, "--index-api")
+    others = {name: row for name, row in rows(user).items() if "SECRET" not in name}
+    assert len(files_with(ZORRO, user.collection)) > 8 and files_with(ZORRO, target)
+    erase(user, town[0])
+    assert files_with(ZORRO, user.collection, target) == []
+    assert rows(user) == others and is_sound(user)
+    user.run("verify", target)
+
+    world.clock_offset += 1000
+    for person, text in zip(world.people, ("SECRETlater", "later"), strict=True):
+        world.post(person, text, 90, tags=["t"])
+    assert "seeds.txt:1: what it names has been erased" in user.crawl(None).err
+    assert files_with(ZORRO, user.collection) == [] and "later" in rows(user) and is_sound(user)
+    assert "cannot be undone" in user.run("restore", user.collection, town[0], expect=2).err
+
+
+def test_a_post_goes_and_its_author_stays(user, town):
+    before, marks = rows(user), rb"SECRET(text|alt|photo)"
+    erase(user, before.pop("SECRETtext")["url"])
+    assert files_with(marks, user.collection) == [] and rows(user) == before
+    user.crawl(None)
+    assert "count" not in user.run("gaps", user.collection, "--all").out
+    assert files_with(marks, user.collection) == [] and is_sound(user)
+
+
+@slow
+def test_one_erasure_after_another(user, town):
+    erase(user, rows(user)["SECRETtext"]["url"])
+    erase(user, rows(user)["first"]["url"])
+    erase(user, town[0])
+    assert files_with(ZORRO, user.collection) == [] and "last" in rows(user) and is_sound(user)
+    assert "It has been erased" in erase(user, town[0]).out
+
+
+def test_it_shows_what_will_go_and_asks(user, secret):
+    before = snapshot(user.collection / "archive")
+    out = user.run("erase", user.collection, secret, "--reason", "r", "--dry-run").out
+    assert "Post: https://x.com/anna/status/" in out and "private.svg" in out and "API reply" in out
+    assert "give --yes" in user.run("erase", user.collection, secret, "--reason", "r", expect=2).err
+    assert snapshot(user.collection / "archive") == before and "SECRET" in user.texts()
+
+
+def test_replaced_files_are_on_record_with_both_checksums(user, secret):
+    before = {path: sha256_of(path) for path in user.warcs()}
+    erase(user, secret)
+    events = map(json.loads, (user.collection / "records/events.jsonl").read_text().splitlines())
+    replaced = {event["name"]: (event["old"], event["new"]) for event in events if event["event"] == "replaced"}
+    changed = {path.name: (old, sha256_of(path)) for path, old in before.items() if old != sha256_of(path)}
+    assert changed and changed.items() <= replaced.items()
+    assert any("erased" in record.headers.get("Socialcrawl-Redacted", "") for record in user.records("response", "api"))
+    assert "case 7" in user.run("locate", user.collection, secret).out + user.why(secret)
+    for format in ("wacz", "twarc", "jsonl"):
+        assert b"comment" in (data := exported(user, format)) and b"SECRET" not in data
+    user.run("export", user.collection, "--format", "bag", "-o", "bag")
+    assert files_with(b"SECRET", user.folder / "bag") == []
+
+
+@slow
+@pytest.mark.parametrize("step", range(0, 400, 23))
+def test_a_kill_is_mended_by_giving_it_again(user, secret, target, step):
+    user.run("merge", user.collection, target, "--index-api")
+    arguments = ("erase", user.collection, "@anna", "--reason", "r", "--yes")
+    user.start(*arguments, prepare=partial(die_at, step + 1, step % 4)).wait()
+    if step % 2 and (user.collection / "erasing.json").exists():
+        assert "was cut off" in user.crawl(None, expect=None).err
+        user.run("run-due", user.collection)
+    else:
+        user.run(*arguments)
+    assert files_with(b"SECRET|(?i:anna)", user.collection, target) == []
+    assert user.texts() == ["comment"] and is_sound(user)
+    user.run("verify", target)
+
+
+def test_a_host_goes_with_its_name(user, world, target):
+    photo = picture(world, "https://cdn.example/1.svg", "SECRET photo")
+    world.page("https://libel.example/", f"<p>SECRET<img src={photo}><a href=/2>2</a><a href=https://b.example/>b</a>")
+    world.page("https://libel.example/2", "<p>SECRET")
+    world.page("https://b.example/", "<p>fine")
+    user.crawl("https://libel.example/\nhttps://b.example/", web__hops=1)
+    user.run("merge", user.collection, target)
+    erase(user, "libel.example")
+    assert files_with(b"SECRET|libel", user.collection, target) == [] and is_sound(user)
+    user.crawl(None)
+    assert files_with(b"SECRET|libel", user.collection) == []
+    assert "https://b.example/" in {url for _, url in indexed(target)}
+
+
+@slow
+def test_a_picture_that_another_has_posted_too_stays_theirs(user, world, target):
+    for name in ("anna", "bo"):
+        url = picture(world, f"https://p.example/{name}.svg", "SHARED")
+        world.post(world.person("x", name), f"by-{name}", images=[url])
+        picture(world, url, "SHARED")
+        user.crawl("@anna" if name == "anna" else "@anna\n@bo", warc__dedupe_across_urls="true")
+    user.run("merge", user.collection, target)
+    erase(user, "@anna")
+    assert files_with(b"anna", user.collection, target) == [] and b"SHARED" in exported(user, "wacz")
+    for collection in (user.collection, target):
+        with pywb(collection) as replay:
+            assert b"SHARED" in get(replay + url)[1]
+        user.run("verify", collection)
+    assert is_sound(user)
+    erase(user, "@bo")
+    assert files_with(b"SHARED", user.collection, target) == []
+
+
+@slow
+@pytest.mark.parametrize("platform", ["x", "bluesky", "mastodon"])
+def test_a_streams_messages_go_and_later_ones_are_never_written(user, world, platform):
+    zorro, bo = (world.person(platform, HANDLES[platform].format(name)) for name in ("zorro", "bo"))
+    seed = "mastodon hashtag klima@social.example" if platform == "mastodon" else f"{platform} search klima"
+    for text in ("first", "second"):
+        run = listen(user, seed, "60s", **({"mastodon__server": "social.example"} if platform == "mastodon" else {}))
+        say(user, zorro, f"SECRET {text}")
+        say(user, bo, text)
+        until(lambda text=text: text in user.texts())
+        run.kill(2)
+        run.wait()
+        if text == "first":
+            erase(
+                user,
+                user.posts("--query", "zorro OR klima", "--account", zorro.handle)[0]["url"].rsplit(
+                    "/", 1 + (platform != "mastodon")
+                )[0],
+            )
+        assert files_with(ZORRO, user.collection) == []
+    assert user.texts() == ["first", "second"] and is_sound(user)
+
+
+def test_imported_posts_go_too(user, sandbox, secret):
+    user.run("export", user.collection, "--format", "twarc", "-o", "t.jsonl")
+    other = Archivist(user.folder, sandbox, "other")
+    for _ in range(2):
+        other.run("import", "t.jsonl", "-o", other.collection)
+        if "SECRET" in other.texts():
+            erase(other, "@anna")
+        assert files_with(b"SECRET|(?i:anna)", other.collection) == [] and other.texts() == ["comment"]
+    assert is_sound(other)
+
+
+def test_a_target_that_is_away_is_named_until_it_is_reached(user, secret, target):
+    user.run("merge", user.collection, target, "--index-api")
+    away = target.rename(user.folder / "away")
+    assert f"Could not reach the target {target}" in erase(user, "@anna", expect=3).out
+    assert str(target) in user.run("status", user.collection, expect=3).out
+    away.rename(target)
+    user.run("run-due", user.collection)
+    assert files_with(b"SECRET|(?i:anna)", target) == [] and b"comment" in text_of(served(target))
+    user.run("verify", target)
+    user.run("verify", user.collection)
+
+
+@slow
+def test_outbackcdx_loses_its_lines_even_if_no_withdrawal_has_reached_it(user, secret, target):
+    with outbackcdx() as server:
+        user.run("merge", user.collection, server.url, "--folder", target)
+        away = target.rename(user.folder / "away")
+        erase(user, "@anna", expect=3)
+        away.rename(target)
+        user.run("run-due", user.collection)
+        assert "anna" not in str(server.records()).lower() and server.records("https://x.com/bo")
+    assert files_with(b"SECRET", target) == []
+
+
+def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret):
+    (tape := user.folder / "tape").mkdir()
+    user.run("offload", user.collection, tape)
+    away = tape.rename(user.folder / "away")
+    assert str(tape / next(away.glob("*-api-*")).name) in erase(user, secret, expect=3).out
+    assert user.texts() == ["comment"]
+    away.rename(tape)
+    erase(user, secret)
+    assert files_with(b"SECRET", user.collection, tape) == []
+    user.run("verify", user.collection)
+
+
+def test_a_set_is_erased_from_and_so_are_its_later_collections(user, world, sandbox):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    world.post(bo, "comment", quote_of=world.post(anna, "SECRET", 900))
+    (root := user.folder / "set").mkdir()
+    one, two, later = (Archivist(user.folder, sandbox, f"set/{name}") for name in ("one", "two", "later"))
+    one.crawl("@anna")
+    two.crawl("@bo")
+    erase(user, "@anna", root=root)
+    later.crawl("@bo\n@anna")
+    assert files_with(b"SECRET|(?i:anna)", root) == [] and later.texts() == two.texts() == ["comment"]
+    user.run("status", root)
+
+
+@slow
+def test_a_shared_store_is_erased_from(user, world, mongo_url):
+    import pymongo
+
+    user.env["SOCIALCRAWL_STORE"] = mongo_url
+    world.post(world.person("x", "bo"), "comment", quote_of=world.post(world.person("x", "anna"), "SECRET", 900))
+    user.crawl("@anna\n@bo")
+    assert "MongoDB" in erase(user, "@anna", expect=None).out
+    with pymongo.MongoClient(mongo_url) as client:
+        database = client.get_default_database()
+        documents = [document for name in database.list_collection_names() for document in database[name].find()]
+    (user.collection / "dump").write_bytes(b"".join(map(bson.encode, documents)))
+    assert files_with(b"SECRET|(?i:anna)", user.collection) == [] and user.texts() == ["comment"]
+
+
+def without_erase():
+    for name in HANDLES:
+        import_module(f"socialcrawl_extractors.{name}")
+    for platform in Platform.__subclasses__():
+        platform.erase = Platform.erase
+
+
+@slow
+def test_a_plugin_that_cannot_erase_loses_the_reply_but_no_other_post(user, town):
+    others = {name: row for name, row in rows(user).items() if "SECRET" not in name}
+    run = user.start("erase", user.collection, town[0], "--reason", "r", "--yes", prepare=without_erase).wait()
+    assert run.status == 0 and b"{}" in {record.payload for record in user.records("response", "api")}
+    assert files_with(b"SECRET", user.collection) == [] and rows(user) == others and is_sound(user)

@@ -1,0 +1,186 @@
+"""What an order can name, whom it binds and for how long, and how it is shown."""
+
+import time
+
+import pytest
+from harness import Archivist, free_port, get, hits, listening, snapshot, until
+from library import PHOTO, files_with, indexed, unpacked
+from test_history_cases import exported
+
+from socialcrawl.util import times
+
+slow = pytest.mark.slow
+
+
+def urls_in(collection):
+    return {url for _, url in indexed(collection) if url.startswith("http") and not url.endswith("robots.txt")}
+
+
+def test_a_dry_run_lists_copies_and_versions_and_changes_nothing(user, world, secret, target):
+    world.edit(world.messages[0], "SECRET edited")
+    user.crawl(None)
+    user.run("merge", user.collection, target)
+    user.run("export", user.collection, "--format", "csv", "-o", "old.csv")
+    before = [snapshot(folder) for folder in (target, user.collection / "indexes", user.collection / "records")]
+    out = user.run("withdraw", user.collection, secret, "--dry-run").out
+    assert all(part in out for part in ("2 versions", PHOTO, f"The merged target {target} has", "old.csv"))
+    assert [snapshot(folder) for folder in (target, user.collection / "indexes", user.collection / "records")] == before
+
+
+def test_an_embargo_ends_by_itself(user, secret, target):
+    user.run("merge", user.collection, target)
+    assert "has passed" in user.run("withdraw", user.collection, secret, "--until", "2020-01-01", expect=2).err
+    end = int(time.time()) + 8
+    user.run("withdraw", user.collection, secret, "--until", times.iso(end))
+    assert b"SECRET" not in unpacked(target) and f"until {times.iso(end)}" in user.why(secret)
+    until(lambda: time.time() > end)
+    assert "SECRET" in user.texts() and "embargo" in user.run("status", user.collection, expect=None).out
+    user.run("run-due", user.collection)
+    assert b"SECRET photo" in unpacked(target) and "No order stands" in user.run("locate", user.collection).out
+
+
+@pytest.mark.parametrize(
+    ("what", "gone"),
+    [
+        ("avis.example", {0, 1, 2, 3}),
+        ("http://(example,avis,", {0, 1, 2, 3}),
+        ("https://avis.example/news/*", {1, 2}),
+        ("https://avis.example/", {0}),
+    ],
+)
+def test_a_host_or_a_prefix_takes_what_is_under_it_and_no_more(user, world, what, gone):
+    paths = ("avis.example/", "avis.example/news/1", "www.avis.example/news/2", "blog.avis.example/", "avisen.example/")
+    pages = [world.page(f"https://{path}", f"<p>{number}") for number, path in enumerate(paths)]
+    user.crawl("\n".join(pages))
+    user.run("withdraw", user.collection, what)
+    user.sandbox.hits.clear()
+    user.crawl(None)
+    kept = {page for number, page in enumerate(pages) if number not in gone}
+    assert urls_in(user.collection) & set(pages) == kept == {hit.url for hit in hits(user.sandbox, "example")}
+    user.run("restore", user.collection, what)
+    assert urls_in(user.collection) >= set(pages)
+
+
+def test_a_file_of_subjects_is_taken_whole_or_not_at_all(user, secret):
+    (file := user.folder / "order.csv").write_text(
+        f"Court order 7\n\nurl;note\n{secret};x\nhttps://x.com/search?q=a;y\n"
+    )
+    assert "order.csv:5:" in user.run("withdraw", user.collection, file, expect=2).err and "SECRET" in user.texts()
+    file.write_text(f"url;note\n{secret};x\n;\nhttps://x.com/BO;y\n")
+    user.run("withdraw", user.collection, file)
+    assert user.texts() == []
+
+
+@pytest.mark.parametrize("command", [("withdraw",), ("erase", "--reason", "r", "--yes")], ids=lambda words: words[0])
+def test_what_is_not_held_yet_is_kept_out(user, world, command):
+    bo, anna = world.person("x", "bo"), world.person("x", "anna")
+    world.post(bo, "first", 900)
+    user.crawl("@bo")
+    user.run(command[0], user.collection, "@Anna", *command[1:])
+    world.post(bo, "comment", 50, quote_of=world.post(anna, "SECRET", 100), mentions=[anna])
+    user.crawl(None)
+    assert user.texts() == ["comment", "first"] and not hits(user.sandbox, f"/users/{anna.id}/")
+    assert b"SECRET" not in exported(user, "wacz") + exported(user, "twarc")
+    assert command[0] == "withdraw" or files_with(b"SECRET", user.collection) == []
+
+
+def test_exports_lose_the_link_by_which_a_quote_names_a_withdrawn_author(user, secret):
+    user.run("withdraw", user.collection, "@anna")
+    for format in ("jsonl", "csv", "twarc", "graphml", "accounts", "wacz"):
+        assert b"anna" not in exported(user, format).lower(), format
+
+
+def test_an_imported_quote_does_not_name_a_withdrawn_author(user, sandbox, secret):
+    user.run("export", user.collection, "--format", "twarc", "-o", "t.jsonl")
+    other = Archivist(user.folder, sandbox, "other")
+    other.run("import", "t.jsonl", "-o", other.collection)
+    other.run("withdraw", other.collection, "@anna")
+    assert b"anna" not in exported(other, "wacz")
+
+
+def test_an_order_on_a_set_binds_every_member_now_and_later(user, world, sandbox):
+    world.post(world.person("x", "bo"), "comment", quote_of=world.post(world.person("x", "anna"), "SECRET", 900))
+    (root := user.folder / "set").mkdir()
+    one, broken, two, later = (Archivist(user.folder, sandbox, f"set/{name}") for name in ("a", "b", "c", "d"))
+    for member, seeds in ((one, "@anna"), (broken, "@anna"), (two, "@bo")):
+        member.crawl(seeds)
+    (broken.collection / "state").rename(user.folder / "state")
+    assert "b: Could not do it here" in user.run("withdraw", root, "@anna", expect=3).out
+    later.crawl("@anna\n@bo", expect=None)
+    assert one.texts() == [] and two.texts() == later.texts() == ["comment"]
+    assert b"SECRET" not in exported(two, "wacz") + exported(later, "wacz")
+    broken.run("rebuild", broken.collection)
+    assert broken.texts() == []
+    user.run("restore", root, "@anna")
+    assert one.texts() == broken.texts() == ["SECRET"]
+
+
+def test_why_status_and_locate_show_an_order(user, secret, target):
+    user.run("merge", user.collection, target)
+    user.run("export", user.collection, "--format", "wacz", "-o", "old.wacz")
+    statement = user.run("locate", user.collection, "@anna").out
+    assert all(part in statement for part in ("replayed here", "SHA-256", str(target), "old.wacz", "Not covered"))
+    user.run("withdraw", user.collection, "@anna", "--reason", "case 7")
+    for out in (user.why(secret), user.why(PHOTO), user.run("status", user.collection).out):
+        assert "Withdrawn: account x " in out and "case 7" in out
+    statement = user.run("locate", user.collection, "@anna").out
+    assert "replayed here" not in statement and "has 0 captures" in statement
+
+
+@slow
+def test_an_order_stops_a_running_crawl_from_asking(user, world):
+    world.page("https://slow.example/", "".join(f"<a href=/{n}>x</a>" for n in range(400)))
+    for number in range(400):
+        world.page(f"https://slow.example/{number}", "<p>SECRET")
+    pause = {"politeness__min_delay": 0.1, "politeness__max_delay": 0.1}
+    run = user.start(*user.arguments("https://slow.example/", web__hops=1, **pause))
+    until(lambda: len(hits(user.sandbox, "slow.example")) > 5)
+    user.run("withdraw", user.collection, "slow.example")
+    assert run.wait().status == 0 and len(hits(user.sandbox, "slow.example")) < 300
+    assert urls_in(user.collection) == set()
+
+
+@pytest.fixture
+def tape(user):
+    (folder := user.folder / "tape").mkdir()
+    return folder
+
+
+def test_work_goes_on_while_offloaded_warcs_are_away(user, world, secret, target, tape):
+    user.run("merge", user.collection, target)
+    before = snapshot(user.collection / "archive")
+    user.run("offload", user.collection, tape)
+    assert snapshot(tape) == before and user.warcs() == []
+    user.run("verify", user.collection)
+    assert b"SECRET photo" in exported(user, "wacz")
+    away = tape.rename(user.folder / "away")
+    world.post(world.people[1], "later", 5)
+    user.crawl(None)
+    assert "SECRET" in user.run("search", user.collection, "secret").out
+    user.run("withdraw", user.collection, secret)
+    assert b"SECRET" not in unpacked(target) and user.texts() == ["comment", "later"]
+    for command in (("rebuild",), ("export", "--format", "wacz", "-o", "a.wacz")):
+        assert (
+            str(tape / min(before)).rpartition("/")[0]
+            in user.run(command[0], user.collection, *command[1:], expect=1).err
+        )
+    assert str(tape) in user.run("locate", user.collection, secret).out
+    away.rename(tape)
+    user.run("rebuild", user.collection)
+    user.run("verify", user.collection)
+
+
+def test_offload_deletes_nothing_that_is_not_whole_there(user, secret, target, tape):
+    before = snapshot(user.collection / "archive")
+    assert "replayed or indexed" in user.run("offload", user.collection, target / "archive", expect=2).err
+    (tape / min(before)).write_bytes(b"another file")
+    assert "other content" in user.run("offload", user.collection, tape, expect=1).err
+    assert snapshot(user.collection / "archive") == before
+
+
+@slow
+def test_replay_reads_offloaded_warcs(user, secret, tape):
+    user.run("offload", user.collection, tape)
+    run = user.start("replay", user.collection, "--port", port := free_port())
+    until(lambda: listening(port) or run.status is not None)
+    assert b"SECRET" in get(f"http://127.0.0.1:{port}/denmark/mp_/{secret}")[1]
