@@ -193,12 +193,9 @@ def test_a_streams_messages_go_and_later_ones_are_never_written(user, world, pla
         run.kill(2)
         run.wait()
         if text == "first":
-            erase(
-                user,
-                user.posts("--query", "zorro OR klima", "--account", zorro.handle)[0]["url"].rsplit(
-                    "/", 1 + (platform != "mastodon")
-                )[0],
-            )
+            name = zorro.id if platform == "bluesky" else zorro.handle  # its stream gives no handle
+            assert user.texts("--query", f'"{name}" OR klima', "--account", name) == ["SECRET"]
+            erase(user, f"{platform} timeline {name}")
         assert files_with(ZORRO, user.collection) == []
     assert user.texts() == ["first", "second"] and is_sound(user)
 

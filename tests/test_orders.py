@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from harness import Archivist, free_port, get, hits, listening, snapshot, until
+from harness import Archivist, free_port, get, hits, listening, snapshot, tool, until
 from library import PHOTO, files_with, indexed, unpacked
 from test_history_cases import exported
 
@@ -62,9 +62,7 @@ def test_a_host_or_a_prefix_takes_what_is_under_it_and_no_more(user, world, what
 
 
 def test_a_file_of_subjects_is_taken_whole_or_not_at_all(user, secret):
-    (file := user.folder / "order.csv").write_text(
-        f"Court order 7\n\nurl;note\n{secret};x\nhttps://x.com/search?q=a;y\n"
-    )
+    (file := user.folder / "order.csv").write_text(f"Court order 7\n\nurl;note\n{secret};x\nx search klima;y\n")
     assert "order.csv:5:" in user.run("withdraw", user.collection, file, expect=2).err and "SECRET" in user.texts()
     file.write_text(f"url;note\n{secret};x\n;\nhttps://x.com/BO;y\n")
     user.run("withdraw", user.collection, file)
@@ -181,6 +179,6 @@ def test_offload_deletes_nothing_that_is_not_whole_there(user, secret, target, t
 @slow
 def test_replay_reads_offloaded_warcs(user, secret, tape):
     user.run("offload", user.collection, tape)
-    run = user.start("replay", user.collection, "--port", port := free_port())
+    run = user.start("replay", user.collection, "--pywb", tool("wayback", "pywb"), "--port", port := free_port())
     until(lambda: listening(port) or run.status is not None)
     assert b"SECRET" in get(f"http://127.0.0.1:{port}/denmark/mp_/{secret}")[1]

@@ -26,6 +26,7 @@ from socialcrawl.util.terminal import say
 class OpenCollection:
     collection: Collection
     store: Store
+    whole_store: Store | None = None  # if `store` has only the posts of a package
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -51,7 +52,7 @@ class OpenCollection:
         return self.plugins.settings.history.show_deleted
 
     def is_withdrawn(self, name: PostKey) -> bool:
-        held = post_by_name(self.store, name) if self.withdrawals else None
+        held = post_by_name(self.whole_store or self.store, name) if self.withdrawals else None
         return self.withdrawals.hides(held) if held else name in self.withdrawals
 
     def views(self, held: HeldPost) -> bool:

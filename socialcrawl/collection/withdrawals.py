@@ -196,6 +196,7 @@ class Withdrawals:
             return False
         is_named = handle_key(platform, mention.handle) in self.names
         is_erased = self.erased.has_account(platform, mention.id or mention.handle)
+        is_erased |= handle_key(platform, mention.handle) in self.erased  # before it was held, so no id is known
         return AccountKey(platform, mention.id) in self.standing or is_named or is_erased
 
 

@@ -37,7 +37,7 @@ def write_views(selector: Selector, reach: Reach, package: Collection) -> None:
     with package.store() as store:
         store.transact(lambda: _copy(selector, reach, store))
         send_all(store)
-        subset = OpenCollection(package, store)
+        subset = OpenCollection(package, store, opened.store)
         subset.plugins, subset.withdrawals = opened.plugins, opened.withdrawals
         subset.views_deleted = True  # it has only those that were selected
         with writing(subset, is_searchable=False) as database:

@@ -59,11 +59,12 @@ class Plan(msgspec.Struct, dict=True):
 
     @cached_property
     def _words(self) -> set[bytes]:
-        longest = (max(re.findall(rb"\w+", key.id.lower().encode()), key=len, default=b"") for key in self.names)
-        return set(longest)
+        """The end of an id that is a URI, and a handle without its server."""
+        parts = (re.split("[/:]", key.id)[-1].partition("@")[0] for key in self.names)
+        return {part.lower().encode() for part in parts}
 
     def may_be_named_in(self, data: bytes) -> bool:
-        return not self._words.isdisjoint(re.findall(rb"\w+", data.lower()))
+        return not self._words.isdisjoint(re.findall(rb"[\w~-]+(?:\.[\w~-]+)*", data.lower()))
 
     def save(self, collection: Collection) -> None:
         write_json(collection.erasure_plan, self)
