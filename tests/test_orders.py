@@ -1,12 +1,17 @@
 """What an order can name, whom it binds and for how long, and how it is shown."""
 
+import os
 import time
+from functools import partial
+from importlib import import_module
 
 import pytest
 from harness import Archivist, free_port, get, hits, listening, snapshot, tool, until
 from library import PHOTO, files_with, indexed, unpacked
 from test_history_cases import exported
 
+from socialcrawl.collection.folder import Collection
+from socialcrawl.publish.enforcing import order_waits
 from socialcrawl.util import times
 
 slow = pytest.mark.slow
@@ -136,6 +141,68 @@ def test_an_order_stops_a_running_crawl_from_asking(user, world):
     user.run("withdraw", user.collection, "slow.example")
     assert run.wait().status == 0 and len(hits(user.sandbox, "slow.example")) < 300
     assert urls_in(user.collection) == set()
+
+
+def stall_in(module, function, sign):
+    """It stands still there for as long as the sign that it puts up is left."""
+    real = getattr(module := import_module(module), function)
+
+    def stalled(*arguments, **options):
+        if not sign.with_suffix(".once").exists():
+            sign.with_suffix(".once").touch()
+            sign.touch()
+            until(lambda: not sign.exists(), 60)
+        return real(*arguments, **options)
+
+    setattr(module, function, stalled)
+
+
+def test_an_order_does_not_wait_for_a_harvest_to_write_its_views(user, world, secret, target):
+    user.run("merge", user.collection, target)
+    world.post(world.people[0], "SECRET too", 5)
+    stall = partial(stall_in, "socialcrawl.views.builder", "build_views", sign := user.folder / "stalled")
+    crawl = user.start(*user.arguments(None), prepare=stall)
+    until(sign.exists)
+    order = user.start("withdraw", user.collection, "@anna")
+    until(lambda: "Replay follows" in order.err)
+    assert b"SECRET" not in unpacked(target) and not {url for url in urls_in(user.collection) if "anna" in url}
+    sign.unlink()
+    assert (crawl.wait().status, order.wait().status) == (0, 0)
+    assert not {url for url in urls_in(user.collection) if "anna" in url} and "https://x.com/bo" in urls_in(target)
+    user.run("verify", user.collection)
+
+
+def test_a_merge_makes_way_for_an_order(user, secret, target):
+    stall = partial(stall_in, "socialcrawl.publish.merge", "write_access_copy", sign := user.folder / "stalled")
+    merge = user.start("merge", user.collection, target, prepare=stall)
+    until(sign.exists)
+    order = user.start("withdraw", user.collection, secret)
+    until(lambda: order_waits(Collection(user.collection)))
+    sign.unlink()
+    assert (order.wait().status, merge.wait().status) == (0, 0)
+    assert b"SECRET" not in unpacked(target) and "https://x.com/bo" in urls_in(target)
+    user.run("verify", target)
+
+
+def test_an_account_goes_with_the_pages_below_its_profile(user, world):
+    world.post(world.person("tumblr", "anna"), "a")
+    own, other = (world.page(f"https://www.tumblr.com/{name}/likes", "<p>likes") for name in ("anna", "annabel"))
+    user.crawl(f"tumblr timeline anna\nweb page {own}\nweb page {other}")
+    user.run("withdraw", user.collection, "tumblr timeline anna")
+    assert urls_in(user.collection) & {own, other} == {other}
+
+
+def test_verify_checks_the_targets(user, secret, target):
+    user.run("merge", user.collection, target)
+    user.run("withdraw", user.collection, secret)
+    user.run("verify", user.collection, target)
+    for lose in (next(target.glob("archive/*-web-*")).unlink, partial((target / "indexes/index.cdxj").write_text, "")):
+        lose()
+        assert "`merge` puts it back" in user.run("verify", user.collection, expect=1).out
+        user.run("merge", user.collection, target)
+        user.run("verify", user.collection)
+    os.truncate(damaged := max(target.glob("archive/*-views-*")), 600)
+    assert str(damaged) in user.run("verify", user.collection, expect=1).out
 
 
 @pytest.fixture

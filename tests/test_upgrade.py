@@ -11,7 +11,7 @@ from functools import partial
 import format_1 as made
 import pytest
 from harness import hits, snapshot
-from library import indexed, served, text_of, unpacked
+from library import files_with, indexed, served, text_of, unpacked
 from outside import install_plugin
 from test_crashes import die_at
 
@@ -341,3 +341,24 @@ def test_an_old_harvest_is_rebuilt_with_a_platform_that_has_since_been_removed(u
     user.run("plugins", user.collection, "--remove", "mastodon")
     user.run("rebuild", user.collection)
     assert by_id(user.posts(*EVERYTHING)) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("what", "marks"),
+    [
+        ("@carl.bsky.social", rb"carl\.bsky|bluesky-(media|quote|reply)"),
+        ("@anna", rb"\banna\b|x-(media|quote|reply)|withdrawn-post"),
+        ("@dorte@social.example", rb"dorte|stream-(before|after)"),
+        ("site.example", rb"site\.example/(logo|private)"),
+    ],
+)
+def test_it_can_be_erased_from(user, story, what, marks):
+    others = {post["id"] for post in user.posts() if not re.search(marks, json.dumps(post).encode())}
+    assert len(files_with(marks, user.collection)) > 3
+    user.run("erase", user.collection, what, "--reason", "r", "--yes", expect=None)
+    assert files_with(marks, user.collection, user.folder / "library") == []
+    assert others <= {post["id"] for post in user.posts()}
+    crawl(user)
+    assert files_with(marks, user.collection) == []
+    user.run("verify", user.collection, user.folder / "library")

@@ -47,6 +47,15 @@ def writing(opened: OpenCollection, is_searchable: bool = True) -> Iterator[Data
         yield database
 
 
+def is_being_written(opened: OpenCollection, wait: bool = False) -> bool:
+    """By another process, as when a harvest closes. With `wait`, it no longer is."""
+    if not has_posts(opened):
+        return False
+    with closing(Database(opened.collection.state)) as database, suppress(BlockingIOError), database.locked(wait):
+        return False
+    return True
+
+
 def has_posts(opened: OpenCollection) -> bool:
     """A crawl of the web alone needs no catalog."""
     return next(opened.store.scan(POSTS), None) is not None

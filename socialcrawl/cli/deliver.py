@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -152,6 +153,7 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
     from socialcrawl.collection.folder import Collection, read_settings
     from socialcrawl.publish.enforcing import unfinished
+    from socialcrawl.publish.target_check import access_copies, check_targets
     from socialcrawl.util.files import is_writable
     from socialcrawl.warc.verify import verify
 
@@ -168,10 +170,14 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
             with suppress(SocialcrawlError):  # a damaged description is one finding among the others
                 if (collection := Collection(root)).running_stream() and is_writable(collection.state):
                     stack.enter_context(collection.files_held())
-        findings = verify(paths, against)
-        for root in (path for path in paths if (path / "socialcrawl.toml").is_file()):
+        roots, blanked = [path for path in paths if (path / "socialcrawl.toml").is_file()], set()
+        for root in roots:
             with suppress(SocialcrawlError):  # damaged records are among the findings
-                for told in unfinished(Collection(root)):
+                blanked |= access_copies(Collection(root))
+        findings = verify(paths, against, blanked)
+        for root in roots:
+            with suppress(SocialcrawlError):
+                for told in chain(unfinished(Collection(root)), check_targets(Collection(root), findings.checked)):
                     (findings.dangling if told.undone else findings.notes).append(told.text)
     for line in (*findings.problems, *findings.notes):
         show(line)

@@ -39,14 +39,24 @@ def claim_closing(session: Session) -> bool:
 def close_harvest(session: Session) -> Summary:
     """Every step can be repeated, so a crash here only means closing again."""
     store, collection, id = session.store, session.collection, session.harvest
-    recover(session)
+    with collection.files_held():
+        recover(session)
     session.commit(_write_off_reservations)
-    kept = [log_file(id), journal_file(id)]
-    for file in kept:
+    for file in _kept(id):
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
     bind(session.opened)  # orders may have come while it ran, and it may have met their subjects
-    update_views(session.opened, id)
+    update_views(session.opened, id)  # it may take an hour, for which no withdrawal must have to wait
+    with collection.files_held():
+        return _report_and_record(session)
+
+
+def _kept(id: str) -> list[str]:
+    return [log_file(id), journal_file(id)]
+
+
+def _report_and_record(session: Session) -> Summary:
+    store, collection, id = session.store, session.collection, session.harvest
     session.commit(lambda _: None)  # notes what plugins did wrong while the views were made
     folder = collection.harvests / id
     with replacing(folder / "gaps.jsonl") as out, replacing(folder / "minor-gaps.jsonl") as minor:
@@ -65,7 +75,7 @@ def close_harvest(session: Session) -> Summary:
 
     def finish() -> None:
         store.put(HARVESTS, [summary.harvest])
-        for file in kept:
+        for file in _kept(id):
             for batch in batched(store.scan(LINES, "file", file), 200):
                 store.delete(LINES, [lines.key for lines in batch])
 

@@ -140,8 +140,7 @@ def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
     if drained:
         _await_others(session)
         if claim_closing(session):
-            with session.collection.files_held():
-                return session.retry_until_writable(lambda: close_harvest(session))
+            return session.retry_until_writable(lambda: close_harvest(session))
     return summarise(session.opened, session.harvest, finished=time.time() if drained else None)
 
 

@@ -11,7 +11,7 @@ from socialcrawl.catalog.filing import link_url, media_urls
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name, subjects_of
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name, subjects_of, surts_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.plugin.model import Media, Ref
 from socialcrawl.publish.merge_records import folder_with, warc_folders
@@ -46,8 +46,9 @@ def key_start(prefix: PrefixKey) -> str:
 
 
 class Belongings:
-    def __init__(self, opened: OpenCollection, withdrawals: Withdrawals | None = None) -> None:
-        self._opened = opened
+    def __init__(self, opened: OpenCollection, withdrawals: Withdrawals | None = None, wait: bool = True) -> None:
+        """If it is not to `wait` for the catalog, it may miss that a new post has a share in a file."""
+        self._opened, self._wait = opened, wait
         self._withdrawals = opened.withdrawals if withdrawals is None else withdrawals
         self._store = opened.store
         self._folders = warc_folders(opened.collection)
@@ -66,9 +67,16 @@ class Belongings:
         posts = [held for held in posts_of(self._opened, subject) if not held.post.repost_of]
         files = self._unshared(self._files_of(subject, posts), subject)
         found = self._with_parts(files, self._streams(posts) if is_new else ()) | self._short_links_to(subject, posts)
-        if is_new and (pages := {url for each in self.addresses(subject, posts) for url in self.captured_as(each)}):
+        if is_new and (pages := self._web_pages_of(subject, posts)):
             found |= pages | self._own_embeds(pages, subject)
         return found
+
+    def _web_pages_of(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
+        """A post's or a profile's own, and those below a profile, such as its albums."""
+        found = {url for each in self.addresses(subject, posts) for url in self.captured_as(each)}
+        profiles = self.addresses(subject, []) if isinstance(subject, AccountKey) else ()
+        below = (f"{url.rstrip('/')}/" for url in profiles if "/" in urls.page_identity(url) and "?" not in url)
+        return found.union(*(self.captured_under(PrefixKey(surts_of(url)[-1])) for url in below))
 
     def shown_with(self, subject: Subject) -> set[str]:
         """The media of one that is restored. Another order may have taken them while both were withdrawn."""
@@ -133,7 +141,7 @@ class Belongings:
 
     @cached_property
     def _catalog(self) -> Database | None:
-        return self._stack.enter_context(reading(self._opened, wait=True)) if has_posts(self._opened) else None
+        return self._stack.enter_context(reading(self._opened, self._wait)) if has_posts(self._opened) else None
 
     def close(self) -> None:
         self._stack.close()

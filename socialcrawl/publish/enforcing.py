@@ -88,6 +88,16 @@ def enforce(opened: OpenCollection) -> list[Told]:
     return enforce_here(opened) + _reach_targets(opened.collection)
 
 
+def hold_back(opened: OpenCollection) -> None:
+    """As much of `enforce` as needs no new views. None of it is on record, so `enforce` judges it all again."""
+    state = bind(opened)
+    with closing(Belongings(opened, wait=False)) as belongings:
+        state.set_urls(_changed_urls(state, belongings))
+    list_older_files(opened, warc_folders(opened.collection))
+    sift(opened, everything=True)
+    reach_targets(opened.collection)
+
+
 @contextmanager
 def caught_up(
     collection: Collection, store: str | None, turn: AbstractContextManager[None], targets: bool = True

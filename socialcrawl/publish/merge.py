@@ -79,7 +79,9 @@ class Merge:
         copy = [name for name in names if name not in there]
         indexed = {name for record in self._records if record.state == "done" for name in record.indexed}
         if target.index:  # of a WARC that is withheld whole, it has no line
-            indexed = target.already_indexed(names) | {name for name in indexed if self._withheld[name]}
+            present = target.already_indexed(names)
+            withheld = {name for name in indexed - present if self._withheld[name]}
+            indexed = present | withheld - {line.filename for line in shown_lines(collection, withheld)}
         index = [name for name in names if name not in indexed]
         replayed = {line.filename for line in shown_lines(collection, set(index))}
         replayed.update(name for name in index if self._withheld[name])
@@ -109,7 +111,7 @@ class Merge:
         collection, target = self._collection, self.target
         with closing(Verifier()) as verifier:
             findings = verifier.findings
-            verifier.check_files(list(map(collection.warcs.path, names)), checksums, self._make_way)
+            verifier.check_files(list(map(collection.warcs.path, names)), checksums, between=self._make_way)
             problems = findings.damage + [f"{name}: the records list it, but it is not there" for name in lost]
             if len(findings.invalid) > MAX_INVALID * findings.records:
                 problems += [

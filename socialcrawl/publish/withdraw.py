@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from socialcrawl.catalog.feed import is_being_written
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.collection import orders
 from socialcrawl.collection.opened import OpenCollection
@@ -14,7 +15,7 @@ from socialcrawl.collection.orders import Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name, subjects_of
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.enforcing import enforce, taking_turn
+from socialcrawl.publish.enforcing import enforce, hold_back, taking_turn
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents
 from socialcrawl.publish.members import Members
@@ -24,6 +25,7 @@ from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
+from socialcrawl.util.terminal import say
 
 MENTIONS_STAY = "Where others mention the account in their own words, that stays."
 
@@ -54,6 +56,9 @@ def give(members: Members, events: list[Event]) -> Iterator[Told]:
         up_to_date(opened.collection)
 
     def record(opened: OpenCollection) -> None:
+        if is_being_written(opened):
+            orders.record(opened.collection, recorded)
+            return
         with closing(Belongings(opened)) as belongings:
             found = (sorted(belongings.of(read_subject(event["subject"]), is_new=False)) for event in recorded)
             orders.record(opened.collection, [event | {"urls": next(found)} for event in recorded])
@@ -148,6 +153,11 @@ def _report_restore(naming: Naming, lifted: list[Subject], opened: OpenCollectio
 
 def take_effect(opened: OpenCollection) -> list[Told]:
     try:
+        if is_being_written(opened):
+            with taking_turn(opened.collection, "withdraw"):
+                hold_back(opened)
+            say(f"{opened.collection.name}: Replay follows the order. Waiting for the harvest, to make the new views")
+            is_being_written(opened, wait=True)
         with taking_turn(opened.collection, "withdraw"):
             return enforce(opened)
     except BusyError as error:

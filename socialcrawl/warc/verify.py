@@ -4,7 +4,7 @@ import os
 import sqlite3
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -34,6 +34,7 @@ class Findings:
     invalid: list[str] = field(default_factory=list)  # single records that fail a check
     dangling: list[str] = field(default_factory=list)  # index lines and revisits that lead nowhere
     notes: list[str] = field(default_factory=list)
+    checked: set[Path] = field(default_factory=set)
 
     @property
     def problems(self) -> list[str]:
@@ -76,11 +77,15 @@ class Verifier:
         self._read: set[str] = set()
 
     def check_files(
-        self, paths: Sequence[Path], checksums: Mapping[str, str], between: Callable[[], None] = lambda: None
+        self,
+        paths: Sequence[Path],
+        checksums: Mapping[str, str],
+        access_copies: Container[Path] = (),
+        between: Callable[[], None] = lambda: None,
     ) -> None:
         """`between` is called after each file, and may raise."""
         with ExitStack() as stack:
-            sums = [checksums.get(path.name, "") for path in paths]
+            sums = ["" if path.resolve() in access_copies else checksums.get(path.name, "") for path in paths]
             results: Iterable[tuple[Findings, list[_Row]]] = map(_check_file, paths, sums)
             if len(paths) > 1 and sum(path.stat().st_size for path in paths) > _IN_PARALLEL:
                 pool = ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths)), get_context("fork"))
@@ -148,7 +153,7 @@ class Verifier:
         self._db.close()
 
 
-def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
+def verify(paths: Sequence[Path], against: Sequence[str] = (), access_copies: Container[Path] = ()) -> Findings:
     """Each path is a WARC or ARC file, or a folder of them with its indexes. `against` may hold revisits' originals."""
     files, indexes = [], []
     checksums: dict[str, str] = {}
@@ -176,7 +181,8 @@ def verify(paths: Sequence[Path], against: Sequence[str] = ()) -> Findings:
     present, external = {file.name for file in files} | offline.keys(), ExternalIndex(against)
     with closing(Verifier()) as verifier:
         findings = verifier.findings
-        verifier.check_files(files, checksums)
+        verifier.check_files(files, checksums, access_copies)
+        findings.checked = {file.resolve() for file in files}
         findings.damage += [f"{name}: the records list it, but it is not there" for name in checksums.keys() - present]
         verifier.check_indexes(indexes, present, complete=bool(checksums) and len(paths) == 1)
         lines = (line for path in (indexes if offline else ()) for _, _, line in read_index(path))

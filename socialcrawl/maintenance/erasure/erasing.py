@@ -181,7 +181,10 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     absent = list(files.replace_offloaded_copies(collection))
     for path in files.spare_files(collection, scrubber):
         path.unlink()
-    files.erase_from_records(collection, scrubber, Lines(scrubber, plan.erased))
+    files.erase_from_records(collection, scrubber, lines := Lines(scrubber, plan.erased))
+    with collection.store_if_any(store) as old:
+        if old:
+            files.erase_from_open_logs(old, lines)
     shutil.rmtree(collection.state / FOLDER, ignore_errors=True)
     rebuilt = rebuild_in_turn(collection, say, store_url=store)
     with open_collection(collection.root, store) as opened:

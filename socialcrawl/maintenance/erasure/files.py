@@ -6,6 +6,8 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +19,10 @@ from socialcrawl.maintenance.erasure.lines import Lines
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.summary import Summary
+from socialcrawl.schema.tables import HARVESTS, LINES
+from socialcrawl.store import Store
+from socialcrawl.store.changes import journal_file, log_file
+from socialcrawl.util.batches import batched
 from socialcrawl.util.files import copy_access, replacing, sha256_of
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.replacements import REPLACED, Replacement, edition_of, replacements, set_edition
@@ -92,6 +98,19 @@ def erase_from_records(collection: Collection, scrubber: Scrubber, lines: Lines)
         if data := _json_without(path, scrubber):
             collection.keep(path, data)
     collection.event_log.rewrite(lines.event)
+
+
+def erase_from_open_logs(store: Store, lines: Lines) -> None:
+    """The store has the journal and the log of a harvest that was interrupted, and a rebuild goes by those."""
+    for name in (
+        file(harvest.id) for harvest in store.scan(HARVESTS, "state", "open") for file in (journal_file, log_file)
+    ):
+        change = lines.for_file(name)
+        assert change is not None
+        for batch in batched(store.scan(LINES, "file", name), 200):
+            for chunk in batch:
+                chunk.text = b"".join(map(change, BytesIO(chunk.text.encode()))).decode()
+            store.transact(partial(store.put, LINES, batch))
 
 
 def _erase_from_report(collection: Collection, folder: Path, summary: bytes | None) -> None:
