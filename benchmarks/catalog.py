@@ -155,6 +155,8 @@ def catalog(work):
     report(f"socialcrawl export --query, {len((work / 'out').read_bytes().splitlines()):,} posts", timing)
     urls = (json.loads(line)["url"] for line in (work / "out").read_bytes().splitlines())
     report("socialcrawl withdraw, one post", median(lambda: timed(socialcrawl("withdraw", collection, next(urls)))))
+    timed(socialcrawl("merge", collection, fresh(work / "target")))
+    report("the same with a merged target", median(lambda: timed(socialcrawl("withdraw", collection, next(urls)))))
     sizes = {
         name: sum(path.stat().st_size for path in (collection / name).rglob("*"))
         for name in ("archive", "state", "state/catalog")

@@ -1,5 +1,6 @@
 """The copy of a WARC that a target gets: the same bytes, but for blanks where records are withheld."""
 
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection as Among
@@ -11,7 +12,7 @@ from typing import IO
 from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.entry import Location
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import copy_access, copy_part, replacing
+from socialcrawl.util.files import blocks_of_lines, copy_access, copy_part, replacing
 from socialcrawl.warc import own_index
 from socialcrawl.warc.blanks import blank, capture_length, is_blank
 from socialcrawl.warc.cdx import IndexLine, index_files, read_index
@@ -29,8 +30,10 @@ def withheld_in(collection: Collection) -> Withheld:
 
 
 def shown_lines(collection: Collection, names: Among[str]) -> Iterator[IndexLine]:
-    paths = index_files(collection.indexes) if names else ()
-    return (line for path in paths for _, _, line in read_index(path) if line.filename in names)
+    start = os.path.commonprefix(list(names)).encode()
+    for path in index_files(collection.indexes) if names else ():
+        if any(start in block for block in blocks_of_lines(path)):  # far quicker than to read each line
+            yield from (line for _, _, line in read_index(path) if line.filename in names)
 
 
 def refuse_our_own(collection: Collection, path: Path) -> None:

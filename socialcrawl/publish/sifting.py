@@ -17,12 +17,11 @@ from socialcrawl.publish.belongings import key_start
 from socialcrawl.publish.whole_copies import make_whole
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import urls
-from socialcrawl.util.files import replacing
+from socialcrawl.util.files import blocks_of_lines, replacing
 from socialcrawl.warc import index, own_index
 from socialcrawl.warc.cdx import IndexLine, index_files
 from socialcrawl.warc.own_index import parse
 
-_BLOCK = 1 << 18
 _DIGESTS = re.compile(rb'"digest": "([^"]+)"')
 _FILES = re.compile(rb'"filename": "([^"]+)"')
 
@@ -38,18 +37,12 @@ def _lines(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines(keepends=True) if path.exists() else []
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK) + file.readline():
-            yield block
-
-
 def _suspects(path: Path, gate: Gate) -> Iterator[bytes]:
     """The lines that lie near one that the gate knows by its digest or its WARC."""
     digests = {digest.encode() for digest in (*gate.digests, *gate.originals)}
     files = {name.encode() for name in gate.whole_files}
     is_few = all("-metadata-" in name for name in gate.whole_files)
-    for block in _blocks(path) if digests or files else ():
+    for block in blocks_of_lines(path) if digests or files else ():
         has_file = b"metadata://" in block if is_few else not files.isdisjoint(_FILES.findall(block))
         if has_file or not digests.isdisjoint(_DIGESTS.findall(block)):
             yield from block.splitlines(keepends=True)
@@ -84,7 +77,7 @@ def judge(gate: Gate, paths: list[Path], twins: dict[str, str], new: Container[P
 def _remove(path: Path, lines: set[bytes]) -> None:
     ordered = sorted(lines)
     with replacing(path) as out:
-        for block in _blocks(path):
+        for block in blocks_of_lines(path):
             first, last = block[: block.find(b"\n")], block[block.rfind(b"\n", 0, -1) + 1 :]
             if (place := bisect_left(ordered, first)) < len(ordered) and ordered[place] <= last:
                 block = b"".join(line for line in block.splitlines(keepends=True) if line not in lines)

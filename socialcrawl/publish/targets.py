@@ -4,9 +4,11 @@ import fcntl
 import os
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO
@@ -14,7 +16,7 @@ from typing import IO
 from socialcrawl.publish.outback import Outback
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.util.files import copy_access, replacing
+from socialcrawl.util.files import blocks_of_lines, copy_access, replacing
 from socialcrawl.util.logins import is_server, without_login
 from socialcrawl.util.sql import sorted_on_disk
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, index_files, read_index
@@ -139,9 +141,7 @@ class MergeTarget:
 
     def names_any(self, names: list[str]) -> bool:
         assert self.index is not None
-        with self.index.open("rb") as file:
-            blocks = map(b"".join, _blocks(file, IndexFormat()))
-            return any(name.encode() in block for block in blocks for name in names)
+        return any(name.encode() in block for block in blocks_of_lines(self.index) for name in names)
 
     def add(self, lines: Iterable[IndexLine], ours: Container[str]) -> list[str]:
         """Gives warnings. On a server, the lines of the WARCs in `ours` may give way."""
@@ -160,18 +160,19 @@ class MergeTarget:
         places = {(line.filename, str(line.offset)) for line in lines}
         offsets = {offset.encode() for _, offset in places}
         for path in self.indexes if places else ():
-            form, gone = IndexFormat.of(path), set()
+            form, gone = IndexFormat.of(path), defaultdict(set)
             numbers = _NUMBERS if form.legend else _OFFSETS
-            with path.open("rb") as file:
-                for block in _blocks(file, form):
-                    for line in () if offsets.isdisjoint(numbers.findall(b"".join(block))) else block:
-                        for found in form.readable([line]):
-                            if (found.filename.rpartition("/")[2], str(found.offset)) in places:
-                                gone.add(line)
+            for number, block in enumerate(blocks_of_lines(path)):
+                for line in () if offsets.isdisjoint(numbers.findall(block)) else BytesIO(block):
+                    for found in form.readable([line]):
+                        if (found.filename.rpartition("/")[2], str(found.offset)) in places:
+                            gone[number].add(line)
             if gone:
-                with replace(self, index=path)._rewriting() as (blocks, out):
-                    out.write(form.header)
-                    out.writelines(b"".join(filterfalse(gone.__contains__, block)) for block in blocks)
+                with replace(self, index=path)._rewriting() as (_, out):
+                    for number, block in enumerate(blocks_of_lines(path)):
+                        out.writelines(
+                            filterfalse(gone[number].__contains__, BytesIO(block)) if gone[number] else [block]
+                        )
 
     def add_lines(self, lines: Iterator[bytes]) -> None:
         """Merge sorted lines into the index, in one step."""

@@ -1,6 +1,7 @@
 """Keeps each merged target free of what is withheld. It goes by what is there, and touches only what is ours."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -125,6 +126,7 @@ class Upkeep:
     def _add_new(self, target: MergeTarget) -> None:
         """The views and whole copies that take the place of what goes."""
         names, collection = self._new, self._collection
+        begun = {name for name in names if name in self._owners or (self._folder / name).exists()}
         for name in names:
             if (record := self._owners.setdefault(name, self._last)) is self._last and name not in record.found:
                 record.copied, record.indexed = sorted({*record.copied, name}), sorted({*record.indexed, name})
@@ -132,7 +134,8 @@ class Upkeep:
         for name in names:
             write_access_copy(collection, collection.warcs.path(name), self._folder / name, self._withheld[name])
         lines = list(shown_lines(collection, names))
-        target.remove([*lines, *(line for name in names for line in self._withheld[name].values())])
+        withheld = (line for name in begun for line in self._withheld[name].values())
+        target.remove([line for line in (*lines, *withheld) if line.filename in begun])
         target.add(lines, self._owners)
         self._end({name: set(self._owners[name].withheld[name]) - self._withheld[name].keys() for name in names})
 
@@ -157,15 +160,18 @@ class Upkeep:
         shown = shown_lines(self._collection, {name for name in names if freed[name]})
         back = [line for line in shown if int(line.offset) in freed[line.filename]]
         self._begin(names)
-        target.remove([*back, *(line for name in names for line in self._withheld[name].values())])
         done, failures = {}, []
-        for name in names:
-            returned = {int(line.offset) for line in back if line.filename == name}
-            try:
-                self._rewrite(name, returned)
-                done[name] = returned
-            except _FAILURES as error:
-                failures.append(error)
+        with ThreadPoolExecutor(1) as beside:  # both mostly wait for the disk
+            withheld = (line for name in names for line in self._withheld[name].values())
+            removal = beside.submit(target.remove, [*back, *withheld])
+            for name in names:
+                returned = {int(line.offset) for line in back if line.filename == name}
+                try:
+                    self._rewrite(name, returned)
+                    done[name] = returned
+                except _FAILURES as error:
+                    failures.append(error)
+        removal.result()
         target.add([line for line in back if line.filename in done and self._is_replayed(line.filename)], owners)
         self._end(done)
         if failures:

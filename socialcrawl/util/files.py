@@ -11,7 +11,7 @@ from typing import IO, BinaryIO
 
 import msgspec
 
-_CHUNK = 1 << 20
+_CHUNK, _BLOCK = 1 << 20, 1 << 18
 
 
 def sha256_of(path: Path) -> str:
@@ -57,6 +57,12 @@ def copy_access(source: Path, path: Path) -> None:
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as out:
         out.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def blocks_of_lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK) + file.readline():
+            yield block
 
 
 def lines_starting(file: IO[bytes], prefix: bytes) -> Iterator[bytes]:
