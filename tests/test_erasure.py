@@ -1,13 +1,15 @@
 """What is erased is in no file, and all else stays as it was."""
 
 import json
+import re
 import shutil
 from functools import partial
 from importlib import import_module
+from urllib.parse import quote
 
 import bson
 import pytest
-from harness import Archivist, get, pywb, snapshot, until
+from harness import Archivist, get, hits, pywb, snapshot, until
 from library import files_with, indexed, picture, served, text_of
 from outbackcdx import outbackcdx
 from test_crashes import die_at
@@ -288,3 +290,136 @@ def test_a_plugin_that_cannot_erase_loses_the_reply_but_no_other_post(user, town
     run = user.start("erase", user.collection, town[0], "--reason", "r", "--yes", prepare=without_erase).wait()
     assert run.status == 0 and b"{}" in {record.payload for record in user.records("response", "api")}
     assert files_with(b"SECRET", user.collection) == [] and rows(user) == others and is_sound(user)
+
+
+def test_an_audit_does_not_write_it_back(user, world):
+    zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
+    for person, text in ((zorro, "SECRET"), (bo, "fine")):
+        world.post(person, text, 900, tags=["t"])
+    user.crawl("x search #t")
+    erase(user, "@zorro")
+    world.post(bo, "", 50, repost_of=world.post(zorro, "SECRET too", 100, tags=["t"]))
+    user.crawl(None)
+    user.run("audit", user.collection, *user.offline, expect=None)
+    assert hits(user.sandbox, "fields=author_id,created_at") and files_with(ZORRO, user.collection) == []
+
+
+@pytest.mark.parametrize("kind", ["posts", "pages"])
+def test_a_file_stays_in_which_one_under_embargo_has_a_share(user, world, kind):
+    photo = "https://p.example/shared.svg"
+    if kind == "posts":
+        names = [f"@{world.post(world.person('x', name), name, images=[photo]).text}" for name in ("zorro", "bo")]
+    else:
+        names = [world.page(f"https://{name}.example/a", f"<p>{name}<img src={photo}>") for name in ("zorro", "bo")]
+    picture(world, photo, "SHARED")
+    user.crawl("\n".join(names))
+    user.run("withdraw", user.collection, names[1], "--until", "2100-01-01")
+    erase(user, names[0])
+    assert photo not in {url for _, url in indexed(user.collection)}
+    user.run("restore", user.collection, names[1])
+    assert photo in {url for _, url in indexed(user.collection)} and b"SHARED" in exported(user, "wacz")
+
+
+def test_a_post_that_is_held_under_two_ids_goes_under_both(user, world):
+    zorro = world.person("mastodon", "minister@social.example")
+    world.post(zorro, "SECRET", 900)
+    for zorro.handle in ("minister@social.example", "zorro@social.example"):
+        user.crawl(f"@{zorro.handle}", expect=None)
+    erase(user, "@zorro@social.example")
+    assert files_with(b"SECRET", user.collection) == [] and is_sound(user)
+
+
+def test_a_copy_on_tape_is_named_until_it_is_replaced(user, secret):
+    (tape := user.folder / "tape").mkdir()
+    user.run("offload", user.collection, tape)
+    shutil.copytree(tape, user.collection / "archive", dirs_exist_ok=True)
+    away = tape.rename(user.folder / "away")
+    for run in (erase(user, secret), user.run("locate", user.collection, secret)):
+        assert f"Not reached: the offloaded copy {tape}" in run.out
+    away.rename(tape)
+    assert "holds what was erased" in user.run("status", user.collection, expect=3).out
+    erase(user, secret)
+    assert files_with(b"SECRET", tape) == [] and "Not reached" not in user.run("locate", user.collection, secret).out
+
+
+def test_its_photo_goes_from_a_collection_of_the_set_that_has_only_that(user, world, sandbox):
+    world.post(world.person("x", "anna"), "a", images=[photo := "https://p.example/own.svg"])
+    picture(world, photo, "SECRET")
+    (root := user.folder / "set").mkdir()
+    one, two = (Archivist(user.folder, sandbox, f"set/{name}") for name in ("one", "two"))
+    one.crawl("@anna")
+    two.crawl(photo)
+    user.run("withdraw", root, "@anna")
+    assert photo not in {url for _, url in indexed(two.collection)}
+    erase(user, "@anna", root=root)
+    assert files_with(b"SECRET", root) == []
+
+
+def test_the_short_link_of_an_earlier_version_goes(user, world):
+    post = world.post(world.person("x", "zorro"), "SECRET", 900, images=["https://p.example/1.svg"])
+    user.crawl("@zorro")
+    world.edit(post, "SECRET again", 60)
+    user.crawl(None)
+    erase(user, "@zorro")
+    assert files_with(ZORRO, user.collection) == []
+
+
+@pytest.mark.parametrize("command", [("withdraw",), ("erase", "--reason", "r", "--yes")], ids=lambda words: words[0])
+def test_a_redirect_to_it_is_not_followed_by_a_check_or_named_in_a_report(user, world, command):
+    page = world.page("https://avis.example/zorro", "<p>SECRET")
+    user.crawl(world.redirect("https://old.example/", page))
+    user.run(command[0], user.collection, page, *command[1:])
+    user.sandbox.hits.clear()
+    user.run("check", user.collection, *user.offline, expect=None)
+    user.crawl(None, expect=None)
+    assert not hits(user.sandbox, page)
+    if command[0] == "erase":  # the other site's own reply has the address
+        assert {name.split("-")[1] for name, _ in files_with(ZORRO, user.collection)} == {"web"}
+
+
+@pytest.mark.parametrize(("platform", "word"), [("flickr", "rest"), ("flickr", "json"), ("x", "users"), ("x", "by")])
+def test_a_handle_that_is_a_word_of_every_call_costs_others_nothing(user, world, platform, word):
+    people = [world.post(world.person(platform, name), name).author for name in (word, "bo")]
+    user.crawl("\n".join(f"{platform} timeline {person.handle}" for person in people))
+    before = {(record.type, record.url) for record in user.records(series="api") if record.url}
+    erase(user, f"{platform} timeline {word}")
+    after = {(record.type, record.url) for record in user.records(series="api")}
+    assert {call for call in before if quote(people[1].id) in call[1]} <= after
+    assert [url for _, url in after if re.search(r"usernames=.*\bbo\b|photos%2Fbo", url)]
+
+
+def test_the_views_stay_of_posts_that_only_mention_it(user, world):
+    zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
+    world.post(zorro, "SECRET")
+    world.post(bo, "hello", mentions=[zorro], links=["https://x.com/zorro"])
+    user.crawl("@zorro\n@bo")
+    own = [capture for capture in indexed(user.collection) if "/bo/status/" in capture[1]]
+    erase(user, "@zorro")
+    assert own and set(own) <= set(indexed(user.collection))
+
+
+def test_what_is_erased_is_no_gap_in_others_counts(user, world):
+    zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
+    post, bo.followers = world.post(zorro, "SECRET", 900), [zorro, world.person("x", "cy")]
+    world.post(bo, "fine", 800)
+    user.crawl("@zorro\n@bo", discover__followers="true")
+    erase(user, "@zorro")
+    world.post(bo, "", 50, repost_of=post)
+    user.crawl(None, history__profile_days=0)
+    assert "of about" not in user.run("gaps", user.collection, "--all").out
+
+
+def test_its_name_goes_from_the_gap_of_an_account_that_has_moved_to_it(user, world):
+    zorro = world.post(world.person("mastodon", "zorro@social.example"), "SECRET").author
+    world.post(world.person("mastodon", "old@social.example", moved_to=zorro), "old")
+    user.crawl("@zorro@social.example\n@old@social.example", expect=None)
+    erase(user, "@zorro@social.example")
+    assert files_with(ZORRO, user.collection) == []
+
+
+def test_a_handle_that_two_have_had_erases_neither(user, world):
+    for number in range(2):
+        person = world.post(world.person("x", "zorro"), f"post{number}", tags=["t"]).author
+        user.crawl("x search #t")
+        person.handle = f"gone{number}"
+    assert "timeline id:" in erase(user, "@zorro", expect=2).err and user.texts() == ["post0", "post1"]

@@ -69,6 +69,10 @@ def test_a_host_or_a_prefix_takes_what_is_under_it_and_no_more(user, world, what
 def test_a_file_of_subjects_is_taken_whole_or_not_at_all(user, secret):
     (file := user.folder / "order.csv").write_text(f"Court order 7\n\nurl;note\n{secret};x\nx search klima;y\n")
     assert "order.csv:5:" in user.run("withdraw", user.collection, file, expect=2).err and "SECRET" in user.texts()
+    for text in ("anna\nprivat\n", "@anna\n-avis.example\n"):
+        (user.folder / "order.txt").write_text(text)
+        assert "order.txt:2:" in user.run("withdraw", user.collection, "order.txt", expect=2).err
+    assert "No such file" in user.run("withdraw", user.collection, "order.docx", expect=2).err
     file.write_text(f"url;note\n{secret};x\n;\nhttps://x.com/BO;y\n")
     user.run("withdraw", user.collection, file)
     assert user.texts() == []

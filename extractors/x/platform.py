@@ -82,6 +82,11 @@ FIELDS = {
         **_RELATED,
     },
 }
+# Even so a reply has each post's text, so it must tell whose that is. With no users expanded, these cost nothing more.
+_BARE_FIELDS = {
+    "classic": {"tweet.fields": "author_id,created_at,entities,referenced_tweets"},
+    "2026": {"post.fields": "author_id,created_at,entities,referenced_posts"},
+}
 _WORST = WORST_POST_PRICE
 _WORST_ON_TIMELINE = _WORST - USER_PRICE * 4 / 5  # one author serves a page of at least five
 
@@ -180,7 +185,7 @@ class X(Platform):
         path, params = self._call(query)
         fields = {"user.fields": _USER_FIELDS} if query.kind in ("account", "followers") else FIELDS[self.names]
         if query.bare:
-            fields = {"tweet.fields" if self.names == "classic" else "post.fields": "created_at"}
+            fields = _BARE_FIELDS[self.names]
         return with_query(f"{API}/{path}", params | fields)
 
     def _call(self, query: Query) -> tuple[str, dict[str, Any]]:

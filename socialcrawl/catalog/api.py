@@ -5,7 +5,13 @@ from itertools import filterfalse
 from msgspec.structs import replace
 
 from socialcrawl.catalog.audit import take_audit
-from socialcrawl.catalog.counts import reconcile_followers, reconcile_thread, reconcile_timeline, with_new_replies
+from socialcrawl.catalog.counts import (
+    count_erased,
+    reconcile_followers,
+    reconcile_thread,
+    reconcile_timeline,
+    with_new_replies,
+)
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.sightings import note_listed
@@ -103,6 +109,8 @@ class ApiIntake:
             self._changes.tally[decision("account", refusal)] += 1
         if isinstance(target, CallTarget) and target.is_seed and target.ref.kind == "timeline" and not target.account:
             self._find_seed_account(target, page)
+        if capture.exchange.remains and isinstance(target, CallTarget) and target.ref.kind == "timeline":
+            count_erased(self._frontier, target, page)
         answered = with_new_replies(self._changes, target, page)
         fresh = catalog.add_posts(capture.job.calls, page, capture)
         for held in answered:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from socialcrawl.collection.erased import NAME
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.api_scheduler import pager
 from socialcrawl.frontier.frontier import Frontier
@@ -25,8 +26,18 @@ _FEW = 5
 
 def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
     """The account's posts that are held, counted as its platform counts."""
-    posts = store.count(POSTS, "author", held.key, 1 << 40)
+    posts = store.count(POSTS, "author", held.key, 1 << 40) + len(held.erased)
     return posts if plugins.platforms[held.platform].counts_reposts else posts - held.reposts
+
+
+def count_erased(frontier: Frontier, target: CallTarget, page: Page) -> None:
+    """They are no gap in its timeline."""
+    with_reposts = frontier.plugins.platforms[target.platform].counts_reposts
+    stand_ins = (post for post in page.posts if post.author_id == NAME and (with_reposts or not post.repost_of))
+    positions = {post.position or 0 for post in stand_ins}
+    if positions and (account := frontier.changes.get(ACCOUNTS, AccountKey(target.platform, target.account))):
+        account.erased = sorted(positions.union(account.erased))
+        frontier.changes.put(ACCOUNTS, account)
 
 
 def _count_gap(held: int, counted: int, what: str, doubt: str = "") -> Gap:
@@ -55,7 +66,6 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
         return None
     changes.flush()
     held = counted_posts(changes.store, frontier.plugins, account)
-    held += frontier.withdrawals.erased.posts_by(account.key)
     deficit, in_part = counted - held, bool(changes.harvest.since) and not marks.ended
     expected = marks.deficit if marks.deficit is not None else deficit if in_part else 0
     if in_part and deficit > expected and entry.gaps != certain:  # to read it again would give the same empty page

@@ -18,7 +18,7 @@ from socialcrawl.plugin.model import Page, Post
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Body, Exchange, parse_head
-from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.remains import NOTE, NOTHING, Remains
 from socialcrawl.schema.target import Job
 
@@ -54,7 +54,7 @@ class _Found:
             posts=[self._stand_in(post) if self.post(post.id) else post for post in page.posts],
             context=[post for post in page.context if not self.post(post.id)],
             accounts=[account for account in page.accounts if not self.account(account.id)],
-            members=[id for id in page.members if not self.account(id)],
+            members=[NAME if self.account(id) else id for id in page.members],  # it still counts
             refs=[ref for ref in page.refs if not self._erased.has_ref(ref)],
             deleted=[name for name in page.deleted if not self.post(name)],
             missing={
@@ -67,9 +67,8 @@ class _Found:
     def _stand_in(self, post: Post) -> Post:
         """It keeps a list's paging going, and counts among the replies to its parent."""
         parent = "" if self.post(post.reply_to) else post.reply_to
-        return Post(
-            f"{NAME}{post.position or ''}", "", NAME, NAME, reply_to=parent, position=post.position, public=False
-        )
+        stand_in = Post(f"{NAME}{post.position or ''}", "", NAME, NAME, position=post.position, public=False)
+        return replace(stand_in, reply_to=parent, repost_of=post.repost_of and NAME)
 
     def is_in(self, page: Page) -> bool:
         return self.taken_from(page) != page
@@ -103,6 +102,13 @@ class Redactor:
     def __init__(self, plugins: Plugins, erased: Erased, may_name: Callable[[bytes], bool] = lambda _: True) -> None:
         """`may_name` judges a body that no plugin can read."""
         self._plugins, self._erased, self._may_name = plugins, erased, may_name
+        self.posts_taken: set[PostKey] = set()
+
+    def _find(self, job: Job, pages: list[Page]) -> _Found:
+        found = _Found(self._erased, job, pages)
+        posts = (post for page in pages for post in (*page.posts, *page.context) if post.public)
+        self.posts_taken.update(PostKey(job.target.platform, post.id) for post in posts if found.post(post.id))
+        return found
 
     def redacted(self, job: Job, exchange: Exchange, as_job: Job | None = None) -> Exchange | None:
         """None if it holds nothing that is erased. `as_job` is the job that it will be read by from now on."""
@@ -125,10 +131,15 @@ class Redactor:
         if page is None:  # it failed, so none of it is needed. An error names only what was asked for
             is_suspect = (is_own or exchange.status < 300) and reply.body not in (b"", NOTHING)
             return _with_body(exchange, NOTHING, []) if is_suspect and self._may_name(reply.body) else None
-        found = _Found(self._erased, job, [page])
+        found = self._find(job, [page])
         wanted = found.taken_from(page)
         body = self._by_plugin(job, reply, found) or NOTHING
-        has_others = wanted.context or wanted.accounts or wanted.members or any(post.public for post in wanted.posts)
+        has_others = (
+            wanted.context
+            or wanted.accounts
+            or set(wanted.members) - {NAME}
+            or any(post.public for post in wanted.posts)
+        )
         if is_own and not has_others and (wanted != page or self._may_name(reply.body)):
             body = NOTHING
         if body == reply.body and wanted == page:
@@ -140,7 +151,7 @@ class Redactor:
 
     def _of_segment(self, job: Job, exchange: Exchange) -> Exchange | None:
         messages, pages = exchange.messages(), extract(self._plugins, job, exchange).pages
-        found = _Found(self._erased, job, pages)
+        found = self._find(job, pages)
         kept = [message and self._of_message(job, exchange, message, found) for message in messages]
         wanted = [found.taken_from(page) for page in pages]
         if kept == messages and wanted == pages:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.extract import prose_of
 from socialcrawl.catalog.redirects import MAX_REDIRECTS, after_redirect
+from socialcrawl.collection.erased import URL as ERASED_URL
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import hosts, robots
 from socialcrawl.frontier.cookies import CookieJar
@@ -150,7 +151,8 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 unfollowed = True
         elif trail.redirects < MAX_REDIRECTS:
             discovery.url(replace(target, trail=trail.step("R", url), tries=0, redirected=True), found.url)
-            unfollowed, entry.leads_to = True, entry.leads_to or found.url
+            onward = ERASED_URL if frontier.withdrawals.erased.has_url(found.url) else found.url
+            unfollowed, entry.leads_to = True, entry.leads_to or onward
             if entry.claim:
                 claimed = PageTarget("", entry.claim.step("R", url), judged=target.judged, redirected=True)
                 discovery.url(claimed, found.url)

@@ -34,10 +34,6 @@ class Custody:
     def folders(self) -> list[Path]:
         return list(dict.fromkeys([self._archive, *self.offloaded.values()]))
 
-    def folders_given(self, name: str) -> set[Path]:
-        """Each that it was ever offloaded to."""
-        return {Path(event["folder"]) for event in self._log if event["event"] == OFFLOAD and name in event["warcs"]}
-
     def at_hand(self) -> list[Path]:
         """The closed ones that can be read now, by name."""
         names = {*(path.name for path in self._archive.glob("*.warc.gz")), *self.offloaded}

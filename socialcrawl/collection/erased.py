@@ -1,8 +1,7 @@
 """What has been erased. Only digests are kept: they tell whether a name is one of them, and give none away."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -43,19 +42,15 @@ class Erasure(Struct, omit_defaults=True):
     names: list[str] = []
     prefix_lengths: list[int] = []
     platforms: list[str] = []  # whose replies may hold it; "*" for any
-    posts_by: dict[str, int] = {}  # for each account that stays, how many of its posts went
 
     @classmethod
-    def of(
-        cls, subjects: Iterable[Subject], names: Iterable[AccountKey], urls: Iterable[str], posts_by: Mapping[str, int]
-    ) -> "Erasure":
+    def of(cls, subjects: Iterable[Subject], names: Iterable[AccountKey], urls: Iterable[str]) -> "Erasure":
         subjects = list(subjects)
         return cls(
             sorted(set(map(_of_subject, subjects))),
             sorted({*map(_of_subject, names), *map(_digest, urls)}),
             sorted({len(each.surt) for each in subjects if isinstance(each, PrefixKey)}),
             sorted({each.platform if isinstance(each, PostKey | AccountKey) else _ANY for each in subjects}),
-            {_digest(account): count for account, count in posts_by.items()},
         )
 
 
@@ -65,7 +60,6 @@ class Erased:
         self._names: set[str] = set()
         self._prefix_lengths: set[int] = set()
         self._platforms: set[str] = set()
-        self._posts_by: Counter[str] = Counter()
         self.events: list[dict[str, Any]] = []
         for erasure in erasures:
             self.add(erasure)
@@ -75,7 +69,6 @@ class Erased:
         self._names.update(erasure.names)
         self._prefix_lengths.update(erasure.prefix_lengths)
         self._platforms.update(erasure.platforms)
-        self._posts_by.update(erasure.posts_by)
 
     def __bool__(self) -> bool:
         return bool(self._subjects)
@@ -97,9 +90,6 @@ class Erased:
 
     def covers_surt(self, surt: str) -> bool:
         return any(PrefixKey(surt[:length]) in self for length in self._prefix_lengths)
-
-    def posts_by(self, account: AccountKey) -> int:
-        return self._posts_by[_digest(str(account))]
 
     def concerns(self, platform: str) -> bool:
         return platform in self._platforms or _ANY in self._platforms

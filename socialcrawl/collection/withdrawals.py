@@ -34,6 +34,7 @@ EMBARGO_ENDED = "the embargo ended"
 class Withdrawal(Struct):
     subject: Subject
     urls: list[str] = []  # pages and media that go with it
+    elsewhere: list[str] = []  # those that do in any collection of its set. They go unless another has a share here
     versions: list[str] = []  # the ids that a post has had through its edits
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own

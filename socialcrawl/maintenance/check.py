@@ -11,12 +11,14 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection import orders
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import plugins_of, write_plugins
 from socialcrawl.engine import process
 from socialcrawl.frontier.heritrix import is_for_heritrix
 from socialcrawl.harvest.inputs import RunOptions
+from socialcrawl.publish.holdings import event_of
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.exchange import Status
@@ -106,6 +108,12 @@ def _acknowledged(opened: OpenCollection) -> set[str]:
     return {gap.seed if gap.kind == "seed" else gap.subject for gap in gaps}
 
 
+def _pass_on_orders(opened: OpenCollection, scratch: Collection) -> None:
+    """A redirect may lead to what is withdrawn or erased."""
+    state = opened.withdrawals
+    orders.record(scratch, [*map(event_of, state.standing.values()), *state.erased.events])
+
+
 def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str]) -> _Probed:
     """A crawl into a folder that is thrown away, so that politeness and the guards are the crawl's own."""
     current = opened.settings | opened.collection.settings()
@@ -123,6 +131,7 @@ def _probe(opened: OpenCollection, wanted: list[str], connect_to: Sequence[str])
         (seeds := Path(folder) / "seeds.txt").write_text("".join(f"web page {url}\n" for url in wanted))
         options = RunOptions(Path(folder) / "check", [str(seeds)], kept, connect_to, say=lambda _: None)
         write_plugins(Collection(options.collection), plugins_of(opened.collection, opened.store))
+        _pass_on_orders(opened, Collection(options.collection))
         (logs := opened.collection.diagnostic_log.parent).mkdir(exist_ok=True)
         (options.collection / logs.name).symlink_to(logs.absolute())  # tracebacks must outlast the folder
         summary = process.crawl(options, 1)

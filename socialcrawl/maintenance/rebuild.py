@@ -73,6 +73,7 @@ def rebuild_in_turn(
     store_url: str | None = None,
     gathered: bool = False,
     turn: AbstractContextManager[None] | None = None,
+    accept_lost_posts: bool = False,
 ) -> Rebuilt:
     """With no `turn`, the caller holds the collection and its files."""
     with ExitStack() as stack:
@@ -91,7 +92,7 @@ def rebuild_in_turn(
         plugins = Plugins({}, used=plugins_of(collection, None))
         with open_store(draft) as store:
             progress = _replay_all(collection, store, plugins, damage.files, old, say)
-            _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss)
+            _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss or accept_lost_posts)
             _restore_indexes(collection, store, damage.files, fold=not shared)
             refresh_views(opened := OpenCollection(collection, store))
             undone = [told.text for told in enforce_here(opened) if told.undone]

@@ -16,9 +16,9 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.plugin.model import Media, Ref
 from socialcrawl.publish.merge_records import folder_with, warc_folders
 from socialcrawl.schema.entry import Location
-from socialcrawl.schema.history import POST_VERSIONS
+from socialcrawl.schema.history import POST_VERSIONS, PostVersion
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, URL_ALIASES, HeldPost, alias_group
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, SEEDS, URL_ALIASES, HeldPost, alias_group
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.store.lookup import find_account, find_post, redirect_chain
 from socialcrawl.util import urls
@@ -65,7 +65,8 @@ class Belongings:
             pages = self._copies_of(subject.url) if is_new else {subject.url, *self.captured_as(subject.url)}
             return pages | (self._own_embeds(pages, subject) if is_new else set())
         posts = [held for held in posts_of(self._opened, subject) if not held.post.repost_of]
-        files = self._unshared(self._files_of(subject, posts), subject)
+        order = self._withdrawals.standing.get(subject)
+        files = self._unshared(self._files_of(subject, posts).union(order.elsewhere if order else ()), subject)
         found = self._with_parts(files, self._streams(posts) if is_new else ()) | self._short_links_to(subject, posts)
         if is_new and (pages := self._web_pages_of(subject, posts)):
             found |= pages | self._own_embeds(pages, subject)
@@ -127,8 +128,11 @@ class Belongings:
             (*found, *(alias.url for alias in self._store.among(URL_ALIASES, "ref", set(map(alias_group, refs)))))
         )
 
+    def _earlier(self, posts: list[HeldPost]) -> list[PostVersion]:
+        return self._store.among(POST_VERSIONS, "post", [held.key for held in posts if held.earlier])
+
     def _media(self, posts: list[HeldPost]) -> list[Media]:
-        earlier = self._store.among(POST_VERSIONS, "post", [held.key for held in posts if held.earlier])
+        earlier = self._earlier(posts)
         media = [medium for held in posts for medium in held.media]
         return media + [medium for version in earlier for medium in (*version.post.media, *version.files)]
 
@@ -166,7 +170,9 @@ class Belongings:
     def _short_links_to(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
         """Their redirects name it."""
         names = [subject_name(subject), *(subject_name(name) for held in posts for name in held.names)]
-        links = (link for held in (*posts, *self._posts_needing(names)) for link in held.post.links)
+        linking = [*posts, *self._posts_needing(names)]
+        versions = (*(held.post for held in linking), *(version.post for version in self._earlier(linking)))
+        links = (link for post in versions for link in post.links)
         return _clean(link.short for link in links if link.short and subject in self._named_by(link_url(link)))
 
     def _named_by(self, url: str) -> list[Subject]:
@@ -234,7 +240,10 @@ class Belongings:
         page, earlier = urls.page_identity(url), urls.page_identity(before)
         if page == earlier:
             return False
-        if "/" not in page or earlier.startswith(f"{page}/"):
+        is_seed_elsewhere = urls.site(url) != urls.site(before) and bool(
+            self._store.get_many(SEEDS, [Ref(WEB, "page", url)])
+        )
+        if "/" not in page or earlier.startswith(f"{page}/") or is_seed_elsewhere:
             return True
         others = (entry.target.key for entry in self._store.scan(ENTRIES) if entry.leads_to == url)
         pages = {page, *map(urls.page_identity, own)}

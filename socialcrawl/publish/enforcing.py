@@ -21,6 +21,7 @@ from socialcrawl.util.errors import BusyError
 from socialcrawl.views.refresh import refresh_views
 from socialcrawl.warc.cdx import index_files
 from socialcrawl.warc.names import COPIES, series_of_file, time_of_file
+from socialcrawl.warc.replacements import old_copies
 
 _TAKEN_BACK = "`merge`, `run-due` or a harvest takes them back"
 _SHOWN_AGAIN = "`merge`, `run-due` or a harvest puts it back into replay"
@@ -52,6 +53,11 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(f"An erasure in the set has yet to take effect; {_AGAIN}")
     elif any(each.under == SET_ERASURE for each in withdrawals.standing.values()):
         lines.append("It holds what was erased from its set. That is withdrawn; give `socialcrawl erase` again")
+    lines += (
+        f"{path} holds what was erased; `run-due` or the same `erase` replaces it"
+        for path in old_copies(collection.root)
+        if path.exists()
+    )
     lines += (f"The target {name} is not in line with what is withdrawn, and may serve it; {_AGAIN}" for name in behind)
     return [Told(line, undone=True) for line in lines] + [Told(line) for line in unknown]
 
@@ -117,12 +123,13 @@ def _reach_targets(collection: Collection) -> list[Told]:
     return [Told(problem, undone=True) for problem in reach_targets(collection)]
 
 
-def enforce_here(opened: OpenCollection) -> list[Told]:
+def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
+    """`afresh` looks for the belongings of every order as for those of a new one."""
     collection, state = opened.collection, bind(opened)
     if not (state.standing or is_due_here(collection)):
         return []
     with closing(Belongings(opened)) as belongings:
-        changed = _changed_urls(state, belongings)
+        changed = _changed_urls(state, belongings, afresh)
     state.set_urls(changed)
     is_new = bool(state.unapplied or state.has_new_erasure or changed)
     is_listed = list_older_files(opened, warc_folders(collection))
@@ -142,13 +149,13 @@ def enforce_here(opened: OpenCollection) -> list[Told]:
     return [*map(Told, _what_stays(state, belongings, sifted)), *(Told(problem, undone=True) for problem in problems)]
 
 
-def _changed_urls(state: Withdrawals, belongings: Belongings) -> dict[Subject, list[str]]:
+def _changed_urls(state: Withdrawals, belongings: Belongings, afresh: bool = False) -> dict[Subject, list[str]]:
     """For the orders that now take other pages and media than are on record."""
     freed = {url for subject in state.unapplied - state.standing.keys() for url in belongings.shown_with(subject)}
     belongings.left.clear()
     changed = {}
     for subject, withdrawal in state.standing.items():
-        found = sorted({*withdrawal.urls, *belongings.of(subject, subject in state.unapplied)} - freed)
+        found = sorted({*withdrawal.urls, *belongings.of(subject, afresh or subject in state.unapplied)} - freed)
         if found != withdrawal.urls:
             changed[subject] = found
     return changed

@@ -44,10 +44,12 @@ class Holdings:
         return bool(self.posts or self.accounts or self.captures)
 
 
-def holdings_of(opened: OpenCollection, given: list[Withdrawal]) -> Holdings:
+def holdings_of(opened: OpenCollection, given: list[Withdrawal], for_good: bool = False) -> Holdings:
+    """What goes `for_good` takes no file in which another withdrawn post or page has a share: that may be restored."""
     events = list(map(event_of, given))
     events += members(opened.store, Withdrawals(None, supposing=events))
-    alone, beside_others = Withdrawals(None, supposing=events), Withdrawals(opened.collection, supposing=events)
+    alone = Withdrawals(None, supposing=events)
+    beside_others = Withdrawals(None if for_good else opened.collection, supposing=events)
     with closing(Belongings(opened, beside_others)) as belongings:
         alone.set_urls(
             {each: sorted({*beside_others.urls_of(each), *belongings.of(each, True)}) for each in alone.standing}

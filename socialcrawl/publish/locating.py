@@ -30,6 +30,7 @@ from socialcrawl.warc.blanks import is_blank
 from socialcrawl.warc.cdx import IndexLine
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.record_check import recorded_checksums
+from socialcrawl.warc.replacements import old_copies, replacements
 
 _KINDS = {"api": "API reply", "views": "view"}
 _UNKNOWN = (
@@ -63,7 +64,7 @@ def order_lines(opened: OpenCollection) -> list[str]:
             for subject, each in state.standing.items()
             if each.under in ("", SET_ERASURE)
         ),
-        *map(_erasure_line, state.erased.events),
+        *_erasure_lines(state.erased.events),
     ]
 
 
@@ -81,11 +82,22 @@ def orders_on(opened: OpenCollection, text: str) -> list[str]:
         subjects += (subject for subject, each in state.standing.items() if url in each.urls)
         subjects += filter(None, [state.order_over(url)])
     found = [state.standing[subject] for subject in dict.fromkeys(subjects) if subject in state.standing]
-    return [*(f"Withdrawn: {each}" for each in found), *map(_erasure_line, state.erased.that_took(subjects))]
+    return [*(f"Withdrawn: {each}" for each in found), *_erasure_lines(state.erased.that_took(subjects))]
 
 
-def _erasure_line(event: Event) -> str:
-    return f"Erased: {event['time'][:10]} by {event['operator']}: {event['reason']}"
+def _erasure_lines(events: list[Event]) -> list[str]:
+    """One of a set is on record twice: as it was ordered, and as it was carried out here."""
+    return list(
+        dict.fromkeys(f"Erased: {each['time'][:10]} by {each['operator']}: {each['reason']}" for each in events)
+    )
+
+
+def unreached(collection: Collection) -> Iterator[str]:
+    """The copies of WARCs that no erasure has replaced."""
+    for path in old_copies(collection.root):
+        yield f"Not reached: the offloaded copy {path}. Wherever that is now, it holds what was erased."
+    for name in forgotten_targets(collection, set(replacements(collection.root))):
+        yield f"Not reached: {name}, which a merge gave our WARCs, and which has since been forgotten."
 
 
 def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
@@ -93,9 +105,11 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     yield from (
         Told(f"Withdrawn: {state.standing[each]}") for each in holdings.orders.standing if each in state.standing
     )
-    for event in state.erased.that_took(holdings.orders.standing):
-        yield Told(_erasure_line(event))
-        yield from (Told(f"Earlier export that may hold it: {name}") for name in event.get("exports", ()))
+    if erasures := state.erased.that_took(holdings.orders.standing):
+        yield from map(Told, _erasure_lines(erasures))
+        exports = (name for event in erasures for name in event.get("exports", ()))
+        yield from (Told(f"Earlier export that may hold it: {name}") for name in exports)
+        yield from map(Told, unreached(opened.collection))
     yield from contents(opened, holdings)
     if holdings:
         yield Told(f"It is also in the store and the catalog in {opened.collection.state}.")

@@ -52,6 +52,8 @@ class Members:
 
     def look_for(self, naming: Naming) -> Iterator[Told]:
         yield from self.each(naming.look_in)
+        if self.is_set:
+            yield from self.each(naming.note_files)
         if not self.working:
             naming.read(Plugins({}))
 

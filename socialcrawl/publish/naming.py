@@ -1,12 +1,15 @@
 """Works out which posts, accounts, pages and prefixes the operator means, the same in every collection of a set."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, surts_of
-from socialcrawl.collection.withdrawals import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
@@ -21,7 +24,6 @@ from socialcrawl.seeds.table import TableReader
 from socialcrawl.store.lookup import find_account, find_post, same_url
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
-from socialcrawl.util.terminal import say
 from socialcrawl.views.addresses import read_viewed
 
 _NAMED = 20  # bad lines
@@ -85,7 +87,7 @@ class Named:
 
 def _prefix(text: str) -> PrefixKey | None:
     """A SURT prefix, or a URL that ends in `*`."""
-    is_surt = text.lstrip("+-").startswith(("(", "http://(", "https://("))
+    is_surt = text.lstrip("+").startswith(("(", "http://(", "https://("))
     if not is_surt and not (text.endswith("*") and " " not in text):
         return None
     url = "" if is_surt else urls.clean(text[:-1] if "://" in text else f"http://{text[:-1]}")
@@ -95,6 +97,8 @@ def _prefix(text: str) -> PrefixKey | None:
 
 
 def _read(plugins: Plugins, text: str, platform: str = "") -> Named:
+    if text.lstrip().startswith("-"):
+        raise ValueError("an order makes no exceptions: to name this too, leave out the -")
     if prefix := _prefix(text := trimmed(text)):
         return Named(text, prefix=prefix)
     ref, link = read_viewed(plugins, text, platform)
@@ -111,13 +115,10 @@ def _read_file(plugins: Plugins, file: str, encoding: str) -> Iterator[Named]:
     count = 0
     for cell in cells(file, tables, codec_name(encoding)):
         try:
-            if cell.warning:
-                say(f"{file}:{cell.line}: {cell.text[:200]!r}: {cell.warning}")
-            elif cell.problem:
-                raise ValueError(cell.problem)
-            else:
-                count += 1
-                yield _read(plugins, cell.text, cell.platform)
+            if cell.warning or cell.problem:
+                raise ValueError(cell.warning or cell.problem)
+            count += 1
+            yield _read(plugins, cell.text, cell.platform)
         except ValueError as error:
             problems.append(f"{file}:{cell.line}: {cell.text[:200]!r}: {error}")
     if problems or not count:
@@ -130,6 +131,7 @@ class Naming:
     def __init__(self, arguments: Sequence[str], encoding: str = "utf-8") -> None:
         self._arguments, self._encoding = arguments, encoding
         self._named: dict[str, Named] = {}
+        self._files: dict[Subject, set[str]] = defaultdict(set)
 
     def __iter__(self) -> Iterator[Named]:
         return iter(self._named.values())
@@ -168,9 +170,16 @@ class Naming:
                 named.is_page |= bool((entry and entry.record) or (named.url and belongings.captured_as(named.url)))
         _look_through(opened, handles, addresses)
 
+    def note_files(self, opened: OpenCollection) -> None:
+        """Another collection of the set may hold a post's photo without the post."""
+        with closing(Belongings(opened, Withdrawals(None), wait=False)) as belongings:
+            for subject in (order.subject for order in self.orders if isinstance(order.subject, PostKey | AccountKey)):
+                self._files[subject] |= belongings.of(subject, is_new=False)
+
     @property
     def orders(self) -> list[Withdrawal]:
-        return list({order.subject: order for named in self for order in named.orders}.values())
+        found = {order.subject: order for named in self for order in named.orders}
+        return [replace(order, elsewhere=sorted(self._files.get(subject, ()))) for subject, order in found.items()]
 
 
 def _look_through(

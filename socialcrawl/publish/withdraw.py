@@ -36,7 +36,13 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
         yield from namesakes(opened, naming)
 
     yield from members.look_for(naming)
+    yield from subjects_meant(naming)
     yield from members.each(listed)
+
+
+def subjects_meant(naming: Naming) -> Iterator[Told]:
+    for named in naming:
+        yield Told(f"{named.text} is read as {', '.join(subject_name(order.subject) for order in named.orders)}")
 
 
 def withdraw(members: Members, naming: Naming, reason: str, until: float | None = None) -> Iterator[Told]:

@@ -140,6 +140,7 @@ class HeldAccount(Struct, omit_defaults=True):
     texts: list[str] = []  # a sample, for the rules
     labels: dict[str, int] = {}
     reposts: int = 0  # among its posts that are held
+    erased: list[int] = []  # the positions of those that its timeline had and its count takes in, but that are erased
     verdict: Verdict | None = None
 
     @property

@@ -84,7 +84,9 @@ class SeedList:
                 self.gaps.append((file, Gap("bad seed", _with_text(cell, str(error)), line=cell.line)))
             return
         if self._is_erased(ref):
-            self._say(f"{file}:{cell.line}: {ERASED}; remove the line")
+            self._say(
+                f"{file}:{cell.line}: {ERASED}. Remove the line, or name by its id an account that has taken over the handle"
+            )
             return
         key = hash(str(ref))
         if key in self._lines:

@@ -24,7 +24,21 @@ from socialcrawl.util.errors import InputError
 STDIN = "-"
 _SAMPLE = 200
 _MOST_LINES = 50  # of one row
-_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".gz")
+_FILE_ENDINGS = (
+    ".doc",
+    ".docx",
+    ".lst",
+    ".odt",
+    ".pdf",
+    ".rtf",
+    ".txt",
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".json",
+    ".jsonl",
+    ".gz",
+)
 
 
 def is_file_name(text: str) -> bool:

@@ -1,17 +1,20 @@
 """The WARCs that an erasure has replaced. Each keeps its name and its length, and every other record its offset."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection.custody import OFFLOAD
 from socialcrawl.store.event_log import EventLog
 
-REPLACED = "replaced"
+REPLACED, COPY_REPLACED = "replaced", "copy replaced"
 _MTIME = slice(4, 8)  # of a gzip member's header
 
 
 class Replacement(msgspec.Struct):
     name: str
+    folder: str
     old: str  # SHA-256
     new: str
     length: int
@@ -28,6 +31,21 @@ def replacements(root: Path) -> dict[str, Replacement]:
             latest.offsets = sorted({*latest.offsets, *(found[latest.name].offsets if latest.name in found else ())})
             found[latest.name] = latest
     return found
+
+
+def old_copies(root: Path) -> list[Path]:
+    """Where WARCs were offloaded to before they were replaced, and where that has not been done yet."""
+    given: dict[str, set[Path]] = defaultdict(set)
+    old: set[Path] = set()
+    for event in EventLog(root / "records"):
+        if event["event"] == OFFLOAD:
+            for name in event["warcs"]:
+                given[name].add(path := Path(event["folder"], name))
+                old.discard(path)
+        elif event["event"] in (REPLACED, COPY_REPLACED):
+            old |= given[event["name"]] if event["event"] == REPLACED else set()
+            old.discard(Path(event["folder"], event["name"]))
+    return sorted(old)
 
 
 def edition_of(path: Path) -> int:

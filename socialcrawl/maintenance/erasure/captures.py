@@ -30,6 +30,7 @@ from socialcrawl.warc.records import FORMAT, PROVENANCE, REDACTED, Provenance
 from socialcrawl.warc.rewriting import Raw, fitted, raw_records
 
 _MARKERS = re.compile(r'data-of="([^"]+)"')
+_OTHERS_WORDS = re.compile(r'(?s)<article data-of=.*?</article>|<p class="text.*?</p>')  # their markers say whose
 _INDEXED = ("response", "revisit", "resource")
 _ID = "WARC-Record-ID"
 
@@ -65,6 +66,7 @@ class Rewriter:
         self._plan, self._plugins, self._scrubber, self._spool = plan, plugins, scrubber, spool
         self._lines = Lines(scrubber, plan.erased)
         self._redactor = Redactor(plugins, plan.erased, plan.may_be_named_in)
+        self.posts_taken = self._redactor.posts_taken  # one may stand in a reply under an id that no order names
         self._markers = {marker(read_subject(name)) for name in plan.subjects}
 
     def _read(self, path: Path) -> Iterator[list[Raw]]:
@@ -86,7 +88,7 @@ class Rewriter:
     def _shows_it(self, view: Raw) -> bool:
         page = view.data.decode()
         is_marked = not self._markers.isdisjoint(" ".join(_MARKERS.findall(page)).split())
-        return is_marked or self._scrubber.names_it(f"{view.url} {page}")
+        return is_marked or self._scrubber.names_it(f"{view.url} {_OTHERS_WORDS.sub('', page)}")
 
     def patches(self, path: Path) -> Iterator[Patch]:
         series, erased = series_of_file(path.name), self._plan.erased

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
+from socialcrawl.collection.subjects import subject_name
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure import files
@@ -27,16 +29,16 @@ from socialcrawl.maintenance.erasure.plan import Plan, plan_for
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
-from socialcrawl.publish.enforcing import enforce, written_since
+from socialcrawl.publish.enforcing import enforce_here, written_since
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
-from socialcrawl.publish.locating import contents
+from socialcrawl.publish.locating import contents, unreached
 from socialcrawl.publish.members import Members
-from socialcrawl.publish.naming import Naming
+from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import reach_targets, rebuilt_with_ours
 from socialcrawl.publish.whole_copies import has_copy
 from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import FILES
+from socialcrawl.schema.tables import FILES, POSTS
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import BusyError, SocialcrawlError
@@ -45,7 +47,7 @@ from socialcrawl.util.terminal import say
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.record_check import RecordCheck, harvest_record, recorded_checksums
-from socialcrawl.warc.replacements import replacements
+from socialcrawl.warc.replacements import old_copies, replacements
 
 _ALSO = (
     "Replies that hold others too are redacted, and others' views are made anew. Its names go from the logs, journals and"
@@ -56,7 +58,7 @@ _SHARED = "The MongoDB server's own files, oplog and backups are not reached, no
 
 def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
-        holdings = holdings_of(opened, naming.orders)
+        holdings = holdings_of(opened, naming.orders, for_good=True)
         yield from contents(opened, holdings)
         scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
         yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
@@ -66,6 +68,7 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
     yield from (Told(f"{collection.name}: An erasure that was cut off is finished first.") for collection in half_done)
     with members.without(half_done):
         yield from members.look_for(naming)
+        yield from withdraw.subjects_meant(naming)
         yield from members.each(listed)
     yield Told(_ALSO)
 
@@ -73,9 +76,13 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
 def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     yield from members.each_folder(partial(finish_erasure, store=members.store))
     yield from members.look_for(naming)
+    for named in (named for named in naming if named.accounts[1:]):
+        ids = " or ".join(f"`{key.platform} timeline id:{key.id}`" for key in named.accounts)
+        raise BadName(f"nothing was erased: several accounts have had the handle {named.text}. Write {ids}")
     given = [order for order in naming.orders if not (order.unheld and _is_erased(members, naming, order))]
     if not given:
         yield from members.each(lambda opened: [Told("It has been erased."), *withdraw.take_effect(opened)])
+        yield from members.each_folder(lambda collection: map(Told, unreached(collection)))
         return
     yield from withdraw.give(members, list(map(event_of, given)))
     common = Plan()
@@ -83,7 +90,6 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     if members.is_set:
         yield from _erase_in_set(members, given, common, reason)
     yield from members.each_folder(partial(_erase_in, members.store, given, common, reason))
-    yield from members.each(partial(withdraw.namesakes, naming=naming))
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
@@ -94,7 +100,7 @@ def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
 def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollection) -> None:
     """What is left undone is told of later. One collection of a set may know names of it that another only mentions."""
     withdraw.take_effect(opened)
-    plan = plan_for(opened, holdings_of(opened, given))
+    plan = plan_for(opened, holdings_of(opened, given, for_good=True))
     common.subjects |= plan.subjects
     common.handles |= plan.handles
 
@@ -113,7 +119,7 @@ def _erase_in(
         with collection.locked("erase"), collection.files_held():
             _settle(collection, store)
             with open_collection(collection.root, store) as opened:
-                enforce(opened)
+                enforce_here(opened, afresh=True)  # what it shares with other orders must stay withdrawn with those
                 plan = _make_plan(opened, given, common, reason)
             yield from _carry_out(collection, store, plan)
     except (BusyError, NotReady) as error:
@@ -143,7 +149,7 @@ def _settle(collection: Collection, store: str | None) -> None:
 
 
 def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan, reason: str) -> Plan:
-    collection, holdings = opened.collection, holdings_of(opened, given)
+    collection, holdings = opened.collection, holdings_of(opened, given, for_good=True)
     if lacking := [line.url for line in holdings.shared if not has_copy(opened, line)]:
         raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
     plan = replace(plan_for(opened, holdings), id=uuid.uuid4().hex, reason=reason, began=time.time())
@@ -154,17 +160,23 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan, re
     for path in collection.warcs.at_hand():
         say(f"Reading {path.name}")
         rewriter.survey(path)
+    unplanned = (key for key in rewriter.posts_taken if subject_name(key) not in plan.subjects)
+    if more := [Withdrawal(held.key) for held in opened.store.get_many(POSTS, list(unplanned))]:
+        return _make_plan(opened, given + more, common, reason)
     plan.save(collection)
     return plan
 
 
 def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
-    """One that was cut off, if there is any."""
+    """One that was cut off, if there is any, and the offloaded copies that one could not reach."""
     if collection.erasure_plan.exists():
         with collection.locked("erase"), collection.files_held():
             if away := collection.warcs.away():
                 raise SocialcrawlError(f"{HALF_ERASED}. {bring_back(away)}")
             yield from _carry_out(collection, store, Plan.load(collection))
+    elif any(map(Path.exists, old_copies(collection.root))):
+        with collection.files_held():
+            files.replace_offloaded_copies(collection)
 
 
 def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterator[Told]:
@@ -178,7 +190,7 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     for path in collection.warcs.at_hand():
         if series_of_file(path.name):
             files.replace_warc(collection, path, rewriter)
-    absent = list(files.replace_offloaded_copies(collection))
+    files.replace_offloaded_copies(collection)
     for path in files.spare_files(collection, scrubber):
         path.unlink()
     files.erase_from_records(collection, scrubber, lines := Lines(scrubber, plan.erased))
@@ -186,7 +198,8 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
         if old:
             files.erase_from_open_logs(old, lines)
     shutil.rmtree(collection.state / FOLDER, ignore_errors=True)
-    rebuilt = rebuild_in_turn(collection, say, store_url=store)
+    lost = Losses(collection.root).lines()
+    rebuilt = rebuild_in_turn(collection, say, store_url=store, accept_lost_posts=True)  # there is no way back
     with open_collection(collection.root, store) as opened:
         written, is_shared = written_since(opened, plan.began), opened.store.shared
         collection.record("enforced", orders=opened.withdrawals.enforced, urls={}, files=written)
@@ -196,11 +209,12 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     yield Told(f"Erased. {replaced:,} WARCs were replaced; records/events.jsonl has their old and new checksums.")
     if any(isinstance(key, AccountKey) for key in plan.names):
         yield Told(withdraw.MENTIONS_STAY)
+    yield from (Told(f"The rebuild has lost {line}", undone=True) for line in rebuilt.lost[len(lost) :])
     yield from (Told(f"Gap: {gap}") for gap in rebuilt.gaps)
     yield from (Told(problem, undone=True) for problem in reach_targets(collection))
     for root in rebuilt_with_ours(collection):
         yield Told(f"The collection {root} was rebuilt with our WARCs in it: erase there too.", undone=True)
-    yield from (Told(f"If {path} is kept elsewhere, as on tape, that copy still holds it.") for path in absent)
+    yield from map(Told, unreached(collection))
     yield from (Told(f"Earlier export that may hold it: {name}") for name in plan.exports)
     yield from [Told(_SHARED)] if is_shared else []
 

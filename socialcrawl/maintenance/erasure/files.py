@@ -25,7 +25,15 @@ from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import copy_access, replacing, sha256_of
 from socialcrawl.warc.names import series_of_file
-from socialcrawl.warc.replacements import REPLACED, Replacement, edition_of, replacements, set_edition
+from socialcrawl.warc.replacements import (
+    COPY_REPLACED,
+    REPLACED,
+    Replacement,
+    edition_of,
+    old_copies,
+    replacements,
+    set_edition,
+)
 
 _FIRST_RELEASE = "socialcrawl/0.1.0"  # its reports had no names but those of seeds
 
@@ -46,21 +54,22 @@ def replace_warc(collection: Collection, path: Path, rewriter: Rewriter) -> None
         out.flush()
         earlier = replacements(collection.root).get(path.name)
         set_edition(draft, edition := max(int(time.time()), earlier.edition + 1 if earlier else 0))
-        done = Replacement(path.name, sha256_of(path), sha256_of(draft), draft.stat().st_size, edition, offsets)
+        done = Replacement(
+            path.name, str(path.parent), sha256_of(path), sha256_of(draft), draft.stat().st_size, edition, offsets
+        )
         collection.event_log.append(REPLACED, msgspec.structs.asdict(done), witness=True)
 
 
-def replace_offloaded_copies(collection: Collection) -> Iterator[Path]:
-    """Of the WARCs that were brought back. Gives those that are not there to be replaced."""
-    for name, replacement in replacements(collection.root).items():
-        own = collection.warcs.path(name)
-        for copy in (folder / name for folder in collection.warcs.folders_given(name) if folder != own.parent):
-            if not copy.exists():
-                yield copy
-            elif own.exists() and edition_of(copy) != replacement.edition:
-                with replacing(copy) as out:
-                    shutil.copyfile(own, out.name)
-                    copy_access(copy, Path(out.name))
+def replace_offloaded_copies(collection: Collection) -> None:
+    """Of the WARCs that were brought back, or offloaded again elsewhere."""
+    latest = replacements(collection.root)
+    for copy in filter(Path.exists, old_copies(collection.root)):
+        own = collection.warcs.path(copy.name)
+        if own.exists() and edition_of(own) == latest[copy.name].edition:
+            with replacing(copy) as out:
+                shutil.copyfile(own, out.name)
+                copy_access(copy, Path(out.name))
+            collection.record(COPY_REPLACED, name=copy.name, folder=str(copy.parent))
 
 
 def _rewrite(path: Path, change: Callable[[bytes], bytes]) -> bool:

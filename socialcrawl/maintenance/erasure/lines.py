@@ -13,7 +13,14 @@ from socialcrawl.schema.journal import FORMAT, read_event
 from socialcrawl.schema.keys import AccountKey
 
 _KEPT_OF_AN_ORDER = ("v", "time", "at", "event", "operator", SET_ORDER)
-_UNTOUCHED = ("setting", "erase", "replaced", "offload", "plugins")  # events that hold settings, digests or files
+_UNTOUCHED = (
+    "setting",
+    "erase",
+    "replaced",
+    "copy replaced",
+    "offload",
+    "plugins",
+)  # events that hold settings, digests or files
 _URL_COLUMN = 3
 
 

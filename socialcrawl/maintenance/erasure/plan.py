@@ -1,7 +1,6 @@
 """What one collection is to erase. It is the last place that names the subject, and goes when all else is done."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
@@ -35,7 +34,6 @@ class Plan(msgspec.Struct, dict=True):
     subjects: set[str] = set()  # with each name of each post
     handles: set[AccountKey] = set()  # and other values that have asked for an account
     urls: set[str] = set()
-    posts_by: dict[str, int] = {}
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
@@ -43,7 +41,7 @@ class Plan(msgspec.Struct, dict=True):
 
     @property
     def erasure(self) -> Erasure:
-        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.posts_by)
+        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls)
 
     @cached_property
     def erased(self) -> Erased:
@@ -93,14 +91,6 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
     for key in (each for each in orders.standing if isinstance(each, AccountKey)):
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
-    platforms = opened.plugins.platforms
-    counted = (
-        held
-        for held in holdings.posts
-        if not held.post.repost_of or held.platform not in platforms or platforms[held.platform].counts_reposts
-    )
-    stays = (held.author_key for held in counted if held.author_key not in subjects)
-    plan.posts_by = dict(Counter(map(str, stays)))
     return plan
 
 

@@ -21,6 +21,7 @@ from socialcrawl.schema.target import WEB
 from socialcrawl.util import urls
 
 _URL = re.compile(r"https?://[^\s\"<>]+")
+_MOVED_TO = re.compile(r"(?<=has moved to @)[\w.@-]*\w")
 _KINDS = {AccountKey: ("account", "timeline", "followers"), PostKey: ("post", "media", "video")}
 _OWN_SETTINGS = "settings"  # the curator's, which a harvest goes by
 _QUERY = "query"  # of an export
@@ -41,28 +42,30 @@ class Scrubber:
         self._own_paths: set[str] = set()
         self._parameters: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by host and path
         for key in names:
-            for url in self._calls_for(key):
-                self._note_call(url, key.id)
+            for url, other in self._calls_for(key):
+                self._note_call(url, other)
         self._url = lru_cache(100_000)(self._scrub_url)
 
-    def _calls_for(self, key: PostKey | AccountKey) -> Iterator[str]:
+    def _calls_for(self, key: PostKey | AccountKey) -> Iterator[tuple[str, str]]:
+        """Each beside the same call for another name of its shape."""
         platform = self._plugins.platforms.get(key.platform)
+        names = key.id, re.sub(r"[^\W_A-Z]", _another_character, key.id)
         for kind in (kind for kind in _KINDS[type(key)] if platform and kind in platform.endpoints):
-            for value in (key.id, f"id:{key.id}") if kind == "account" else (key.id,):
+            for start in ("", "id:") if kind == "account" else ("",):
                 with suppress(PluginFault):  # not every name of it is one that this call takes
                     assert platform is not None
-                    yield platform.request(Query(kind, (value,))).url
+                    own, other = (platform.request(Query(kind, (start + name,))).url for name in names)
+                    yield own, other
 
-    def _note_call(self, url: str, name: str) -> None:
-        """Learns where a call has the name. The same word may stand for a hashtag or a search in another place."""
-        parts = urlsplit(url)
-        words = [word for word in re.split("[/@]", name) if word not in ("", parts.netloc)]
-        named = re.compile(rf"(?i)(?<![\w-])(?:{'|'.join(map(re.escape, words[-1:] or [name]))})(?![\w-])")
-        if named.search(unquote(parts.path)):
+    def _note_call(self, url: str, other: str) -> None:
+        """Learns where a call has the name. The same word may also be a part of every call, or stand for a hashtag."""
+        parts, others = urlsplit(url), urlsplit(other)
+        if parts.path != others.path:
             self._own_paths.add(_place(url))
-        for parameter, _, value in (pair.partition("=") for pair in parts.query.split("&")):
-            if named.search(unquote(value)):
-                self._parameters[_place(url)].add((parameter, unquote(value).lower()))
+        for parameter, _, value in (
+            pair.partition("=") for pair in {*parts.query.split("&")} - {*others.query.split("&")}
+        ):
+            self._parameters[_place(url)].add((parameter, unquote(value).lower()))
 
     def call(self, url: str) -> str:
         """The URL of an API call. Its host stays, since plugins read the reply by that."""
@@ -102,11 +105,14 @@ class Scrubber:
             is_erased = self._has_key(platform, name)
         return found[0].removesuffix(found[4]) + NAME if is_erased else found[0]
 
+    def _scrub_handle(self, found: re.Match[str]) -> str:
+        return NAME if any(self._erased.has_account(platform, found[0]) for platform in self._platforms) else found[0]
+
     def _has_key(self, platform: str, id: str) -> bool:
         return PostKey(platform, id) in self._erased or AccountKey(platform, id) in self._erased
 
     def text(self, text: str) -> str:
-        text = self._key.sub(self._scrub_key, text)
+        text = _MOVED_TO.sub(self._scrub_handle, self._key.sub(self._scrub_key, text))
         return _URL.sub(lambda found: self._url(found[0]), text) if "://" in text else text
 
     def names_it(self, text: str) -> bool:
@@ -153,6 +159,10 @@ class Scrubber:
             return False
         new = self.json(item)
         return any(new.get(name) != item[name] for name in _ABOUT if name in item)
+
+
+def _another_character(found: re.Match[str]) -> str:
+    return next(each for each in ("12" if found[0].isdecimal() else "ab") if each != found[0])
 
 
 def _place(url: str) -> str:
