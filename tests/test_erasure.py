@@ -1,12 +1,15 @@
 """What is erased is in no file, and all else stays as it was."""
 
+import gzip
 import json
+import random
 import re
 import shutil
 from functools import partial
 from importlib import import_module
 from urllib.parse import quote
 
+import brotli
 import bson
 import pytest
 from harness import Archivist, get, hits, pywb, snapshot, until
@@ -75,6 +78,7 @@ def town(request, user, world):
     return seeds
 
 
+@slow
 def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
     user.run("merge", user.collection, target, "--index-api")
     others = {name: row for name, row in rows(user).items() if "SECRET" not in name}
@@ -92,6 +96,7 @@ def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
     assert "cannot be undone" in user.run("restore", user.collection, town[0], expect=2).err
 
 
+@slow
 def test_a_post_goes_and_its_author_stays(user, town):
     before, marks = rows(user), rb"SECRET(text|alt|photo)"
     erase(user, before.pop("SECRETtext")["url"])
@@ -202,6 +207,7 @@ def test_a_streams_messages_go_and_later_ones_are_never_written(user, world, pla
     assert user.texts() == ["first", "second"] and is_sound(user)
 
 
+@slow
 def test_imported_posts_go_too(user, sandbox, secret):
     user.run("export", user.collection, "--format", "twarc", "-o", "t.jsonl")
     other = Archivist(user.folder, sandbox, "other")
@@ -213,6 +219,7 @@ def test_imported_posts_go_too(user, sandbox, secret):
     assert is_sound(other)
 
 
+@slow
 def test_a_target_that_is_away_is_named_until_it_is_reached(user, secret, target):
     user.run("merge", user.collection, target, "--index-api")
     away = target.rename(user.folder / "away")
@@ -237,6 +244,7 @@ def test_outbackcdx_loses_its_lines_even_if_no_withdrawal_has_reached_it(user, s
     assert files_with(b"SECRET", target) == []
 
 
+@slow
 def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret):
     (tape := user.folder / "tape").mkdir()
     user.run("offload", user.collection, tape)
@@ -249,6 +257,7 @@ def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret):
     user.run("verify", user.collection)
 
 
+@slow
 def test_a_set_is_erased_from_and_so_are_its_later_collections(user, world, sandbox):
     anna, bo = world.person("x", "anna"), world.person("x", "bo")
     world.post(bo, "comment", quote_of=world.post(anna, "SECRET", 900))
@@ -292,6 +301,7 @@ def test_a_plugin_that_cannot_erase_loses_the_reply_but_no_other_post(user, town
     assert files_with(b"SECRET", user.collection) == [] and rows(user) == others and is_sound(user)
 
 
+@slow
 def test_an_audit_does_not_write_it_back(user, world):
     zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
     for person, text in ((zorro, "SECRET"), (bo, "fine")):
@@ -304,6 +314,7 @@ def test_an_audit_does_not_write_it_back(user, world):
     assert hits(user.sandbox, "fields=author_id,created_at") and files_with(ZORRO, user.collection) == []
 
 
+@slow
 @pytest.mark.parametrize("kind", ["posts", "pages"])
 def test_a_file_stays_in_which_one_under_embargo_has_a_share(user, world, kind):
     photo = "https://p.example/shared.svg"
@@ -320,6 +331,7 @@ def test_a_file_stays_in_which_one_under_embargo_has_a_share(user, world, kind):
     assert photo in {url for _, url in indexed(user.collection)} and b"SHARED" in exported(user, "wacz")
 
 
+@slow
 def test_a_post_that_is_held_under_two_ids_goes_under_both(user, world):
     zorro = world.person("mastodon", "minister@social.example")
     world.post(zorro, "SECRET", 900)
@@ -329,6 +341,7 @@ def test_a_post_that_is_held_under_two_ids_goes_under_both(user, world):
     assert files_with(b"SECRET", user.collection) == [] and is_sound(user)
 
 
+@slow
 def test_a_copy_on_tape_is_named_until_it_is_replaced(user, secret):
     (tape := user.folder / "tape").mkdir()
     user.run("offload", user.collection, tape)
@@ -342,6 +355,7 @@ def test_a_copy_on_tape_is_named_until_it_is_replaced(user, secret):
     assert files_with(b"SECRET", tape) == [] and "Not reached" not in user.run("locate", user.collection, secret).out
 
 
+@slow
 def test_its_photo_goes_from_a_collection_of_the_set_that_has_only_that(user, world, sandbox):
     world.post(world.person("x", "anna"), "a", images=[photo := "https://p.example/own.svg"])
     picture(world, photo, "SECRET")
@@ -355,6 +369,7 @@ def test_its_photo_goes_from_a_collection_of_the_set_that_has_only_that(user, wo
     assert files_with(b"SECRET", root) == []
 
 
+@slow
 def test_the_short_link_of_an_earlier_version_goes(user, world):
     post = world.post(world.person("x", "zorro"), "SECRET", 900, images=["https://p.example/1.svg"])
     user.crawl("@zorro")
@@ -364,6 +379,7 @@ def test_the_short_link_of_an_earlier_version_goes(user, world):
     assert files_with(ZORRO, user.collection) == []
 
 
+@slow
 @pytest.mark.parametrize("command", [("withdraw",), ("erase", "--reason", "r", "--yes")], ids=lambda words: words[0])
 def test_a_redirect_to_it_is_not_followed_by_a_check_or_named_in_a_report(user, world, command):
     page = world.page("https://avis.example/zorro", "<p>SECRET")
@@ -377,6 +393,7 @@ def test_a_redirect_to_it_is_not_followed_by_a_check_or_named_in_a_report(user, 
         assert {name.split("-")[1] for name, _ in files_with(ZORRO, user.collection)} == {"web"}
 
 
+@slow
 @pytest.mark.parametrize(("platform", "word"), [("flickr", "rest"), ("flickr", "json"), ("x", "users"), ("x", "by")])
 def test_a_handle_that_is_a_word_of_every_call_costs_others_nothing(user, world, platform, word):
     people = [world.post(world.person(platform, name), name).author for name in (word, "bo")]
@@ -388,6 +405,7 @@ def test_a_handle_that_is_a_word_of_every_call_costs_others_nothing(user, world,
     assert [url for _, url in after if re.search(r"usernames=.*\bbo\b|photos%2Fbo", url)]
 
 
+@slow
 def test_the_views_stay_of_posts_that_only_mention_it(user, world):
     zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
     world.post(zorro, "SECRET")
@@ -398,6 +416,7 @@ def test_the_views_stay_of_posts_that_only_mention_it(user, world):
     assert own and set(own) <= set(indexed(user.collection))
 
 
+@slow
 def test_what_is_erased_is_no_gap_in_others_counts(user, world):
     zorro, bo = world.person("x", "zorro"), world.person("x", "bo")
     post, bo.followers = world.post(zorro, "SECRET", 900), [zorro, world.person("x", "cy")]
@@ -409,6 +428,7 @@ def test_what_is_erased_is_no_gap_in_others_counts(user, world):
     assert "of about" not in user.run("gaps", user.collection, "--all").out
 
 
+@slow
 def test_its_name_goes_from_the_gap_of_an_account_that_has_moved_to_it(user, world):
     zorro = world.post(world.person("mastodon", "zorro@social.example"), "SECRET").author
     world.post(world.person("mastodon", "old@social.example", moved_to=zorro), "old")
@@ -417,9 +437,50 @@ def test_its_name_goes_from_the_gap_of_an_account_that_has_moved_to_it(user, wor
     assert files_with(ZORRO, user.collection) == []
 
 
+@slow
 def test_a_handle_that_two_have_had_erases_neither(user, world):
     for number in range(2):
         person = world.post(world.person("x", "zorro"), f"post{number}", tags=["t"]).author
         user.crawl("x search #t")
         person.handle = f"gone{number}"
     assert "timeline id:" in erase(user, "@zorro", expect=2).err and user.texts() == ["post0", "post1"]
+
+
+@slow
+@pytest.mark.parametrize(("coding", "pack"), [("gzip", gzip.compress), ("br", partial(brotli.compress, quality=9))])
+def test_one_of_many_goes_from_a_reply_that_the_server_has_packed_hard(user, world, sandbox, coding, pack):
+    async def packed(request, answer):
+        reply = await answer()
+        if request.host.startswith("api."):
+            reply.body, reply.headers["Content-Encoding"] = pack(reply.body), coding
+        return reply
+
+    draw, bo = random.Random(1), world.person("x", "bo")
+    bo.followers = [world.person("x", f"f{n}", description=draw.randbytes(20).hex()) for n in range(900)]
+    bo.followers.append(world.post(world.person("x", "zorro", description="SECRET"), "SECRET", tags=["t"]).author)
+    world.post(bo, "fine", tags=["t"])
+    sandbox.intercept = packed
+    for _ in range(2):
+        user.crawl("@bo\nx search #t", discover__followers="true", discover__hops=0, expect=None)
+    erase(user, "@zorro")
+    unpack = {b"gzip": gzip.decompress, b"br": brotli.decompress, b"": bytes}
+    replies = [
+        unpack[b"".join(re.findall(rb"Content-Encoding: (\w+)", record.head))](record.payload)
+        for record in user.records("response", "api")
+    ]
+    assert files_with(ZORRO, user.collection) == [] and not re.search(ZORRO, b"".join(replies))
+    assert b"f899" in b"".join(replies) and user.texts() == ["fine"] and is_sound(user)
+
+
+@slow
+@pytest.mark.parametrize("platform", ["x", "bluesky", "mastodon"])
+def test_the_replies_to_an_erased_post_stay_whole(user, world, platform):
+    zorro, bo = (world.person(platform, HANDLES[platform].format(name)) for name in ("zorro", "bo"))
+    post = world.post(zorro, "SECRET", 900)
+    for number in range(40):
+        world.post(bo, f"below{number}", 500, reply_to=world.post(bo, f"answer{number}", 800, reply_to=post))
+    user.crawl(f"{platform} timeline {zorro.handle}", discover__threads="always", discover__hops=0, expect=None)
+    others = {name: row for name, row in rows(user).items() if name != "SECRET"}
+    erase(user, f"{platform} timeline {zorro.handle}")
+    assert len(others) > 50 and rows(user) == others and files_with(b"SECRET", user.collection) == []
+    assert b"below9" in b"".join(record.payload for record in user.records("response", "api")) and is_sound(user)

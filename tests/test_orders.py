@@ -32,6 +32,7 @@ def test_a_dry_run_lists_copies_and_versions_and_changes_nothing(user, world, se
     assert [snapshot(folder) for folder in (target, user.collection / "indexes", user.collection / "records")] == before
 
 
+@slow
 def test_an_embargo_ends_by_itself(user, secret, target):
     user.run("merge", user.collection, target)
     assert "has passed" in user.run("withdraw", user.collection, secret, "--until", "2020-01-01", expect=2).err
@@ -44,6 +45,7 @@ def test_an_embargo_ends_by_itself(user, secret, target):
     assert b"SECRET photo" in unpacked(target) and "No order stands" in user.run("locate", user.collection).out
 
 
+@slow
 @pytest.mark.parametrize(
     ("what", "gone"),
     [
@@ -78,6 +80,7 @@ def test_a_file_of_subjects_is_taken_whole_or_not_at_all(user, secret):
     assert user.texts() == []
 
 
+@slow
 @pytest.mark.parametrize("command", [("withdraw",), ("erase", "--reason", "r", "--yes")], ids=lambda words: words[0])
 def test_what_is_not_held_yet_is_kept_out(user, world, command):
     bo, anna = world.person("x", "bo"), world.person("x", "anna")
@@ -91,12 +94,14 @@ def test_what_is_not_held_yet_is_kept_out(user, world, command):
     assert command[0] == "withdraw" or files_with(b"SECRET", user.collection) == []
 
 
+@slow
 def test_exports_lose_the_link_by_which_a_quote_names_a_withdrawn_author(user, secret):
     user.run("withdraw", user.collection, "@anna")
     for format in ("jsonl", "csv", "twarc", "graphml", "accounts", "wacz"):
         assert b"anna" not in exported(user, format).lower(), format
 
 
+@slow
 def test_an_imported_quote_does_not_name_a_withdrawn_author(user, sandbox, secret):
     user.run("export", user.collection, "--format", "twarc", "-o", "t.jsonl")
     other = Archivist(user.folder, sandbox, "other")
@@ -105,6 +110,7 @@ def test_an_imported_quote_does_not_name_a_withdrawn_author(user, sandbox, secre
     assert b"anna" not in exported(other, "wacz")
 
 
+@slow
 def test_an_order_on_a_set_binds_every_member_now_and_later(user, world, sandbox):
     world.post(world.person("x", "bo"), "comment", quote_of=world.post(world.person("x", "anna"), "SECRET", 900))
     (root := user.folder / "set").mkdir()
@@ -161,6 +167,7 @@ def stall_in(module, function, sign):
     setattr(module, function, stalled)
 
 
+@slow
 def test_an_order_does_not_wait_for_a_harvest_to_write_its_views(user, world, secret, target):
     user.run("merge", user.collection, target)
     world.post(world.people[0], "SECRET too", 5)
@@ -176,6 +183,7 @@ def test_an_order_does_not_wait_for_a_harvest_to_write_its_views(user, world, se
     user.run("verify", user.collection)
 
 
+@slow
 def test_a_merge_makes_way_for_an_order(user, secret, target):
     stall = partial(stall_in, "socialcrawl.publish.merge", "write_access_copy", sign := user.folder / "stalled")
     merge = user.start("merge", user.collection, target, prepare=stall)
@@ -188,6 +196,7 @@ def test_a_merge_makes_way_for_an_order(user, secret, target):
     user.run("verify", target)
 
 
+@slow
 def test_an_account_goes_with_the_pages_below_its_profile(user, world):
     world.post(world.person("tumblr", "anna"), "a")
     own, other = (world.page(f"https://www.tumblr.com/{name}/likes", "<p>likes") for name in ("anna", "annabel"))
@@ -196,6 +205,7 @@ def test_an_account_goes_with_the_pages_below_its_profile(user, world):
     assert urls_in(user.collection) & {own, other} == {other}
 
 
+@slow
 def test_verify_checks_the_targets(user, secret, target):
     user.run("merge", user.collection, target)
     user.run("withdraw", user.collection, secret)
@@ -215,6 +225,7 @@ def tape(user):
     return folder
 
 
+@slow
 def test_work_goes_on_while_offloaded_warcs_are_away(user, world, secret, target, tape):
     user.run("merge", user.collection, target)
     before = snapshot(user.collection / "archive")
@@ -239,6 +250,7 @@ def test_work_goes_on_while_offloaded_warcs_are_away(user, world, secret, target
     user.run("verify", user.collection)
 
 
+@slow
 def test_offload_deletes_nothing_that_is_not_whole_there(user, secret, target, tape):
     before = snapshot(user.collection / "archive")
     assert "replayed or indexed" in user.run("offload", user.collection, target / "archive", expect=2).err
