@@ -85,7 +85,8 @@ def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
     assert len(files_with(ZORRO, user.collection)) > 8 and files_with(ZORRO, target)
     erase(user, town[0])
     assert files_with(ZORRO, user.collection, target) == []
-    assert rows(user) == others and is_sound(user)
+    raw = b"".join(record.payload for record in user.records("response", "api"))
+    assert rows(user) == others and all(text.encode() in raw for text in others) and is_sound(user)
     user.run("verify", target)
 
     world.clock_offset += 1000

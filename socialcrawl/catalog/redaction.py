@@ -71,7 +71,9 @@ class _Found:
         return replace(stand_in, reply_to=parent, repost_of=post.repost_of and NAME)
 
     def is_in(self, page: Page) -> bool:
-        return self.taken_from(page) != page
+        """Not by what a page only names, which may come from the call and not from the reply."""
+        shown = Page(page.posts, page.context, page.accounts, page.members)
+        return self.taken_from(shown) != shown
 
 
 def _less(wanted: list[T], read: list[T], name: Callable[[T], object] = lambda each: each) -> list[T]:
