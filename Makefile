@@ -6,12 +6,13 @@ BIN := .venv/bin
 demo: $(BIN)/socialcrawl
 	rm -rf demo
 	$(BIN)/socialcrawl demo demo
+	$(BIN)/socialcrawl replay demo --set-up
 
 test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/python -m compileall -q socialcrawl extractors
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
-test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage
+test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage .tools/apps
 	$(BIN)/pytest -q -n 4 --dist worksteal -m slow
 
 lint: .venv/dev
@@ -34,6 +35,7 @@ pywb := pywb 'setuptools<80'
 wacz := wacz 'setuptools<80'
 twarc := twarc twarc-csv 'pandas<3'
 webarchive := scrapy-webarchive 'w3lib<2.3' 'twisted<24.8' 'parsel<1.10'
+brozzler := 'brozzler==1.9.*' warcprox 'setuptools<80'
 .tools/%:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet $($*) || (rm -rf $@; false)
@@ -44,7 +46,13 @@ webarchive := scrapy-webarchive 'w3lib<2.3' 'twisted<24.8' 'parsel<1.10'
 	cd $@ && npm pack --silent replaywebpage@2.5.3 && tar xzf *.tgz --strip-components=1 package/ui.js package/sw.js \
 		&& rm *.tgz || (rm -rf $(CURDIR)/$@; false)
 
-bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive
+# Real applications for the browser to capture.
+.tools/apps: $(wildcard tests/apps/*)
+	rm -rf $@ && mkdir -p $@ && cp tests/apps/* $@
+	cd $@ && npm install --silent --ignore-scripts --no-package-lock && npx vite build --logLevel error \
+		|| (rm -rf $(CURDIR)/$@; false)
+
+bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive .tools/brozzler
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 soak: .venv/dev

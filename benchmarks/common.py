@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 CONTACT = ["--contact", "https://example.org/crawl"]
 NO_PAUSE = ["--set", "politeness.max_delay=0"]
+NO_BROWSER = ["--set", "web.browser=never"]
 
 
 @dataclass

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from common import (
     BIN,
     CONTACT,
+    NO_BROWSER,
     NO_PAUSE,
     await_port,
     endless_web,
@@ -108,7 +109,7 @@ def beside_peers(work):
         )
         report("Scrapy with scrapy-webarchive", scrapy, note=note(scrapy))
         guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
-        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50"]
+        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50", *NO_BROWSER]
         timing = median(lambda: crawl(guessing))
         report("socialcrawl, with URLs guessed from scripts", timing, wget, f"wget; {note(timing)}")
         ours = [*guessing, "--set", "web.guess_urls=false"]  # the same URLs as the others

@@ -12,8 +12,13 @@ import crawls
 import posts
 from common import ROOT
 
+import scripts
+
 ALL = (
     crawls.beside_peers,
+    scripts.script_web,
+    scripts.static_web,
+    scripts.many_renders,
     posts.posts,
     catalog.catalog,
     posts.big_files,

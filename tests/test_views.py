@@ -142,7 +142,7 @@ def test_no_server_can_plant_a_view_at_another_sites_url(user, world, sandbox):
 def test_replay_serves_on_loopback_only(user, world):
     world.post(world.person("x", "anna"), "hej")
     user.crawl("@anna")
-    assert "pip install pywb" in user.run("replay", user.collection, "--pywb", "missing", expect=1).err
+    assert "offers to set pywb up" in user.run("replay", user.collection, "--pywb", "missing", expect=1).err
     port = free_port()
     run = user.start("replay", user.collection, "--port", port, "--pywb", tool("wayback", "pywb"))
     until(lambda: listening(port))

@@ -15,12 +15,13 @@ from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.remains import NOTHING
+from socialcrawl.schema.rendering import POSTED
 from socialcrawl.schema.target import Job, PageTarget
 from socialcrawl.util import urls
 
 MAX_OUTLINKS = 6000
 MAX_LISTED = 100_000  # in a feed or sitemap
-_HOP_RANKS = {"X": 0, "L": 1, "M": 2, "E": 2, "R": 3}
+_HOP_RANKS = {"X": 0, "L": 1, "M": 2, "E": 2, POSTED: 2, "R": 3}
 MAX_WAITS = 8  # rate limits in a row
 
 
@@ -82,6 +83,9 @@ def _find_links(plugins: Plugins, capture: Capture, reply: Reply) -> None:
             capture.unread = str(error)[:300]
         except PluginFault as fault:
             capture.fault = str(fault)
+    for link in capture.exchange.rendering.links if capture.exchange.rendering else ():
+        if link.url not in found or _HOP_RANKS[link.hop] >= _HOP_RANKS[found[link.url].hop]:
+            found[link.url] = link
     capture.links = list(found.values())
     if len(found) > MAX_OUTLINKS:
         listed = [link for link in capture.links if link.hop == "M"][:MAX_LISTED]

@@ -16,7 +16,7 @@ from socialcrawl.warc.names import WEB_SERIES, series_of_file
 
 def page_of(line: IndexLine) -> str:
     """A record that a processor added is filed as urn:NAME:URL."""
-    return line.url.split(":", 2)[-1] if line.url.startswith("urn:") else line.url
+    return line.url.split(":", 2)[-1] if line.url.startswith("urn:") else line.lookup_url
 
 
 def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:

@@ -15,6 +15,7 @@ from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Exchange, Status
+from socialcrawl.schema.rendering import POSTED, TEXT
 from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
@@ -29,7 +30,13 @@ def judge_page(plugins: Plugins, capture: Capture) -> None:
     if any(link.hop == "R" for link in capture.links):  # shorteners also redirect from within a page
         return
     reply = capture.exchange.reply()
-    capture.verdict = plugins.rules.page(WebPage(reply, lambda: prose_of(plugins, reply)))
+    rendered = next((record.body.decode() for record in capture.exchange.rendered if record.name == TEXT), "")
+
+    def prose() -> tuple[str, str]:
+        text, claimed = prose_of(plugins, reply)
+        return rendered if len(text) < len(rendered) // 2 else text, claimed  # or else it only adds the menus
+
+    capture.verdict = plugins.rules.page(WebPage(reply, prose))
 
 
 def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None:
@@ -39,6 +46,7 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     if entry.captured and capture.record:
         entry.whole = entry.whole or entry.record
     entry.record, entry.cookies = capture.record or entry.record, capture.job.cookies
+    entry.way = exchange.rendering.way if exchange.rendering else None
     CookieJar(frontier.changes).take(exchange)
     queue = frontier.queue(urls.host(target.url))
     queue.fetched += is_page and not capture.retry
@@ -95,6 +103,8 @@ def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
         too_many = entry.target.trail.redirects >= MAX_REDIRECTS
         frontier.fail(entry, Gap("failed", f"more than {MAX_REDIRECTS} redirects" if too_many else nowhere), status)
     else:
+        if (rendering := exchange.rendering) and rendering.cause and not entry.leads_to:
+            entry.gaps.append(Gap(rendering.cause, rendering.detail, minor=rendering.minor))
         if capture.unread:
             entry.gaps.append(Gap("unread", capture.unread, on_request=True))
         if entry.instead and entry.for_medium:  # it is good enough as a page
@@ -149,6 +159,8 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 discovery.url(PageTarget("", trail.step("M", url), left=target.left, once=once), found.url)
             else:
                 unfollowed = True
+        elif found.hop == POSTED:  # the browser has sent it
+            continue
         elif trail.redirects < MAX_REDIRECTS:
             discovery.url(replace(target, trail=trail.step("R", url), tries=0, redirected=True), found.url)
             onward = ERASED_URL if frontier.withdrawals.erased.has_url(found.url) else found.url

@@ -1,5 +1,6 @@
 """Commands that look after a collection."""
 
+import shlex
 import sys
 from collections import Counter
 from pathlib import Path
@@ -68,16 +69,47 @@ def audit(
 @click.command(short_help="Test seeds and linked URLs, and list the troubled.")
 @options.collection
 @click.option("--links", default=1000, show_default=True, type=click.IntRange(0), help="Linked pages to test.")
+@click.option("--replay", is_flag=True, help="Test nothing live, but open captured pages in pywb.")
+@click.option("--pages", default=20, show_default=True, type=click.IntRange(1), help="With --replay: how many.")
+@options.pywb
 @options.store
 @options.connect_to
-def check(collection: Path, links: int, store: str | None, connect_to: tuple[str, ...]) -> None:
+def check(
+    collection: Path,
+    links: int,
+    replay: bool,
+    pages: int,
+    pywb: str | None,
+    store: str | None,
+    connect_to: tuple[str, ...],
+) -> None:
     """Test the web seeds and a sample of linked pages, and keep the history. Exit 3 if something needs attention."""
     from socialcrawl.maintenance.check import check
 
+    if replay:
+        sys.exit(_check_replay(collection, store, pages, options.pywb_program(pywb)))
     outcome = check(collection, store, links, connect_to)
     for line in outcome.lines():
         show(line)
     sys.exit(3 if outcome.is_alarming else 0)
+
+
+def _check_replay(root: Path, store: str | None, pages: int, program: str) -> int:
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.collection.opened import open_collection
+    from socialcrawl.maintenance.replay_check import check_replay, write_patch_list
+    from socialcrawl.publish.replay import make_ready
+
+    make_ready(Collection.existing(root), store)
+    with open_collection(root, store) as opened, opened.collection.locked_unless_streaming("check"):
+        results = check_replay(opened, pages, program)
+        patch_list = write_patch_list(opened, results)
+    for line in (line for result in results for line in result.lines()):
+        show(line)
+    show(f"{sum(result.is_whole for result in results):,} of {len(results):,} pages replay whole.")
+    if patch_list:
+        show(f"To fetch what is missing: socialcrawl patch {shlex.join([str(root), str(patch_list)])}")
+    return 0 if all(result.is_whole for result in results) else 3
 
 
 @click.command()

@@ -188,30 +188,17 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
 @click.command(short_help="Browse the collection in pywb, on this machine only.")
 @options.collection
 @click.option("--port", default=8080, show_default=True, type=click.IntRange(1, 65535))
-@click.option("--pywb", envvar="SOCIALCRAWL_PYWB", metavar="PATH", help="pywb's `wayback` program, if not on the PATH.")
+@options.pywb
+@click.option("--set-up", is_flag=True, help="Only install pywb, if there is none, without asking.")
 @options.store
-def replay(collection: Path, port: int, pywb: str | None, store: str | None) -> None:
-    """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C."""
-    from socialcrawl.collection.custody import bring_back
-    from socialcrawl.collection.folder import HALF_ERASED, Collection
-    from socialcrawl.collection.withdrawals import Withdrawals
-    from socialcrawl.publish.enforcing import caught_up, is_due_here, taking_turn
-    from socialcrawl.publish.replay import serve
-    from socialcrawl.util.files import is_writable
+def replay(collection: Path, port: int, pywb: str | None, set_up: bool, store: str | None) -> None:
+    """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C. If there is no pywb, it offers to install one."""
+    from socialcrawl.collection.folder import Collection
+    from socialcrawl.publish.replay import make_ready, serve
 
     source = Collection.existing(collection)
-    if source.erasure_plan.exists():
-        raise SocialcrawlError(HALF_ERASED)
-    if is_due_here(source) and is_writable(source.root):
-        with caught_up(source, store, taking_turn(source, "replay"), targets=False) as told:
-            for line in told:
-                say(line.text)
-    withdrawals = Withdrawals(source)
-    is_waiting = withdrawals.unapplied & withdrawals.standing.keys() or withdrawals.has_new_erasure
-    if is_waiting and not (withdrawals.are_by_rules and any(source.root.glob("acl/*.aclj"))):
-        raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection}, so it is not replayed")
-    if source.warcs.at_hand() and not any(source.indexes.glob("*.cdxj")):
-        raise SocialcrawlError(f"{collection} has no indexes; `socialcrawl rebuild` makes them anew")
-    if away := source.warcs.away():
-        say(f"Warning: {bring_back(away)}")
-    sys.exit(serve(source, port, pywb))
+    if set_up:
+        show(f"pywb is ready: {options.pywb_program(pywb, agreed=True)}")
+        return
+    make_ready(source, store)
+    sys.exit(serve(source, port, options.pywb_program(pywb)))

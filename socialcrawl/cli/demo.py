@@ -69,6 +69,8 @@ def run_demo(folder: Path) -> None:
         show("The demo harvests a made-up country on loopback. Nothing leaves this machine, and no money is spent.")
         settings = ["--contact", "https://example.org/crawl", "--lang", "da,fo", "--country", "DK,FO"]
         of_platforms = [setting for share in SHARES.values() for setting in share.settings]
+        if os.geteuid() == 0:  # Chromium has no sandbox for root, and these pages are our own
+            settings += ["--set", "web.browser_sandbox=false"]
         for setting in ("politeness.max_delay=0", *of_platforms, "schedule.every=1d"):
             settings += ["--set", setting]
         terminal.run("crawl", folder / SEED_FILE, "-o", folder, *settings)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,7 +9,7 @@ import click
 
 from socialcrawl.util import times
 from socialcrawl.util.diagnostics import be_verbose
-from socialcrawl.util.errors import InputError
+from socialcrawl.util.errors import InputError, SocialcrawlError
 
 if TYPE_CHECKING:
     from socialcrawl.export.selection import Selection
@@ -115,3 +116,19 @@ def _verbose(_context: click.Context, _param: click.Parameter, given: bool) -> N
 verbose = click.option(
     "-v", "--verbose", is_flag=True, expose_value=False, callback=_verbose, help="Log each step, with tracebacks."
 )
+
+
+pywb = click.option(
+    "--pywb", envvar="SOCIALCRAWL_PYWB", metavar="PATH", help="pywb's `wayback` program, if not on the PATH."
+)
+
+
+def pywb_program(named: str | None, agreed: bool = False) -> str:
+    """Offers to install one if there is none."""
+    from socialcrawl.publish.replay import HOME, find_pywb, set_up_pywb
+
+    if found := find_pywb(named):
+        return found
+    if not (agreed or (sys.stdin.isatty() and click.confirm(f"Install pywb into {HOME}?", default=True, err=True))):
+        raise SocialcrawlError(f"pywb was not found. `socialcrawl replay COLLECTION --set-up` installs it into {HOME}")
+    return set_up_pywb()

@@ -104,7 +104,9 @@ def changed_set(used: Sequence[PluginInfo], add: Sequence[str], remove: Sequence
     available = [plugin.info for plugin in registry.of_kinds(*registry.KEPT_KINDS)]
     for name in (*add, *remove):
         if not meant(name, available if name in add else [*available, *used]):
-            raise InputError(f"no extractor, rule, processor or fetcher is called {name}; see `socialcrawl plugins`")
+            raise InputError(
+                f"no extractor, rule, processor, fetcher or behaviour is called {name}; see `socialcrawl plugins`"
+            )
     result = [info for info in used if not any(meant(name, [info]) for name in remove)]
     for name in add:
         result += [info for info in meant(name, available) if not any(map(info.is_same_plugin, result))]

@@ -16,6 +16,7 @@ from socialcrawl.config.guard import Faults, Guarded, constructed
 from socialcrawl.config.guarded_platform import GuardedPlatform
 from socialcrawl.config.registry import Installed, PluginInfo
 from socialcrawl.config.settings import Schema
+from socialcrawl.plugin.behaviour import Behaviour
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.fetcher import Fetcher
 from socialcrawl.plugin.importer import Importer
@@ -92,6 +93,10 @@ class Plugins:
     def fetchers(self) -> list[Guarded[Fetcher]]:
         return self._in_order(Fetcher, "fetcher")
 
+    @cached_property
+    def behaviours(self) -> list[Guarded[Behaviour]]:
+        return self._in_order(Behaviour, "behaviour")
+
     def importer(self, name: str) -> Guarded[Importer]:
         if name not in self._importers:
             plugin = registry.named("importer", name)
@@ -102,7 +107,7 @@ class Plugins:
 
     def set_up_all(self) -> None:
         """A plugin that cannot be set up must say so before a harvest starts."""
-        _ = self.rules, self.processors, self.fetchers
+        _ = self.rules, self.processors, self.fetchers, self.behaviours
 
     @cached_property
     def included(self) -> Prefixes:

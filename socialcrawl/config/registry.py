@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS, checked
 from socialcrawl.config.settings import Schema, Settings
+from socialcrawl.plugin.behaviour import Behaviour
 from socialcrawl.plugin.exporter import Exporter
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.fetcher import Fetcher
@@ -28,11 +29,12 @@ BASES: dict[str, tuple[type, ...]] = {
     "rule": (Rule,),
     "processor": (Processor,),
     "fetcher": (Fetcher,),
+    "behaviour": (Behaviour,),
     "importer": (Importer,),
     "exporter": (Exporter,),
 }
 # These act by themselves, so each collection keeps its own set. The others act only when the operator asks.
-KEPT_KINDS = ("extractor", "rule", "processor", "fetcher")
+KEPT_KINDS = ("extractor", "rule", "processor", "fetcher", "behaviour")
 log = logging.getLogger(__name__)
 
 

@@ -47,6 +47,11 @@ class Web(Struct):
     embed_hops: Count = 5
     recapture: bool = False
     guess_urls: bool = True
+    browser: Literal["auto", "always", "never"] = "auto"
+    browser_path: str = ""
+    browser_sandbox: bool = True
+    browser_seconds: Annotated[float, Meta(gt=0, le=3600)] = 45
+    browser_tabs: Positive = 6
 
 
 class Discover(Struct):

@@ -43,7 +43,9 @@ class WireDownloadHandler(BaseDownloadHandler):
         try:
             if isinstance(attempt.job.target, RobotsTarget):
                 return attempt.answered(await page.exchange(call))
-            return attempt.answered(await spider.pages.fetch(page, call))
+            exchange = await spider.pages.fetch(page, call)
+            await spider.renderer.consider(page, attempt.job, exchange)
+            return attempt.answered(exchange)
         except Unavailable as refusal:
             raise IgnoreRequest(str(refusal)) from None
         except (Temporary, PluginFault) as failure:

@@ -24,6 +24,7 @@ from socialcrawl.harvest import inputs
 from socialcrawl.harvest.committer import Committer, Cycle
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.page_client import PageFetcher
+from socialcrawl.harvest.rendering import Renderer
 from socialcrawl.harvest.session import Session
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.rule import Verdict
@@ -55,6 +56,7 @@ class HarvestSpider(scrapy.Spider):
         self.feeder = Feeder(Committer(session, workers, not options.stream_for), self._leased, self._cycled)
         self.client = Client(session.plugins.settings, options.connect_to, session.collection.state)
         self.pages = PageFetcher(self.feeder, self.client)
+        self.renderer = Renderer(session)
         self.customised = False  # the operator has Scrapy settings of their own; the add-on finds out
         self.scrapes = Scrapes()
         self.done = asyncio.Event()
@@ -259,6 +261,7 @@ class HarvestSpider(scrapy.Spider):
         await self.wind_up()
         if self._cut_short:
             self.session.say(f"Scrapy closed the spider: {reason}")
+        await self.renderer.close()
         self.client.close()
 
 

@@ -7,6 +7,7 @@ from socialcrawl.frontier.frontier import url_verdict
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.seeds import seed_outcomes
+from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED
 from socialcrawl.schema.tables import SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import latest_harvest
@@ -33,7 +34,11 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     seeds = {str(seed.ref): seed.ref for seed in opened.store.scan(SEEDS)}
     latest = latest_harvest(opened.store)
     for gap in Missing(opened, latest) if latest else ():
-        if gap.kind != "link" or gap.minor or not (gap.cause == "shell" or needs_login(gap.subject)):
+        if (
+            gap.kind != "link"
+            or gap.minor
+            or not (gap.cause in ("shell", NO_BROWSER, NOT_RENDERED) or needs_login(gap.subject))
+        ):
             continue
         seed = seeds.get(gap.seed) or Ref(WEB, "page", gap.seed)
         if gap.post in posts if gap.post or by_posts else selector.takes_seed(seed):

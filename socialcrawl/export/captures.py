@@ -8,6 +8,7 @@ from typing import IO
 from socialcrawl.catalog.appearances import list_older_files
 from socialcrawl.catalog.gate import Gate
 from socialcrawl.export.selection import CatalogExporter, Selector
+from socialcrawl.schema.rendering import POSTED
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, VIEWS, HeldPost
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
@@ -69,7 +70,9 @@ class Reach:
             follows_links = isinstance(entry.target, PageTarget) and entry.target.left
             record = entry.whole or entry.record
             for link in read_outlinks(opened.collection.warcs.folder_of(record.file), record):
-                if link.hop != "L" or (follows_links and urls.site(link.url) == urls.site(url)):
+                if link.hop == POSTED:
+                    self.urls.update([] if opened.withdrawals.hides_url(link.url) else [link.url])
+                elif link.hop != "L" or (follows_links and urls.site(link.url) == urls.site(url)):
                     waiting.append(link.url)
 
 
@@ -131,7 +134,7 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
     for capture in indexed(selector, (*WEB_SERIES, "views")):
         if gate.withholds(capture):
             selector.counts["withdrawn captures"] += 1
-        elif wanted is None or capture.url in wanted:
+        elif wanted is None or capture.lookup_url in wanted:
             selector.counts["captures"] += 1
             out.write(form.line(capture))
 

@@ -56,7 +56,9 @@ def _copy_captures(selector: Selector, reach: Reach, package: Collection) -> Non
     """Copy the response records as they are, each revisit with its original."""
     warcs = selector.opened.collection.warcs
     # Pages that the selected posts link to may have been captured by an earlier harvest.
-    chosen = [capture for capture in indexed(selector, WEB_SERIES, every_harvest=True) if capture.url in reach.urls]
+    chosen = [
+        capture for capture in indexed(selector, WEB_SERIES, every_harvest=True) if capture.lookup_url in reach.urls
+    ]
     made_whole = {(found.url, found.time) for found in chosen if series_of_file(found.filename) == COPIES}
     chosen = [found for found in chosen if not (found.is_revisit and (found.url, found.time) in made_whole)]
     chosen = _without_later_errors(selector, chosen)

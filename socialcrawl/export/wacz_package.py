@@ -90,7 +90,7 @@ def replay_key(url: str) -> str:
 def _load_index(db: sqlite3.Connection, indexes: Iterable[Path]) -> None:
     """SQLite sorts on disk, so the size of the index does not matter."""
     rows = (
-        (capture.url, capture.time, replay_key(capture.url).encode() + line[line.index(b" ") :])
+        (capture.url, capture.time, replay_key(capture.lookup_url).encode() + line[line.index(b" ") :])
         for path in indexes
         for _, line, capture in read_index(path)
     )

@@ -261,6 +261,7 @@ def _prepare(plugins: Plugins, erased: Erased, capture: Capture) -> None:
     redact_capture(plugins, erased, capture)
     if capture.storable and plugins.processors:
         run_processors(plugins, capture)
+    capture.added = [*capture.exchange.rendered, *capture.added]
     capture.exchange.cached_reply = None
 
 

@@ -28,7 +28,8 @@ _GRACE = 2.5  # seconds that a stop waits for paid calls
 
 def _weight(capture: Capture) -> int:
     """About the memory that it holds until it is committed."""
-    return sum(_CAPTURE_WEIGHT + min(each.exchange.body.size, SPOOL_ABOVE) for each in capture.with_others())
+    bodies = sum(_CAPTURE_WEIGHT + min(each.exchange.body.size, SPOOL_ABOVE) for each in capture.with_others())
+    return bodies + sum(len(record.body) for record in capture.exchange.rendered)
 
 
 class Feeder:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -22,6 +22,7 @@ from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.tables import ROBOTS, Robots
 from socialcrawl.schema.target import Job
 from socialcrawl.util import urls
+from socialcrawl.warc.post_queries import post_query
 
 MAX_REQUESTS = 1000  # for one page
 MAX_AT_ONCE = 6  # to one host, as in browsers
@@ -36,6 +37,7 @@ class PageFetcher:
         self.client = client
         self.session = feeder.committer.session
         self.robots: dict[str, Robots] = {}  # by origin
+        self.slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()  # by host
 
     async def fetch(self, page: "PageClient", call: Call) -> Exchange:
         """Gives the exchange for the URL of `call`. Raises Unavailable if that is forbidden, or PluginFault."""
@@ -83,11 +85,13 @@ class PageClient:
         self._job = job
         self._way = way
         self._auth = auth
-        self._started = time.time()
-        self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_AT_ONCE))
+        self._started, self._count = time.time(), len(exchanges)
         self._asking_robots = asyncio.Lock()
 
     async def send(self, call: Call | str) -> Reply:
+        return (await self.checked_exchange(call)).reply()
+
+    async def checked_exchange(self, call: Call | str) -> Exchange:
         if not (isinstance(call, Call) and call.url == self._job.url and not call.headers and not call.method):
             call = as_call(call)
         if call.url != self._job.url:
@@ -96,14 +100,14 @@ class PageClient:
         exchange = await self.exchange(call)
         if exchange.status <= 0:
             raise Temporary(exchange.cause)
-        return exchange.reply()
+        return exchange
 
     def exchange_of(self, reply: Reply) -> Exchange:
         for exchange in reversed(self.exchanges):
             if exchange.cached_reply is reply:
                 return exchange
         url = as_call(reply.url).url
-        self._check_scope(url)
+        self.check_scope(url)
         made = Exchange.without_wire_bytes(
             url, self._started, reply.status, reply.headers.items(), bytes(memoryview(reply.payload))
         )
@@ -111,24 +115,26 @@ class PageClient:
         return made
 
     async def exchange(self, call: Call) -> Exchange:
-        if len(self.exchanges) >= MAX_REQUESTS:
+        if self._count >= MAX_REQUESTS:
             raise Unavailable(f"more than {MAX_REQUESTS:,} requests for one page")
         auth = self._auth if self._auth and urls.origin(call.url) == urls.origin(self._job.url) else None
-        async with self._slots[urls.host(call.url)]:
+        self._count += 1
+        async with self._fetcher.slots.setdefault(urls.host(call.url), asyncio.Semaphore(MAX_AT_ONCE)):
             exchange = await fetch_with_room(
                 self._fetcher.session, lambda: self._fetcher.client.fetch(call, auth, self._way)
             )
+        exchange.posted = post_query(call)
         self.exchanges.append(exchange)
         return exchange
 
-    def _check_scope(self, url: str) -> None:
+    def check_scope(self, url: str) -> None:
         session = self._fetcher.session
         verdict = url_verdict(session.plugins, session.opened.withdrawals, url, self._job.target.trail.hops + "E")
         if url != self._job.url and not verdict.accepted:
             raise Unavailable(f"{url} is {verdict}")
 
     async def _check(self, url: str) -> None:
-        self._check_scope(url)
+        self.check_scope(url)
         if robots.obeys(self._fetcher.session.plugins.settings.politeness, urls.host(url)):
             async with self._asking_robots:
                 rules = await self._robots(urls.origin(url))

@@ -1,5 +1,6 @@
 """Everything a plugin may import. See docs/plugins.md."""
 
+from socialcrawl.plugin.behaviour import Behaviour
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.erasing import Erased, pruned
 from socialcrawl.plugin.exporter import Export, ExportedPost, Exporter
@@ -42,7 +43,7 @@ from socialcrawl.util.urls import host as host_of
 from socialcrawl.util.urls import resolve
 
 __all__ = [
-    "Account", "Auth", "Author", "Call", "Clock", "Endpoint", "Erased", "Export", "ExportedPost", "Exporter", "Extractor",
+    "Account", "Auth", "Author", "Behaviour", "Call", "Clock", "Endpoint", "Erased", "Export", "ExportedPost", "Exporter", "Extractor",
     "Failure", "FetchClient", "Fetched", "Fetcher", "Importer", "Included", "Link", "Login", "Media", "Mention", "NotFound",
     "NotThisPlatform", "Page", "Platform", "Poll", "Post", "PostLink", "Prefixes", "Processor", "Query", "QueueStopped",
     "Quota", "RateLimited", "Record", "Ref", "Refused", "Reply", "Rule", "Scope", "Sifted", "Stopped", "Stream",

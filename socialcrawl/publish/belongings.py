@@ -13,11 +13,12 @@ from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name, subjects_of, surts_of
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.plugin.model import Media, Ref
+from socialcrawl.plugin.model import Link, Media, Ref
 from socialcrawl.publish.merge_records import folder_with, warc_folders
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.history import POST_VERSIONS, PostVersion
 from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.rendering import DATA, POSTED
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, SEEDS, URL_ALIASES, HeldPost, alias_group
 from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.store.lookup import find_account, find_post, redirect_chain
@@ -189,7 +190,7 @@ class Belongings:
         return (line for line in lines if series_of_file(line.filename) == "web")
 
     def _captures_of(self, url: str) -> list[IndexLine]:
-        return [line for line in self._captures([f"{urls.index_key(url)} "]) if line.url == url]
+        return [line for line in self._captures([f"{urls.index_key(url)} "]) if line.lookup_url == url]
 
     def captured_as(self, url: str) -> set[str]:
         """The spellings of a page that were captured."""
@@ -203,15 +204,14 @@ class Belongings:
             if line.url[:4] == "http" and prefix.covers(line.url)
         }
 
-    def _embeds(self, capture: IndexLine, is_needed: bool = True) -> set[str]:
+    def _embeds(self, capture: IndexLine, is_needed: bool = True) -> dict[str, Link]:
         try:
             place = Location(capture.filename, int(capture.offset))
-            return {
-                link.url for link in read_outlinks(folder_with(self._folders, place.file), place) if link.hop in "EXR"
-            }
+            links = read_outlinks(folder_with(self._folders, place.file), place)
+            return {link.url: link for link in links if link.hop in ("E", "X", "R", POSTED)}
         except UnreadableWarc:
             self.unread.update([capture.filename] if is_needed else [])
-            return set()
+            return {}
 
     def _parts_of(self, url: str, depth: int = _PLAYLIST_DEPTH) -> Iterator[str]:
         """A playlist's segments."""
@@ -250,9 +250,11 @@ class Belongings:
         return any(urls.site(other) == urls.site(url) and urls.page_identity(other) not in pages for other in others)
 
     def _media_on(self, pages: set[str]) -> set[str]:
-        """The photos, videos and recordings on any capture of these."""
-        embeds = {url for page in pages for capture in self._captures_of(page) for url in self._embeds(capture)}
-        return {url for url in embeds - pages if self._is_medium(url)}
+        """The photos, videos and recordings on any capture of these, and the data and frames that they were built from."""
+        embeds = {
+            link for page in pages for capture in self._captures_of(page) for link in self._embeds(capture).values()
+        }
+        return {link.url for link in embeds if link.context == DATA or self._is_medium(link.url)} - pages
 
     def _is_medium(self, url: str) -> bool:
         chain = redirect_chain(self._store, url)
@@ -267,6 +269,6 @@ class Belongings:
             if not own:
                 break
             is_file = capture.mime.startswith(_FILE_TYPES) or str(capture.status).startswith("3")
-            if not (is_file or capture.url in ours or hides(capture.url) or capture.url.startswith("urn:")):
-                own -= self._embeds(capture, is_needed=False)
+            if not (is_file or capture.lookup_url in ours or hides(capture.url) or capture.url.startswith("urn:")):
+                own -= self._embeds(capture, is_needed=False).keys()
         return self._with_parts(own, own)

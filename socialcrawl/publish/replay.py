@@ -6,41 +6,93 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.custody import bring_back
+from socialcrawl.collection.folder import HALF_ERASED, Collection
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.publish.enforcing import caught_up, is_due_here, taking_turn
 from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.files import is_writable
 from socialcrawl.util.terminal import say
 
-_HOME = Path("~/.local/share/socialcrawl/pywb")
+HOME = Path("~/.local/share/socialcrawl/pywb")
+_BARE_FRAME = """<!doctype html><script src="{{ static_prefix }}/loadWabac.js"></script>
+<iframe id="replay_iframe" allow="autoplay" style="position: fixed; inset: 0; width: 100%; height: 100%; border: 0"></iframe>
+<script>
+new WabacReplay(...{{ [wb_prefix, url, timestamp, static_prefix, coll, sw_prefix or "", []] | tojson }}).init();
+</script>"""
+_PACKAGES = ("pywb>=2.9", "setuptools<80")
 
 
-def serve(collection: Collection, port: int, program: str | None) -> int:
-    found = (
-        shutil.which(program)
-        if program
-        else shutil.which("wayback") or shutil.which(_HOME.expanduser() / "bin/wayback")
-    )
-    if not found:
+def find_pywb(program: str | None) -> str | None:
+    """Raises if `program` is named and is not there."""
+    if program and not shutil.which(program):
         raise SocialcrawlError(
-            f"pywb was not found. Install it in an environment of its own:\n"
-            f"    python3 -m venv {_HOME} && {_HOME}/bin/pip install pywb 'setuptools<80'\n"
-            "or name its `wayback` program with --pywb."
+            f"--pywb {program}: no such program. Without it, `socialcrawl replay` offers to set pywb up"
         )
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory() as home:
-        (Path(home) / "collections").mkdir()
-        (Path(home) / "collections" / collection.name).symlink_to(collection.root)
+    found = shutil.which(program or "wayback") or shutil.which(HOME.expanduser() / "bin/wayback")
+    return found and str(Path(found).absolute())
+
+
+def set_up_pywb() -> str:
+    home = HOME.expanduser()
+    say(f"Installing pywb into {home}")
+    for command in (
+        [sys.executable, "-m", "venv", "--clear", home],
+        [home / "bin/pip", "install", "--quiet", *_PACKAGES],
+    ):
+        if subprocess.run(list(map(str, command)), check=False).returncode:
+            shutil.rmtree(home, ignore_errors=True)
+            raise SocialcrawlError("pywb could not be installed, for the reason above. --pywb names one that you have")
+    return str(home / "bin/wayback")
+
+
+def make_ready(collection: Collection, store: str | None) -> None:
+    """Raises unless its index shows all that it should, and no more."""
+    if collection.erasure_plan.exists():
+        raise SocialcrawlError(HALF_ERASED)
+    if is_due_here(collection) and is_writable(collection.root):
+        with caught_up(collection, store, taking_turn(collection, "replay"), targets=False) as told:
+            for line in told:
+                say(line.text)
+    withdrawals = Withdrawals(collection)
+    is_waiting = withdrawals.unapplied & withdrawals.standing.keys() or withdrawals.has_new_erasure
+    if is_waiting and not (withdrawals.are_by_rules and any(collection.root.glob("acl/*.aclj"))):
+        raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection.root}, so it is not replayed")
+    if collection.warcs.at_hand() and not any(collection.indexes.glob("*.cdxj")):
+        raise SocialcrawlError(f"{collection.root} has no indexes; `socialcrawl rebuild` makes them anew")
+    if away := collection.warcs.away():
+        say(f"Warning: {bring_back(away)}")
+
+
+@contextmanager
+def running(
+    collection: Collection, port: int, program: str, is_bare: bool = False
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """If it `is_bare`, it shows pages without its banner, and prints nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("collections", "templates"):
+            (Path(folder) / name).mkdir()
+        (Path(folder) / "collections" / collection.name).symlink_to(collection.root)
         folders = ["archive", *(f"{folder}/" for folder in collection.warcs.folders()[1:])]
-        (Path(home) / "config.yaml").write_text(json.dumps({"archive_paths": folders}))
-        with subprocess.Popen(
-            [str(Path(found).absolute()), "--bind", "127.0.0.1", "--port", str(port)], cwd=home
-        ) as server:
-            say(f"Open http://127.0.0.1:{port}/{collection.name}/{collection.front_url} (Ctrl-C stops the server)")
+        # Its rewriting on the server breaks every script that is a module.
+        (Path(folder) / "config.yaml").write_text(json.dumps({"archive_paths": folders, "client_side_replay": True}))
+        if is_bare:
+            (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
+        command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
+        with subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as server:
             try:
-                with suppress(KeyboardInterrupt):
-                    return 1 if server.wait() else 0
+                yield server
             finally:
                 server.terminate()
+
+
+def serve(collection: Collection, port: int, program: str) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with running(collection, port, program) as server, suppress(KeyboardInterrupt):
+        say(f"Open http://127.0.0.1:{port}/{collection.name}/{collection.front_url} (Ctrl-C stops the server)")
+        return 1 if server.wait() else 0
     return 0

@@ -8,6 +8,7 @@ from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_entry
 from socialcrawl.schema.entry import Entry, Location
 from socialcrawl.schema.keys import PostKey, call_key
+from socialcrawl.schema.rendering import WORDING
 from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB, Trail
 from socialcrawl.store import Store
@@ -110,6 +111,8 @@ class Why:
         name = names.get(target.trail.hops[-1:], "page") if target.platform == WEB else "API"
         outcome = "waiting" if entry.queue else " ".join(filter(None, (str(entry.status or ""), entry.note)))
         yield _step(name, f"{target.ref} [{entry.status if entry.refused else outcome}]")
+        if entry.way:
+            yield _step("", WORDING[entry.way])
         if entry.verdict and entry.verdict.rule != "default":
             yield _step("", entry.verdict)
 

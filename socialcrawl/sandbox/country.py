@@ -1,5 +1,6 @@
 """The demo's population: a small Danish-speaking country, its neighbours, and their sites."""
 
+import json
 import random
 from collections.abc import Callable
 from importlib.resources import files
@@ -25,6 +26,16 @@ _PEOPLE = [
 ]
 # A site, and its language.
 _SITES = [("avisen.example", "da"), ("havneblog.example", "da"), ("nabobladet.example", "nb"), ("globe.example", "en")]
+_APP = "https://faergen.example/"
+_APP_PAGE = """<!doctype html><html lang="da"><meta charset="utf-8"><title>Færgen</title>
+<body style="font-family: sans-serif; max-width: 40em; margin: 2em auto"><script>
+const add = (tag, fields) => document.body.append(Object.assign(document.createElement(tag), fields));
+fetch(["api", "sejlplan"].join("/")).then((reply) => reply.json()).then((plan) => {
+  add("h1", { textContent: plan.title });
+  add("img", { src: plan.map, alt: "" });
+  for (const note of plan.notes) add("p", { textContent: note });
+});
+</script>"""
 _LABELS = {"nb": "no"}
 _WRONG_LABELS = {"da": ["no", "und", "en"], "nb": ["da"]}
 _VIDEO, _GONE = "https://media.sandbox.example/ferry.webm", "https://media.sandbox.example/photos/crane.svg"
@@ -100,7 +111,7 @@ class Country:
                 earlier.append(self.chatter(person, people, earlier, ago, turn))
 
     def add_showpieces(self) -> dict[str, Message]:
-        """A long thread, a poll, a video, a photo that is gone and a post that will be edited."""
+        """A long thread, a poll, a video, a photo that is gone, a page that scripts build, and a post that will be edited."""
         world, platform = self.world, next((name for name, share in SHARES.items() if share.showpieces), "")
         people = [
             person for person in self._languages if person.platform == platform and self._languages[person] == ["da"]
@@ -118,6 +129,7 @@ class Country:
             "photo": world.post(people[0], "Se den nye kran på kajen.", 6000, images=[_GONE], alt="En gul kran"),
         }
         del world.resources[_GONE]
+        world.post(people[0], "Her er den nye sejlplan for færgen.", 5000, links=[self._script_built_page()])
         answers = [made["thread"]]
         for number in range(45):
             parent = self._random.choice([answers[0], *answers[-2:]])
@@ -125,6 +137,12 @@ class Country:
                 world.post(people[number % len(people)], self.sentence("da"), DAY - 600 * (number + 1), reply_to=parent)
             )
         return made
+
+    def _script_built_page(self) -> str:
+        notes = [self.sentence("da") for _ in range(6)]
+        timetable = {"title": "Sejlplan for færgen", "notes": notes, "map": self.world.image(f"{_APP}kort.svg")}
+        self.world.page(f"{_APP}api/sejlplan", json.dumps(timetable), "application/json")
+        return self.world.page(_APP, _APP_PAGE)
 
     def _album(self, platform: str) -> None:
         person = self.world.person(platform, "havnefoto")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED
+
 NOT_IMPORTED = "not imported"
 NO_MEDIUM = "no medium"
 CROWDED = "crowded"
@@ -39,6 +41,13 @@ CAUSES = {
     NO_MEDIUM: Cause("Photos and videos that came as something else", _AGAIN),
     "truncated": Cause("Captures that were cut short", "If a limit cut it, raise that. Then run `socialcrawl patch`."),
     "shell": Cause("Only a login page or an empty shell", "`export --format browsertrix` lists them for a browser."),
+    NO_BROWSER: Cause(
+        "Pages that need a browser, where none could be used", "Do as it says, and run `socialcrawl patch`."
+    ),
+    NOT_RENDERED: Cause(
+        "Pages that the browser did not get whole",
+        "If a limit or a rule held it back, change that. Then run `socialcrawl patch`.",
+    ),
     "refused": Cause("Refused", "Change the rule or the seed, or acknowledge it."),
     "robots": Cause("Media and links that robots.txt forbids", "If your mandate allows it, change the setting."),
     "count": Cause(

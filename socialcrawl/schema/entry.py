@@ -7,6 +7,7 @@ from msgspec import Struct
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.causes import CAUSES, NO_MEDIUM
 from socialcrawl.schema.marks import Marks
+from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED, Way
 from socialcrawl.schema.target import (
     WEB,
     ApiTarget,
@@ -91,6 +92,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     for_medium: bool = False  # one of several ways to it wants a photo or video
     shared: bool = False  # a call that more than one post led to
     handed: bool = False  # to Heritrix
+    way: Way | None = None  # that a page went, with the browser or without
 
     @property
     def order(self) -> int:
@@ -174,4 +176,6 @@ def is_minor(entry: Entry, gap: Gap) -> bool:
     if trail.is_web_seed:
         return False
     elsewhere = trail.seed.platform != WEB or urls.site(target.url) != urls.site(trail.seed.value)
-    return gap.cause in ("gone", "private", "shell") or (elsewhere and 400 <= entry.status < 500)
+    return gap.cause in ("gone", "private", "shell", NO_BROWSER, NOT_RENDERED) or (
+        elsewhere and 400 <= entry.status < 500
+    )

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from socialcrawl.plugin.processor import Record
 from socialcrawl.plugin.reply import MAX_DECODED, Reply
 from socialcrawl.schema.remains import Remains
+from socialcrawl.schema.rendering import Rendering
 from socialcrawl.util import urls
 
 SPOOL_ABOVE = 1 << 20
@@ -170,6 +172,9 @@ class Exchange:
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
     remains: list[Remains] = field(default_factory=list)  # one for each page, if something was erased from it
+    posted: str = ""  # the query that tells it from a GET of its URL
+    rendering: Rendering | None = None
+    rendered: list[Record] = field(default_factory=list)  # its text and screenshot from the browser
     bad_certificate: bool = False
     reconstructed: bool = False  # it has no wire bytes: `head` was made from a status and headers that we were given
     cached_reply: Reply | None = None  # so that a body is unpacked once; set it to None to free the memory

@@ -39,6 +39,8 @@ def _dedupe_key(capture: Capture, across_urls: bool) -> str | None:
     exchange = capture.exchange
     if capture.job.is_segment or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
+    if exchange.posted:  # replay looks for an original by a GET
+        return None
     return payload_key(series_of(capture), exchange.body.digest, "" if across_urls else exchange.url)
 
 
@@ -53,7 +55,9 @@ def describe(capture: Capture, id: str, date: str, place: Location, length: int,
     mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
     capture.record, capture.revisit = place, revisit
     status = None if capture.job.is_segment else exchange.status
-    capture.index_lines = index_line(exchange.url, date, mime, status, exchange.body.digest, place, length)
+    capture.index_lines = index_line(
+        exchange.url, date, mime, status, exchange.body.digest, place, length, exchange.posted
+    )
     if not revisit and (key := _dedupe_key(capture, settings.dedupe_across_urls)):
         capture.original = Original(key, exchange.url, date, id, place)
 

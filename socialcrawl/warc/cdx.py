@@ -12,6 +12,7 @@ import msgspec
 
 from socialcrawl.util.errors import InputError
 from socialcrawl.warc.key_styles import key_in, possible_styles
+from socialcrawl.warc.post_queries import lookup_url, query_of_fields
 
 CDX11 = "NbamskrMSVg"
 _LEGENDS = {11: CDX11, 9: "NbamskrVg", 10: "NbamskrMVg", 7: "Aebmngv", 8: "Aebmngvc"}
@@ -34,6 +35,13 @@ class IndexLine(msgspec.Struct, gc=False):
     filename: str = ""
     key: str = ""
     time: str = ""
+    method: str = ""
+    requestBody: str = ""  # as pywb spells it
+
+    @property
+    def lookup_url(self) -> str:
+        """With the method and the body, if it is no GET."""
+        return lookup_url(self.url, query_of_fields(self.method, self.requestBody)) if self.method else self.url
 
     @property
     def is_revisit(self) -> bool:
@@ -81,7 +89,7 @@ class IndexFormat:
             found = [form.parse(line), *form.readable(sample)]
             if digests := [each.digest for each in found if each.digest]:
                 form.labelled = 2 * sum(":" in digest for digest in digests) > len(digests)
-            styles = possible_styles((each.key, each.url) for each in found)
+            styles = possible_styles((each.key, each.lookup_url) for each in found)
             if not form.legend and len(styles) > 1:  # OpenWayback reads no CDXJ
                 styles = [style for style in styles if style != "openwayback"]
             form.keys, form.keys_known = styles[0], len(styles) == 1
@@ -116,7 +124,7 @@ class IndexFormat:
         """`capture.key` is a SURT."""
         values = msgspec.structs.asdict(capture)
         values["digest"] = capture.digest if self.labelled else bare(capture.digest)
-        key, time = self.key(capture.url, values.pop("key")), values["time"]
+        key, time = self.key(capture.lookup_url, values.pop("key")), values["time"]
         if self.legend:
             rest = (
                 _BLANK.sub("%20", str(values.get(_COLUMNS.get(letter, ""), ""))) or "-" for letter in self.legend[1:]

@@ -17,6 +17,7 @@ from socialcrawl.util import urls
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing, sync_folder, write_json
 from socialcrawl.util.sql import sorted_on_disk
+from socialcrawl.warc.post_queries import index_fields, lookup_url
 
 COMPACTED = "index.cdxj"
 FIRST_TIER_BYTES = 1 << 20
@@ -27,11 +28,16 @@ _MAX_OPEN = 200
 _quoted = json.encoder.encode_basestring_ascii
 
 
-def index_line(url: str, date: str, mime: str, status: int | None, digest: str, place: Location, length: int) -> str:
+def index_line(
+    url: str, date: str, mime: str, status: int | None, digest: str, place: Location, length: int, posted: str = ""
+) -> str:
     stamp = date[:4] + date[5:7] + date[8:10] + date[11:13] + date[14:16] + date[17:19]
     middle = (f'"mime": {_quoted(mime)}, ' if mime else "") + (f'"status": "{status}", ' if status else "")
+    if posted:
+        method, body = index_fields(posted)
+        middle += f'"method": {_quoted(method)}, "requestBody": {_quoted(body)}, '
     return (
-        f'{urls.index_key(url)} {stamp} {{"url": {_quoted(url)}, {middle}"digest": "{digest}", '
+        f'{urls.index_key(lookup_url(url, posted))} {stamp} {{"url": {_quoted(url)}, {middle}"digest": "{digest}", '
         f'"length": "{length}", "offset": "{place.offset}", "filename": {_quoted(place.file)}}}\n'
     )
 

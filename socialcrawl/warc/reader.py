@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -209,6 +210,16 @@ def record_field(archive: Path, place: Location, name: str) -> str:
 
 def read_outlinks(archive: Path, place: Location) -> list[Link]:
     return outlinks_in(_read_metadata(archive, place))
+
+
+def read_added(archive: Path, place: Location, name: str) -> bytes:
+    """The record `urn:NAME:URL` beside a capture. Empty if it has none."""
+    with _records_at(archive, place) as records:
+        next(records)
+        for record in takewhile(lambda record: record.rec_type == "resource", records):
+            if record.rec_headers["WARC-Target-URI"].startswith(f"urn:{name}:"):
+                return bytes(record.raw_stream.read())
+    return b""
 
 
 def read_remains(archive: Path, place: Location) -> list[Remains]:

@@ -20,6 +20,7 @@ from socialcrawl.schema.crawl_log import hop_path, token
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange, label
 from socialcrawl.schema.remains import Remains
+from socialcrawl.schema.rendering import Rendering
 from socialcrawl.schema.tables import Original
 from socialcrawl.schema.target import Job
 from socialcrawl.util import times
@@ -52,12 +53,15 @@ class Provenance(Struct, omit_defaults=True):
     edits: Edits | None = None
     stalled: bool = False  # it was cut short by the server's silence, not by a limit of ours
     remains: list[Remains] = []
+    posted: str = ""
+    rendering: Rendering | None = None
     original: Location | None = None  # of a revisit, if an erasure has changed that: others may now have its digest
 
     def complete(self, exchange: Exchange) -> None:
         """With what its own record does not say."""
         exchange.started, exchange.notes = self.started, self.notes
         exchange.stalled, exchange.remains = self.stalled, self.remains
+        exchange.posted, exchange.rendering = self.posted, self.rendering
 
 
 _ids = random.Random()  # asking the kernel for each would hand the interpreter to another thread
@@ -185,6 +189,8 @@ def request_and_metadata(capture: Capture, id: str, date: str, harvest: str, com
         capture.edits,
         exchange.stalled,
         exchange.remains,
+        exchange.posted,
+        exchange.rendering,
     )
     lines.append(f"{PROVENANCE}: {msgspec.json.encode(provenance).decode()}")
     dropped = (capture.edits or UNEDITED).dropped_links

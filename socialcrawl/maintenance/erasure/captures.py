@@ -25,6 +25,7 @@ from socialcrawl.schema.remains import NOTE
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.warc.blanks import blank
 from socialcrawl.warc.names import WEB_SERIES, series_of_file
+from socialcrawl.warc.post_queries import lookup_url
 from socialcrawl.warc.reader import REFERS_TO_URL, exchange_in, provenance_in
 from socialcrawl.warc.records import FORMAT, PROVENANCE, REDACTED, Provenance
 from socialcrawl.warc.rewriting import Raw, fitted, raw_records
@@ -53,6 +54,11 @@ def _captures(records: Iterable[Raw]) -> Iterator[list[Raw]]:
     yield from [group] if group else []
 
 
+def _lookup_url(path: Path, records: list[Raw]) -> str:
+    provenance = provenance_in(path, records[-1].data) if b'"posted"' in records[-1].data else None
+    return lookup_url(records[0].url, provenance.posted if provenance else "")
+
+
 def _span(records: list[Raw]) -> int:
     return records[-1].offset + records[-1].length - records[0].offset
 
@@ -71,9 +77,7 @@ class Rewriter:
 
     def _read(self, path: Path) -> Iterator[list[Raw]]:
         is_web = series_of_file(path.name) in WEB_SERIES
-        return _captures(
-            raw_records(path, lambda kind: not is_web or kind not in ("response", "resource"), self._spool)
-        )
+        return _captures(raw_records(path, lambda kind: not is_web or kind != "response", self._spool))
 
     def survey(self, path: Path) -> None:
         """Notes in the plan which payloads go or change. It also shows that every reply can be read and has room."""
@@ -99,7 +103,7 @@ class Rewriter:
                 patch = _patch(records, blank(_span(records))) if is_gone else None
             elif series == "metadata":
                 patch = self._of_log(path, first)
-            elif series in WEB_SERIES and erased.has_url(first.url):
+            elif series in WEB_SERIES and erased.has_url(_lookup_url(path, records)):
                 patch = _patch(records, blank(_span(records)))
             else:
                 patch = self._of_capture(path, records)

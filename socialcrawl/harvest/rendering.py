@@ -1,0 +1,135 @@
+"""Decides whether a page that has been fetched is also run in the browser, and notes on it what came of that."""
+
+import html
+import re
+
+from socialcrawl.browser.messages import PageFailed, Unusable
+from socialcrawl.browser.pool import Browser
+from socialcrawl.catalog.extract import extract, prose_of
+from socialcrawl.config.guard import checked
+from socialcrawl.harvest.page_client import PageClient
+from socialcrawl.harvest.page_requests import PageRequests, SharedFiles
+from socialcrawl.harvest.sampling import Lessons, words_of
+from socialcrawl.harvest.session import Session
+from socialcrawl.plugin.behaviour import Behaviour
+from socialcrawl.plugin.model import Link
+from socialcrawl.plugin.processor import Record
+from socialcrawl.plugin.reply import Reply
+from socialcrawl.schema.exchange import Exchange
+from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED, RENDERED, SCREENSHOT, TEXT, Rendering, Way
+from socialcrawl.schema.target import Job, PageTarget
+from socialcrawl.util import urls
+
+SHELL_CHARACTERS = 200  # a page with scripts and less text is a shell
+_PAGES = ("text/html", "application/xhtml+xml")
+_ACTIVE = re.compile(rb"<(?:script(?![^>]{0,200}json)|i?frame\b)", re.IGNORECASE)
+_PARAGRAPHS = 8  # a page with so many is not read to see whether it is a shell
+
+
+class Renderer:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._plugins = session.plugins
+        self._settings = session.plugins.settings.web
+        self._browser = Browser(self._settings)
+        self._lessons = Lessons()
+        self._shared = SharedFiles()
+        self._has_warned = False
+
+    async def close(self) -> None:
+        await self._browser.close()
+
+    async def consider(self, client: PageClient, job: Job, exchange: Exchange) -> None:
+        target = job.target
+        is_whole = exchange.status == 200 and not exchange.truncated and exchange.url == job.url
+        if not (is_whole and isinstance(target, PageTarget) and (reply := exchange.reply()).media_type in _PAGES):
+            return
+        behaviours = self._behaviours(exchange.url)
+        is_active = bool(behaviours or _ACTIVE.search(reply.body))
+        is_shell = is_active and self._has_little_text(reply)
+        way = self._way(target, is_active, is_shell, bool(behaviours))
+        if way in RENDERED:
+            exchange.rendering = await self._render(client, job, exchange, way, is_shell, behaviours)
+        elif is_shell and way is Way.UNUSABLE:
+            exchange.rendering = self._without_browser(self._browser.problem)
+        elif is_shell and way in (Way.NEVER, Way.LEARNED):
+            exchange.rendering = Rendering(way, [], NOT_RENDERED, "it looks like a shell", minor=True)
+        else:
+            exchange.rendering = Rendering(way)
+
+    def _behaviours(self, url: str) -> dict[str, str]:
+        def script(plugin: Behaviour) -> str:
+            return checked(plugin.script(url), str)
+
+        scripts = ((each.name, each.call_or("", "script", script, subject=url)) for each in self._plugins.behaviours)
+        return {name: script for name, script in scripts if script}
+
+    def _has_little_text(self, reply: Reply) -> bool:
+        return reply.body.count(b"</p>") < _PARAGRAPHS and len(prose_of(self._plugins, reply)[0]) < SHELL_CHARACTERS
+
+    def _way(self, target: PageTarget, is_active: bool, is_shell: bool, has_behaviour: bool) -> Way:
+        site, trail, is_always = urls.site(target.url), target.trail, self._settings.browser == "always"
+        is_part = trail.hops.rstrip("R").endswith(("E", "X"))
+        if is_part and not (is_shell and not target.guessed and site == urls.site(urls.clean(trail.via) or target.url)):
+            return Way.EMBEDDED
+        if any(f".{site}".endswith(f".{host}") for host in self._plugins.login_hosts):
+            return Way.LOGIN
+        if not (is_active or is_always):
+            return Way.SCRIPTLESS
+        if self._settings.browser == "never" or not self._settings.embed_hops:
+            return Way.NEVER
+        if self._browser.problem:
+            return Way.UNUSABLE
+        return (
+            Way.ALWAYS if is_always else Way.SITE if has_behaviour else self._lessons.of(site, is_shell).way(is_shell)
+        )
+
+    def _without_browser(self, problem: str) -> Rendering:
+        if not self._has_warned:
+            self._has_warned = True
+            self._session.say(f"Pages that are built by scripts are kept only as they are served: {problem}")
+        return Rendering(Way.UNUSABLE, [], NO_BROWSER, problem)
+
+    async def _render(
+        self, client: PageClient, job: Job, exchange: Exchange, way: Way, is_shell: bool, behaviours: dict[str, str]
+    ) -> Rendering:
+        requests, lesson = PageRequests(client, exchange, self._shared), self._lessons.of(urls.site(job.url), is_shell)
+        header = job.call.headers.get("Cookie", "") if job.call else ""
+        cookies = [pair.partition("=")[::2] for pair in header.split("; ") if pair]
+        is_wanted = is_shell or way is not Way.SAMPLE
+        try:
+            rendered = await self._browser.render(exchange.url, requests.serve, cookies, behaviours)
+        except Unusable as error:
+            return self._without_browser(str(error)) if is_wanted else Rendering(Way.UNUSABLE)
+        except PageFailed as error:
+            lesson.learn(set(), ())
+            return Rendering(Way.FAILED, [*requests.links.values()], NOT_RENDERED, str(error), minor=not is_wanted)
+        for name, cause in rendered.failed_behaviours.items():
+            self._plugins.faults.pass_over(name, "script", f"the behaviour {name} failed on {job.url}: {cause}")
+        plain = {link.url for link in extract(self._plugins, job, exchange).links}
+        # A page that has text of its own gains nothing by words that are anywhere in its source.
+        reply = exchange.reply()
+        served = words_of(prose_of(self._plugins, reply)[0] if is_shell else html.unescape(reply.text))
+        lesson.learn(words_of(rendered.text) - served, _clean(rendered.media) - plain)
+        exchange.rendered = [
+            Record(TEXT, "text/plain; charset=utf-8", rendered.text.encode()),
+            Record(SCREENSHOT, "image/png", rendered.screenshot),
+        ]
+        is_empty = is_shell and len(rendered.text) < SHELL_CHARACTERS
+        onward = [
+            Link(url, "R" if is_empty else "L", "browser") for url in _clean(rendered.navigations[:1]) - {job.url}
+        ]
+        shown = [Link(url, "L", "browser") for url in sorted(_clean(rendered.links) - plain)]
+        rendering = Rendering(way, [*shown, *onward, *requests.links.values()])
+        if requests.lacked:
+            rendering.detail, rendering.minor = f"it could not get all that it needs: {requests.lacked}", not is_empty
+        elif is_shell and not (rendered.text or rendered.media or onward):
+            rendering.detail = "it stays empty in the browser"
+        elif rendered.cut_short:
+            rendering.detail, rendering.minor = rendered.cut_short, not is_empty
+        rendering.cause = rendering.detail and NOT_RENDERED
+        return rendering
+
+
+def _clean(found: list[str]) -> set[str]:
+    return set(filter(None, map(urls.clean, found)))
