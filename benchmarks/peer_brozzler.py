@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import brozzler
@@ -23,14 +24,17 @@ chromium.chmod(0o755)
 
 
 def browse(number):
-    with brozzler.Browser(chrome_exe=str(chromium), port=9222 + number) as browser:
-        browser.stop()
-        browser.start(proxy="{}:{}".format(*PROXY))
+    browser = brozzler.Browser(chrome_exe=str(chromium), port=9222 + number)
+    browser.start(proxy="{}:{}".format(*PROXY))
+    try:
         while not pages.empty():
-            browser.browse_page(pages.get(), skip_youtube_dl=True, on_screenshot=lambda _: None)
+            with suppress(brozzler.browser.BrowsingTimeout, queue.Empty):
+                browser.browse_page(pages.get_nowait(), skip_youtube_dl=True, on_screenshot=lambda _: None)
+    finally:
+        browser.stop()
 
 
-warcprox = [Path(sys.executable).with_name("warcprox"), "--gzip", "--port", str(PROXY[1]), "--allow-localhost"]
+warcprox = [Path(sys.executable).with_name("warcprox"), "--gzip", "--port", str(PROXY[1])]
 with subprocess.Popen(warcprox) as proxy, ThreadPoolExecutor(int(sys.argv[2])) as pool:
     try:
         while socket.socket().connect_ex(PROXY):

@@ -306,12 +306,15 @@ def is_running(id):
 @pytest.mark.parametrize("end", ["kill", "kill the group", "Ctrl-C", "kill the browser"])
 def test_no_browser_outlives_the_crawl(user, world, end):
     page = scripted(world, "a", "await fetch('/' + 'running'); for (;;);")
-    run = user.start(*user.arguments(f"{page}\n{shell(world, 'b', 'fine')}", web__browser_sandbox="false"))
+    run = user.start(
+        *user.arguments(f"{page}\n{shell(world, 'b', 'fine')}", web__browser_seconds=15, web__browser_sandbox="false")
+    )
     until(lambda: hits(user.sandbox, "running"), 60)
-    assert len(processes := below(run.process.pid)) > 4
+    processes = below(run.process.pid)
+    assert len(processes) > 4
     if end == "kill the browser":
         subprocess.run(["kill", "-9", *map(str, processes)], capture_output=True, check=False)
-        assert run.wait(120).status == 3 and list(texts(user).values()) == ["fine"]
+        assert run.wait(150).status == 3 and list(texts(user).values()) == ["fine"]
     else:
         run.process.kill() if end == "kill" else run.kill(9 if end == "kill the group" else 2)
         run.wait(15)

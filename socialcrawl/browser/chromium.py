@@ -12,7 +12,7 @@ from typing import Any
 
 from playwright.async_api import Browser, CDPSession, Error, async_playwright
 
-from socialcrawl.browser.messages import NO_SANDBOX, Serve, Unusable
+from socialcrawl.browser.messages import NO_SANDBOX, PageFailed, Serve, Unusable, first_line
 from socialcrawl.browser.tab import Tab
 from socialcrawl.browser.traffic import Traffic
 
@@ -39,12 +39,14 @@ _FLAGS = (
     "--js-flags=--max-old-space-size=512",
 )
 _ENVIRONMENT = ("PATH", "HOME", "LANG", "TMPDIR", "FONTCONFIG_PATH")  # the rest may hold credentials
+_PATIENCE = 10  # seconds
 _TAB_NAME = re.compile(r"socialcrawl/(\w+)$")
 
 
 class Chromium:
     def __init__(self, browser: Browser, session: CDPSession, stack: AsyncExitStack) -> None:
         self._browser, self._session, self._stack = browser, session, stack
+        self.is_running = True
         self._traffic: dict[str, Traffic] = {}  # by the name in a tab's User-Agent
         self._replay: Traffic | None = None  # its service worker has no name, so it is the only tab
         self._tasks: set[asyncio.Task[None]] = {asyncio.create_task(self._watch_memory())}
@@ -70,12 +72,16 @@ class Chromium:
             except (Error, OSError) as error:
                 if is_sandboxed and "sandbox" in str(error).partition("Browser logs")[2].lower():
                     raise Unusable(NO_SANDBOX) from None
-                raise Unusable(f"{program} does not start: {str(error).splitlines()[0][:200]}") from None
+                raise Unusable(f"{program} does not start: {first_line(error)}") from None
             return cls(browser, session, stack.pop_all())
 
-    @property
-    def is_running(self) -> bool:
-        return self._browser.is_connected()
+    async def answers(self) -> bool:
+        """If not, it is given no more pages."""
+        try:
+            await asyncio.wait_for(self._session.send("Browser.getVersion"), _PATIENCE)
+        except Exception:  # Playwright raises a plain one when its driver has died
+            self.is_running = False
+        return self.is_running
 
     @asynccontextmanager
     async def tab(self, serve: Serve, is_replay: bool) -> AsyncIterator[Tab]:
@@ -84,20 +90,24 @@ class Chromium:
         agent = (
             f"Mozilla/5.0 AppleWebKit/537.36 HeadlessChrome/{self._browser.version} Safari/537.36 socialcrawl/{name}"
         )
-        context = await self._browser.new_context(
+        opening = self._browser.new_context(
             user_agent=agent,
             viewport={"width": VIEWPORT[0], "height": VIEWPORT[1]},
             service_workers="allow" if is_replay else "block",
             accept_downloads=False,
         )
+        try:
+            context = await asyncio.wait_for(opening, 3 * _PATIENCE)
+        except Exception as error:
+            raise PageFailed(f"no tab could be opened: {first_line(error)}") from None
         self._traffic[name] = traffic = Traffic(self._session, serve)
         self._replay = traffic if is_replay else None
         try:
             yield Tab(context, traffic, is_replay)
         finally:
             await self._traffic.pop(name).stop()
-            with suppress(Error, TimeoutError):
-                await asyncio.wait_for(context.close(), 10)
+            with suppress(Exception):
+                await asyncio.wait_for(context.close(), _PATIENCE)
 
     def _paused(self, event: dict[str, Any]) -> None:
         """The event names only a frame, and neither a worker's nor a new frame's is known to be of any tab."""
@@ -110,7 +120,7 @@ class Chromium:
 
     async def _watch_memory(self) -> None:
         """The limit on a script's heap does not cover its buffers and canvases."""
-        with suppress(Error):
+        with suppress(Exception):
             while True:
                 await asyncio.sleep(0.5)
                 found = await self._session.send("SystemInfo.getProcessInfo") if self._traffic else {}
@@ -123,5 +133,5 @@ class Chromium:
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        with suppress(Error, TimeoutError):
-            await asyncio.wait_for(self._stack.aclose(), 10)
+        with suppress(Exception):
+            await asyncio.wait_for(self._stack.aclose(), _PATIENCE)

@@ -9,6 +9,7 @@ NO_SANDBOX = (
     "Chromium's sandbox cannot start. Run as a user other than root, with the package chromium-sandbox or user"
     " namespaces, or set web.browser_sandbox=false"
 )
+PAGE = "Page"  # the kind of a tab's first request
 # The body is given unpacked, and the browser is to report to nobody and ask for no login.
 _NOT_PASSED_ON = (
     "alt-svc", "content-encoding", "content-length", "nel", "report-to", "transfer-encoding", "www-authenticate",
@@ -20,7 +21,7 @@ class Request(NamedTuple):
     method: str
     headers: dict[str, str]
     body: bytes | None
-    kind: str  # Chromium's resource type, such as Script
+    kind: str  # Chromium's resource type, such as Script, or PAGE
 
 
 class Answer(NamedTuple):
@@ -54,3 +55,8 @@ class Unusable(Exception):
 
 class PageFailed(Exception):
     """It costs only this page."""
+
+
+def first_line(error: Exception) -> str:
+    """Of what Playwright says. A page's scripts may have a hand in that."""
+    return str(error).encode(errors="replace").decode().partition("\n")[0][:200]

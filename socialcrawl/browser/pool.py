@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from socialcrawl.browser.chromium import Chromium
 
 PAGES_IN_A_LIFE = 200
+_TRIES = 2  # if the whole browser stops, which may be no fault of the page
 # The first has no windows to draw, and needs about half the time for a page.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
@@ -47,22 +48,23 @@ class Browser:
         self, url: str, serve: Serve, cookies: Iterable[tuple[str, str]] = (), behaviours: Mapping[str, str] = {}
     ) -> Rendered:
         """Raises Unusable or PageFailed."""
-        from playwright.async_api import Error  # slow to import, and many crawls need no browser
-
         async with self._tabs:
-            chromium = await self._running()
-            self._open[chromium] += 1
-            try:
-                async with chromium.tab(serve, self._is_replay) as tab:
-                    return await tab.render(url, cookies, behaviours, self._settings.browser_seconds)
-            except Error as error:
-                raise PageFailed(f"Chromium failed: {str(error).splitlines()[0][:200]}") from None
-            finally:
-                self._open[chromium] -= 1
-                await self._close_if_done(chromium)
+            for _ in range(_TRIES):
+                chromium = await self._running()
+                self._open[chromium] += 1
+                try:
+                    async with chromium.tab(serve, self._is_replay) as tab:
+                        return await tab.render(url, cookies, behaviours, self._settings.browser_seconds)
+                except PageFailed:
+                    if await chromium.answers():
+                        raise
+                finally:
+                    self._open[chromium] -= 1
+                    await self._close_if_done(chromium)
+        raise PageFailed("Chromium itself stopped, each time")
 
     async def _running(self) -> "Chromium":
-        from socialcrawl.browser.chromium import Chromium
+        from socialcrawl.browser.chromium import Chromium  # slow to import, and many crawls need no browser
 
         async with self._starting:
             if self.problem or not self._program:

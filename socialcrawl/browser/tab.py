@@ -9,7 +9,7 @@ from importlib.resources import files
 import msgspec
 from playwright.async_api import BrowserContext, Error, Frame, Page
 
-from socialcrawl.browser.messages import PageFailed, Rendered
+from socialcrawl.browser.messages import PageFailed, Rendered, first_line
 from socialcrawl.browser.traffic import Traffic
 from socialcrawl.util import urls
 
@@ -56,8 +56,8 @@ class Tab:
                 await asyncio.wait_for(self._read_what_there_is(), _TO_READ)
         except TimeoutError:
             raise PageFailed("it hangs") from None
-        except (Error, msgspec.ValidationError) as error:
-            cause = str(error).splitlines()[0][:200]
+        except Exception as error:  # Playwright raises a plain one when its driver has died
+            cause = first_line(error)
             raise PageFailed("its tab crashed or ran out of memory" if "crash" in cause.lower() else cause) from None
         finally:
             if self._traffic.error:
@@ -84,7 +84,7 @@ class Tab:
             try:
                 await self._frame.evaluate(f"async () => {{ {script}\n}}")
             except Error as error:
-                self._failed_behaviours[name] = str(error).splitlines()[0][:200]
+                self._failed_behaviours[name] = first_line(error)
             await self._until_quiet()
         for _ in range(MAX_ROUNDS):
             count = self._traffic.count

@@ -6,9 +6,9 @@ from base64 import b64decode, b64encode
 from contextlib import suppress
 from typing import Any
 
-from playwright.async_api import CDPSession, Error
+from playwright.async_api import CDPSession
 
-from socialcrawl.browser.messages import Answer, Request, Serve
+from socialcrawl.browser.messages import PAGE, Answer, Request, Serve
 
 _LONG_POLL = 10  # seconds after which a request no longer keeps a page from being quiet
 _STAY = Answer(204, [], b"")  # a browser keeps the page that it has
@@ -42,6 +42,7 @@ class Traffic:
                 self.navigations += [request.url] if request.method == "GET" else []
                 answer = _STAY
             elif kind != "Document" or request.method == "GET":  # any other is a form
+                request = request if self._main_frame else request._replace(kind=PAGE)
                 self._main_frame = self._main_frame or event["frameId"]
                 answer = await self._serve(request)
         finally:
@@ -57,12 +58,12 @@ class Traffic:
         }
         try:
             await self._session.send("Fetch.fulfillRequest", reply)
-        except Error:  # a header that it does not take, or the page has lost interest
+        except Exception:  # a header that it does not take, a page that has lost interest, or a driver that has died
             await self.refuse(self._session, event)
 
     @staticmethod
     async def refuse(session: CDPSession, event: dict[str, Any]) -> None:
-        with suppress(Error):
+        with suppress(Exception):
             await session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": "BlockedByClient"})
 
     async def until_answered(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from socialcrawl.browser.messages import Answer, Request
+from socialcrawl.browser.messages import PAGE, Answer, Request
 from socialcrawl.harvest.page_client import PageClient
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.model import Link
@@ -58,14 +58,12 @@ def _weight(answer: Answer) -> int:
 class PageRequests:
     def __init__(self, client: PageClient, page: Exchange, shared: SharedFiles) -> None:
         self._client, self._page, self._shared = client, page, shared
-        self._is_loaded = False
         # Each is also given to the frontier, which fetches those that have not been archived by then.
         self.links: dict[str, Link] = {}
         self.lacked = ""  # the first thing of its own site that its scripts could not get
 
     async def serve(self, request: Request) -> Answer | None:
-        if not self._is_loaded:
-            self._is_loaded = True
+        if request.kind == PAGE:
             return Answer.of(self._page)
         url = urls.clean(request.url)
         if url is None or not is_sent(request):
