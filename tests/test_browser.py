@@ -15,19 +15,28 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 from harness import ROOT, browser, free_port, hits, listening, tool, until
+from hypothesis import given
+from hypothesis import strategies as st
 from library import files_with, indexed
 from outside import install_examples
 from playwright.sync_api import Error
 from replayweb import replayweb
 from test_crashes import die_at
 
+from socialcrawl.plugin import Call
 from socialcrawl.sandbox import Resource
+from socialcrawl.schema.entry import Location
+from socialcrawl.util import urls
+from socialcrawl.warc.cdx import IndexFormat
+from socialcrawl.warc.index import index_line
+from socialcrawl.warc.post_queries import lookup_url, post_query
 
 slow = pytest.mark.slow
 SITE = "https://app.example"
 DANISH = "Vi skal have en bedre plan for byen, og det kan ikke vente til næste år. " * 8
 GERMAN = "Wir brauchen einen besseren Plan für die Stadt, und das kann nicht warten. " * 8
-SHOW = "const show = (text) => document.body.append(Object.assign(document.createElement('p'), {textContent: text}));"
+SHOW = "const show = (text) => document.body.append(Object.assign(document.createElement('p'), {textContent: `${text} er hvad der står på siden`}));"
+ON = {"web__browser": "auto", "web__browser_sandbox": "false"}
 PROGRAMS = ["chromium-headless-shell", "chromium"]
 
 
@@ -45,7 +54,7 @@ def shell(world, name, text, site=SITE):
 
 def crawl(user, seeds, *options, **settings):
     tool("chromium")
-    return user.crawl(seeds, *options, **{"web__browser_sandbox": "false"} | settings)
+    return user.crawl(seeds, *options, **ON | settings)
 
 
 def texts(user):
@@ -68,7 +77,9 @@ def answers_posts(sandbox):
     async def answer(request, usual):
         if request.method != "POST":
             return await usual()
-        return web.json_response({"text": "REPLY " + " ".join(re.findall(r"WORD\w+|minutes", await request.text()))})
+        return web.json_response(
+            {"text": "REPLY from the server: " + " ".join(re.findall(r"WORD\w+|minutes", await request.text()))}
+        )
 
     sandbox.intercept = answer
 
@@ -99,7 +110,7 @@ def test_a_shell_is_rendered_searched_and_rebuilt(user, world):
 def test_with_no_usable_chromium_a_shell_is_a_gap_that_says_what_to_do(user, world, settings, advice):
     page, plain = shell(world, "a", DANISH), world.page(f"{SITE}/plain", f"<p>{DANISH}<script>1</script>")
     user.env |= {} if settings else {"PATH": "/nowhere"}
-    user.crawl(f"{page}\n{plain}", expect=3, web__browser_sandbox="false", **settings)
+    user.crawl(f"{page}\n{plain}", expect=3, **ON, **settings)
     [gap] = user.gaps()
     assert (gap["subject"], gap["cause"]) == (page, "no browser") and advice in gap["detail"]
     assert {page, plain} <= user.captured()
@@ -108,7 +119,7 @@ def test_with_no_usable_chromium_a_shell_is_a_gap_that_says_what_to_do(user, wor
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root has no sandbox")
 def test_no_script_runs_without_the_sandbox(user, world):
     tool("chromium")
-    user.crawl(page := shell(world, "a", DANISH), expect=3)
+    user.crawl(page := shell(world, "a", DANISH), expect=3, web__browser="auto")
     assert "web.browser_sandbox=false" in user.gaps()[0]["detail"] and not hits(user.sandbox, "/data/")
     user.run("patch", user.collection, "--set", "web.browser_sandbox=false", *user.offline)
     assert page in texts(user) and "No known gaps" in gaps(user)
@@ -278,7 +289,7 @@ def test_a_bad_page_costs_only_itself_and_keeps_its_plain_capture(user, world, p
     run = user.start(
         *user.arguments(
             "\n".join(pages.values()),
-            web__browser_sandbox="false",
+            **ON,
             web__browser_seconds=20,
             web__browser_tabs=2,
             web__browser_path=tool(program),
@@ -306,15 +317,13 @@ def is_running(id):
 @pytest.mark.parametrize("end", ["kill", "kill the group", "Ctrl-C", "kill the browser"])
 def test_no_browser_outlives_the_crawl(user, world, end):
     page = scripted(world, "a", "await fetch('/' + 'running'); for (;;);")
-    run = user.start(
-        *user.arguments(f"{page}\n{shell(world, 'b', 'fine')}", web__browser_seconds=15, web__browser_sandbox="false")
-    )
+    run = user.start(*user.arguments(f"{page}\n{shell(world, 'b', 'fine')}", web__browser_seconds=15, **ON))
     until(lambda: hits(user.sandbox, "running"), 60)
     processes = below(run.process.pid)
     assert len(processes) > 4
     if end == "kill the browser":
         subprocess.run(["kill", "-9", *map(str, processes)], capture_output=True, check=False)
-        assert run.wait(150).status == 3 and list(texts(user).values()) == ["fine"]
+        assert run.wait(150).status == 3 and [text[:4] for text in texts(user).values()] == ["fine"]
     else:
         run.process.kill() if end == "kill" else run.kill(9 if end == "kill the group" else 2)
         run.wait(15)
@@ -325,11 +334,11 @@ def test_no_browser_outlives_the_crawl(user, world, end):
 def test_a_page_and_its_requests_are_committed_together_through_kills(user, world):
     pages = [shell(world, str(number), f"WORD{number}") for number in range(3)]
     for step in (25, 40, 55):
-        user.start(
-            *user.arguments("\n".join(pages), web__browser_sandbox="false"), prepare=partial(die_at, step, 1)
-        ).wait()
+        user.start(*user.arguments("\n".join(pages), **ON), prepare=partial(die_at, step, 1)).wait()
     crawl(user, "\n".join(pages))
-    assert texts(user) == {page: f"WORD{number}" for number, page in enumerate(pages)}
+    assert {page: text[:5] for page, text in texts(user).items()} == {
+        page: f"WORD{number}" for number, page in enumerate(pages)
+    }
     user.run("verify", user.collection)
 
 
@@ -413,7 +422,7 @@ def test_real_applications_are_whole_and_show_their_words_in_pywb(user, world, a
     for site, folder in ((SITE, apps / "dist"), ("https://docs.example", apps / "node_modules/swagger-ui-dist")):
         for path in (path for path in folder.rglob("*") if path.suffix in types):
             world.resources[f"{site}/{path.relative_to(folder)}"] = Resource(path.read_bytes(), types[path.suffix])
-    world.page(f"{SITE}/notices/vue", json.dumps({"text": "Havnefest"}), "application/json")
+    world.page(f"{SITE}/notices/vue", json.dumps({"text": "Havnefest på søndag ved kajen"}), "application/json")
     api = {
         "openapi": "3.0.0",
         "info": {"title": "Færgeplan", "version": "1"},
@@ -426,8 +435,8 @@ def test_real_applications_are_whole_and_show_their_words_in_pywb(user, world, a
         json.dumps(api).encode(), "application/json", headers={"Access-Control-Allow-Origin": "*"}
     )
     words = {
-        f"{SITE}/react.html": "REPLY minutes",
-        f"{SITE}/vue.html": "Havnefest",
+        f"{SITE}/react.html": "server: minutes",
+        f"{SITE}/vue.html": "Havnefest på søndag ved kajen",
         "https://docs.example/index.html": "Alle afgange",
     }
     crawl(user, "\n".join(words))
@@ -442,9 +451,7 @@ def test_all_of_the_script_web_is_whole_and_shows_its_words_in_pywb(user, corpus
     with subprocess.Popen([sys.executable, corpus.parent / "tools/scriptweb.py", out, "--port", str(port)]) as server:
         try:
             until((out / "seeds.txt").exists)
-            arguments = user.arguments(
-                (out / "seeds.txt").read_text(), network__allow_private="true", web__browser_sandbox="false"
-            )
+            arguments = user.arguments((out / "seeds.txt").read_text(), network__allow_private="true", **ON)
             assert user.start(*arguments).wait(300).status == 0
         finally:
             server.kill()
@@ -465,3 +472,135 @@ def shows(tab, words):
         text = "".join(frame.evaluate(script) for frame in tab.frames[1:])
         return all(word in text for word in words)
     return False
+
+
+MENU = "<nav>" + "".join(f"<a href=/m{n}>En af de mange sektioner</a>" for n in range(25)) + "</nav>"
+BANNER = f"<div class=cookie-notice>{GERMAN}</div>"
+
+
+@slow
+def test_a_shell_that_is_left_loading_is_a_gap_until_a_patch_has_rendered_it(user, world, sandbox):
+    cors = {"Access-Control-Allow-Origin": "*"}
+    asks = {
+        "robots": "'https://closed.example/a'",
+        "elsewhere": "'https://api.example/a'",
+        "post": "'https://api.example/b', {method: 'POST'}",
+        "refused": "'/403'",
+        "banner": "'/503'",
+    }
+    loading = "<main>Loading, please wait while we fetch the article for you</main>"
+    pages = [
+        scripted(
+            world,
+            "a",
+            f"const reply = await fetch({ask}); reply.ok && show(await reply.text())",
+            MENU + loading + BANNER * (name == "banner"),
+            f"https://{name}.example",
+        )
+        for name, ask in asks.items()
+    ]
+    pages += [scripted(world, "a", "new WebSocket('wss://socket.example/')", loading, "https://socket.example")]
+    pages += [world.page("https://bundle.example/a", "<div id=app>Loading…</div><script src=/gone.js></script>")]
+    data = {
+        "https://api.example/a": 503,
+        "https://api.example/b": 503,
+        "https://refused.example/403": 403,
+        "https://banner.example/503": 503,
+        "https://closed.example/a": 200,
+    }
+    world.resources |= {
+        url: Resource(DANISH.encode(), "text/plain; charset=utf-8", status, cors) for url, status in data.items()
+    }
+    world.page("https://closed.example/robots.txt", "User-agent: *\nDisallow: /\n", "text/plain")
+    world.post(world.person("x", "anna"), DANISH, links=pages, tags=["t"])
+    crawl(user, "x search #t", "--lang", "da", expect=3, discover__hops=0, web__guess_urls="false")
+    assert {gap["subject"] for gap in user.gaps()} == set(pages)
+    assert check_replay(user, expect=3).count("it was not captured whole") == len(pages)
+    for url in data:
+        world.resources[url].status = 200
+    user.run("patch", user.collection, *user.offline, expect=3)
+    assert {page for page, text in texts(user).items() if "bedre plan" in text} == set(pages[1:5])
+
+
+@slow
+def test_a_shell_is_waited_for_and_a_whole_one_raises_no_alarm(user, world, sandbox):
+    async def answer(request, usual):
+        await asyncio.sleep(12 if request.path == "/slow" else 0)
+        is_refused = request.path == "/me" or (request.host == "api.club.example" and "member" not in request.cookies)
+        if request.host == "www.club.example" and "member" not in request.cookies and request.path == "/a":
+            return web.Response(status=302, headers={"Location": "/a", "Set-Cookie": "member=1; Domain=club.example"})
+        return web.Response(status=401) if is_refused else await usual()
+
+    sandbox.intercept = answer
+    cors = {"Access-Control-Allow-Origin": "https://www.club.example", "Access-Control-Allow-Credentials": "true"}
+    for url in ("https://slow.example/slow", "https://late.example/data", "https://api.club.example/data"):
+        world.resources[url] = Resource(DANISH.encode(), "text/plain; charset=utf-8", headers=cors)
+    get = "fetch({}, {{credentials: 'include'}}).then((reply) => reply.text()).then(show)".format
+    scripts = {
+        "slow": get("'/slow'"),
+        "late": f"setTimeout(() => {get(repr('/data'))}, 3500)",
+        "www.club": get("'https://api.club.example/data'"),
+        "me": f"fetch('/me'); show({json.dumps(DANISH)})",
+    }
+    pages = [scripted(world, "a", script, "Loading…", f"https://{name}.example") for name, script in scripts.items()]
+    canvas = scripted(world, "a", "map.getContext('2d').fillRect(0, 0, 99, 99)", "<canvas id=map></canvas>")
+    crawl(user, "\n".join([*pages, canvas]), web__guess_urls="false")
+    assert all("bedre plan" in texts(user)[page] for page in pages)
+
+
+@slow
+def test_each_route_of_an_application_is_rendered(user, world):
+    for name in "12":
+        world.page(f"{SITE}/data/{name}", f"ARTIKEL{name} {DANISH}", "text/plain; charset=utf-8")
+    script = "show(location.hash ? await (await fetch('/data/' + location.hash.at(-1))).text() : 'Forside')"
+    front = scripted(world, "", script)
+    for state in ("%23/artikel/1", "2"):  # as a server of static files, which minds no query
+        world.resources[f"{front}?_escaped_fragment_={state}"] = world.resources[front]
+    world.post(world.person("x", "anna"), "se", links=[f"{front}#/artikel/1"])
+    crawl(user, f"@anna\n{front}#!2", web__guess_urls="false")
+    assert user.texts("--query", "artikel1") == ["se"] and "ARTIKEL2" in "".join(texts(user).values())
+    assert check_replay(user).count("100% of its words") == 3
+    user.run("erase", user.collection, f"{front}#/artikel/1", "--reason", "r", "--yes")
+    assert files_with(b"ARTIKEL1", user.collection) == [] and files_with(b"ARTIKEL2", user.collection)
+
+
+@slow
+def test_data_that_comes_as_a_script_goes_with_its_page(user, world):
+    world.page(f"{SITE}/article?callback=cb", f"cb('SECRET {DANISH}')", "text/javascript; charset=utf-8")
+    crawl(
+        user,
+        page := world.page(
+            f"{SITE}/a", f"<body><script>{SHOW} cb = show</script><script src=/article?callback=cb></script>"
+        ),
+    )
+    user.run("erase", user.collection, page, "--reason", "r", "--yes")
+    assert files_with(b"SECRET", user.collection) == []
+
+
+@slow
+def test_a_page_whose_behaviour_fails_is_a_gap(user, world):
+    install_examples(user, "docs/plugins.md")
+    crawl(user, page := world.page("https://avis.example/a", f"<p>{DANISH}<svg class=show-comments></svg>"), expect=3)
+    assert [(gap["subject"], gap["detail"][:29]) for gap in user.gaps()] == [(page, "the behaviour comments failed")]
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+)
+TYPES = [
+    "application/json",
+    "text/plain",
+    "application/x-www-form-urlencoded",
+    "multipart/form-data; boundary=a",
+    "a/b",
+]
+
+
+@given(st.binary() | JSON.map(lambda value: json.dumps(value).encode()), st.sampled_from(TYPES))
+def test_any_body_gives_one_index_line_by_which_it_is_found_again(body, kind):
+    posted = post_query(Call(f"{SITE}/q?a=1", body, "POST", {"Content-Type": kind}))
+    line = index_line(f"{SITE}/q?a=1", "2027-01-01T00:00:00Z", "", 200, "sha1:A", Location("a.warc.gz", 0), 1, posted)
+    url = IndexFormat().parse(line.encode()).lookup_url
+    assert url == lookup_url(f"{SITE}/q?a=1", posted) and line.count("\n") == len(url.split()) == 1
+    assert line.startswith(f"{urls.index_key(url)} 2027")

@@ -9,6 +9,7 @@ NO_SANDBOX = (
     "Chromium's sandbox cannot start. Run as a user other than root, with the package chromium-sandbox or user"
     " namespaces, or set web.browser_sandbox=false"
 )
+EMPTY_CHARACTERS = 20  # a page with less content shows no more than that it is loading
 PAGE = "Page"  # the kind of a tab's first request
 # The body is given unpacked, and the browser is to report to nobody and ask for no login.
 _NOT_PASSED_ON = (
@@ -41,10 +42,13 @@ Serve = Callable[[Request], Awaitable[Answer | None]]  # None refuses the reques
 
 class Rendered(NamedTuple):
     text: str  # all that was shown at any time, a line once
+    content: str  # the start of that, without links, menus and notices
+    is_drawn: bool  # it shows a picture, a video or a canvas
     screenshot: bytes  # a PNG of the first screen
     links: list[str]
     media: list[str]  # the pictures, videos and recordings that a reader sees
     navigations: list[str]  # where its scripts wanted to take the reader
+    has_socket: bool  # it asked for a WebSocket
     cut_short: str  # the limit that it met
     failed_behaviours: dict[str, str]
 

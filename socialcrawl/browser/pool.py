@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from socialcrawl.browser.messages import NO_SANDBOX, PageFailed, Rendered, Serve, Unusable
 from socialcrawl.config.settings import Web
+from socialcrawl.schema.tables import Cookie
 
 if TYPE_CHECKING:
     from socialcrawl.browser.chromium import Chromium
@@ -45,7 +46,7 @@ class Browser:
         return NO_SANDBOX if self._settings.browser_sandbox and os.geteuid() == 0 else ""
 
     async def render(
-        self, url: str, serve: Serve, cookies: Iterable[tuple[str, str]] = (), behaviours: Mapping[str, str] = {}
+        self, url: str, serve: Serve, cookies: Iterable[tuple[str, Cookie]] = (), behaviours: Mapping[str, str] = {}
     ) -> Rendered:
         """Raises Unusable or PageFailed."""
         async with self._tabs:

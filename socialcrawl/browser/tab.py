@@ -5,17 +5,20 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import msgspec
 from playwright.async_api import BrowserContext, Error, Frame, Page
 
-from socialcrawl.browser.messages import PageFailed, Rendered, first_line
+from socialcrawl.browser.messages import EMPTY_CHARACTERS, PageFailed, Rendered, first_line
 from socialcrawl.browser.traffic import Traffic
+from socialcrawl.schema.tables import Cookie
 from socialcrawl.util import urls
 
 MAX_ROUNDS = 20  # in which endless content may load more
 MAX_CHARACTERS = 1_000_000
 _MAX_FRAMES = 20
+_SHORT = 200  # characters
 _TO_READ = 10  # seconds for the text and the screenshot, once its time is up
 
 
@@ -23,6 +26,8 @@ class _Read(msgspec.Struct):
     """A page's scripts can change what ours give."""
 
     text: str
+    content: str
+    drawn: bool
     links: list[str]
     media: list[str]
 
@@ -30,6 +35,17 @@ class _Read(msgspec.Struct):
 @cache
 def _script(name: str) -> str:
     return (files("socialcrawl.browser") / "scripts" / f"{name}.js").read_text("utf-8")
+
+
+def _for_playwright(domain: str, cookie: Cookie) -> Any:
+    return {
+        "name": cookie.name,
+        "value": cookie.value,
+        "domain": domain if cookie.host_only else f".{domain}",
+        "path": cookie.path,
+        "secure": cookie.secure,
+        "expires": cookie.expires or -1,
+    }
 
 
 class Tab:
@@ -41,11 +57,11 @@ class Tab:
         self._lines: dict[str, None] = {}
         self._links: dict[str, None] = {}
         self._media: dict[str, None] = {}
-        self._screenshot = b""
+        self._screenshot, self._content, self._is_drawn, self._has_socket = b"", "", False, False
         self._failed_behaviours: dict[str, str] = {}
 
     async def render(
-        self, url: str, cookies: Iterable[tuple[str, str]], behaviours: Mapping[str, str], seconds: float
+        self, url: str, cookies: Iterable[tuple[str, Cookie]], behaviours: Mapping[str, str], seconds: float
     ) -> Rendered:
         """Raises PageFailed."""
         try:
@@ -64,16 +80,26 @@ class Tab:
                 raise self._traffic.error
         text = "\n".join(self._lines)[:MAX_CHARACTERS]
         found = [*self._links], [*self._media], self._traffic.navigations
-        return Rendered(text, self._screenshot, *found, cut_short, self._failed_behaviours)
+        return Rendered(
+            text,
+            self._content,
+            self._is_drawn,
+            self._screenshot,
+            *found,
+            self._has_socket,
+            cut_short,
+            self._failed_behaviours,
+        )
 
-    async def _visit(self, url: str, cookies: Iterable[tuple[str, str]], behaviours: Mapping[str, str]) -> str:
+    async def _visit(self, url: str, cookies: Iterable[tuple[str, Cookie]], behaviours: Mapping[str, str]) -> str:
         """Gives the limit that it met."""
         self._context.set_default_timeout(0)
         await self._context.add_init_script(_script("prepare"))
-        for name, value in cookies:
+        for domain, cookie in cookies:
             with suppress(Error):  # one that a browser would not have taken
-                await self._context.add_cookies([{"name": name, "value": value, "url": urls.origin(url)}])
+                await self._context.add_cookies([_for_playwright(domain, cookie)])
         self._page = await self._context.new_page()
+        self._page.on("websocket", self._note_socket)
         await self._page.goto(url, wait_until="commit")
         while self._is_replay and not any(frame.url.startswith("http") for frame in self._page.frames[1:]):
             await asyncio.sleep(0.05)
@@ -95,6 +121,9 @@ class Tab:
         await self._read()
         return f"it still loaded more after {MAX_ROUNDS} scrolls to its end"
 
+    def _note_socket(self, _: object) -> None:
+        self._has_socket = True
+
     async def _read_what_there_is(self) -> None:
         if not hasattr(self, "_frame"):
             raise TimeoutError
@@ -110,15 +139,19 @@ class Tab:
         while True:
             await self._traffic.until_answered()
             count = self._traffic.count
-            await self._frame.evaluate(_script("settle"), is_loading)
-            if count == self._traffic.count:
+            if (
+                await self._frame.evaluate(_script("settle"), [is_loading, EMPTY_CHARACTERS])
+                and self._traffic.is_waiting
+            ):
+                await self._traffic.until_answered(however_slow=True)
+            elif count == self._traffic.count:
                 return
 
     def _frames(self) -> list[Frame]:
-        """Those of other sites are mostly advertisements, unless they are all that the page has."""
+        """Those of other sites are mostly advertisements, unless the page has little else."""
         main, *inner = self._page.frames[self._is_replay :]
         own = [frame for frame in inner if urls.site(urls.clean(frame.url) or main.url) == urls.site(main.url)]
-        return (own if self._lines else inner)[:_MAX_FRAMES]
+        return (own if len(self._content) >= _SHORT else inner)[:_MAX_FRAMES]
 
     async def _read(self, scroll: bool = False) -> bool:
         """Gives whether there was further to scroll, or a medium to start."""
@@ -130,8 +163,9 @@ class Tab:
 
     async def _read_frame(self, frame: Frame, scroll: bool) -> bool:
         read = msgspec.convert(await frame.evaluate(_script("read"), MAX_CHARACTERS), _Read)
-        text = read.text.encode(errors="replace").decode()
+        text, content = (each.encode(errors="replace").decode() for each in (read.text, read.content))
         self._lines.update(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+        self._content, self._is_drawn = max(self._content, content, key=len), self._is_drawn or read.drawn
         self._links.update(dict.fromkeys(read.links))
         self._media.update(dict.fromkeys(read.media))
         return scroll and bool(await frame.evaluate(_script("scroll")))

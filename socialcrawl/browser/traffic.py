@@ -1,6 +1,7 @@
 """The paused requests of one tab."""
 
 import asyncio
+import math
 import time
 from base64 import b64decode, b64encode
 from contextlib import suppress
@@ -66,8 +67,13 @@ class Traffic:
         with suppress(Exception):
             await session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": "BlockedByClient"})
 
-    async def until_answered(self) -> None:
-        while recent := [task for task, start in self._pending.items() if time.monotonic() - start < _LONG_POLL]:
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._pending)
+
+    async def until_answered(self, however_slow: bool = False) -> None:
+        patience = math.inf if however_slow else _LONG_POLL
+        while recent := [task for task, start in self._pending.items() if time.monotonic() - start < patience]:
             await asyncio.wait(recent, timeout=1)
 
     async def stop(self) -> None:

@@ -66,7 +66,7 @@ class Discovery:
         trail = Trail(origin, "I", self._plugins.platforms[ref.platform].web_url(ref))
         stands_for = StandIn(seed.link) if seed.link else None
         for link in seed.links:
-            self._add_alias(urls.escaped_fragment(link) if "#!" in link else link, ref)
+            self._add_alias(urls.escaped_fragment(link) if urls.has_route(link) else link, ref)
         if not endpoint.of_account:
             languages = tuple(map(language_code, scope.lang)) if scope.in_query and endpoint.filters else ()
             self._frontier.offer(CallTarget(ref, trail, window=window, languages=languages, stands_for=stands_for))
@@ -289,11 +289,11 @@ class Discovery:
     def page(self, target: PageTarget) -> None:
         """Queue a web page."""
         url = target.url
-        if "#!" in url:
+        if urls.has_route(url):
             target = replace(target, url=url.partition("#")[0])
-            self.url(
-                replace(target, trail=target.trail.step("I", target.url), redirected=False), urls.escaped_fragment(url)
-            )
+            if "#!" in url or not target.trail.hops.endswith(("E", "X")):  # in data, `#/` points into a document
+                route = replace(target, trail=target.trail.step("I", target.url), redirected=False)
+                self.url(route, urls.escaped_fragment(url))
         if self._in_scope(target):
             self._frontier.offer(target)
 

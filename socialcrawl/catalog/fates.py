@@ -47,7 +47,7 @@ class Fates:
 
     def of(self, url: str, needs: set[str], is_medium: bool) -> Fate:
         start, seen = url, set()
-        if "#!" in url:
+        if urls.has_route(url):
             url = urls.escaped_fragment(url)
         while (url := url.partition("#")[0]) not in seen:
             seen.add(url)

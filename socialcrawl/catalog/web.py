@@ -15,7 +15,7 @@ from socialcrawl.plugin.rule import Verdict, WebPage
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Exchange, Status
-from socialcrawl.schema.rendering import POSTED, TEXT
+from socialcrawl.schema.rendering import POSTED
 from socialcrawl.schema.tables import ROBOTS
 from socialcrawl.schema.tally import decision
 from socialcrawl.schema.target import PageTarget, RobotsTarget, WebTarget
@@ -30,11 +30,12 @@ def judge_page(plugins: Plugins, capture: Capture) -> None:
     if any(link.hop == "R" for link in capture.links):  # shorteners also redirect from within a page
         return
     reply = capture.exchange.reply()
-    rendered = next((record.body.decode() for record in capture.exchange.rendered if record.name == TEXT), "")
 
     def prose() -> tuple[str, str]:
+        if (rendering := capture.exchange.rendering) and rendering.cause and not rendering.minor:
+            return "", ""  # it has yet to show its own words
         text, claimed = prose_of(plugins, reply)
-        return rendered if len(text) < len(rendered) // 2 else text, claimed  # or else it only adds the menus
+        return capture.exchange.prose or text, claimed
 
     capture.verdict = plugins.rules.page(WebPage(reply, prose))
 

@@ -202,10 +202,12 @@ class Attempt:
         aside = Job(job.targets, exchange.url, role="aside")
         if not isinstance(target, PageTarget):
             return job if exchange is (self.answer or self.exchanges[-1]) else aside
-        if exchange.posted and exchange is not self.answer:
+        if (exchange.posted or exchange.is_aside) and exchange is not self.answer:
             return aside
         same_url = [
-            each for each in self.exchanges if each.url == exchange.url and (each is exchange or not each.posted)
+            each
+            for each in self.exchanges
+            if each.url == exchange.url and (each is exchange or not (each.posted or each.is_aside))
         ]
         deciding = self.answer if self.answer and self.answer.url == exchange.url else same_url[-1]
         if exchange is not deciding:

@@ -50,7 +50,7 @@ class Reach:
             wanted = not selector.seeds or seed.ref in selector.seeds
             if (seed.ref.platform == WEB or seed.link) and wanted and selector.fits(selector.metadata(seed.ref)):
                 self.add(url := seed.link or seed.ref.value)
-                start = urls.escaped_fragment(url) if "#!" in url else url
+                start = urls.escaped_fragment(url) if urls.has_route(url) else url
                 if seed.ref.platform == WEB and start in self.urls:
                     self.seeds.append(start)
 
@@ -58,7 +58,7 @@ class Reach:
         opened, waiting = self._selector.opened, [start]
         while waiting:
             url = waiting.pop()
-            if "#!" in url:
+            if urls.has_route(url):
                 waiting.append(urls.escaped_fragment(url))
                 url = url.partition("#")[0]
             if url in self.urls or opened.withdrawals.hides_url(url):

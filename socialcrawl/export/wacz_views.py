@@ -56,7 +56,7 @@ def _with_quoted(selector: Selector) -> Iterator[HeldPost]:
 
 def _named_urls(posts: Iterable[HeldPost]) -> set[str]:
     found = {url for held in posts for url in (*media_urls(held), *map(link_url, held.post.links)) if url}
-    return found | {urls.escaped_fragment(url) for url in found if "#!" in url}
+    return found | {urls.escaped_fragment(url) for url in found if urls.has_route(url)}
 
 
 def _copy(selector: Selector, reach: Reach, subset: Store) -> None:

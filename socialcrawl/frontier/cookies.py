@@ -79,13 +79,17 @@ class CookieJar:
         stored = self._changes.get(COOKIES, domain)
         return stored.cookies if stored and stored.harvest == self._changes.harvest_id else []
 
+    def of_host(self, host: str) -> list[tuple[str, Cookie]]:
+        """Each with its domain."""
+        self._changes.fetch(COOKIES, domains := _domains(host))
+        return [
+            (domain, each) for domain in domains for each in self._of(domain) if domain == host or not each.host_only
+        ]
+
     def header(self, url: str) -> str:
         host = urls.host(url)
         if host not in self._of_host:
-            self._changes.fetch(COOKIES, domains := _domains(host))
-            found = [
-                cookie for domain in domains for cookie in self._of(domain) if domain == host or not cookie.host_only
-            ]
+            found = (cookie for _, cookie in self.of_host(host))
             self._of_host[host] = sorted(found, key=lambda cookie: -len(cookie.path))
         if not self._of_host[host]:
             return ""

@@ -11,6 +11,7 @@ from socialcrawl.config.guard import PluginFault
 from socialcrawl.config.guarded_platform import as_call
 from socialcrawl.fetch.client import Client, Way
 from socialcrawl.frontier import robots
+from socialcrawl.frontier.cookies import CookieJar
 from socialcrawl.frontier.frontier import url_verdict
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.session import DISK_FULL, Session
@@ -19,8 +20,9 @@ from socialcrawl.plugin.fetcher import Fetcher
 from socialcrawl.plugin.platform import Auth, Temporary, Unavailable
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.exchange import Exchange
-from socialcrawl.schema.tables import ROBOTS, Robots
+from socialcrawl.schema.tables import ROBOTS, Cookie, Robots
 from socialcrawl.schema.target import Job
+from socialcrawl.store.changes import Changes
 from socialcrawl.util import urls
 from socialcrawl.warc.post_queries import post_query
 
@@ -91,16 +93,27 @@ class PageClient:
     async def send(self, call: Call | str) -> Reply:
         return (await self.checked_exchange(call)).reply()
 
-    async def checked_exchange(self, call: Call | str) -> Exchange:
+    async def checked_exchange(self, call: Call | str, is_data: bool = False) -> Exchange:
+        """What `is_data` cannot be had without the script that asks for it, so its failure is the page's."""
         if not (isinstance(call, Call) and call.url == self._job.url and not call.headers and not call.method):
             call = as_call(call)
         if call.url != self._job.url:
             call = replace(call, url=urls.clean(call.url) or call.url)
             await self._check(call.url)
         exchange = await self.exchange(call)
+        exchange.is_aside = is_data and exchange.has_failed
         if exchange.status <= 0:
             raise Temporary(exchange.cause)
         return exchange
+
+    async def cookies(self) -> list[tuple[str, Cookie]]:
+        """Those that the page's host has in this harvest, each with its domain."""
+        session = self._fetcher.session
+
+        def read() -> list[tuple[str, Cookie]]:
+            return CookieJar(Changes(session.store, session.harvest)).of_host(urls.host(self._job.url))
+
+        return await self._fetcher.feeder.on_store_thread(lambda: session.retry_until_writable(read))
 
     def exchange_of(self, reply: Reply) -> Exchange:
         for exchange in reversed(self.exchanges):

@@ -1,6 +1,8 @@
 """Answers the requests of a page in the browser, through the client that archives them."""
 
+import re
 from collections import OrderedDict
+from typing import NamedTuple
 
 from socialcrawl.browser.messages import PAGE, Answer, Request
 from socialcrawl.harvest.page_client import PageClient
@@ -15,7 +17,8 @@ from socialcrawl.warc.post_queries import lookup_url
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST")  # the others are meant to change something
 _NOT_SENT = ("Ping", "CSPViolationReport", "EventSource")  # they report on the visit, or never end
 _SHARED = ("Script", "Stylesheet", "Font", "Image")
-_NEEDED = ("Script", "XHR", "Fetch", "Document")
+_DATA = ("XHR", "Fetch", "Document")
+_JSONP = re.compile(r"(?i)[?&](?:callback|jsonp|cb)=[a-z_$]")
 # The client says who we are, and what is archived must be whole.
 _OUR_HEADERS = ("user-agent", "accept-encoding", "host", "connection", "range", "if-", "sec-ch-")
 _MAX_SHARED, _MAX_ONE = 64 << 20, 16 << 20
@@ -55,12 +58,22 @@ def _weight(answer: Answer) -> int:
     return len(answer.body) + 4096
 
 
+class Lack(NamedTuple):
+    """A script or data that the page did not get."""
+
+    problem: str
+    is_own: bool  # of the page's own site
+    is_data: bool
+    is_refusal: bool  # the server has given its answer, as to a reader who is not logged in
+
+
 class PageRequests:
     def __init__(self, client: PageClient, page: Exchange, shared: SharedFiles) -> None:
         self._client, self._page, self._shared = client, page, shared
         # Each is also given to the frontier, which fetches those that have not been archived by then.
         self.links: dict[str, Link] = {}
-        self.lacked = ""  # the first thing of its own site that its scripts could not get
+        self.lacks: dict[str, Lack] = {}  # by URL
+        self.has_data = False
 
     async def serve(self, request: Request) -> Answer | None:
         if request.kind == PAGE:
@@ -68,25 +81,39 @@ class PageRequests:
         url = urls.clean(request.url)
         if url is None or not is_sent(request):
             return None
-        if request.method == "GET":
-            self.links[url] = Link(url, "E", DATA if request.kind in ("XHR", "Fetch", "Document") else "browser")
+        is_data = request.kind in _DATA or (request.kind == "Script" and bool(_JSONP.search(url)))
+        link = Link(url, "E", DATA if is_data else "browser")
+        if not is_data:
+            self.links[url] = link
         if request.kind == "Media":  # it may be very large, and the page need not wait for it
             return None
+        self._note(url, request, is_data, "no reply in time")
         try:
-            answer = await self._fetch(url, request)
-            problem = f"HTTP {answer.status}" if answer.status >= 500 or answer.status == 429 else ""
+            answer = await self._fetch(url, request, is_data)
         except (Temporary, Unavailable, ValueError) as error:
-            answer, problem = None, str(error)
-        if problem and request.kind in _NEEDED and urls.site(url) == urls.site(self._page.url):
-            self.lacked = self.lacked or (problem if url in problem else f"{url}: {problem}")
+            self._note(url, request, is_data, str(error))
+            if isinstance(error, Unavailable) and request.method == "GET":  # the frontier records by which rule
+                self.links[url] = link
+            return None
+        self._note(url, request, is_data, f"HTTP {answer.status}" * (answer.status >= 400), answer.status)
+        if is_data and answer.status < 400:
+            self.has_data = True
+            self.links.update({url: link} if request.method == "GET" else {})
         return answer
 
-    async def _fetch(self, url: str, request: Request) -> Answer:
-        is_shared = request.method == "GET" and request.kind in _SHARED
+    def _note(self, url: str, request: Request, is_data: bool, problem: str, status: int = 0) -> None:
+        self.lacks.pop(url, None)
+        if problem and (is_data or request.kind == "Script"):
+            is_own = urls.within(urls.site(url), urls.site(self._page.url))
+            is_refusal = 400 <= status < 500 and status not in (408, 429)
+            self.lacks[url] = Lack(problem if url in problem else f"{url}: {problem}", is_own, is_data, is_refusal)
+
+    async def _fetch(self, url: str, request: Request, is_data: bool) -> Answer:
+        is_shared = request.method == "GET" and request.kind in _SHARED and not is_data
         if is_shared and (answer := self._shared.get(url)):
             self._client.check_scope(url)
             return answer
-        exchange = await self._client.checked_exchange(call_for(url, request))
+        exchange = await self._client.checked_exchange(call_for(url, request), is_data)
         if exchange.posted:
             posted = lookup_url(url, exchange.posted)
             self.links[posted] = Link(posted, POSTED, DATA)

@@ -3,7 +3,7 @@
 import html
 import re
 
-from socialcrawl.browser.messages import PageFailed, Unusable
+from socialcrawl.browser.messages import EMPTY_CHARACTERS, PageFailed, Rendered, Unusable
 from socialcrawl.browser.pool import Browser
 from socialcrawl.catalog.extract import extract, prose_of
 from socialcrawl.config.guard import checked
@@ -23,6 +23,14 @@ from socialcrawl.util import urls
 SHELL_CHARACTERS = 200  # a page with scripts and less text is a shell
 _PAGES = ("text/html", "application/xhtml+xml")
 _ACTIVE = re.compile(rb"<(?:script(?![^>]{0,200}json)|i?frame\b)", re.IGNORECASE)
+# An element that an application fills, with at most a word that it is loading.
+_MOUNT_POINT = re.compile(
+    rb"""<(?:main|app-root|div[^<>]{0,100}\sid=["']?(?:app|root|main|content|__next|__nuxt)(?=["'\s>]))[^<>]{0,300}>[^<>]{0,60}</"""
+)
+_MENU_CHARACTERS = 3000  # that a page with such an element may have, and be a shell all the same
+_THIN_CHARACTERS = 100  # of content. With less, a shell may show no more than an error
+_FEW_WORDS = 5
+_ARTICLE_CHARACTERS = 400
 _PARAGRAPHS = 8  # a page with so many is not read to see whether it is a shell
 
 
@@ -47,7 +55,7 @@ class Renderer:
         behaviours = self._behaviours(exchange.url)
         is_active = bool(behaviours or _ACTIVE.search(reply.body))
         is_shell = is_active and self._has_little_text(reply)
-        way = self._way(target, is_active, is_shell, bool(behaviours))
+        way = self._way(target, is_active, is_shell, bool(behaviours) or urls.with_route(job.url) != job.url)
         if way in RENDERED:
             exchange.rendering = await self._render(client, job, exchange, way, is_shell, behaviours)
         elif is_shell and way is Way.UNUSABLE:
@@ -65,9 +73,12 @@ class Renderer:
         return {name: script for name, script in scripts if script}
 
     def _has_little_text(self, reply: Reply) -> bool:
-        return reply.body.count(b"</p>") < _PARAGRAPHS and len(prose_of(self._plugins, reply)[0]) < SHELL_CHARACTERS
+        if reply.body.count(b"</p>") >= _PARAGRAPHS:
+            return False
+        length = len(prose_of(self._plugins, reply)[0])
+        return length < SHELL_CHARACTERS or (length < _MENU_CHARACTERS and bool(_MOUNT_POINT.search(reply.body)))
 
-    def _way(self, target: PageTarget, is_active: bool, is_shell: bool, has_behaviour: bool) -> Way:
+    def _way(self, target: PageTarget, is_active: bool, is_shell: bool, is_asked_for: bool) -> Way:
         site, trail, is_always = urls.site(target.url), target.trail, self._settings.browser == "always"
         is_part = trail.hops.rstrip("R").endswith(("E", "X"))
         if is_part and not (is_shell and not target.guessed and site == urls.site(urls.clean(trail.via) or target.url)):
@@ -80,9 +91,7 @@ class Renderer:
             return Way.NEVER
         if self._browser.problem:
             return Way.UNUSABLE
-        return (
-            Way.ALWAYS if is_always else Way.SITE if has_behaviour else self._lessons.of(site, is_shell).way(is_shell)
-        )
+        return Way.ALWAYS if is_always else Way.SITE if is_asked_for else self._lessons.of(site, is_shell).way(is_shell)
 
     def _without_browser(self, problem: str) -> Rendering:
         if not self._has_warned:
@@ -94,41 +103,52 @@ class Renderer:
         self, client: PageClient, job: Job, exchange: Exchange, way: Way, is_shell: bool, behaviours: dict[str, str]
     ) -> Rendering:
         requests, lesson = PageRequests(client, exchange, self._shared), self._lessons.of(urls.site(job.url), is_shell)
-        header = job.call.headers.get("Cookie", "") if job.call else ""
-        cookies = [pair.partition("=")[::2] for pair in header.split("; ") if pair]
         is_wanted = is_shell or way is not Way.SAMPLE
         try:
-            rendered = await self._browser.render(exchange.url, requests.serve, cookies, behaviours)
+            rendered = await self._browser.render(
+                urls.with_route(job.url), requests.serve, await client.cookies(), behaviours
+            )
         except Unusable as error:
             return self._without_browser(str(error)) if is_wanted else Rendering(Way.UNUSABLE)
         except PageFailed as error:
             lesson.learn(set(), ())
             return Rendering(Way.FAILED, [*requests.links.values()], NOT_RENDERED, str(error), minor=not is_wanted)
-        for name, cause in rendered.failed_behaviours.items():
-            self._plugins.faults.pass_over(name, "script", f"the behaviour {name} failed on {job.url}: {cause}")
         plain = {link.url for link in extract(self._plugins, job, exchange).links}
         # A page that has text of its own gains nothing by words that are anywhere in its source.
         reply = exchange.reply()
         served = words_of(prose_of(self._plugins, reply)[0] if is_shell else html.unescape(reply.text))
         lesson.learn(words_of(rendered.text) - served, _clean(rendered.media) - plain)
+        exchange.prose = rendered.content if len(rendered.content) > _ARTICLE_CHARACTERS else rendered.text
         exchange.rendered = [
             Record(TEXT, "text/plain; charset=utf-8", rendered.text.encode()),
             Record(SCREENSHOT, "image/png", rendered.screenshot),
         ]
-        is_empty = is_shell and len(rendered.text) < SHELL_CHARACTERS
-        onward = [
-            Link(url, "R" if is_empty else "L", "browser") for url in _clean(rendered.navigations[:1]) - {job.url}
-        ]
-        shown = [Link(url, "L", "browser") for url in sorted(_clean(rendered.links) - plain)]
-        rendering = Rendering(way, [*shown, *onward, *requests.links.values()])
-        if requests.lacked:
-            rendering.detail, rendering.minor = f"it could not get all that it needs: {requests.lacked}", not is_empty
-        elif is_shell and not (rendered.text or rendered.media or onward):
-            rendering.detail = "it stays empty in the browser"
-        elif rendered.cut_short:
-            rendering.detail, rendering.minor = rendered.cut_short, not is_empty
-        rendering.cause = rendering.detail and NOT_RENDERED
-        return rendering
+        is_thin = is_shell and len(rendered.content) < _THIN_CHARACTERS
+        onward = _clean(rendered.navigations[:1]) - {job.url}
+        links = [Link(url, "R" if is_thin else "L", "browser") for url in onward]
+        links += (Link(url, "L", "browser") for url in sorted(_clean(rendered.links) - plain - onward))
+        detail, is_minor = _shortfall(rendered, requests, is_shell)
+        return Rendering(way, [*links, *requests.links.values()], detail and NOT_RENDERED, detail, is_minor)
+
+
+def _shortfall(rendered: Rendered, requests: PageRequests, is_shell: bool) -> tuple[str, bool]:
+    """Why the page may not be whole, and whether that is minor. Any page lacks some stranger's script."""
+    is_thin = is_shell and len(rendered.content) < _THIN_CHARACTERS
+    lacks = sorted(requests.lacks.values(), key=lambda lack: (not lack.is_own, lack.is_refusal, not lack.is_data))
+    for name, cause in rendered.failed_behaviours.items():
+        return f"the behaviour {name} failed: {cause}", False
+    for lack in lacks:
+        is_needed = (
+            lack.is_own or not (rendered.is_drawn or requests.has_data) or len(rendered.content) < EMPTY_CHARACTERS
+        )
+        if (is_thin and is_needed) or (lack.is_own and not lack.is_refusal):
+            return f"it could not get all that it needs: {lack.problem}", not (is_thin or (is_shell and lack.is_data))
+    if is_thin and rendered.has_socket:
+        return "it shows little, and asks for a WebSocket, which is not captured", False
+    has_loaded = rendered.is_drawn or (requests.has_data and len(words_of(rendered.text)) > _FEW_WORDS)
+    if is_shell and len(rendered.content) < EMPTY_CHARACTERS and not has_loaded:
+        return "it stays all but empty in the browser", False
+    return rendered.cut_short, bool(rendered.cut_short) and not is_thin
 
 
 def _clean(found: list[str]) -> set[str]:

@@ -22,7 +22,7 @@ from socialcrawl.harvest.sampling import words_of
 from socialcrawl.plugin.call import Call
 from socialcrawl.publish.replay import running
 from socialcrawl.schema.entry import Entry
-from socialcrawl.schema.rendering import RENDERED, SCREENSHOT, Way
+from socialcrawl.schema.rendering import NOT_RENDERED, RENDERED, SCREENSHOT, Way
 from socialcrawl.schema.tables import ENTRIES
 from socialcrawl.util import urls
 from socialcrawl.util.errors import SocialcrawlError
@@ -118,8 +118,11 @@ class _Reader:
         collection, result = self._opened.collection, Replayed(entry.target.key)
         folder = collection.warcs.folder_of(entry.record.file)
         stamp = re.sub(r"\D", "", record_field(folder, entry.record, "WARC-Date"))
+        if gap := next((gap for gap in entry.gaps if gap.cause == NOT_RENDERED and not gap.minor), None):
+            result.failure = f"it was not captured whole: {gap.detail}"
+            return result
         try:
-            url = f"{self._origin}/{collection.name}/{stamp}/{result.url}"
+            url = f"{self._origin}/{collection.name}/{stamp}/{urls.with_route(result.url)}"
             shown = await browser.render(url, lambda request: self._serve(result, request))
         except PageFailed as error:
             result.failure = f"it fails in replay: {error}"

@@ -15,7 +15,8 @@ from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
-from socialcrawl.schema.tables import FILES
+from socialcrawl.schema.rendering import Way
+from socialcrawl.schema.tables import ENTRIES, FILES
 from socialcrawl.util import signs, times
 from socialcrawl.util.errors import BusyError
 from socialcrawl.views.refresh import refresh_views
@@ -146,7 +147,7 @@ def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
         )
         rules_file(collection, collection.root / "acl").unlink(missing_ok=True)
     problems = _problems(opened, sifted, belongings.unread)
-    return [*map(Told, _what_stays(state, belongings, sifted)), *(Told(problem, undone=True) for problem in problems)]
+    return [*map(Told, _what_stays(opened, belongings, sifted)), *(Told(problem, undone=True) for problem in problems)]
 
 
 def _changed_urls(state: Withdrawals, belongings: Belongings, afresh: bool = False) -> dict[Subject, list[str]]:
@@ -161,12 +162,14 @@ def _changed_urls(state: Withdrawals, belongings: Belongings, afresh: bool = Fal
     return changed
 
 
-def _what_stays(state: Withdrawals, belongings: Belongings, sifted: Sifted) -> list[str]:
+def _what_stays(opened: OpenCollection, belongings: Belongings, sifted: Sifted) -> list[str]:
+    state, entries = opened.withdrawals, opened.store.get_many(ENTRIES, sifted.twins)
+    shells = {entry.target.key for entry in entries if entry.way is Way.SHELL}  # all of a site's are the same
     pages = {url for subject in state.unapplied if isinstance(subject, PageKey) for url in state.urls_of(subject)}
     twins = [
         f"Not withdrawn: {url}, which has the same content as {other}."
         for url, other in sorted(sifted.twins.items())
-        if other in pages and not url.startswith("urn:")
+        if other in pages and url not in shells and not url.startswith("urn:")
     ]
     onward = (f"Not withdrawn: {url}, to which it redirects, since that is another page." for url in belongings.left)
     return [*sorted(onward), *twins[:20]]

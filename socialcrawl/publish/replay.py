@@ -22,7 +22,9 @@ HOME = Path("~/.local/share/socialcrawl/pywb")
 _BARE_FRAME = """<!doctype html><script src="{{ static_prefix }}/loadWabac.js"></script>
 <iframe id="replay_iframe" allow="autoplay" style="position: fixed; inset: 0; width: 100%; height: 100%; border: 0"></iframe>
 <script>
-new WabacReplay(...{{ [wb_prefix, url, timestamp, static_prefix, coll, sw_prefix or "", []] | tojson }}).init();
+const replay = new WabacReplay(...{{ [wb_prefix, url, timestamp, static_prefix, coll, sw_prefix or "", []] | tojson }});
+replay.url += location.hash;
+replay.init();
 </script>"""
 _PACKAGES = ("pywb>=2.9", "setuptools<80")
 
@@ -68,6 +70,11 @@ def make_ready(collection: Collection, store: str | None) -> None:
         say(f"Warning: {bring_back(away)}")
 
 
+def _ignore_ctrl_c() -> None:
+    """It would print a traceback. We stop it ourselves."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def running(
     collection: Collection, port: int, program: str, is_bare: bool = False
@@ -83,7 +90,7 @@ def running(
         if is_bare:
             (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
         command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
-        with subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as server:
+        with subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, preexec_fn=_ignore_ctrl_c) as server:
             try:
                 yield server
             finally:

@@ -96,7 +96,7 @@ def seed_outcome(reader: Changes, seed: Seed) -> SeedOutcome:
     entry, account = _first_entry(reader, seed.ref), None
     while entry and entry.target.key not in chain:
         chain[entry.target.key] = entry
-        onward = reader.get(ENTRIES, entry.leads_to.partition("#!")[0]) if entry.leads_to else None
+        onward = reader.get(ENTRIES, entry.leads_to.partition("#")[0]) if entry.leads_to else None
         for target in (each.target for each in (entry, onward) if each):
             if isinstance(target, CallTarget) and target.account:
                 account = reader.get(ACCOUNTS, AccountKey(target.platform, target.account))

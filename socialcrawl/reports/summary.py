@@ -23,7 +23,7 @@ _UNKNOWABLE = (
     "Posts that a platform's search leaves out or indexes late, and those older than it reaches.",
     "Posts that lie behind a whole page of hidden ones, or behind an end that a server confirms by mistake on two days.",
     "Replies to a post that came after the last harvest that met it in a list.",
-    "Accounts and pages that no seed leads to, and what pages load only by script.",
+    "Accounts and pages that no seed leads to, and what pages load only at a click, or by scripts that were not run.",
 )
 
 

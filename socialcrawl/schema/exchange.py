@@ -173,8 +173,10 @@ class Exchange:
     notes: list[str] = field(default_factory=list)  # crawl.log's annotations
     remains: list[Remains] = field(default_factory=list)  # one for each page, if something was erased from it
     posted: str = ""  # the query that tells it from a GET of its URL
+    is_aside: bool = False  # it is only archived, and is the outcome of no target
     rendering: Rendering | None = None
     rendered: list[Record] = field(default_factory=list)  # its text and screenshot from the browser
+    prose: str = ""  # the part of that text by which the scope judges it
     bad_certificate: bool = False
     reconstructed: bool = False  # it has no wire bytes: `head` was made from a status and headers that we were given
     cached_reply: Reply | None = None  # so that a body is unpacked once; set it to None to free the memory

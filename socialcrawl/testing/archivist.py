@@ -71,12 +71,12 @@ class Archivist:
         return [word for rule in self.connect_to for word in ("--connect-to", rule)]
 
     def arguments(self, seeds: str | None, *options: object, command: str = "crawl", **settings: Any) -> list[object]:
-        """Settings are spelled web__hops=1. The pause is off unless a test sets it."""
+        """Settings are spelled web__hops=1. The pause and the browser are off unless a test sets them."""
         files = []
         if seeds is not None:
             (self.folder / "seeds.txt").write_text(seeds + "\n")
             files = ["seeds.txt"]
-        settings = {"politeness__max_delay": 0, "network__retry_delay": 0.02} | settings
+        settings = {"politeness__max_delay": 0, "network__retry_delay": 0.02, "web__browser": "never"} | settings
         assignments = [
             word for key, value in settings.items() for word in ("--set", f"{key.replace('__', '.')}={value}")
         ]

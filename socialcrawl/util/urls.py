@@ -12,11 +12,12 @@ MAX_URL = 8192
 # A URL that the parser would give back unchanged. Most are, and this test costs far less than parsing.
 _PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/[!$-&(-;=?-Z_a-z~]*+")
 _TRACKING = re.compile(r"(?i)(utm_\w+|mtm_\w+|pk_\w+|fbclid|gclid|msclkid|igshid|mc_cid|mc_eid|ref_src)(=|$)")
+_ESCAPED = "_escaped_fragment_="
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
 def resolve(base: str, href: str) -> str | None:
-    """The http(s) URL that `href` names, or None. A fragment is kept only if it starts with `#!`."""
+    """The http(s) URL that `href` names, or None. A fragment is kept only if it is a route."""
     # Pages repeat each other's links, so these are cached by as little of the base as they depend on.
     if href[:1] == "/":
         return _resolve(base[: base.index("/", 8)], href)
@@ -45,7 +46,12 @@ def _resolve(base: str, href: str) -> str | None:
     if "@" in url and (match := _USER_INFO.match(url, url.index("://") + 3)):
         url = url[: match.start()] + url[match.end() :]  # a password must not reach the logs
     page, _, fragment = url.partition("#")
-    return url if fragment.startswith("!") else page
+    return url if fragment.startswith("!") or (fragment.startswith("/") and fragment != "/") else page
+
+
+def has_route(url: str) -> bool:
+    """A fragment by which a page's scripts choose what to show, such as `#!anna` or `#/article/1`."""
+    return "#!" in url or "#/" in url
 
 
 def origin(url: str) -> str:
@@ -75,9 +81,17 @@ def page_identity(url: str) -> str:
 
 
 def escaped_fragment(url: str) -> str:
-    """The form in which servers offered `#!` pages to crawlers."""
-    page, _, state = url.partition("#!")
-    return f"{page}{'&' if '?' in page else '?'}_escaped_fragment_={quote(state, safe='/=:,;@!$()*?%')}"
+    """The form in which servers offered `#!` pages to crawlers. Any other route keeps its `#` in it."""
+    page, _, route = url.partition("#")
+    state = route[1:] if route.startswith("!") else f"#{route}"
+    return f"{page}{'&' if '?' in page else '?'}{_ESCAPED}{quote(state, safe='/=:,;@!$()*?%')}"
+
+
+def with_route(url: str) -> str:
+    """The address that `escaped_fragment` was given, if it has made this one."""
+    page, _, state = url.partition(_ESCAPED)
+    state = state.replace("%26", "&").replace("%2B", "+")
+    return url if not state else f"{page[:-1]}#{state[3:] if state.startswith('%23/') else '!' + state}"
 
 
 def scope_surt(url: str) -> str:

@@ -207,8 +207,8 @@ class Cards:
         elif fate.listing:
             has_posts = self._db.value("SELECT count FROM listings WHERE name = ?", f"list {fate.listing}")
             url = self._addresses.of_list(fate.listing) if has_posts else ""
-        elif "#!" in url:
-            url = urls.escaped_fragment(url)
+        elif urls.has_route(url):
+            url = urls.escaped_fragment(url) + ("" if "#!" in url else url[url.index("#") :])
         return Anchor(
             url, short_form(link.url), "" if url else self._why(fate.missing or ABSENT), link.title, is_hidden
         )

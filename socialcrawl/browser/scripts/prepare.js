@@ -33,5 +33,22 @@
   const nextFrame = requestAnimationFrame.bind(window);
   // A frame that is out of sight may never be drawn.
   const drawn = () => Promise.race([sleep(200), new Promise((done) => nextFrame(() => set(done)))]);
-  Object.defineProperty(window, Symbol.for("socialcrawl"), { value: { pending, sleep, drawn, started: new WeakSet() } });
+
+  // The start of the text that it shows beside its links, menus and notices.
+  const AROUND = "a, button, nav, header, footer, aside, dialog, [role*=dialog], [id*=cookie i], [class*=cookie i], [id*=consent i]";
+  const content = (roots, most) => {
+    let found = "";
+    for (const root of roots) {
+      const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+      while (found.length < most && texts.nextNode()) {
+        const { parentElement: parent, data } = texts.currentNode;
+        const around = parent?.closest(AROUND);
+        const isAround = around && around !== document.body && around !== document.documentElement;
+        if (data.trim() && !isAround && (parent?.checkVisibility() ?? true)) found += `${data.trim()} `;
+      }
+    }
+    return found.slice(0, most).trim();
+  };
+  const value = { pending, sleep, drawn, content, started: new WeakSet() };
+  Object.defineProperty(window, Symbol.for("socialcrawl"), { value });
 })();
