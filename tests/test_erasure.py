@@ -88,6 +88,9 @@ def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
     raw = b"".join(record.payload for record in user.records("response", "api"))
     assert rows(user) == others and all(text.encode() in raw for text in others) and is_sound(user)
     user.run("verify", target)
+    sizes = {r.headers["WARC-Payload-Digest"]: len(r.payload) for r in user.records("response", "api")}
+    for revisit in user.records("revisit", "api"):
+        assert b"\nContent-Length: %d\r" % sizes[revisit.headers["WARC-Payload-Digest"]] in revisit.block
 
     world.clock_offset += 1000
     for person, text in zip(world.people, ("SECRETlater", "later"), strict=True):

@@ -271,7 +271,7 @@ def test_an_article_comes_with_its_text_and_media(user, world):
 
 def test_a_body_that_cannot_be_read_for_links_is_a_gap_and_a_failed_guess_is_none(user, world, sandbox):
     world.resources[PAGE] = Resource(b"not gzip", headers={"Content-Encoding": "gzip"})
-    script = world.page("https://b.example/", "<script>load('/img/maybe.png')</script>")
+    script = world.page("https://b.example/", "<script>load('/img/maybe.png')</script>" + "<p>text " * 50)
     user.crawl(f"{PAGE}\n{script}", expect=3)
     assert [(gap["subject"], gap["cause"]) for gap in gaps(user, "--all")] == [(PAGE, "unread")] and hits(
         sandbox, "maybe"

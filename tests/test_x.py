@@ -48,7 +48,7 @@ def test_search_leads_to_timelines_links_and_media(user, world):
     raw = next(r for r in user.records() if (r.file, r.offset) == (row["warc_file"], row["warc_offset"]))
     assert json.loads(raw.payload)["data"][0]["id"] == row["id"]
     trail = [line.split()[0] for line in user.why(article).splitlines()]
-    assert trail == ["seed", "API", "post", "link", "redirect", "in"]
+    assert trail == ["seed", "API", "post", "link", "redirect", "fetched", "in"]
 
 
 @pytest.mark.parametrize("names", ["classic", "2026", "auto"])

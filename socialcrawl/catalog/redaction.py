@@ -173,8 +173,14 @@ class Redactor:
         return b"" if found.is_in(page) else new
 
 
+def head_for(head: bytes, size: int, coding: str = "") -> bytes:
+    """With the length and the coding of another payload."""
+    head = _CODING.sub(b"", head).rstrip(b"\r\n")
+    return reframed(head + f"\r\nContent-Encoding: {coding}".encode() if coding else head, size)
+
+
 def _with_body(exchange: Exchange, body: bytes, remains: list[Remains]) -> Exchange:
-    head = exchange.head and reframed(_CODING.sub(b"", exchange.head), len(body))
+    head = exchange.head and head_for(exchange.head, len(body))
     return replace_field(
         exchange,
         head=head,

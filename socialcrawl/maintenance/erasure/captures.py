@@ -11,12 +11,11 @@ import brotli
 import msgspec
 
 from socialcrawl.catalog.extract import extract
-from socialcrawl.catalog.redaction import Redactor
+from socialcrawl.catalog.redaction import Redactor, head_for
 from socialcrawl.collection.subjects import marker, read_subject
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.fetch.wire import reframed
 from socialcrawl.maintenance.erasure.lines import Lines
-from socialcrawl.maintenance.erasure.plan import Plan
+from socialcrawl.maintenance.erasure.plan import NewPayload, Plan
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.schema.capture import Edits
 from socialcrawl.schema.entry import Location
@@ -137,10 +136,12 @@ class Rewriter:
             self._refuse_unreadable(path, old)
             redacted = self._redactor.redacted(old.job, exchange, provenance.job)
         if redacted:
-            self._plan.replies[first.headers[_ID]] = redacted.body.digest, Location(path.name, first.offset)
+            self._plan.replies[first.headers[_ID]] = NewPayload(
+                Location(path.name, first.offset), redacted.body.digest, redacted.body.size
+            )
             provenance.remains, provenance.notes = redacted.remains, redacted.notes
         elif original := self._plan.replies.get(first.headers.get("WARC-Refers-To", "")):
-            provenance.notes, provenance.original = list(dict.fromkeys([*provenance.notes, NOTE])), original[1]
+            provenance.notes, provenance.original = list(dict.fromkeys([*provenance.notes, NOTE])), original.place
         new = [self._first(first, url, redacted, old.job.is_web)]
         # A request for the subject has nothing else to show, and what a processor has added may repeat the reply.
         is_own = url != first.url or provenance.job.targets[0].ref != old.job.targets[0].ref
@@ -163,8 +164,8 @@ class Rewriter:
         if redacted and redacted.head:
             head, _, body = records[0].data.partition(b"\r\n\r\n")
             payload, id = Body(packed := brotli.compress(body)), records[0].headers[_ID]
-            self._plan.replies[id] = payload.digest, self._plan.replies[id][1]
-            head = reframed(head + b"\r\nContent-Encoding: br\r\n\r\n", len(packed))
+            self._plan.replies[id] = NewPayload(self._plan.replies[id].place, payload.digest, payload.size, "br")
+            head = head_for(head, payload.size, "br")
             yield [_changed(records[0], Body(head + packed), payload.digest), *records[1:]]
 
     def _refuse_unreadable(self, path: Path, provenance: Provenance) -> None:
@@ -213,7 +214,9 @@ class Rewriter:
             block = Body(self._lines.text(head) + end + payload)
         if changed := self._plan.replies.get(headers[_ID] if redacted else headers.get("WARC-Refers-To", "")):
             marks = dict.fromkeys([*filter(None, headers.get(REDACTED, "").split(", ")), NOTE])
-            headers |= {"WARC-Payload-Digest": changed[0], REDACTED: ", ".join(marks)}
+            headers |= {"WARC-Payload-Digest": changed.digest, REDACTED: ", ".join(marks)}
+            if not redacted and record.digest != changed.digest:  # a revisit, which is served with its own headers
+                block = Body(head_for(block.start(block.size), changed.size, changed.coding))
         return replace(record, headers=headers, block=block)
 
     def _metadata(self, record: Raw, url: str, old: Provenance, new: Provenance, redacted: Exchange | None) -> Raw:

@@ -26,6 +26,15 @@ from socialcrawl.util.files import write_json
 FORMAT = 1
 
 
+class NewPayload(msgspec.Struct, array_like=True):
+    """What a reply will have, and so each of its revisits."""
+
+    place: Location
+    digest: str
+    size: int
+    coding: str = ""
+
+
 class Plan(msgspec.Struct, dict=True):
     format: int = FORMAT
     id: str = ""
@@ -37,7 +46,7 @@ class Plan(msgspec.Struct, dict=True):
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
-    replies: dict[str, tuple[str, Location]] = {}  # by record id: the digest that each will have, and its place
+    replies: dict[str, NewPayload] = {}  # by record id
 
     @property
     def erasure(self) -> Erasure:
