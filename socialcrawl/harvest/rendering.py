@@ -31,7 +31,7 @@ _MENU_CHARACTERS = 3000  # that a page with such an element may have, and be a s
 _THIN_CHARACTERS = 100  # of content. With less, a shell may show no more than an error
 _FEW_WORDS = 5
 _ARTICLE_CHARACTERS = 400
-_PARAGRAPHS = 8  # a page with so many is not read to see whether it is a shell
+_PARAGRAPHS, _LINKS = 8, 15  # a page with so many is not read to see whether it is a shell
 
 
 class Renderer:
@@ -73,17 +73,20 @@ class Renderer:
         return {name: script for name, script in scripts if script}
 
     def _has_little_text(self, reply: Reply) -> bool:
-        if reply.body.count(b"</p>") >= _PARAGRAPHS:
+        if _has_as_many(reply.body, b"</p>", _PARAGRAPHS):
             return False
-        length = len(prose_of(self._plugins, reply)[0])
-        return length < SHELL_CHARACTERS or (length < _MENU_CHARACTERS and bool(_MOUNT_POINT.search(reply.body)))
+        if _MOUNT_POINT.search(reply.body):
+            return len(prose_of(self._plugins, reply)[0]) < _MENU_CHARACTERS
+        return (
+            not _has_as_many(reply.body, b"</a>", _LINKS) and len(prose_of(self._plugins, reply)[0]) < SHELL_CHARACTERS
+        )
 
     def _way(self, target: PageTarget, is_active: bool, is_shell: bool, is_asked_for: bool) -> Way:
         site, trail, is_always = urls.site(target.url), target.trail, self._settings.browser == "always"
         is_part = trail.hops.rstrip("R").endswith(("E", "X"))
         if is_part and not (is_shell and not target.guessed and site == urls.site(urls.clean(trail.via) or target.url)):
             return Way.EMBEDDED
-        if any(f".{site}".endswith(f".{host}") for host in self._plugins.login_hosts):
+        if any(urls.within(site, host) for host in self._plugins.login_hosts):
             return Way.LOGIN
         if not (is_active or is_always):
             return Way.SCRIPTLESS
@@ -129,6 +132,12 @@ class Renderer:
         links += (Link(url, "L", "browser") for url in sorted(_clean(rendered.links) - plain - onward))
         detail, is_minor = _shortfall(rendered, requests, is_shell)
         return Rendering(way, [*links, *requests.links.values()], detail and NOT_RENDERED, detail, is_minor)
+
+
+def _has_as_many(body: bytes, tag: bytes, count: int) -> bool:
+    """Unlike `bytes.count`, it stops there."""
+    place = -1
+    return all((place := body.find(tag, place + 1)) >= 0 for _ in range(count))
 
 
 def _shortfall(rendered: Rendered, requests: PageRequests, is_shell: bool) -> tuple[str, bool]:
