@@ -42,7 +42,7 @@ Serve = Callable[[Request], Awaitable[Answer | None]]  # None refuses the reques
 
 class Rendered(NamedTuple):
     text: str  # all that was shown at any time, a line once
-    content: str  # the start of that, without links, menus and notices
+    content: str  # without links, menus and notices, and with a blank wherever a tag stands
     is_drawn: bool  # it shows a picture, a video or a canvas
     screenshot: bytes  # a PNG of the first screen
     links: list[str]

@@ -57,7 +57,8 @@ class Tab:
         self._lines: dict[str, None] = {}
         self._links: dict[str, None] = {}
         self._media: dict[str, None] = {}
-        self._screenshot, self._content, self._is_drawn, self._has_socket = b"", "", False, False
+        self._contents: dict[Frame, str] = {}  # the most that each has shown
+        self._screenshot, self._is_drawn, self._has_socket = b"", False, False
         self._failed_behaviours: dict[str, str] = {}
 
     async def render(
@@ -82,7 +83,7 @@ class Tab:
         found = [*self._links], [*self._media], self._traffic.navigations
         return Rendered(
             text,
-            self._content,
+            " ".join(filter(None, self._contents.values())),
             self._is_drawn,
             self._screenshot,
             *found,
@@ -151,7 +152,7 @@ class Tab:
         """Those of other sites are mostly advertisements, unless the page has little else."""
         main, *inner = self._page.frames[self._is_replay :]
         own = [frame for frame in inner if urls.site(urls.clean(frame.url) or main.url) == urls.site(main.url)]
-        return (own if len(self._content) >= _SHORT else inner)[:_MAX_FRAMES]
+        return (own if len(self._contents[main]) >= _SHORT else inner)[:_MAX_FRAMES]
 
     async def _read(self, scroll: bool = False) -> bool:
         """Gives whether there was further to scroll, or a medium to start."""
@@ -165,7 +166,8 @@ class Tab:
         read = msgspec.convert(await frame.evaluate(_script("read"), MAX_CHARACTERS), _Read)
         text, content = (each.encode(errors="replace").decode() for each in (read.text, read.content))
         self._lines.update(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
-        self._content, self._is_drawn = max(self._content, content, key=len), self._is_drawn or read.drawn
+        self._contents[frame] = max(self._contents.get(frame, ""), content, key=len)
+        self._is_drawn |= read.drawn
         self._links.update(dict.fromkeys(read.links))
         self._media.update(dict.fromkeys(read.media))
         return scroll and bool(await frame.evaluate(_script("scroll")))

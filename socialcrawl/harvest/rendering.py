@@ -120,7 +120,7 @@ class Renderer:
         # A page that has text of its own gains nothing by words that are anywhere in its source.
         reply = exchange.reply()
         served = words_of(prose_of(self._plugins, reply)[0] if is_shell else html.unescape(reply.text))
-        lesson.learn(words_of(rendered.text) - served, _clean(rendered.media) - plain)
+        lesson.learn(words_of(rendered.content) - served, _clean(rendered.media) - plain)
         exchange.prose = rendered.content if len(rendered.content) > _ARTICLE_CHARACTERS else rendered.text
         exchange.rendered = [
             Record(TEXT, "text/plain; charset=utf-8", rendered.text.encode()),

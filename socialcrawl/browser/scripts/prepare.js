@@ -34,7 +34,7 @@
   // A frame that is out of sight may never be drawn.
   const drawn = () => Promise.race([sleep(200), new Promise((done) => nextFrame(() => set(done)))]);
 
-  // The start of the text that it shows beside its links, menus and notices.
+  // The text that it shows beside its links, menus and notices.
   const AROUND = "a, button, nav, header, footer, aside, dialog, [role*=dialog], [id*=cookie i], [class*=cookie i], [id*=consent i]";
   const content = (roots, most) => {
     let found = "";

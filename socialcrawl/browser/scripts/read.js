@@ -8,7 +8,7 @@
   const addresses = (values) => values.filter((value) => typeof value === "string" && /^https?:.{0,8000}$/.test(value));
   return {
     text: [document.body, ...shown].map((each) => each?.innerText ?? "").join("\n").slice(0, mostCharacters),
-    content: window[Symbol.for("socialcrawl")].content(roots, 6000),
+    content: window[Symbol.for("socialcrawl")].content(roots, mostCharacters),
     drawn: all("img, video, canvas").some((each) => each.clientWidth >= 200 && each.naturalWidth !== 0),
     links: addresses(all("a[href], area[href]").map((each) => each.href)),
     // A smaller picture is an icon, or counts visitors.
