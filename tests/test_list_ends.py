@@ -125,6 +125,23 @@ def test_a_count_that_stays_short_is_chased_ever_more_seldom_and_a_recount_that_
     assert days == [True, True, True, False, True, False]
 
 
+def test_the_wait_between_recounts_ends_once_the_count_agrees(user, world, sandbox):
+    anna, sandbox.mastodon.page_size = world.person("mastodon", "anna@a.example"), 5
+    many(world, anna, 20, 3 * DAY)
+    world.post(anna, "oldest", ago=200 * DAY)
+    crawl(user, "@anna@a.example", history__days=0)
+    private = []
+    for _ in range(2):
+        private.append(world.post(anna, "private", visibility="private"))
+        crawl(user, None)
+    for message in private:
+        message.deleted = True
+    crawl(user, None)
+    world.post(anna, "imported", ago=100 * DAY)
+    crawl(user, None)
+    assert "imported" in user.texts()
+
+
 def test_a_recount_that_was_cut_off_does_not_excuse_the_next_post_that_is_slipped_in(user, world, sandbox):
     anna, sandbox.mastodon.page_size = world.person("mastodon", "anna@a.example"), 5
     many(world, anna, 50, 3 * DAY)

@@ -251,7 +251,9 @@ class Trial:
             if number == self.rebuilt_after and not self.without:
                 self.check_rebuild()
             self.grow()
-        for _ in range(4):  # the longest back-off that three failures can earn is over by then
+        for number in range(4):  # the longest back-off that three failures can earn is over by then
+            if number == 3 and any(gap["cause"] == "count" for gap in self.gaps()):
+                self.world.clock_offset += 2 * DAY  # the wait between recounts goes by the clock
             self.check(self.harvest(calm=True))
             if not self._still_to_be_had():
                 break

@@ -81,6 +81,8 @@ def reconcile_timeline(frontier: Frontier, entry: Entry, target: CallTarget, now
     # Also where the difference shrinks, since deletions may hide posts that were slipped in.
     is_suspect = bool(gap and not gap.minor) or (deficit != expected and not target.trail.depth)
     is_recounted = _end_recount(marks, changes.harvest_id, deficit, now)
+    if not deficit:  # the next difference is news, whatever became of the earlier ones
+        marks.vain_recounts = 0
     if is_recounted or frontier.plugins.endpoint(target.ref).price or (marks.deficit is None and deficit <= expected):
         marks.deficit = deficit
     elif is_suspect and _is_recount_due(marks, now):
@@ -104,7 +106,7 @@ def _end_recount(marks: Marks, harvest: str, deficit: int, now: float) -> bool:
     if marks.chase is None:
         return False
     (begun_in, before), marks.chase = marks.chase, None
-    marks.vain_recounts = 0 if deficit < before or not deficit else marks.vain_recounts + 1
+    marks.vain_recounts = 0 if deficit < before else marks.vain_recounts + 1
     marks.recounted = now
     return begun_in == harvest
 
