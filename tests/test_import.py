@@ -61,9 +61,9 @@ def test_a_file_never_replaces_a_capture_and_a_capture_replaces_a_files_post(use
 def test_a_bad_line_costs_that_line_and_a_protected_account_stays_out(user, saved):
     first, second = saved.read_text().splitlines()
     protected = second.replace('"protected":false', '"protected":true')
-    saved.write_text("\r\n".join([first[:-20], "", json.dumps({"id": "1", "text": "flat"}), protected, first]))
+    saved.write_text("\r\n".join([first[:-20], "", json.dumps({"what": 1}), protected, first]))
     run = user.run("import", saved, "-o", user.collection, expect=3)
-    assert [gap["subject"] for gap in user.gaps()] == [f"{saved}:1", f"{saved}:3"] and "flattened" in run.out
+    assert [gap["subject"] for gap in user.gaps()] == [f"{saved}:1", f"{saved}:3"] and "no page of posts" in run.out
     assert user.texts() == ["post0", "post1"] and b"post2" not in user.everything_written()
 
 
@@ -126,10 +126,10 @@ def test_a_date_that_cannot_be_read_is_a_gap(user):
 
 
 def die_in_second_file():
-    from socialcrawl.maintenance.importing import _FileImport
+    from socialcrawl.maintenance.importing.writing import Writer
 
-    store, files = _FileImport._store, iter(range(9))
-    _FileImport._store = lambda *arguments: os.killpg(0, 9) if next(files) else store(*arguments)
+    write, files = Writer.write, iter(range(9))
+    Writer.write = lambda *arguments: os.killpg(0, 9) if next(files) else write(*arguments)
 
 
 @pytest.mark.parametrize("then", ["crawl", "another", "again"])

@@ -100,7 +100,7 @@ class Reader:
             url=url,
             name=profile.get("display_name") or "",
             description=read_markup(profile.get("note") or "").text,
-            location=_location(profile),
+            location=location_of(profile),
             avatar=_avatar(profile),
             locator=f"{self.server}/{profile['id']}" if own else "",
             opted_out=bool(profile.get("noindex")) or False in (profile.get("indexable"), profile.get("discoverable")),
@@ -179,7 +179,7 @@ def is_public(status: Json) -> bool:
     return status.get("visibility") in ("public", "unlisted") and not status.get("local_only")
 
 
-def _location(profile: Json) -> str:
+def location_of(profile: Json) -> str:
     """There is no such field, but many fill one in themselves."""
     labels = ("location", "📍", "sted", "bor", "where", "city", "country")
     values = (field["value"] for field in profile.get("fields") or () if field["name"].strip(" :").lower() in labels)

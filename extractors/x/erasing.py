@@ -12,14 +12,17 @@ _ENDS = ("newest_id", "oldest_id")
 _ATTACHED = {"media": "media_key", "polls": "id", "places": "id"}
 
 
+def links_to_erased(url: object, erased: Erased) -> bool:
+    return bool((link := _STATUS.match(str(url))) and erased.post(link[1]))
+
+
 def erase(body: bytes, erased: Erased) -> bytes:
     gone: list[Json] = []
     kept: list[Json] = []
 
     def change(entry: Json) -> Json | None:
         if "expanded_url" in entry:  # X adds one to a quote, with the name of its author
-            link = _STATUS.match(str(entry["expanded_url"]))
-            return None if link and erased.post(link[1]) else entry
+            return None if links_to_erased(entry["expanded_url"], erased) else entry
         if "resource_type" in entry or "resource_id" in entry:  # an error
             names = (entry.get("value"), entry.get("resource_id"))
             return None if any(erased.post(name) or erased.account(name) for name in names) else entry

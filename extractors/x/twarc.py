@@ -1,18 +1,25 @@
-"""twarc's JSON Lines, a page of API v2 a line: read from its files, and written from a collection."""
+"""twarc's JSON Lines: read in all their forms, and written from a collection as pages of API v2."""
 
-from collections.abc import Set
+import re
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from itertools import groupby
 from typing import IO, Any
 
 import msgspec
 
-from socialcrawl.plugin import Erased, Export, Exporter, Importer, Page, iso, read_json
+from socialcrawl.plugin import Erased, Export, Exporter, Found, Importer, LeftOut, Page, iso, read_json
 
+from .. import origin
 from .addresses import NAME
-from .erasing import erase
-from .replies import Json, read_posts
+from .files import entries
+from .files.saved import sorted_out
+from .replies import Json
 
+_OWN = re.compile(
+    rb'"(?:__twarc|id_str|user_id_str|author_id|edit_history_tweet_ids|next_cursor_str|stream_name)"\s*:'
+    rb'|^\{\s*"(?:limit"\s*:\s*\{\s*"track|data"\s*:\s*\[?\s*\{\s*"id"\s*:\s*"\d+"\s*,\s*"text)"'
+)
 _CLASSIC = {
     "note_post": "note_tweet",
     "referenced_posts": "referenced_tweets",
@@ -27,19 +34,25 @@ def _classic(value: Any) -> Any:
     return {_CLASSIC.get(key, key): _classic(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
+def _noted(body: Json, url: str, moment: float) -> Json:
+    """As twarc notes its call. The time of an import is not when a post was retrieved."""
+    retrieved = origin.collected_at(body) if url.startswith("urn:import:") else iso(moment)
+    return {"url": url, "version": "2"} | ({"retrieved_at": retrieved.replace("Z", "+00:00")} if retrieved else {})
+
+
 def cut_down(body: Json, own: Set[str], along: Set[str], url: str, moment: float) -> Json | None:
     includes, data = body.get("includes") or {}, body.get("data") or []
     every = [*(data if isinstance(data, list) else [data]), *(includes.get("tweets") or includes.get("posts") or ())]
-    entries = {
+    by_id = {
         entry["id"]: entry for entry in reversed(every) if isinstance(entry, dict) and isinstance(entry.get("id"), str)
     }
-    origin = body.get("__twarc") or {"url": url, "version": "2", "retrieved_at": iso(moment).replace("Z", "+00:00")}
-    if "tweet.fields" not in origin["url"]:
-        entries = {
+    noted = body.get("__twarc") or _noted(body, url, moment)
+    if "tweet.fields" not in noted["url"]:
+        by_id = {
             id: {key: value for key, value in _classic(entry).items() if key != "username"}
-            for id, entry in entries.items()
+            for id, entry in by_id.items()
         }
-    posts, others = ([entry for id, entry in reversed(entries.items()) if id in wanted] for wanted in (own, along))
+    posts, others = ([entry for id, entry in reversed(by_id.items()) if id in wanted] for wanted in (own, along))
     if not posts:
         return None
     attached = [entry.get("attachments") or {} for entry in (*posts, *others)]
@@ -55,7 +68,7 @@ def cut_down(body: Json, own: Set[str], along: Set[str], url: str, moment: float
     return {
         "data": posts,
         "includes": {name: items for name, items in (kept | {"tweets": others}).items() if items},
-        "__twarc": origin,
+        "__twarc": noted,
     }
 
 
@@ -74,8 +87,8 @@ class TwarcExporter(Exporter):
             referenced = (id for e in posts for id in (e.post.reply_to, e.post.quote_of, e.post.repost_of) if id)
             along = export.shown(NAME, referenced)
             for reply in export.replies(posts[0]):
-                with suppress(LookupError, TypeError, ValueError, AttributeError):  # counted below
-                    if page := cut_down(reply.json(), own, along, reply.url, reply.date):
+                with suppress(LeftOut, LookupError, TypeError, ValueError, AttributeError):  # counted below
+                    if page := cut_down(entries.as_page(reply.json(), []), own, along, reply.url, reply.date):
                         out.write(msgspec.json.encode(page) + b"\n")
                         own -= {entry["id"] for entry in page["data"]}
             export.leave_out(len(own), "in malformed replies")
@@ -86,22 +99,16 @@ class TwarcImporter(Importer):
     platform = NAME
 
     def recognises(self, name: str, start: bytes) -> bool:
-        return start.lstrip().startswith(b"{") and b'"data"' in start and b'"__twarc"' in start
+        is_json = re.search(rb"(?m)^[{\[]", start) and not start.lstrip().startswith(
+            (b"WARC/", b"window.", b"Grailbird")
+        )
+        return bool(is_json and _OWN.search(start) and b'"source_platform"' not in start)
+
+    def entries(self, file: IO[bytes]) -> Iterator[Found]:
+        return sorted_out(origin.json_entries(file))
 
     def read(self, entry: bytes) -> Page:
-        body = read_json(entry)
-        if not isinstance(body, dict) or not body.keys() & {"data", "meta", "errors"}:
-            raise ValueError("not a page of API v2; flattened and v1.1 lines are not read")
-        data = body.get("data") or []
-        entries = [entry for entry in (data if isinstance(data, list) else [data]) if isinstance(entry, dict)]
-        if entries and not any("text" in entry for entry in entries):
-            raise ValueError("a page of users or counts, not of posts")
-        page = read_posts(body)
-        # A collector who followed a protected account got its posts.
-        protected = {account.id for account in page.accounts if account.protected}
-        for post in (*page.posts, *page.context):
-            post.public = post.author_id not in protected
-        return page
+        return entries.read(read_json(entry))
 
     def erase(self, entry: bytes, erased: Erased) -> bytes:
-        return erase(entry, erased)
+        return entries.without(entry, erased)

@@ -206,6 +206,15 @@ class Discovery:
             self.account(held.platform, further, mention)
         self.thread(held)
 
+    def imported_post(self, held: HeldPost) -> None:
+        """Queue only its links and media: a file is no reason to harvest the accounts that it names."""
+        if not self.withdrawals.hides(held) and held.platform in self._plugins.platforms:
+            for part in (held, *self._shown_inside(held)):
+                author = self._changes.get(ACCOUNTS, part.author_key)
+                earlier = self._changes.store.scan(POST_VERSIONS, "post", part.key) if part.earlier else ()
+                for post in (part.post, *(version.post for version in earlier)):
+                    self._media_and_links(held.trail, post, author, trusted=False)
+
     def complete(self, held: HeldPost, needs: Sequence[Ref]) -> None:
         for ref in needs if not self.withdrawals.hides(held) else ():
             self._frontier.offer(CallTarget(ref, held.trail.step("I")))

@@ -3,13 +3,15 @@
 from contextlib import suppress
 from itertools import islice, repeat
 
+from msgspec.structs import replace
+
 from socialcrawl.config.guard import PluginFault, checked
 from socialcrawl.config.page_check import checked_link, checked_page
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.plugin.extractor import Extractor, Unreadable
-from socialcrawl.plugin.importer import Importer
-from socialcrawl.plugin.model import Account, Link, Mention, Page
+from socialcrawl.plugin.importer import Importer, LeftOut
+from socialcrawl.plugin.model import Account, Link, Mention, Page, Post
 from socialcrawl.plugin.platform import Failure, RateLimited, Stopped, Temporary
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.schema.capture import Capture
@@ -27,6 +29,8 @@ MAX_WAITS = 8  # rate limits in a row
 
 def extract(plugins: Plugins, job: Job, exchange: Exchange, failure: Failure | None = None) -> Capture:
     capture = Capture(job, exchange, failure)
+    if job.is_web and job.importer:
+        return capture
     if job.is_web:
         _read_web(plugins, capture)
     elif job.is_segment:
@@ -178,6 +182,8 @@ def read_message(plugins: Plugins, job: Job, message: bytes) -> Page:
         if job.importer:
             return read_entry(plugins, job.importer, message)
         return plugins.platforms[job.target.platform].read_message(job.url, message)
+    except LeftOut:
+        return Page()
     except (PluginFault, ValueError) as error:
         return Page(problems=[str(error)])
 
@@ -193,13 +199,16 @@ def segment_capture(job: Job, exchange: Exchange, read: list[list[Page]]) -> Cap
 
 
 def read_entry(plugins: Plugins, importer: str, entry: bytes) -> Page:
-    """One entry of an imported file. Raises ValueError or PluginFault."""
+    """One entry of an imported file. Raises LeftOut, ValueError or PluginFault."""
 
     def read(plugin: Importer) -> Page:
-        page = checked_page(plugin.read(entry), plugins.platforms[plugin.platform].own_ref)
-        return Page(page.posts, page.context, page.accounts, problems=page.problems)
+        page = plugin.read(entry)
+        for post in (*page.posts, *page.context):
+            post.needs = []
+        own = Page(page.posts, page.context, page.accounts, problems=page.problems, deleted=page.deleted)
+        return checked_page(replace(own, capped=page.capped), lambda ref: ref)
 
-    return plugins.importer(importer).call("read", read, (ValueError,))
+    return plugins.importer(importer).call("read", read, (LeftOut, ValueError))
 
 
 def _joined(pages: list[Page]) -> Page:
@@ -219,12 +228,17 @@ def _joined(pages: list[Page]) -> Page:
     return whole
 
 
+def under_first_id(post: Post) -> Post:
+    if post.edit_of and post.edit_of != post.id:
+        post.id, post.locator, post.aliases = post.edit_of, post.id, [*post.aliases, post.id]
+        post.edited_at = post.edited_at or post.created_at
+    return post
+
+
 def completed(page: Page) -> Page:
     """Give reposts the content of their originals, and an edit that has an id of its own the id of its post."""
     for post in (*page.posts, *page.context):
-        if post.edit_of and post.edit_of != post.id:
-            post.id, post.locator, post.aliases = post.edit_of, post.id, [*post.aliases, post.id]
-            post.edited_at = post.edited_at or post.created_at
+        under_first_id(post)
     originals = {
         name: post for post in (*page.posts, *page.context) if post.public for name in (post.id, *post.aliases)
     }

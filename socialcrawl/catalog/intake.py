@@ -9,7 +9,7 @@ from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.rechecks import recheck_deleted
 from socialcrawl.catalog.sightings import Observer
 from socialcrawl.catalog.stream import take_segment
-from socialcrawl.catalog.web import follow_links, take_web
+from socialcrawl.catalog.web import follow_links, take_file, take_web
 from socialcrawl.collection.custody import Custody
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
@@ -62,6 +62,8 @@ class Intake:
             observer = self.catalog.observer = Observer(self.changes, self.frontier.plugins, capture)
         if job.role == "aside":
             self.changes.tally["calls"] += not job.is_web and capture.exchange.sent
+        elif job.is_web and job.importer:
+            take_file(self.frontier, capture)
         elif job.is_web:
             take_web(self.frontier, self.discovery, capture)
         elif job.is_segment:

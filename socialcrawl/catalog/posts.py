@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from socialcrawl.catalog.discovery import Discovery
-from socialcrawl.catalog.sightings import Observer, merged_profile
+from socialcrawl.catalog.sightings import Observer, edition, merged_profile
 from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
@@ -27,6 +27,12 @@ _NO_LANGUAGE = re.compile("|und|zxx|mul|mis|q[a-t][a-z]")  # in ISO 639
 def _usual_label(account: HeldAccount) -> str:
     named = (label for label in account.labels if not _NO_LANGUAGE.fullmatch(label))
     return max(named, key=account.labels.__getitem__, default="")
+
+
+def is_fuller(post: Post, held: HeldPost) -> bool:
+    """Of an imported post. An earlier file may have had only the start of a long text."""
+    is_longer = len(post.text) > len(held.post.text) and edition(post) == edition(held.post)
+    return is_longer and held.is_from_file and not (post.repost_of or held.post.repost_of)
 
 
 class Catalog:
@@ -106,13 +112,11 @@ class Catalog:
         new.context, new.imported = context, bool(capture.job.importer)
         new.dropped = (capture.edits or UNEDITED).dropped_posts.get(post.id)
         old = replaced = changes.get(POSTS, new.key)
-        if old and new.imported and not (old.imported and old.context and not context):
-            self.observer.post(old, post, context)
-            self._add_aliases(old)
-            return None
+        if old and new.imported and (context or not ((old.context and old.is_from_file) or is_fuller(post, old))):
+            return self._see_in_file(old, new)
         if old:  # another server has a name of its own for it
             self._add_aliases(new)
-        if old and old.imported and not new.imported and (old.context or not context):
+        if old and old.is_from_file and not new.imported and (old.context or not context):
             old = None  # what the platform itself says takes its place
         if old and new.dropped and not old.dropped:  # a dropped repeat leaves the copy that was kept
             post, record = new.post, new.record = old.post, old.record
@@ -120,6 +124,8 @@ class Catalog:
         listed = not (context or new.imported) and (
             source.kind not in _OWN_LISTS or (source.kind != "timeline" and target.is_seed)
         )
+        if new.imported and not context and trail.seed.kind not in (*_OWN_LISTS, source.kind):
+            listed, source = True, trail.seed  # the search that the other tool made
         lists = old.lists if old else []
         new.lists = [*lists, source] if listed and source not in lists else lists
         if old is None:
@@ -159,6 +165,16 @@ class Catalog:
         changes.put(POSTS, new)
         self._add_aliases(new)
         return new
+
+    def _see_in_file(self, held: HeldPost, new: HeldPost) -> HeldPost | None:
+        """What is held keeps its words. If it had only come along with another, it now stands by itself."""
+        self.observer.post(held, new.post, new.context)
+        self._add_aliases(held)
+        if new.context or not held.context:
+            return None
+        held.context, held.imported, held.verdict, held.harvest = False, True, None, new.harvest
+        held.seed, held.hops, held.source, held.depth, held.changed = new.seed, new.hops, new.source, 0, new.harvest
+        return held
 
     def _add_aliases(self, held: HeldPost) -> None:
         for name in held.names[1:] if held.post.locator or held.post.aliases else ():

@@ -152,7 +152,7 @@ class Observer:
 
     def post(self, held: HeldPost, post: Post, context: bool) -> bool:
         """A post that is held. Gives False if this is another version, which `held` has taken if it is the later."""
-        old, is_unproved = held.post, self._is_import and not held.imported
+        old, is_unproved = held.post, self._is_import and not held.is_from_file
         self._changes.put(POSTS, held)
         if (post.relay and post.relay != old.relay) or (is_unproved and edition(post) == edition(old)):
             self._note(post, None)  # second-hand

@@ -107,7 +107,9 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
             catalog.consider(held)
         discovery.listed_by(target, page, exchange.url)
         for name in page.deleted:
-            catalog.note_state(PostKey(platform, name), DELETED)
+            held_post = changes.get(POSTS, PostKey(platform, name)) if job.importer else None
+            if not job.importer or (held_post and held_post.is_from_file):  # anyone can edit a file
+                catalog.note_state(PostKey(platform, name), DELETED)
         notice = max(notice, page.withheld)
     for page in capture.pages:  # after all posts, whichever seed they came for
         for id, state in page.missing.items():

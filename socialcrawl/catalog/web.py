@@ -81,6 +81,14 @@ def take_web(frontier: Frontier, discovery: Discovery, capture: Capture) -> None
     frontier.changes.tally["bytes"] += exchange.body.size
 
 
+def take_file(frontier: Frontier, capture: Capture) -> None:
+    """A medium that an import has brought."""
+    entry = frontier.entry(capture.job.target)
+    entry.record, entry.gaps, entry.leads_to, entry.instead = capture.record, [], "", ""
+    frontier.succeed(entry, 200, "imported from a file")
+    frontier.changes.tally["urls"] += 1
+
+
 def _conclude(frontier: Frontier, entry: Entry, capture: Capture) -> None:
     exchange, status = capture.exchange, capture.exchange.status
     if capture.fault:

@@ -26,6 +26,13 @@ _SETTINGS = {
 }
 _SETTINGS |= {name: f"scope.{name}" for name in ("lang", "country", "radius", "box", "polygon")}
 
+_scope = options.together(
+    click.option("--lang", metavar="da,fo", help="Languages in scope: ISO 639 codes or BCP 47 tags."),
+    click.option("--country", metavar="DK,FO", help="Countries in scope, with their top-level domains."),
+    click.option("--radius", metavar="LAT,LON,KM", help="A circle that is in scope."),
+    click.option("--box", metavar="W,S,E,N", help="A box that is in scope."),
+)
+_assignments = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable.")
 _harvesting = options.together(
     click.argument("seeds", nargs=-1),
     click.option(
@@ -33,17 +40,14 @@ _harvesting = options.together(
     ),
     click.option("--add", is_flag=True, help="SEEDS join the remembered seed files, and do not replace them."),
     click.option("--contact", metavar="URL", help="Where site owners can read about the crawl. Required once."),
-    click.option("--lang", metavar="da,fo", help="Languages in scope: ISO 639 codes or BCP 47 tags."),
-    click.option("--country", metavar="DK,FO", help="Countries in scope, with their top-level domains."),
-    click.option("--radius", metavar="LAT,LON,KM", help="A circle that is in scope."),
-    click.option("--box", metavar="W,S,E,N", help="A box that is in scope."),
+    _scope,
     click.option("--polygon", metavar="FILE", help="A GeoJSON area that is in scope."),
     options.seed_reading,
     click.option(
         "--dedupe-against", multiple=True, metavar="INDEX", help="An index file, a folder of them, or a CDX server."
     ),
     click.option("--heritrix-action", metavar="DIR", help="Hand discovered URLs to a running Heritrix."),
-    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable."),
+    _assignments,
     click.option(
         "--with-plugin", "with_plugins", multiple=True, metavar="NAME", help="Add a plugin to the collection."
     ),
@@ -132,6 +136,7 @@ def stream(workers: int | None, length: str | None, **params: Any) -> None:
 @options.collection
 @click.argument("seeds", metavar="[URL|FILE|GAP]...", nargs=-1)
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting, for this patch only.")
+@click.option("--contact", metavar="URL", help="If the collection has only imports, and so has none yet.")
 @click.option("--encoding", metavar="NAME", help="Of files that are not in UTF-8.")
 @click.option("--note", default="", help="Recorded with the patch.")
 @options.store
@@ -151,15 +156,31 @@ def patch(**params: Any) -> None:
 @click.command("import", short_help="Bring in files that other tools wrote.")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("-o", "--output", "collection", required=True, type=click.Path(path_type=Path), help="The collection.")
-@click.option("--importer", metavar="NAME", help="If the file is not recognised. `socialcrawl plugins` lists them.")
+@click.option("--public", is_flag=True, help="The donor says that the account was public.")
+@click.option("--also", multiple=True, metavar="NAME", help="Take what an importer holds back. It gives the name.")
+@click.option("--dry-run", is_flag=True, help="List what would be taken and left.")
+@click.option(
+    "--importer", default="", metavar="NAME", help="If it is not recognised. `socialcrawl plugins` lists them."
+)
+@_scope
+@_assignments
 @click.option("--note", default="", help="Recorded with the import.")
 @options.store
-def import_files(files: tuple[Path, ...], importer: str | None, **params: Any) -> None:
-    """Import the posts in FILES into a collection. No network is used, and nothing that is held is replaced."""
-    from socialcrawl.harvest.inputs import RunOptions
-    from socialcrawl.maintenance import importing
+def import_files(
+    files: tuple[Path, ...], public: bool, also: tuple[str, ...], dry_run: bool, importer: str, **params: Any
+) -> None:
+    """Import the posts in FILES, folders or zips into a collection. No network is used, and no capture is replaced."""
+    from socialcrawl.maintenance.importing import run
+    from socialcrawl.maintenance.importing.dry_run import DryRun
+    from socialcrawl.maintenance.importing.sources import ImportOptions
 
-    summary = importing.import_files(files, RunOptions(**params), importer)
+    arguments = files, _run_options(params), ImportOptions(importer, public, frozenset(map(str.lower, also)))
+    if dry_run:
+        trial = DryRun(*arguments)
+        for line in trial.lines():
+            show(line)
+        sys.exit(3 if trial.problems else 0)
+    summary = run.import_files(*arguments)
     print_summary(summary)
     sys.exit(summary.exit_status)
 

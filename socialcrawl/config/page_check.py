@@ -34,6 +34,7 @@ def checked_post(post: Post) -> Post:
     post = checked(post, Post)
     _check_id(post.id, post.author_id)
     post.created_at, post.edited_at = _date(post.created_at), post.edited_at and _date(post.edited_at)
+    post.collected_at = post.collected_at and _date(post.collected_at)
     if post.edit_of:
         _check_id(post.edit_of)
     return post

@@ -117,7 +117,12 @@ class Plugins:
     def profile_urls(self) -> dict[str, str]:
         """Of the social sites that are only crawled as pages."""
         sites = (site for cls in self._of(Extractor) for site in cls.profile_urls.items())
-        return {name: url for name, url in sites if name not in self.platforms}
+        return {name: url for name, url in sites if name not in self.seedable}
+
+    @property
+    def seedable(self) -> dict[str, GuardedPlatform]:
+        """Those that have calls. Others' posts are only imported."""
+        return {name: platform for name, platform in self.platforms.items() if platform.endpoints}
 
     @cached_property
     def login_hosts(self) -> list[str]:

@@ -8,7 +8,7 @@ from socialcrawl.schema.history import POST_COUNTS
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import InputError
 
-_TIMES = ("created_at", "deleted", "captured_at", "edited_at")
+_TIMES = ("created_at", "deleted", "captured_at", "edited_at", "collected_at", "imported_at")
 _ROWS = 20_000
 
 

@@ -24,6 +24,7 @@ COLUMNS = (
     "hashtags", "media", "reply_to", "quote_of", "repost_of", "place", "country", "longitude", "latitude", "relayed_by",
     "deleted", "scope", "seed", "harvest", "warc_file", "warc_offset", "captured_at", "edited_at", "versions", "warning",
     "sensitive", "alt_texts", "link_titles", "poll_options", "poll_votes", "licence", "withheld_in", *POST_COUNTS,
+    "collected_at", "imported_at",
 )  # fmt: skip
 # The columns that hold lists, each with what parts its items in a table.
 LISTS = dict.fromkeys(("links", "short_links", "mentions", "hashtags", "media", "poll_votes", "withheld_in"), " ")
@@ -47,6 +48,7 @@ def values(selector: Selector, posts: Iterable[HeldPost] | None = None) -> Itera
         parent = post.reply_to
         if parent and post.locator and (alias := store.get(POST_ALIASES, PostKey(held.platform, parent))):
             parent = alias.key.id
+        taken = _iso(captured_at(held))
         row = [
             held.platform, post.id, post.url, post.author, post.author_id, post.created_at, post.text, post.lang,
             [link.url for link in post.links],
@@ -57,10 +59,10 @@ def values(selector: Selector, posts: Iterable[HeldPost] | None = None) -> Itera
             parent, post.quote_of, post.repost_of, post.place, post.country, *(post.point or (None, None)),
             post.relay, held.deleted, held.verdict.rule if held.verdict else "",
             str(held.seed), held.harvest, held.record.file, held.record.offset,
-            _iso(captured_at(held)), post.edited_at, held.earlier + 1, post.warning, post.sensitive,
+            "" if held.is_from_file else taken, post.edited_at, held.earlier + 1, post.warning, post.sensitive,
             [media.alt for media in post.media if media.alt], [link.title for link in post.links if link.title],
             *(map(list, (post.poll.options, post.poll.votes)) if post.poll else ([], [])), post.licence, post.withheld_in,
-            *(held.counts or post_counts(post)),
+            *(held.counts or post_counts(post)), post.collected_at, taken if held.is_from_file else "",
         ]  # fmt: skip
         if selector.columns:
             metadata = selector.metadata_of(held)

@@ -104,19 +104,21 @@ class Committer:
             session.retry_until_writable(lambda: hand_over(session.store, Path(action)))
         return cycle
 
-    def take_now(self, capture: Capture) -> None:
-        """Write and commit a segment, which has no lease."""
-        session = self.session
-        self.write([capture])
-        files = session.retry_until_writable(self.archive.sync)
+    def take_now(self, *captures: Capture) -> None:
+        """Write and commit segments or imported files, which have no lease."""
 
-        def work(intake: Intake) -> None:
-            intake.take(capture)
+        def work(written: Sequence[Capture], files: list[WarcFile], intake: Intake) -> None:
+            for capture in written:
+                intake.take(capture)
             for file in files:
                 intake.changes.put(FILES, file)
 
-        session.commit(work)
-        session.retry_until_writable(self.archive.roll)
+        session = self.session
+        while captures:
+            count = self.write(captures)
+            session.commit(partial(work, captures[:count], session.retry_until_writable(self.archive.sync)))
+            session.retry_until_writable(self.archive.roll)
+            captures = captures[count:]
 
     def write(self, captures: Sequence[Capture]) -> int:
         """Gives how many were dealt with before a file filled up."""

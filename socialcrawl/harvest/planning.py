@@ -16,7 +16,7 @@ from socialcrawl.harvest.retrying import can_be_mended, comes_with_its_seed, try
 from socialcrawl.harvest.session import BATCH, Session
 from socialcrawl.reports.gaps import harvest_gaps
 from socialcrawl.reports.seeds import seed_outcome
-from socialcrawl.schema.causes import CAUSES, NOT_IMPORTED
+from socialcrawl.schema.causes import CAUSES, NOT_FOLLOWED, OF_IMPORTS
 from socialcrawl.schema.entry import Entry, Gap, gaps_of
 from socialcrawl.schema.journal import operator
 from socialcrawl.schema.tables import (
@@ -92,9 +92,7 @@ class Planner:
                 if harvest.settings.get(key) != values.get(key):
                     changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
             reads_seeds = kind in ("crawl", "stream")  # and so finds again what is wrong with them
-            kept = [
-                gap for gap in harvest.gaps if gap not in gaps and (gap[1].cause == NOT_IMPORTED or not reads_seeds)
-            ]
+            kept = [gap for gap in harvest.gaps if gap not in gaps and (gap[1].cause in OF_IMPORTS or not reads_seeds)]
             harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, kept + gaps, {}, ""
             harvest.since, harvest.until = since, until or harvest.until
             harvest.silent = dict.fromkeys(harvest.silent, 1)  # it starts with the cheapest call
@@ -111,13 +109,16 @@ class Planner:
 
     def record_seeds(self, seeds: SeedList, is_gap: bool) -> int:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
-        self._session.in_batches(seeds, self._update_seeds)
+        self.add_seeds(seeds)
         removed, dropped = 0, self._session.harvest if is_gap else ""
         gone = (seed for seed in self._store.scan(SEEDS) if seed.active and seed.ref not in seeds)
         for batch in batched((replace(seed, active=False, dropped=dropped) for seed in gone if seeds.complete), BATCH):
             self._session.commit(partial(self._update_seeds, batch))
             removed += len(batch)
         return removed
+
+    def add_seeds(self, seeds: Iterable[Seed]) -> None:
+        self._session.in_batches(seeds, self._update_seeds)
 
     def _update_seeds(self, seeds: Sequence[Seed], intake: Intake) -> None:
         changes = intake.changes
@@ -233,9 +234,27 @@ class Planner:
             self._session.commit(lambda intake: intake.changes.journal("patch", seeds=None, **self._who))
             self._session.in_batches(self._store.scan(ENTRIES, "gaps", STANDING), missing)
             follow_up_restores(self._session)
+            self._queue_imported()
         else:
             self._session.in_batches(seeds, named)
             self._session.in_batches(keys, listed)
+
+    def _queue_imported(self) -> None:
+        """The links and media of imported posts. From here on, each has an outcome of its own."""
+
+        def follow(posts: Sequence[HeldPost], intake: Intake) -> None:
+            intake.changes.fetch(ACCOUNTS, [held.author_key for held in posts])
+            for held in posts:
+                intake.discovery.imported_post(held)
+
+        def note(intake: Intake) -> None:
+            harvest = intake.changes.edit_harvest()
+            harvest.gaps = [(subject, gap) for subject, gap in harvest.gaps if gap.cause != NOT_FOLLOWED]
+
+        if any(harvest.kind == "import" for harvest in self._store.scan(HARVESTS)):
+            imported = (held for held in self._store.scan(POSTS) if held.imported and not held.context)
+            self._session.in_batches((held for held in imported if held.accepted), follow)
+            self._session.commit(note)
 
     def _rejudge(self) -> bool:
         """If the scope has changed, judge all that is held again. Gives whether it had."""

@@ -87,7 +87,7 @@ def cut_torn_tail(path: Path) -> None:
 def _take(file: WarcFile, captures: Sequence[tuple[Capture, bool]], intake: Intake) -> None:
     for capture, readable in captures:
         entry = intake.frontier.entry(capture.job.target)
-        if readable and (entry.queue or capture.job.is_segment or capture.job.role != "own"):
+        if readable and (entry.queue or capture.job.is_resource or capture.job.role != "own"):
             intake.take(capture)
         else:
             intake.account_for(capture)

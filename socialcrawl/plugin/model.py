@@ -126,6 +126,7 @@ class Post(Struct, omit_defaults=True):
     repost_count: int | None = None
     quote_count: int | None = None
     includes: list[Included] = []  # it is withdrawn with any of them
+    collected_at: str = ""  # of an imported one: when the other tool got it, if its file says
 
     @property
     def latest_id(self) -> str:

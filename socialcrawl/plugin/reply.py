@@ -143,8 +143,12 @@ def read_json(data: bytes) -> Any:
     try:
         return msgspec.json.decode(data)
     except msgspec.DecodeError:
-        # Platforms cut text in the middle of an emoji. That must not cost the page.
-        return msgspec.json.decode(_SURROGATES.sub(lambda match: match[1] or rb"\ufffd", data))
+        return msgspec.json.decode(mended_json(data))
+
+
+def mended_json(data: bytes) -> bytes:
+    """Platforms cut text in the middle of an emoji. That must not cost the page."""
+    return _SURROGATES.sub(lambda match: match[1] or rb"\ufffd", data)
 
 
 def _type_and_charset(header: str) -> tuple[str, str]:

@@ -100,7 +100,7 @@ def harvest_gaps(store: Store, harvest: Harvest) -> Iterator[NamedGap]:
         # A bad line stays the same one when rows are added above it, or its file is named another way.
         same = PurePath(subject).name if gap.cause == "bad seed" else found.subject
         found.id, found.kind = gap_id(same, gap.cause, gap.detail), "collection"
-        found.since = harvest.known.get(found.id, harvest.id)
+        found.since, found.minor = harvest.known.get(found.id, harvest.id), gap.minor
         found.harvest = gap.since or harvest.id
         yield found
 

@@ -75,6 +75,7 @@ def post_history(opened: OpenCollection, database: Database, held: HeldPost) -> 
         post = version.post
         content = {"url": post.url, "edited_at": post.edited_at, "text": post.text, "warning": post.warning}
         details = {"poll": post.poll and post.poll.options, "media": post.media, "tags": post.tags}
+        content["collected_at"] = post.collected_at
         versions.append(_Version(version.number, content | details, {"text": wording(post)}))
     return _observations(database, held.key, versions, POST_COUNTS)
 
@@ -122,9 +123,14 @@ def _printed(content: dict[str, Any]) -> dict[str, str]:
 def history_lines(observations: list[Observation]) -> Iterator[str]:
     """Sightings in a row that show the same are one line."""
     newest, state = 0, PRESENT
-    for _, same in groupby(observations, lambda seen: (seen.state, seen.version, seen.counts, seen.votes)):
+    for _, same in groupby(
+        observations, lambda seen: (seen.state, seen.source == "import", seen.version, seen.counts, seen.votes)
+    ):
         first, *others = same
         is_new, words = (first.version or 0) > newest, []
+        if first.source == "import":
+            collected = first.content.get("collected_at") if is_new else ""
+            words.append(f"imported, as collected {collected}" if collected else "imported")
         if first.state != state:
             words.append({DELETED: "found deleted", PRESENT: "back again"}.get(first.state, first.state))
         if first.version:

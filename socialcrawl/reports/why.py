@@ -120,7 +120,8 @@ class Why:
         self._visited.add(held.key)
         source = self._reader.get(ENTRIES, call_key(held.source))
         if held.imported:
-            yield _step("imported", f"from {held.source.value}")
+            collected = f", collected {held.post.collected_at}" if held.post.collected_at else ""
+            yield _step("imported", f"from {held.source.value}{collected}")
         else:
             yield from self._way_to(source.target.trail) if source and held.hops != "I" else self._seed(held.seed)
             yield _step("API page", _brief(held.via))

@@ -72,7 +72,7 @@ class Capture:
 
     @property
     def storable(self) -> bool:
-        return bool(self.exchange.head or self.job.is_segment) and not self.rejection
+        return bool(self.exchange.head or self.job.is_resource) and not self.rejection
 
     def with_others(self) -> Iterator["Capture"]:
         """The others come first, so that a page is never committed without them."""

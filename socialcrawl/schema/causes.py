@@ -5,7 +5,10 @@ from typing import NamedTuple
 from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED
 
 NOT_IMPORTED = "not imported"
+NOT_COLLECTED = "not collected"
+NOT_FOLLOWED = "not followed"
 NO_MEDIUM = "no medium"
+OF_IMPORTS = (NOT_IMPORTED, NOT_COLLECTED, NOT_FOLLOWED)
 CROWDED = "crowded"
 UNCONFIRMED = "unconfirmed"
 _ACCEPT = "It cannot be had again: acknowledge it."
@@ -69,6 +72,8 @@ CAUSES = {
     "unreadable": Cause("Entries that could not be read", "They are archived. Run `rebuild` after an upgrade."),
     "unread": Cause("Pages whose links could not all be read", "Give what matters to `socialcrawl patch`."),
     NOT_IMPORTED: Cause("What could not be imported", "Mend the file and import it again.", ours=True),
+    NOT_FOLLOWED: Cause("Links and media of imported posts", "`socialcrawl patch COLLECTION` fetches them."),
+    NOT_COLLECTED: Cause("What the tool behind an imported file missed", _ACCEPT),
     "private": Cause("Private addresses", "If they are yours, set network.allow_private."),
     "host": Cause("Hosts that asked for a long wait", _AGAIN),
     "gone": Cause("Not found, or no such host", "Look in other archives, or acknowledge it."),

@@ -14,7 +14,7 @@ from socialcrawl.schema.entry import Entry, Gap, Location, gaps_of
 from socialcrawl.schema.history import EARLIER_PROFILES, OUTBOX, POST_VERSIONS, PROFILES, SENDERS, Counts
 from socialcrawl.schema.keys import AccountKey, AuditKey, PostKey
 from socialcrawl.schema.table import Table
-from socialcrawl.schema.target import WEB, AuditTarget, Tier, Trail
+from socialcrawl.schema.target import IMPORTED, WEB, AuditTarget, Tier, Trail
 
 
 class Queue(Struct, omit_defaults=True):
@@ -85,7 +85,7 @@ class HeldPost(Struct, omit_defaults=True):
     lists: list[Ref] = []  # the searches and other lists that held it
     deleted: str = ""  # when it was found to be
     dropped: Verdict | None = None  # by a Scrapy component; no rule overturns that
-    imported: bool = False  # from a file, and never captured from its platform
+    imported: bool = False  # only a file has listed it, so it leads to no calls
     version: int = 0  # the number of `post` among its versions
     earlier: int = 0  # how many others there are
     numbered: int = 0  # the highest number that a version has had
@@ -120,6 +120,11 @@ class HeldPost(Struct, omit_defaults=True):
     @property
     def media(self) -> list[Media]:
         return self.post.media + self.files
+
+    @property
+    def is_from_file(self) -> bool:
+        """Its words are a file's, and not the platform's."""
+        return self.via.startswith(IMPORTED)
 
     @property
     def is_edited(self) -> bool:

@@ -13,6 +13,7 @@ from socialcrawl.schema.keys import PostKey, call_key, lookup_key
 WEB = "web"
 _TRUSTED = 1 << 30
 Window = tuple[float, float]  # since and until
+IMPORTED = "urn:import:"  # begins the URL of an imported segment
 NO_TIME = (1.0, 1.0)  # resolves an account, and asks for no posts
 
 
@@ -248,8 +249,8 @@ class Job(Struct, omit_defaults=True):
     cookies: int = 0  # a checksum of those that `call` sends
     call: Call | None = None  # if more than a GET of `url`; left out of the provenance, since the request record has it
     role: Role = "own"
+    importer: str = ""  # of a segment, or of a medium that came as a file
     # For a segment, which holds a message a line:
-    importer: str = ""
     stream: str = ""
     connection: str = ""
     surplus: int = 0  # the price of paid messages that were not kept
@@ -265,6 +266,11 @@ class Job(Struct, omit_defaults=True):
 
     @property
     def is_segment(self) -> bool:
+        return self.is_resource and not self.is_web
+
+    @property
+    def is_resource(self) -> bool:
+        """It is no HTTP response, and is not archived as one."""
         return bool(self.stream or self.importer)
 
     @property

@@ -31,11 +31,11 @@ class SeedReader:
     def __init__(self, plugins: Plugins) -> None:
         self._plugins = plugins
         self.platforms = {
-            name: platform for platform in plugins.platforms.values() for name in (platform.name, *platform.also_called)
+            name: platform for platform in plugins.seedable.values() for name in (platform.name, *platform.also_called)
         }
         name = plugins.settings.seeds.platform.lower()
         if name and name not in self.platforms:
-            raise InputError(f"unknown platform {name}; choose from {', '.join(plugins.platforms)}")
+            raise InputError(f"unknown platform {name}; choose from {', '.join(plugins.seedable)}")
         self.default = self.platforms.get(name)
 
     def read(self, text: str, platform: GuardedPlatform | None = None) -> tuple[Ref, str]:

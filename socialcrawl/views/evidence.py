@@ -7,6 +7,7 @@ from typing import NamedTuple
 from socialcrawl.catalog.versions import wording
 from socialcrawl.schema.history import PostVersion
 from socialcrawl.schema.tables import HeldPost
+from socialcrawl.schema.target import IMPORTED
 from socialcrawl.util import times, urls
 from socialcrawl.util.differences import differences
 from socialcrawl.views.addresses import VERSION, below_post, page_url, post_url
@@ -38,6 +39,14 @@ class Edition(NamedTuple):
     @property
     def edited(self) -> str:
         return readable(self.version.post.edited_at)
+
+    @property
+    def is_imported(self) -> bool:
+        return self.version.via.startswith(IMPORTED)
+
+    @property
+    def collected(self) -> str:
+        return readable(self.version.post.collected_at)
 
     @property
     def captured(self) -> str:
@@ -72,5 +81,6 @@ def _second(moment: float) -> str:
 @lru_cache(100)
 def _source(via: str) -> str:
     """Without the query, which may be long and may name others."""
-    url = urls.clean(via.replace("wss://", "https://", 1))
-    return url.partition("://")[2].partition("?")[0] if url else "a file that was imported"
+    if via.startswith(IMPORTED):
+        return f"a file, read as {via.removeprefix(IMPORTED).partition(':')[0]}"
+    return (urls.clean(via.replace("wss://", "https://", 1)) or "").partition("://")[2].partition("?")[0]

@@ -37,7 +37,7 @@ def series_of(capture: Capture) -> str:
 def _dedupe_key(capture: Capture, across_urls: bool) -> str | None:
     """None for a payload that is always stored whole, and is never an original."""
     exchange = capture.exchange
-    if capture.job.is_segment or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
+    if capture.job.is_resource or exchange.truncated or not exchange.body.size or 300 <= exchange.status < 400:
         return None
     if exchange.posted:  # replay looks for an original by a GET
         return None
@@ -54,7 +54,7 @@ def describe(capture: Capture, id: str, date: str, place: Location, length: int,
     exchange = capture.exchange
     mime = "warc/revisit" if revisit else re.split(r"[; ]", exchange.headers.get("content-type", ""))[0]
     capture.record, capture.revisit = place, revisit
-    status = None if capture.job.is_segment else exchange.status
+    status = None if capture.job.is_resource else exchange.status
     capture.index_lines = index_line(
         exchange.url, date, mime, status, exchange.body.digest, place, length, exchange.posted
     )

@@ -17,7 +17,7 @@ from socialcrawl.fetch.wire import HEAD_END, MAX_HEAD
 from socialcrawl.plugin.model import Link
 from socialcrawl.schema import upgrade
 from socialcrawl.schema.entry import Location
-from socialcrawl.schema.exchange import CHUNK, SEGMENT_HEADERS, Body, Exchange, parse_head
+from socialcrawl.schema.exchange import CHUNK, Body, Exchange, parse_head
 from socialcrawl.schema.keys import payload_key
 from socialcrawl.schema.remains import Remains
 from socialcrawl.schema.tables import ORIGINALS
@@ -111,7 +111,7 @@ def _exchange(record: Any, spool: Path | None) -> Exchange:
 def exchange_in(headers: Mapping[str, str], block: IO[bytes], spool: Path | None = None) -> Exchange:
     """The reply in a record with these WARC headers."""
     url, started, kind = headers["WARC-Target-URI"], times.seconds(headers["WARC-Date"]), headers["WARC-Type"]
-    exchange = Exchange(url, started, status=200, headers=dict(SEGMENT_HEADERS), sent=True)
+    exchange = Exchange(url, started, status=200, headers={"content-type": headers["Content-Type"]}, sent=True)
     start = block.read(MAX_HEAD + 1024)
     if kind != "resource" and (end := HEAD_END.search(start)):
         exchange.head, start = start[: end.end()], start[end.end() :]

@@ -18,7 +18,7 @@ from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture, Edits
 from socialcrawl.schema.crawl_log import hop_path, token
 from socialcrawl.schema.entry import Location
-from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange, label
+from socialcrawl.schema.exchange import Body, Exchange, label
 from socialcrawl.schema.remains import Remains
 from socialcrawl.schema.rendering import Rendering
 from socialcrawl.schema.tables import Original
@@ -109,10 +109,11 @@ def _redacted(exchange: Exchange) -> str:
     return f"{REDACTED}: {', '.join(exchange.redacted)}\r\n" if exchange.redacted else ""
 
 
-def resource(id: str, date: str, url: str, content_type: str, body: Body, more: str = "") -> Iterator[bytes]:
-    return record(
-        fields("resource", id, date, url) + f"WARC-Payload-Digest: {body.digest}\r\n" + more, content_type, b"", body
-    )
+def resource(
+    id: str, date: str, url: str, content_type: str, body: Body, more: str = "", is_packed: bool = False
+) -> Iterator[bytes]:
+    header = fields("resource", id, date, url) + f"WARC-Payload-Digest: {body.digest}\r\n" + more
+    return record(header, content_type, b"", body, is_packed)
 
 
 def revisit_fields(original: Original) -> str:
@@ -135,8 +136,12 @@ def package_warcinfo(name: str, package: str) -> Iterator[bytes]:
 
 def response(capture: Capture, id: str, date: str, original: Original | None) -> Iterator[bytes]:
     exchange = capture.exchange
-    if capture.job.is_segment:  # a part of a reply or a file, with no headers of its own
-        return resource(id, date, exchange.url, SEGMENT_HEADERS["content-type"], exchange.body, _redacted(exchange))
+    if capture.job.is_resource:
+        imported = f"Socialcrawl-Imported-By: {capture.job.importer}\r\n" if capture.job.importer else ""
+        more = imported + _redacted(exchange)
+        # A small import is only stored, so that an erasure has room for its notes once it packs what stays.
+        is_stored = bool(imported) and (capture.job.is_web or exchange.body.size < _SMALL * 4)
+        return resource(id, date, exchange.url, exchange.headers["content-type"], exchange.body, more, is_stored)
     header = fields("revisit" if original else "response", id, date, exchange.url)
     header += f"WARC-Payload-Digest: {exchange.body.digest}\r\n"
     if exchange.reconstructed:

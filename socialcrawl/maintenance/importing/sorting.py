@@ -1,0 +1,63 @@
+"""Tells the entries that bring something new from those that do not."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from socialcrawl.catalog.extract import under_first_id
+from socialcrawl.catalog.posts import is_fuller
+from socialcrawl.catalog.sightings import edition
+from socialcrawl.collection.erased import Erased
+from socialcrawl.plugin.importer import Entry
+from socialcrawl.plugin.model import Page, Post
+from socialcrawl.schema.history import POST_VERSIONS
+from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.tables import POSTS, HeldPost
+from socialcrawl.store import Store
+
+KNOWN = "posts that are held already, or that it has more than once"
+ERASED = "posts that have been erased from the collection"
+NO_SUCH_POST = "notices of deletion that change nothing"
+
+
+@dataclass
+class Sorted:
+    entries: list[tuple[Entry, Page]] = field(default_factory=list)  # to be archived
+    posts: list[Post] = field(default_factory=list)  # that are new, or a new version
+    left: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+
+
+def sort_out(store: Store | None, erased: Erased, platform: str, entries: Iterable[tuple[Entry, Page]]) -> Sorted:
+    """There is no `store` in a dry run for a collection that is yet to be made."""
+    entries, found = list(entries), Sorted()
+    ids = {id for _, page in entries for id in (*page.deleted, *(post.edit_of or post.id for post in page.posts))}
+    held = (
+        {each.post.id: each for each in store.get_many(POSTS, [PostKey(platform, id) for id in ids])} if store else {}
+    )
+    met: set[object] = set()
+    for entry, page in entries:
+        before, is_notice = len(found.posts), False
+        for post in map(under_first_id, page.posts):
+            name = post.id, post.edited_at, post.locator
+            if erased and erased.takes_post(platform, post):
+                found.left[ERASED] += 1
+            elif name in met or (store and post.id in held and _is_known(store, held[post.id], post)):
+                found.left[KNOWN] += 1
+            else:
+                met.update((name, post.id))
+                found.posts.append(post)
+        for id in page.deleted:
+            if id in met or (id in held and held[id].is_from_file and not held[id].deleted):
+                is_notice = True
+            else:
+                found.left[NO_SUCH_POST] += 1
+        if is_notice or len(found.posts) > before:
+            found.entries.append((entry, page))
+    return found
+
+
+def _is_known(store: Store, held: HeldPost, post: Post) -> bool:
+    if held.context or is_fuller(post, held):
+        return False
+    earlier = store.scan(POST_VERSIONS, "post", held.key) if held.earlier else ()
+    return edition(post) in (edition(held.post), *(edition(version.post) for version in earlier))
