@@ -9,6 +9,7 @@ from pathlib import Path
 
 import catalog
 import crawls
+import imports
 import posts
 from common import ROOT
 
@@ -20,6 +21,7 @@ ALL = (
     scripts.static_web,
     scripts.many_renders,
     posts.posts,
+    imports.imports,
     catalog.catalog,
     posts.big_files,
     crawls.national,

@@ -1,9 +1,12 @@
 """Each bundled importer: what it takes, and what must reach no output."""
 
 import json
+import os
 import subprocess
 import uuid
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from donations import (
@@ -26,7 +29,7 @@ from donations import (
     x_download,
 )
 from donations import user as author
-from harness import get, hits, pywb, tool
+from harness import get, hits, pywb, tool, until
 
 pytestmark = pytest.mark.slow
 TIMELINE = "https://api.twitter.com/1.1/statuses/user_timeline.json?user_id=5&oauth_token=" + PRIVATE
@@ -459,3 +462,27 @@ def test_an_erasure_finds_room_in_any_segment_time_after_time(user, form, filler
         user.run("erase", user.collection, f"x timeline id:{id}", "--reason", "asked", "--yes")
         assert f"SECRET{id}".encode() not in user.everything_written()
     assert len(user.posts()) == 3 + filler
+
+
+def command_lines():
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            yield path.read_bytes()
+
+
+def die_in_the_third_batch():
+    from socialcrawl.maintenance.importing.writing import Writer
+
+    write, batches = Writer.write, iter(range(9))
+    Writer.write = lambda *arguments: os.kill(os.getpid(), 9) if next(batches) == 2 else write(*arguments)
+
+
+def test_a_large_import_that_is_killed_leaves_no_process_and_is_whole_when_run_again(user):
+    (user.folder / "many").write_bytes(
+        lines(*(status(n, f"word{n % 7}", author(n % 50 + 1)) for n in range(1, 11_001)))
+    )
+    command = "import", "many", "-o", user.collection, "--set", "warc.views=false"
+    assert user.start(*command, prepare=die_in_the_third_batch).wait().status == -9
+    until(lambda: not any(str(user.collection).encode() in words for words in command_lines()))
+    assert "took 1,000 posts" in user.run(*command).err
+    assert len(user.posts()) == 11_000 and len(user.posts("--query", "word3")) == 1572

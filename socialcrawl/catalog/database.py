@@ -6,11 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.store import StoreUnavailable
+from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.sql import key_table
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from socialcrawl.search.index import SearchIndex
 
 FOLDER = "catalog"
+_ROWS = 200
 # Each step's place is its format. A catalog of a later format is made anew.
 MIGRATIONS = (
     """
@@ -120,6 +123,12 @@ class Database:
         """Those that must be filed again when one of these changes."""
         query = "SELECT DISTINCT key FROM needs JOIN posts ON posts.id = needs.post WHERE name IN {} ORDER BY id"
         return [PostKey.read(key) for (key,) in self.among(query, names)]
+
+    def insert(self, sql: str, rows: Iterable[Sequence[str | int | None]]) -> None:
+        """`sql` has {} for its values. Many rows in one statement, and in order, take half the time of `each`."""
+        for batch in batched(sorted(rows), _ROWS):  # type: ignore[type-var]
+            row = f"({','.join('?' * len(batch[0]))})"
+            self.rows(sql.format(",".join([row] * len(batch))), *chain.from_iterable(batch))
 
     def each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._explained():

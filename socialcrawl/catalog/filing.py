@@ -13,7 +13,7 @@ from socialcrawl.collection.subjects import handle_key, included_subjects, subje
 from socialcrawl.plugin.model import Mention, Post, PostLink, Ref
 from socialcrawl.schema.history import PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POST_ALIASES, POSTS, SEEDS, HeldPost
+from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, SEEDS, HeldPost
 from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
@@ -99,20 +99,23 @@ class Filer:
         self._fates = Fates(opened, reader)
         self._profiles = lru_cache(None)(partial(profile_versions, opened.store))
         reader.current(POSTS, posts)
-        reader.fetch(ACCOUNTS, [held.author_key for held in posts])
-        authors = filter(None, (reader.get(ACCOUNTS, held.author_key) for held in posts))
-        avatars = {author.key: urls.clean(author.account.avatar) for author in authors if author.account.avatar}
-        reader.fetch(PROFILES, avatars)
-        reader.fetch(ENTRIES, filter(None, avatars.values()))
+        self._avatars: dict[tuple[AccountKey, float], tuple[str, set[str]]] = {}
         names = {
             PostKey(held.platform, name)
             for held in posts
-            for name in (held.post.reply_to, held.post.quote_of, held.post.repost_of)
+            for name in (held.post.reply_to, held.post.quote_of, held.post.repost_of, held.post.thread)
             if name
         }
         reader.fetch(POSTS, names)
-        reader.fetch(POST_ALIASES, [name for name in names if not reader.get(POSTS, name)])
-        self._fates.expect({url for held in posts for url in (*media_urls(held), *map(link_url, held.post.links))})
+        related = {name: reader.get(POSTS, name) for name in names}
+        reader.fetch(POST_ALIASES, [name for name, held in related.items() if not held])
+        parts = [*posts, *filter(None, related.values())]
+        reader.fetch(ACCOUNTS, keys := {held.author_key for held in parts})
+        authors = filter(None, (reader.get(ACCOUNTS, key) for key in keys))
+        avatars = {author.key: urls.clean(author.account.avatar) for author in authors if author.account.avatar}
+        reader.fetch(PROFILES, avatars)
+        found = {url for held in parts for url in (*media_urls(held), *map(link_url, held.post.links))}
+        self._fates.expect(found.union(filter(None, avatars.values())))
 
     def _related(self, filed: Filed, id: str) -> HeldPost | None:
         if not id:
@@ -157,16 +160,22 @@ class Filer:
 
     def _note_avatar(self, filed: Filed, part: HeldPost) -> None:
         """Only a missing one is needed: one that is held stays so."""
-        author = self.reader.get(ACCOUNTS, part.author_key)
+        if (key := (part.author_key, part.seen)) not in self._avatars:
+            self._avatars[key] = self._missing_avatar(*key)
+        url, names = self._avatars[key]
+        if url:
+            filed.needs |= names
+            filed.faceless.append(url)
+
+    def _missing_avatar(self, key: AccountKey, moment: float) -> tuple[str, set[str]]:
+        author = self.reader.get(ACCOUNTS, key)
+        names: set[str] = set()
         if not (author and author.account.avatar):
-            return
-        latest = self.reader.get(PROFILES, author.key)
-        profiles = self._profiles(author.key) if latest and latest.number else []
-        if url := urls.clean(account_at(profiles, author, part.seen).avatar):
-            names: set[str] = set()
-            if self._fates.of(url, names, is_medium=True).missing:
-                filed.needs |= names
-                filed.faceless.append(url)
+            return "", names
+        latest = self.reader.get(PROFILES, key)
+        profiles = self._profiles(key) if latest and latest.number else []
+        url = urls.clean(account_at(profiles, author, moment).avatar)
+        return url if url and self._fates.of(url, names, is_medium=True).missing else "", names
 
     def _add_ties(self, filed: Filed, parent: HeldPost | None) -> None:
         held, post = filed.held, filed.held.post

@@ -21,6 +21,7 @@ UNKNOWN_VERSION = -1
 _WITH_DELETED = "history.show_deleted"  # among the withdrawn, if the posts were filed with that set
 _POSTS = 1000  # that are filed together
 _READS_IN_A_COMMIT = 100
+_POSTS_IN_A_COMMIT = 100_000
 
 
 class Feed:
@@ -46,14 +47,16 @@ class Feed:
 
     def take_some(self, reads: Iterator[tuple[Sender, list[int]]]) -> bool:
         """Gives whether there may be more."""
-        done = 0
+        done = posts = 0
         for sender, numbers in islice(reads, _READS_IN_A_COMMIT):
             keys = list(map(sender.parcel_key, numbers))
-            self._take(sorted(self._store.get_many(OUTBOX, keys), key=lambda parcel: keys.index(parcel.key)))
+            self._take(parcels := sorted(self._store.get_many(OUTBOX, keys), key=lambda parcel: keys.index(parcel.key)))
             self._db.rows("INSERT OR REPLACE INTO senders VALUES (?, ?)", sender.id, numbers[-1] + 1)
             done += 1
             if not done % 10:
                 release_memory()
+            if (posts := posts + sum(len(parcel.posts) for parcel in parcels)) >= _POSTS_IN_A_COMMIT:
+                return True
         return done == _READS_IN_A_COMMIT
 
     def _take(self, parcels: Sequence[Parcel]) -> None:
@@ -90,7 +93,7 @@ class Feed:
         before = dict(db.among("SELECT key, filed_by FROM accounts WHERE key IN {}", map(str, keys)))
         now = {str(held.key): f"{held.seed} {held.account.url}" for held in self._store.get_many(ACCOUNTS, keys)}
         changed = [key for key, filed_by in now.items() if before.get(key) != filed_by]
-        db.each("INSERT OR REPLACE INTO accounts VALUES (?, ?)", ((key, now[key]) for key in changed))
+        db.insert("INSERT OR REPLACE INTO accounts VALUES {}", ((key, now[key]) for key in changed))
         for key in changed:
             if key in before or not now[key].startswith("None "):
                 self._write(self._listed_in("owner", key), anew=key in before)

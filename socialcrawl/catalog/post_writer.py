@@ -96,8 +96,8 @@ class PostWriter:
         if len(self._listings) > 100_000:
             self._listings.clear()
         wanted = [name for name in names if name not in self._listings]
-        self._db.each(
-            "INSERT OR IGNORE INTO listings (name, owner) VALUES (?, ?)", ((name, _owner(name)) for name in wanted)
+        self._db.insert(
+            "INSERT OR IGNORE INTO listings (name, owner) VALUES {}", ((name, _owner(name)) for name in wanted)
         )
         self._listings.update(self._db.among("SELECT name, id FROM listings WHERE name IN {}", wanted))
 
@@ -106,26 +106,26 @@ class PostWriter:
         self._find_listings(batch.counts)
         ids = self._listings
         db.each("INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", batch.posts)
-        db.each("INSERT OR IGNORE INTO needs VALUES (?, ?)", batch.needs)
+        db.insert("INSERT OR IGNORE INTO needs VALUES {}", batch.needs)
         db.each(
             "DELETE FROM listed WHERE (listing, place, member) = (?, ?, ?)",
             ((ids[name], place, id) for name, place, id in batch.unlisted),
         )
-        db.each(
-            "INSERT OR IGNORE INTO listed VALUES (?, ?, ?)",
+        db.insert(
+            "INSERT OR IGNORE INTO listed VALUES {}",
             ((ids[name], place, id) for name, place, id in batch.listed),
         )
         db.each(
             "UPDATE listings SET count = count + ?, post = coalesce(?, post) WHERE id = ?",
             ((count, batch.examples.get(name), ids[name]) for name, count in batch.counts.items()),
         )
-        db.each(
-            "INSERT INTO ties VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count,"
+        db.insert(
+            "INSERT INTO ties VALUES {} ON CONFLICT DO UPDATE SET count = count + excluded.count,"
             " handle = max(handle, excluded.handle)",
             ((source, tie.target, tie.kind, tie.handle, count) for (source, tie), count in batch.ties.items() if count),
         )
-        db.each("INSERT OR IGNORE INTO stale_places VALUES (?, ?)", ((ids[name], place) for name, place in batch.stale))
-        db.each("INSERT OR REPLACE INTO stale_posts VALUES (?, 1)", ((id,) for id in batch.stale_posts))
+        db.insert("INSERT OR IGNORE INTO stale_places VALUES {}", ((ids[name], place) for name, place in batch.stale))
+        db.insert("INSERT OR REPLACE INTO stale_posts VALUES {}", ((id, 1) for id in batch.stale_posts))
         db.among("INSERT OR IGNORE INTO stale_posts SELECT id, 0 FROM posts WHERE key IN {}", batch.answered)
         mark_accounts_stale(db, {tie.target for (_, tie), count in batch.ties.items() if count})
 

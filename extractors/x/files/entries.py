@@ -53,8 +53,10 @@ def read(body: Any) -> Page:
             raise LeftOut("other notices of a stream")
         return Page(deleted=[classic.id_of(notice["status"])])
     problems: list[str] = []
-    whole = as_page(body, problems)
-    page = read_posts(whole)
+    try:
+        page = read_posts(whole := as_page(body, problems))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"it is not as X writes a post ({error!r})") from None
     page.problems += problems
     if any(classic.is_status(each) and classic.is_cut_short(each) for each in _statuses(body) or ()):
         page.capped = _CUT_SHORT

@@ -7,7 +7,7 @@ _OF_A_POINT = ("place_id", "coordinates")
 
 
 def is_flattened(body: Json) -> bool:
-    return "text" in body and "id" in body and "user" not in body
+    return "text" in body and isinstance(body.get("id"), str) and "user" not in body
 
 
 def page_of(post: Json) -> Json:

@@ -18,6 +18,7 @@ from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.progress import StatusLine
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
+from socialcrawl.maintenance.importing.filing import BackgroundFiling
 from socialcrawl.maintenance.importing.reading import Batch, Reader
 from socialcrawl.maintenance.importing.sources import ImportOptions, Recogniser, Source
 from socialcrawl.maintenance.importing.tally import Tally
@@ -76,18 +77,22 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
         if _has_only_imports(session.store) and planner.queue_work():  # which then has nothing to queue
             options.say("The scope has changed: posts were judged again")
         committer = Committer(session)
+        filing = stack.enter_context(closing(BackgroundFiling(collection, options.store)))
         try:
             for source in sources:
-                tally = _import(committer, source, chosen)
+                tally = _import(committer, filing, source, chosen)
                 _write_reports(session, tally)
                 session.commit(partial(_record, tally, chosen))
             committer.leave([])
         finally:
             committer.archive.abandon()
+        with closing(StatusLine(options.say)) as status:
+            for filed in filing.finishing():
+                status.show(f"Filing the posts for search: {filed:,} so far")
         return run.finished(session, options, drained=True)
 
 
-def _import(committer: Committer, source: Source, chosen: ImportOptions) -> Tally:
+def _import(committer: Committer, filing: BackgroundFiling, source: Source, chosen: ImportOptions) -> Tally:
     session = committer.session
     tally = Tally(source, session.say)
     if not source.importer:
@@ -97,8 +102,10 @@ def _import(committer: Committer, source: Source, chosen: ImportOptions) -> Tall
     writer = Writer(committer, tally)
     with closing(StatusLine(session.say)) as status:
         for batch in Reader(session.plugins, source, chosen.also).batches():
+            before = tally.posts
             tally.add_batch(batch)
             writer.write(batch)
+            filing.note_batch(tally.posts - before)
             show_progress(status, tally, batch)
     writer.finish()
     for line in tally.lines("took", "left"):
