@@ -268,6 +268,7 @@ def test_zeeschuimer(user):
         seen(site_post(1, "lo…", note_tweet={"note_tweet_results": {"result": {"text": "long &amp; whole"}}})),
         seen(site_post(2, "quoting", quoted_status_result={"result": hidden})),
         seen(hidden),
+        seen(site_post(7, PRIVATE, exclusiveTweetInfo={"creator": 1})),
         seen(site_post(4, "RT @bo: or", legacy={"retweeted_status_result": wrapped})),
         seen(site_post(6, PRIVATE, trusted_friends_info_result={"owner": 1})),
         seen(video(11, "dance #havn"), "tiktok.com"),
@@ -420,9 +421,7 @@ def test_the_scope_judges_them_and_can_be_changed(user):
 
 def test_a_folder_of_files_is_taken_file_by_file(user):
     files = {"a/one.json": lines(status(1, "one")), "two.json": json.dumps(status(2, "two"), indent=2).encode()}
-    assert (
-        "notes.txt: no importer recognises it" in bring(user, "old.zip", files | {"notes.txt": b"hello"}, expect=3).out
-    )
+    assert "1 files in it are not recognised" in bring(user, "old.zip", files | {"notes.txt": b"hello"}, expect=3).out
     assert user.texts() == ["one", "two"]
 
 
@@ -486,3 +485,117 @@ def test_a_large_import_that_is_killed_leaves_no_process_and_is_whole_when_run_a
     until(lambda: not any(str(user.collection).encode() in words for words in command_lines()))
     assert "took 1,000 posts" in user.run(*command).err
     assert len(user.posts()) == 11_000 and len(user.posts("--query", "word3")) == 1572
+
+
+def page(url, *posts, retrieved="2022-03-02T10:00:00+00:00"):
+    noted = {"url": f"https://api.twitter.com/2/{url}", "version": "2", "retrieved_at": retrieved}
+    data = [{"author_id": "5", "created_at": "2021-03-01T10:00:00.000Z"} | post for post in posts]
+    return {"data": data, "includes": {"users": [{"id": "5", "username": "anna"}]}, "__twarc": noted}
+
+
+def test_twarcs_pages_do_not_tell_of_the_collector(user):
+    calls = ("liked_tweets", "bookmarks", "timelines/reverse_chronological")
+    own = {"non_public_metrics": {"clicks": PRIVATE}}
+    file = lines(
+        *(page(f"users/{PRIVATE}/{call}?a=1", {"id": str(n), "text": f"open{n}"}) for n, call in enumerate(calls, 1)),
+        page("tweets", {"id": "4", "text": "open4"} | own),
+        page("dm_events", {"id": "5", "text": PRIVATE, "event_type": "MessageCreate"}),
+        {"id": 77, "id_str": "77", "text": PRIVATE, "sender": author(), "recipient": author(6)},
+    )
+    assert "left 2 entries of direct messages" in bring(user, "mine.jsonl", file).err
+    assert user.texts() == ["open1", "open2", "open3", "open4"]
+    assert_nothing_private(user)
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+@pytest.mark.parametrize("known", ["before", "after", "never", "before the order"])
+def test_a_repost_that_gives_only_a_handle_goes_with_that_account(user, known, command):
+    gone = {"user_mentions": [{"screen_name": "Bo", "id_str": "-1"}]}
+    files = x_download([tweet(1, "RT @Bo: borrowed", entities=gone), tweet(2, "RT @bo: too"), tweet(3, "own")])
+    steps = {
+        "bo": lambda: bring(user, "bo.json", lines(status(9, "his", author(6, "bo")))),
+        "anna": lambda: bring(user, "anna.zip", files, "--public"),
+        "order": lambda: user.run(
+            command, user.collection, "@bo", "--reason", "asked", *["--yes"][: command == "erase"]
+        ),
+    }
+    order = {"before": "bo anna order", "after": "anna bo order", "never": "anna order"}.get(known, "bo order anna")
+    for step in order.split():
+        if step == "order" and known != "before the order":
+            assert "x.com/anna/status/2" in user.run("locate", user.collection, "@bo").out
+        steps[step]()
+    assert user.texts() == ["own"]
+    if command == "erase":
+        assert b"borrowed" not in user.everything_written()
+    else:
+        user.run("restore", user.collection, "@bo")
+        assert user.texts().count("RT") == 2
+
+
+@pytest.mark.parametrize("names", [("cut.jsonl", "long.zip"), ("long.zip", "cut.jsonl")])
+def test_the_whole_text_beats_a_cut_one_and_reaches_twarcs_table(user, names):
+    whole = "words " * 46 + "and the very end"
+    cut = f"@bo @cy {whole[:270]}… https://t.co/0123456789"
+    (user.folder / "cut.jsonl").write_bytes(lines(page("tweets", {"id": "1", "text": cut})))
+    save(user.folder / "long.zip", x_download([tweet(1, cut), tweet(2, "short")], [note(whole)]))
+    user.run("import", *names, "-o", user.collection, "--public")
+    assert sorted(post["text"] for post in user.posts()) == ["short", whole]
+    user.run("export", user.collection, "--format", "twarc", "-o", "out.jsonl")
+    table = [tool("twarc2", "twarc"), "--bearer-token", "-", "csv", "out.jsonl", "out.csv"]
+    subprocess.run(table, cwd=user.folder, check=True, capture_output=True)
+    assert whole in (user.folder / "out.csv").read_text() and "short" in (user.folder / "out.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["holdings", "holdings.zip"])
+def test_all_that_a_folder_holds_is_found_at_any_depth(user, name):
+    files = {f"donors/a/{path}": data for path, data in x_download([tweet(1, "donated")]).items()}
+    files |= {f"donors/b/{path}": data for path, data in mastodon_export([toot(1, "tooted")]).items()}
+    files |= sfm_collection("sfm/one", "twitter_search", [], {"a.warc.gz": sfm_warc((TIMELINE, [status(2, "kept")]))})
+    files |= {"twarc/t.jsonl": lines(status(3, "saved")), f"second/data/direct_messages_media/{PRIVATE}.jpg": b"a"}
+    if name == "holdings":
+        files["donors/c.zip"] = save(user.folder / "c.zip", x_download([tweet(4, "zipped")])).read_bytes()
+    assert "1 files in it are not recognised" in bring(user, name, files, "--public", expect=3).out
+    assert user.texts() == ["donated", "kept", "saved", "tooted", "zipped"][: 5 if name == "holdings" else 4]
+    assert_nothing_private(user)
+
+
+def test_a_notice_of_deletion_holds_whatever_the_order(user):
+    post = status(7, "regretted")
+    files = {"1": {"delete": {"status": {"id_str": "7"}}}, "2": post}
+    save(user.folder, {name: lines(value) for name, value in files.items()})
+    user.run("import", "1", "2", "-o", user.collection)
+    assert user.texts() == []
+    bring(user, "3", lines(status(8, "RT @anna: regretted", author(6, "bo"), retweeted_status=post)))
+    assert "back again" not in user.run("history", user.collection, "x post 7").out
+    for _ in range(2):
+        assert user.texts() == [] and len(user.posts("--deleted")) == 2
+        user.run("rebuild", user.collection)
+
+
+def test_what_is_known_to_be_of_a_circle_stays_out(user):
+    edit = {"edit": {"editControlInitial": {"editTweetIds": ["1", "2"]}}}
+    files = x_download(
+        [tweet(1, "first", "2023-10-31T23:50:00"), tweet(2, "edit", "2023-11-01T00:10:00", edit_info=edit)]
+    )
+    assert "took 0 posts" in bring(user, "edge.zip", files, "--public").err
+    files = x_download([tweet(3, PRIVATE, "2022-09-01T10:00:00"), tweet(4, "open", "2022-09-01T10:00:00")])
+    files["data/twitter-circle-tweet.js"] = (
+        b"window.YTD.twitter_circle_tweet.part0 = " + json.dumps([tweet(3, PRIVATE)]).encode()
+    )
+    bring(user, "listed.zip", files, "--public", "--also", "circles")
+    assert user.texts() == ["open"]
+    assert_nothing_private(user)
+
+
+def test_a_later_copy_brings_its_counts(user):
+    for name, likes, month in (("january", 1, "01"), ("june", 5000, "06"), ("june", 5000, "06"), ("january", 1, "01")):
+        post = {"id": "1", "text": "liked", "public_metrics": {"like_count": likes}}
+        bring(user, name, lines(page("tweets", post, retrieved=f"2022-{month}-02T10:00:00+00:00")))
+    for _ in range(2):
+        seen = map(json.loads, user.run("history", user.collection, "x post 1", "--json").out.splitlines())
+        assert [(each["collected_at"][:7], each["counts"]["likes"]) for each in seen] == [
+            ("2022-01", 1),
+            ("2022-06", 5000),
+        ]
+        assert user.posts()[0]["likes"] == 5000
+        user.run("rebuild", user.collection)

@@ -45,8 +45,8 @@ def test_a_damaged_post_of_api_1_is_read_or_refused_with_its_cause(number):
     sample = status(1, "a", quoted_status=status(2, "b", user(6)), entities={"media": [photo("a")], "hashtags": []})
     for _ in range(300):
         with suppress(ValueError, LeftOut):
-            page = TwarcImporter().read(json.dumps(spoiled(sample, draw)).encode())
-            assert page.posts or page.problems
+            page = TwarcImporter().read(json.dumps(value := spoiled(sample, draw)).encode())
+            assert page.posts or page.problems or value == []
             read += len(page.posts)
     assert read > 100
 

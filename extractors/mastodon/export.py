@@ -48,11 +48,6 @@ class _Outbox(msgspec.Struct, rename="camel"):
     ordered_items: list[msgspec.Raw]
 
 
-def _roots(folder: Folder) -> list[str]:
-    places = ("",) if folder.named else ("", "*/")
-    return [path.removesuffix("outbox.json") for place in places for path in folder.find(f"{place}outbox.json")]
-
-
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
@@ -70,23 +65,19 @@ class MastodonExport(FolderImporter):
         return name in ("outbox.json", "actor.json") and b"activitystreams" in start
 
     def recognises_folder(self, folder: Folder) -> bool:
-        return bool(_roots(folder))
+        return folder.size("outbox.json") is not None
 
     def folder_entries(self, folder: Folder, also: frozenset[str]) -> Iterator[Found]:
-        if not (roots := _roots(folder)):
-            raise ValueError("outbox.json is not beside it")
-        for root in roots:
-            name = f"{root}actor.json"
-            try:
-                actor = read_json(folder.read(name))
-                export = _Export(folder, root, actor)
-                name = f"{root}outbox.json"
-                items = msgspec.json.decode(mended_json(folder.read(name)), type=_Outbox).ordered_items
-            except MALFORMED as error:
-                yield Unread(f"it cannot be read ({error})", part=name)
-                continue
-            for number, raw in enumerate(items, 1):
-                yield from export.entries(bytes(raw), f"{name}, item {number}")
+        name = "actor.json"
+        try:
+            export = _Export(folder, read_json(folder.read(name)))
+            name = "outbox.json"
+            items = msgspec.json.decode(mended_json(folder.read(name)), type=_Outbox).ordered_items
+        except MALFORMED as error:
+            yield Unread(f"it cannot be read ({error})", part=name)
+            return
+        for number, raw in enumerate(items, 1):
+            yield from export.entries(bytes(raw), f"{name}, item {number}")
 
     def read(self, entry: bytes) -> Page:
         activity = read_json(entry)
@@ -102,14 +93,14 @@ class MastodonExport(FolderImporter):
 
 
 class _Export:
-    def __init__(self, folder: Folder, root: str, actor: Json) -> None:
-        self._folder, self._root = folder, root
+    def __init__(self, folder: Folder, actor: Json) -> None:
+        self._folder = folder
         self._actor = {key: actor[key] for key in _OF_AN_ACTOR if key in actor}
         _account(self._actor)
         self._site, self._avatar = resolve(actor["id"], "/") or "", []
         icon = str((actor.get("icon") or {}).get("url"))
-        if re.fullmatch(r"avatar\.\w+", icon) and folder.size(root + icon) is not None:
-            self._avatar = [(f"{actor['id']}/{icon}", root + icon)]
+        if re.fullmatch(r"avatar\.\w+", icon) and folder.size(icon) is not None:
+            self._avatar = [(f"{actor['id']}/{icon}", icon)]
             self._actor["icon"] = {"url": self._avatar[0][0]}
 
     def entries(self, raw: bytes, place: str) -> Iterator[Found]:
@@ -143,7 +134,7 @@ class _Export:
         path = str(item.get("url"))
         if path.startswith(("http://", "https://")) or not (found := _MEDIUM.fullmatch(path)):
             return item
-        url, names = f"{self._site}system/{found[1]}", (self._root + name for name in (found[1], path.lstrip("/")))
+        url, names = f"{self._site}system/{found[1]}", (found[1], path.lstrip("/"))
         files += [(url, name) for name in names if self._folder.size(name) is not None][:1]
         return item | {"url": url}
 

@@ -35,21 +35,17 @@ class SocialFeedManager(FolderImporter):
         return False
 
     def recognises_folder(self, folder: Folder) -> bool:
-        return bool(folder.find(f"**/{_COLLECTION}"))
+        return folder.size(_COLLECTION) is not None
 
     def entries(self, file: IO[bytes]) -> Iterator[Found]:
         return found_in(file, "", _no_seed)
 
     def folder_entries(self, folder: Folder, also: frozenset[str]) -> Iterator[Found]:
-        roots = [path.removesuffix(_COLLECTION) for path in folder.find(f"**/{_COLLECTION}")]
-        warcs: dict[str, list[str]] = {root: [] for root in (*roots, "")}
-        for path in (path for path in folder.find("**/*.warc*") if re.search(r"\.warc(\.gz)?(\.open)?$", path)):
-            warcs[max((root for root in warcs if path.startswith(root)), key=len)].append(path)
-        for root, own in warcs.items():
-            records = Records(folder, root) if root in roots else None
-            for path in own:
-                yield from _found_at(folder, path, records.seed_of if records else _no_seed)
-            yield from records.found(own) if records else ()
+        warcs = [path for path in folder.find("**/*.warc*") if re.search(r"\.warc(\.gz)?(\.open)?$", path)]
+        records = Records(folder)
+        for path in warcs:
+            yield from _found_at(folder, path, records.seed_of)
+        yield from records.found(warcs)
 
     def read(self, entry: bytes) -> Page:
         value = read_json(entry)

@@ -27,11 +27,11 @@ def _query(token: str) -> str:
 
 
 class Records:
-    def __init__(self, folder: Folder, root: str) -> None:
-        self._folder, self._root = folder, root
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self._unread: list[Unread] = []
         about = next(iter(self._rows("collection")), {})
-        self._title = " ".join(str(about.get("name") or root).split())
+        self._title = " ".join(str(about.get("name") or "without a name").split())
         self._description = " ".join(str(about.get("description") or "").split())
         self._type = str(about.get("harvest_type")).removesuffix("_2")
         self._seeds = [(self._ref(row), row) for row in self._rows("seeds")]
@@ -42,7 +42,7 @@ class Records:
         self._by_name |= {str(row.get("token")).lstrip("@").lower(): ref for ref, row in self._seeds if ref}
 
     def _rows(self, name: str) -> list[Json]:
-        path = f"{self._root}records/{name}.json"
+        path = f"records/{name}.json"
         try:
             return (
                 [dict(row["fields"]) for row in read_json(self._folder.read(path))] if self._folder.size(path) else []

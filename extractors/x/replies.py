@@ -186,10 +186,14 @@ def _poll(poll: Json) -> Poll:
     return Poll(labels, votes, iso(seconds(end)) if end else "")
 
 
+def article_text(article: Json) -> str:
+    body = article.get("plain_text") or article.get("text") or article.get("preview_text")
+    return "\n\n".join(filter(None, (article.get("title"), body)))
+
+
 def _add_article(post: Post, article: Json) -> list[str]:
     """Gives the keys of its media."""
-    body = article.get("plain_text") or article.get("text") or article.get("preview_text")
-    post.text = "\n\n".join(filter(None, (article.get("title"), body))) or post.text
+    post.text = article_text(article) or post.text
     post.links = [link for link in post.links if not _ARTICLE.match(link.url)]
     entities = article.get("entities") or {}
     urls = (each.get("expanded_url") or each.get("url") or each.get("text") for each in entities.get("urls") or ())

@@ -14,7 +14,7 @@ from .. import origin
 from .addresses import NAME
 from .files import entries
 from .files.saved import sorted_out
-from .replies import Json
+from .replies import Json, article_text
 
 _OWN = re.compile(
     rb'"(?:__twarc|id_str|user_id_str|author_id|edit_history_tweet_ids|next_cursor_str|stream_name)"\s*:'
@@ -32,6 +32,16 @@ _CLASSIC = {
 
 def _classic(value: Any) -> Any:
     return {_CLASSIC.get(key, key): _classic(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _with_whole_text(entry: Json) -> Json:
+    """twarc-csv skips a whole batch of posts if one has a field that it does not know."""
+    kept = {key: value for key, value in entry.items() if key not in ("note_tweet", "article")}
+    if note := entry.get("note_tweet"):
+        kept |= {key: note[key] for key in ("text", "entities") if key in note}
+    if text := article_text(entry.get("article") or {}):
+        kept["text"] = text
+    return kept
 
 
 def _noted(body: Json, url: str, moment: float) -> Json:
@@ -52,7 +62,9 @@ def cut_down(body: Json, own: Set[str], along: Set[str], url: str, moment: float
             id: {key: value for key, value in _classic(entry).items() if key != "username"}
             for id, entry in by_id.items()
         }
-    posts, others = ([entry for id, entry in reversed(by_id.items()) if id in wanted] for wanted in (own, along))
+    posts, others = (
+        [_with_whole_text(entry) for id, entry in reversed(by_id.items()) if id in wanted] for wanted in (own, along)
+    )
     if not posts:
         return None
     attached = [entry.get("attachments") or {} for entry in (*posts, *others)]

@@ -28,7 +28,12 @@ _USER = named(
     "id_str screen_name name description location profile_image_url_https protected"
     " followers_count friends_count statuses_count"
 )
-_FOR_SOME = ("trusted_friends_info_result", "exclusive_tweet_info", "exclusivityInfo")  # a Circle, or subscribers
+_FOR_SOME = (
+    "trusted_friends_info_result",
+    "exclusive_tweet_info",
+    "exclusiveTweetInfo",
+    "exclusivityInfo",
+)  # a Circle, or subscribers
 
 
 def _result(value: Json | None) -> Json:

@@ -56,6 +56,7 @@ MIGRATIONS = (
     CREATE TABLE stale_posts (id INTEGER PRIMARY KEY, itself INTEGER);
     CREATE TABLE stale_places (listing INTEGER, place TEXT, PRIMARY KEY (listing, place)) WITHOUT ROWID;
     """,
+    "ALTER TABLE observations ADD COLUMN collected TEXT;",
 )
 
 

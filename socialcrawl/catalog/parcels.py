@@ -137,10 +137,11 @@ class Feed:
                 version,
                 _json(each.counts),
                 _json(each.votes),
+                each.collected or None,
             )
 
         rows = [*(row("post", each) for each in seen.posts), *(row("account", each) for each in seen.accounts)]
-        db.each("INSERT OR IGNORE INTO observations VALUES (?, ?, ?, ?, ?, ?)", rows)
+        db.each("INSERT OR IGNORE INTO observations VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         followed = f"{seen.platform} {seen.followed}"
         db.each(
             "INSERT INTO follows VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"

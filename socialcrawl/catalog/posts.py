@@ -21,6 +21,7 @@ from socialcrawl.util import times
 _SAMPLE_TEXTS = 12
 _OWN_LISTS = ("timeline", "post", "thread")  # kinds whose posts are found again without a list
 ASKED_FOR = Verdict(True, "the post is a seed", "seeds")
+_AROUND_A_CUT = re.compile(r"^(?:@\S+\s+)+|…|https?://\S+")  # what a cut text has, and the whole may lack
 _NO_LANGUAGE = re.compile("|und|zxx|mul|mis|q[a-t][a-z]")  # in ISO 639
 
 
@@ -29,9 +30,13 @@ def _usual_label(account: HeldAccount) -> str:
     return max(named, key=account.labels.__getitem__, default="")
 
 
+def _length(text: str) -> int:
+    return len(" ".join(_AROUND_A_CUT.sub("", text).split()))
+
+
 def is_fuller(post: Post, held: HeldPost) -> bool:
     """Of an imported post. An earlier file may have had only the start of a long text."""
-    is_longer = len(post.text) > len(held.post.text) and edition(post) == edition(held.post)
+    is_longer = _length(post.text) > _length(held.post.text) and edition(post) == edition(held.post)
     return is_longer and held.is_from_file and not (post.repost_of or held.post.repost_of)
 
 

@@ -148,12 +148,17 @@ class Observer:
 
     def _note(self, post: Post, version: int | None) -> None:
         counts = () if post.relay else post_counts(post)  # another server knows only some of the likes
-        self._seen.posts.append(Sighting(post.id, PRESENT, version, counts, post.poll.votes if post.poll else ()))
+        votes = post.poll.votes if post.poll else ()
+        self._seen.posts.append(Sighting(post.id, PRESENT, version, counts, votes, post.collected_at))
 
     def post(self, held: HeldPost, post: Post, context: bool) -> bool:
         """A post that is held. Gives False if this is another version, which `held` has taken if it is the later."""
         old, is_unproved = held.post, self._is_import and not held.is_from_file
         self._changes.put(POSTS, held)
+        if post.collected_at > held.last_collected:
+            held.collected = post.collected_at
+            if held.is_from_file and edition(post) == edition(old):
+                _bring_up_to_date(held, post, is_whole=False)
         if (post.relay and post.relay != old.relay) or (is_unproved and edition(post) == edition(old)):
             self._note(post, None)  # second-hand
             return True

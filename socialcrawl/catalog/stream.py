@@ -11,7 +11,7 @@ from socialcrawl.schema.capture import CUT_OFF, UNEDITED, Capture
 from socialcrawl.schema.entry import Entry, Gap, Outcome
 from socialcrawl.schema.history import DELETED, PRESENT
 from socialcrawl.schema.keys import AccountKey, PostKey, call_key, lookup_key
-from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, NOTICES, POSTS, Notice
+from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, NOTICES, POSTS, HeldPost, Notice
 from socialcrawl.schema.tally import WITHHELD
 from socialcrawl.schema.target import NO_TIME, CallTarget, Trail
 from socialcrawl.store.changes import Changes
@@ -90,6 +90,23 @@ def _with_content(changes: Changes, catalog: Catalog, platform: str, post: Post)
     return post
 
 
+def _find_reposted_authors(changes: Changes, platform: str, page: Page) -> None:
+    """A file may give only the handle, and an order on an account goes by its id."""
+    for post in page.posts:
+        if (author := post.repost_author) and not author.id:
+            for held in changes.store.first(ACCOUNTS, "handle", AccountKey(platform, author.handle.lower()), 1):
+                post.repost_author = replace(author, id=held.account.id)
+
+
+def _delete_with_their_originals(changes: Changes, catalog: Catalog, fresh: list[HeldPost]) -> None:
+    """A repost carries the text of a post that may have been found deleted since the file was made."""
+    originals = {held.key: PostKey(held.platform, held.post.repost_of) for held in fresh if held.post.repost_of}
+    changes.fetch(POSTS, originals.values())
+    for key, name in originals.items():
+        if (original := changes.get(POSTS, name)) and original.deleted:
+            catalog.note_state(key, DELETED)
+
+
 def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, capture: Capture) -> None:
     changes, job, exchange = frontier.changes, capture.job, capture.exchange
     platform, notice = job.target.platform, 0
@@ -101,7 +118,11 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         catalog.add_accounts(platform, page.accounts, imported=bool(job.importer))
         if not job.importer:
             page = replace(page, posts=[_with_content(changes, catalog, platform, post) for post in page.posts])
+        else:
+            _find_reposted_authors(changes, platform, page)
         fresh = catalog.add_posts([target], page, capture)
+        if job.importer:
+            _delete_with_their_originals(changes, catalog, fresh)
         changes.edit_harvest().posts += len(fresh)
         for held in fresh:
             catalog.consider(held)

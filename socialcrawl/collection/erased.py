@@ -114,6 +114,8 @@ class Erased:
         if not self._subjects:
             return False
         names = (*subjects_of(platform, post), *names_of(platform, post))
+        if (author := post.repost_author) and not author.id and self.has_account(platform, author.handle):
+            return True
         return any(name in self for name in names) or self._covers_address(post.url)
 
     def takes_account(self, platform: str, account: Account) -> bool:

@@ -97,8 +97,6 @@ class Importer(ABC):
 class Folder(Protocol):
     """A folder, a zip or a tar. Names have slashes, and are relative to its top."""
 
-    named: str  # the file that the operator gave, if that only stands for the folder
-
     def find(self, pattern: str) -> list[str]:
         """The files that match, in order. `*` stands for part of a name, and `**/` for any folders."""
 
@@ -119,7 +117,8 @@ class FolderImporter(Importer):
     holds_back: ClassVar[Mapping[str, str]] = {}  # what it takes only with `--also NAME`: the names, and what they mean
 
     @abstractmethod
-    def recognises_folder(self, folder: Folder) -> bool: ...
+    def recognises_folder(self, folder: Folder) -> bool:
+        """By what lies at its top. It is asked of each folder below those that no importer recognises."""
 
     @abstractmethod
     def folder_entries(self, folder: Folder, also: frozenset[str]) -> Iterable[Found]: ...

@@ -46,6 +46,7 @@ class Named:
         default_factory=dict
     )  # whether it is the seed, and its last post
     is_page: bool = False
+    reposts: dict[PostKey, bool] = field(default_factory=dict)  # that are only a text; whether each has its id
 
     def found(self, held: HeldPost | HeldAccount | None) -> None:
         if isinstance(held, HeldPost):
@@ -82,7 +83,8 @@ class Named:
             *map(Withdrawal, self.accounts[:1]),
             *([Withdrawal(PageKey(self.url))] if self.is_page else []),
         ]
-        return held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
+        own = held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
+        return [*own, *(Withdrawal(key) for key, has_id in self.reposts.items() if not (has_id and self.claims))]
 
 
 def _prefix(text: str) -> PrefixKey | None:
@@ -193,6 +195,9 @@ def _look_through(
         for name in {post.author.lower(), post.author_id.lower()} if handles else ():
             for named in handles.get((held.platform, name), ()):
                 named.claim(held.author_key, False, post.created_at)
+        if (author := post.repost_author) and not post.repost_of:
+            for named in handles.get((held.platform, author.handle.lower()), ()):
+                named.reposts[held.key] = bool(author.id)
         for named in addresses.get(same_url(post.url), ()) if addresses else ():
             named.found(held)  # a repost may have its original's URL, and goes with that anyway
     for account in opened.store.scan(ACCOUNTS) if addresses else ():

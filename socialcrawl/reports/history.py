@@ -34,6 +34,7 @@ class Observation(Struct, omit_defaults=True):
     harvest: str
     warc_file: str
     warc_offset: int
+    collected_at: str = ""  # by another tool, if it is imported
     version: int | None = None  # from 1
     counts: dict[str, int] = {}
     votes: list[int] = []
@@ -75,7 +76,6 @@ def post_history(opened: OpenCollection, database: Database, held: HeldPost) -> 
         post = version.post
         content = {"url": post.url, "edited_at": post.edited_at, "text": post.text, "warning": post.warning}
         details = {"poll": post.poll and post.poll.options, "media": post.media, "tags": post.tags}
-        content["collected_at"] = post.collected_at
         versions.append(_Version(version.number, content | details, {"text": wording(post)}))
     return _observations(database, held.key, versions, POST_COUNTS)
 
@@ -92,13 +92,13 @@ def _observations(
     database: Database, key: PostKey | AccountKey, versions: list[_Version], counted: tuple[str, ...]
 ) -> list[Observation]:
     places, met, found = {version.number: place for place, version in enumerate(versions)}, set(), []
-    for moment, *about, number, counts, votes in database.rows(
-        "SELECT time, state, source, url, harvest, file, offset, version, counts, votes"
+    for moment, *about, number, counts, votes, collected in database.rows(
+        "SELECT time, state, source, url, harvest, file, offset, version, counts, votes, collected"
         " FROM observations JOIN records ON records.id = record WHERE subject = ? ORDER BY time, file, offset, state DESC, version",
         subject_name(key),
     ):
         seen = Observation(times.iso(moment), *about)
-        seen.url = seen.url.partition("?")[0]
+        seen.url, seen.collected_at = seen.url.partition("?")[0], collected or ""
         numbers = zip(counted, msgspec.json.decode(counts or "[]"), strict=False)
         seen.counts, seen.votes = {name: n for name, n in numbers if n is not None}, msgspec.json.decode(votes or "[]")
         if (place := places.get(number)) is not None:
@@ -129,8 +129,9 @@ def history_lines(observations: list[Observation]) -> Iterator[str]:
         first, *others = same
         is_new, words = (first.version or 0) > newest, []
         if first.source == "import":
-            collected = first.content.get("collected_at") if is_new else ""
-            words.append(f"imported, as collected {collected}" if collected else "imported")
+            words.append(f"imported, as collected {first.collected_at}" if first.collected_at else "imported")
+            if first.state == PRESENT:  # that says nothing of the present
+                first.state = state
         if first.state != state:
             words.append({DELETED: "found deleted", PRESENT: "back again"}.get(first.state, first.state))
         if first.version:

@@ -24,12 +24,13 @@ def account_counts(account: Account) -> Counts:
     return account.follower_count, account.following_count, account.post_count
 
 
-class Sighting(Struct, array_like=True, gc=False):
+class Sighting(Struct, array_like=True, omit_defaults=True, gc=False):
     id: str
     state: str = PRESENT
     version: int | None = None  # None if the reply does not show which
     counts: Counts = ()
     votes: tuple[int, ...] = ()
+    collected: str = ""  # by another tool, if it is imported
 
 
 class Sightings(Struct, omit_defaults=True):

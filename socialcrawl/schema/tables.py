@@ -92,6 +92,7 @@ class HeldPost(Struct, omit_defaults=True):
     seen: float = 0  # when this version first was
     last_seen: float = 0  # or found gone
     counts: Counts = ()  # the latest, if they are not those in `post`
+    collected: str = ""  # when the latest imported copy was, if that is not the one in `post`
     files: list[Media] = []  # media that a call of its own has named
 
     @property
@@ -125,6 +126,10 @@ class HeldPost(Struct, omit_defaults=True):
     def is_from_file(self) -> bool:
         """Its words are a file's, and not the platform's."""
         return self.via.startswith(IMPORTED)
+
+    @property
+    def last_collected(self) -> str:
+        return max(self.collected, self.post.collected_at)
 
     @property
     def is_edited(self) -> bool:

@@ -2,8 +2,10 @@
 
 import html
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from os.path import commonprefix
 from typing import Any
 
@@ -17,6 +19,7 @@ from socialcrawl.plugin import (
     FolderImporter,
     Found,
     LeftOut,
+    Mention,
     Page,
     Unread,
     mended_json,
@@ -30,11 +33,14 @@ from . import classic, entries
 
 CIRCLES = "circles"
 _CIRCLES_RAN = "2022-05-01", "2023-11-01"
+_LAST_EDIT = "2023-11-02"
 _HELD_BACK = f"posts from May 2022 to October 2023, which may have gone only to a Circle; `--also {CIRCLES}` takes them"
 _POSTS = re.compile(r"tweets?(?:-part\d+)?\.js|js/tweets/\d{4}_\d\d\.js")
 _NOTES = re.compile(r"note-tweet(?:-part\d+)?\.js")
 _KNOWN_BY = ("manifest.js", "account.js", "tweets.js", "tweet.js", "js/tweet_index.js")
 _STARTS = (b"window.YTD.", b"window.__THAR_CONFIG")
+_OF_CIRCLES = re.compile(r"twitter-circle-tweet(?:-part\d+)?\.js")
+_REPOST = re.compile(r"RT @(\w+):")
 _LEADING_NAMES = re.compile(r"(?:@\w+\s+)+")
 _SAME_START = 20  # characters, by which a long text is matched with its post
 _OF_A_POST = (
@@ -44,11 +50,14 @@ _OF_A_POST = (
 )
 
 
-def _roots(folder: Folder) -> list[str]:
-    """Where the data files lie. It may have been unpacked, or zipped again with a folder on top."""
-    places = ("",) if folder.named else ("", "data/", "*/", "*/data/")
-    found = (path.removesuffix(name) for place in places for name in _KNOWN_BY for path in folder.find(place + name))
-    return list(dict.fromkeys(found))
+def _root(folder: Folder) -> str | None:
+    """Where the data files lie."""
+    for root in ("data/", ""):
+        for name in (root + name for name in _KNOWN_BY if folder.size(root + name)):
+            with suppress(ValueError), folder.open(name) as file:
+                if file.read(30).lstrip(BOM_UTF8 + b" \r\n").startswith((*_STARTS, b"var tweet_index")):
+                    return root
+    return None
 
 
 class XDownload(FolderImporter):
@@ -61,19 +70,19 @@ class XDownload(FolderImporter):
         return start.lstrip().startswith(_STARTS)
 
     def recognises_folder(self, folder: Folder) -> bool:
-        return bool(_roots(folder))
+        return _root(folder) is not None
 
     def folder_entries(self, folder: Folder, also: frozenset[str]) -> Iterator[Found]:
-        if not (roots := _roots(folder)):
+        if (root := _root(folder)) is None:
             raise ValueError("neither tweets.js nor account.js is beside it")
-        for root in roots:
-            yield from _Download(folder, root, CIRCLES in also).entries()
+        return _Download(folder, root, CIRCLES in also).entries()
 
     def read(self, entry: bytes) -> Page:
         page = entries.read(read_json(entry))
         for post in page.posts:  # a repost shows only by its start, and goes when its author is withdrawn
-            if post.text.startswith("RT @") and post.mentions and not post.repost_of:
-                post.repost_author = post.mentions[0]
+            if (repost := _REPOST.match(post.text)) and not post.repost_of:
+                named = (each for each in post.mentions if each.handle.lower() == repost[1].lower())
+                post.repost_author = next(named, Mention(repost[1]))
         return page
 
     def erase(self, entry: bytes, erased: Erased) -> bytes:
@@ -85,6 +94,7 @@ class _Download:
         self._folder, self._root, self._with_circles = folder, root, with_circles
         self._unread: list[Unread] = []
         self._avatar: tuple[tuple[str, str], ...] = ()
+        self._of_circles: set[str] = set()
         self._notes: dict[str, Json] = {}  # by the id of their post
 
     def _files(self, pattern: re.Pattern[str]) -> list[str]:
@@ -129,6 +139,8 @@ class _Download:
             yield Unread(f"nothing says whose posts these are: {self._root}account.js must be beside them")
             return
         self._match_notes(names)
+        listed = (item for name in self._files(_OF_CIRCLES) for _, item in self._items(name, "tweet", self._unread))
+        self._of_circles = {str(item.get("id_str") or item.get("id")) for item in listed}
         count = 0
         for place, tweet in (item for name in names for item in self._items(name, "tweet", self._unread)):
             count += 1
@@ -183,9 +195,12 @@ class _Download:
         status = {"user": user} | {key: tweet[key] for key in _OF_A_POST if key in tweet}
         status["id_str"] = id = classic.id_of(tweet)
         date = classic.time_of(tweet["created_at"])
-        if not self._with_circles and (_CIRCLES_RAN[0] <= date < _CIRCLES_RAN[1] or not date.endswith("Z")):
-            return LeftOut(_HELD_BACK)
         edits = tweet.get("edit_info") or {}
+        end = _LAST_EDIT if "edit" in edits else _CIRCLES_RAN[1]
+        if id in self._of_circles:
+            return LeftOut("posts that it lists as sent to a Circle")
+        if not self._with_circles and (_CIRCLES_RAN[0] <= date < end or not date.endswith("Z")):
+            return LeftOut(_HELD_BACK)
         if ids := (edits.get("initial") or (edits.get("edit") or {}).get("editControlInitial") or {}).get(
             "editTweetIds"
         ):

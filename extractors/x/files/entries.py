@@ -10,6 +10,7 @@ from ..replies import Json, read_posts
 from . import classic, flattened
 
 _NOT_POSTS = "entries that hold users or counts, and no posts"
+_OF_A_MESSAGE = {"event_type", "dm_conversation_id", "sender", "sender_id", "message_create", "direct_message"}
 _NAMING = {"type", "id", "id_str", "username", "screen_name", "start", "end", "indices"}
 _OF_A_MENTION = {*_NAMING, "name"}
 _CUT_SHORT = "the API gave only the start of a post's text"
@@ -22,12 +23,20 @@ def _statuses(body: Any) -> list[Any] | None:
     return [body] if "user" in body else body.get("statuses")
 
 
+def _holds_messages(body: Json) -> bool:
+    items = body.get("data") or body.get("statuses") or body.get("events") or [body]
+    listed = items if isinstance(items, list) else [items]
+    return any(isinstance(item, dict) and not _OF_A_MESSAGE.isdisjoint(item) for item in listed)
+
+
 def as_page(body: Any, problems: list[str]) -> Json:
     """A page of API v2. Raises LeftOut if it holds no posts by its nature."""
     if isinstance(body, list):
         body = {"statuses": body}
     if not isinstance(body, dict):
         raise ValueError("it is no post, and no page of posts")
+    if _holds_messages(body):
+        raise LeftOut("entries of direct messages")
     if (statuses := _statuses(body)) is not None:
         if statuses and all(isinstance(each, dict) and "screen_name" in each for each in statuses):
             raise LeftOut(_NOT_POSTS)

@@ -11,9 +11,12 @@ from ..replies import Json
 # X says on each post and user what the caller has to do with it.
 _OF_THE_COLLECTOR = (
     *("following", "followed_by", "follow_request_sent", "notifications", "muting", "blocking", "blocked_by"),
-    *("favorited", "retweeted", "current_user_retweet", "connection_status"),
+    *("favorited", "retweeted", "current_user_retweet"),
 )
+_ONLY_FOR_THE_CALLER = ("connection_status", "non_public_metrics", "organic_metrics", "promoted_metrics")
+_OWN_LISTS = ("/liked_tweets", "/bookmarks", "/reverse_chronological")
 _TELLS = re.compile(rf'"(?:{"|".join(_OF_THE_COLLECTOR)})"\s*:\s*[t{{\[]'.encode())
+_WORDS = [word.strip("/").encode() for word in (*_ONLY_FOR_THE_CALLER, *_OWN_LISTS)]
 _NOTICE = re.compile(rb'\{\s*"(limit|scrub_geo|disconnect|warning|status_withheld|user_withheld)"\s*:')
 _NOTICES = {"scrub_geo": "notices that an author has since removed the places of their posts"}
 
@@ -22,11 +25,15 @@ def without_the_collector(data: bytes) -> bytes:
     """As it stands, unless it says that they follow or like something."""
 
     def change(value: Json) -> Json:
-        return {key: item for key, item in value.items() if key not in _OF_THE_COLLECTOR}
+        if isinstance(noted := value.get("__twarc"), dict) and any(
+            part in str(noted.get("url")) for part in _OWN_LISTS
+        ):
+            value = value | {"__twarc": noted | {"url": "https://api.twitter.com/2/"}}
+        return {key: item for key, item in value.items() if key not in _OF_THE_COLLECTOR + _ONLY_FOR_THE_CALLER}
 
-    may_tell = b"connection_status" in data if data.startswith(b'{"data"') else True
+    tells = any(word in data for word in _WORDS) or (not data.startswith(b'{"data"') and _TELLS.search(data))
     with suppress(ValueError):  # it is not archived, and `read` gives the cause
-        return pruned(data, change) if may_tell and _TELLS.search(data) else data
+        return pruned(data, change) if tells else data
     return data
 
 

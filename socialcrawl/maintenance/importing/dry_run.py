@@ -12,7 +12,7 @@ from socialcrawl.harvest.progress import StatusLine
 from socialcrawl.maintenance.importing.folders import not_opened
 from socialcrawl.maintenance.importing.media import UNWANTED, wanted_files
 from socialcrawl.maintenance.importing.reading import Batch, Reader
-from socialcrawl.maintenance.importing.run import UNRECOGNISED, plugins_for, show_progress
+from socialcrawl.maintenance.importing.run import plugins_for, show_progress
 from socialcrawl.maintenance.importing.sorting import KNOWN, sort_out
 from socialcrawl.maintenance.importing.sources import ImportOptions, Recogniser
 from socialcrawl.maintenance.importing.tally import Tally
@@ -35,7 +35,8 @@ class DryRun:
             met.execute("CREATE TABLE met (name TEXT PRIMARY KEY) WITHOUT ROWID")
             for source in sources:
                 if not source.importer:
-                    yield f"{source.path}: {UNRECOGNISED}"
+                    self.problems += len(source.unrecognised)
+                    yield from (f"{source.path / name}: no importer recognises it" for name in source.unrecognised)
                     continue
                 tally = Tally(source, options.say)
                 with closing(StatusLine(options.say)) as status:
@@ -60,6 +61,7 @@ def _count(opened: OpenCollection | None, met: sqlite3.Connection, tally: Tally,
         added = [met.execute("INSERT OR IGNORE INTO met VALUES (?)", name).rowcount for name in names]
         tally.add_posts([post for post, is_new in zip(new.posts, added, strict=True) if is_new], ())
         tally.left.update(new.left)
+        tally.copies += new.copies
         tally.left[KNOWN] += added.count(0)
         tally.files.update(name for entry, _ in new.entries for _, name in entry.files)
     tally.files.update(file.name for file in (wanted_files(opened, batch.entries) if opened else ()))

@@ -24,6 +24,7 @@ MAX_READ = 512 << 20  # of a file that is read whole
 _SMALL = 100 << 20
 _CHUNK = 1 << 20
 _GZIP = b"\x1f\x8b"
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGE = (EOFError, OSError, zlib.error, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
 _OUTSIDE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0")
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$)")
@@ -64,7 +65,7 @@ class OpenFolder(ABC):
     """Implements `socialcrawl.plugin.Folder`."""
 
     def __init__(self, named: str = "") -> None:
-        self.named = named
+        self.named = named  # the file that the operator gave, if that only stands for the folder
         self.opened: set[str] = set()
 
     @abstractmethod
@@ -90,6 +91,23 @@ class OpenFolder(ABC):
             raise ValueError(f"it is larger than {MAX_READ >> 20} MB")
         with self.open(name, unpacked=False) as file:
             return file.read()
+
+
+class Subfolder(OpenFolder):
+    def __init__(self, whole: OpenFolder, start: str) -> None:
+        """`start` ends in a slash."""
+        super().__init__()
+        self._whole, self._start = whole, start
+
+    def find(self, pattern: str) -> list[str]:
+        names = self._whole.find(self._start + pattern)
+        return [name.removeprefix(self._start) for name in names if name.startswith(self._start)]
+
+    def size(self, name: str) -> int | None:
+        return self._whole.size(self._start + name)
+
+    def _open(self, name: str) -> IO[bytes]:
+        return self._whole._open(self._start + name)
 
 
 class Directory(OpenFolder):
@@ -148,13 +166,17 @@ def _check_size(path: Path, own: int, unpacked: int) -> None:
         raise InputError(f"{path}: it unpacks to more than {limit}. If you trust it, unpack it and import the folder")
 
 
+def is_package(start: bytes) -> bool:
+    return start.startswith(_ZIP) or start[257:262] == b"ustar"
+
+
 def package(path: Path, content: Path, start: bytes, stack: ExitStack) -> Package | None:
     """None if the file, which begins with `start` once any gzip is undone, is neither a zip nor a tar."""
     size = content.stat().st_size
     try:
-        if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        if start.startswith(_ZIP):
             return Package(path, size, _zipped(stack.enter_context(zipfile.ZipFile(content))))
-        if start[257:262] == b"ustar":
+        if is_package(start):
             return Package(path, size, _tarred(path, content, stack))
     except (*_DAMAGE, ValueError) as error:
         raise InputError(f"{path}: it is damaged or cut short, and cannot be opened ({error})") from None

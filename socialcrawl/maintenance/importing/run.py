@@ -22,7 +22,7 @@ from socialcrawl.maintenance.importing.filing import BackgroundFiling
 from socialcrawl.maintenance.importing.reading import Batch, Reader
 from socialcrawl.maintenance.importing.sources import ImportOptions, Recogniser, Source
 from socialcrawl.maintenance.importing.tally import Tally
-from socialcrawl.maintenance.importing.writing import Writer
+from socialcrawl.maintenance.importing.writing import EarlyNotices, Writer
 from socialcrawl.plugin.importer import Listing, Unread
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.causes import NOT_FOLLOWED, NOT_IMPORTED
@@ -35,7 +35,6 @@ from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.util.files import replacing
 from socialcrawl.util.terminal import printable
 
-UNRECOGNISED = "no importer recognises it"
 _INTERRUPTED = Gap(NOT_IMPORTED, "the import was interrupted before this file's end; import it again")
 
 
@@ -78,11 +77,15 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
             options.say("The scope has changed: posts were judged again")
         committer = Committer(session)
         filing = stack.enter_context(closing(BackgroundFiling(collection, options.store)))
+        notices = stack.enter_context(closing(EarlyNotices()))
         try:
             for source in sources:
-                tally = _import(committer, filing, source, chosen)
-                _write_reports(session, tally)
+                tally = _import(committer, filing, notices, source, chosen)
+                if source.importer:
+                    _write_reports(session, tally)
                 session.commit(partial(_record, tally, chosen))
+            if count := notices.apply(committer):
+                options.say(f"{count:,} of the notices of deletion were for posts that came later, and were applied")
             committer.leave([])
         finally:
             committer.archive.abandon()
@@ -92,14 +95,17 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
         return run.finished(session, options, drained=True)
 
 
-def _import(committer: Committer, filing: BackgroundFiling, source: Source, chosen: ImportOptions) -> Tally:
+def _import(
+    committer: Committer, filing: BackgroundFiling, notices: EarlyNotices, source: Source, chosen: ImportOptions
+) -> Tally:
     session = committer.session
     tally = Tally(source, session.say)
     if not source.importer:
-        tally.add_gap(Unread(UNRECOGNISED))
+        if source.shortfall:
+            tally.add_gap(Unread(source.shortfall))
         return tally
     session.say(f"Reading {source.path} as {source.importer}")
-    writer = Writer(committer, tally)
+    writer = Writer(committer, tally, notices)
     with closing(StatusLine(session.say)) as status:
         for batch in Reader(session.plugins, source, chosen.also).batches():
             before = tally.posts
@@ -108,6 +114,9 @@ def _import(committer: Committer, filing: BackgroundFiling, source: Source, chos
             filing.note_batch(tally.posts - before)
             show_progress(status, tally, batch)
     writer.finish()
+    if source.folder and not source.member:
+        names = set() if source.folder.named else set(source.folder.find("**/*"))
+        tally.left["other files unread; --dry-run lists them"] = len(names - source.folder.opened - tally.offered)
     for line in tally.lines("took", "left"):
         session.say(line)
     return tally
@@ -123,7 +132,7 @@ def _write_reports(session: Session, tally: Tally) -> None:
     folder = session.collection.harvests / session.harvest / "reports"
     folder.mkdir(parents=True, exist_ok=True)
     source, erased = tally.source, session.current_withdrawals().erased
-    own = Listing("files", [f"{source.subject}, as {source.importer or 'nothing'}", *tally.lines("took", "left")])
+    own = Listing("files", [f"{source.subject}, as {source.importer}", *tally.lines("took", "left")])
     for listing in (own, *tally.listings):
         path = folder / f"imported-{re.sub('[^a-z]', '-', listing.name)}.txt"
         lines = (line for line in listing.lines if not ((ref := listing.seeds.get(line)) and erased.has_ref(ref)))

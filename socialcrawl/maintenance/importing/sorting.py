@@ -10,20 +10,22 @@ from socialcrawl.catalog.sightings import edition
 from socialcrawl.collection.erased import Erased
 from socialcrawl.plugin.importer import Entry
 from socialcrawl.plugin.model import Page, Post
-from socialcrawl.schema.history import POST_VERSIONS
+from socialcrawl.schema.history import POST_VERSIONS, post_counts
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.store import Store
 
 KNOWN = "posts that are held already, or that it has more than once"
 ERASED = "posts that have been erased from the collection"
-NO_SUCH_POST = "notices of deletion that change nothing"
+NO_SUCH_POST = "notices of deletion for posts that are not held, or were captured or deleted"
 
 
 @dataclass
 class Sorted:
     entries: list[tuple[Entry, Page]] = field(default_factory=list)  # to be archived
     posts: list[Post] = field(default_factory=list)  # that are new, or a new version
+    copies: int = 0  # later ones of posts that are held, with other counts
+    early: list[Entry] = field(default_factory=list)  # notices of deletion for posts that may yet come
     left: dict[str, int] = field(default_factory=lambda: defaultdict(int))
 
 
@@ -34,24 +36,30 @@ def sort_out(store: Store | None, erased: Erased, platform: str, entries: Iterab
     held = (
         {each.post.id: each for each in store.get_many(POSTS, [PostKey(platform, id) for id in ids])} if store else {}
     )
+    latest = {id: (each.last_collected, each.counts or post_counts(each.post)) for id, each in held.items()}
     met: set[object] = set()
     for entry, page in entries:
-        before, is_notice = len(found.posts), False
+        before, is_notice = len(found.posts) + found.copies, False
         for post in map(under_first_id, page.posts):
             name = post.id, post.edited_at, post.locator
             if erased and erased.takes_post(platform, post):
                 found.left[ERASED] += 1
-            elif name in met or (store and post.id in held and _is_known(store, held[post.id], post)):
-                found.left[KNOWN] += 1
-            else:
+            elif not (name in met or (store and post.id in held and _is_known(store, held[post.id], post))):
                 met.update((name, post.id))
                 found.posts.append(post)
+                latest[post.id] = post.collected_at, post_counts(post)
+            elif post.collected_at > latest[post.id][0] and post_counts(post) != latest[post.id][1]:
+                found.copies += 1
+                latest[post.id] = post.collected_at, post_counts(post)
+            else:
+                found.left[KNOWN] += 1
         for id in page.deleted:
             if id in met or (id in held and held[id].is_from_file and not held[id].deleted):
                 is_notice = True
             else:
                 found.left[NO_SUCH_POST] += 1
-        if is_notice or len(found.posts) > before:
+                found.early += [] if id in held or page.posts else [entry]
+        if is_notice or len(found.posts) + found.copies > before:
             found.entries.append((entry, page))
     return found
 

@@ -5,19 +5,24 @@ import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, cast
 
 from socialcrawl.config import registry
 from socialcrawl.config.guard import Guarded
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.maintenance.importing.folders import Directory, OpenFolder, checked, package
+from socialcrawl.maintenance.importing.folders import Directory, OpenFolder, Subfolder, checked, is_package, package
 from socialcrawl.plugin.importer import FolderImporter
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 
 _START = 1 << 20  # bytes that a file is recognised by
+
+
+class Unrecognised(InputError):
+    pass
 
 
 @dataclass
@@ -33,10 +38,11 @@ class Source:
 
     path: Path  # as the operator wrote it
     subject: str  # of its gaps; the same whenever it is imported
-    importer: str  # empty for a file in a folder that none recognises
+    importer: str  # empty for what is left of a folder that was searched
     content: Path | None = None  # a copy, if `path` is a pipe
     folder: OpenFolder | None = None
     member: str = ""  # of `folder`, if only that is meant
+    unrecognised: list[str] = field(default_factory=list)  # those of its files
     _raw: IO[bytes] | None = field(default=None, init=False)
 
     def open(self) -> IO[bytes]:
@@ -51,6 +57,12 @@ class Source:
         if self.content and self._raw and not self._raw.closed:
             return self._raw.tell() / max(1, self.content.stat().st_size)
         return None
+
+    @property
+    def shortfall(self) -> str:
+        """It names no file: a name may tell of a private message."""
+        count = len(self.unrecognised)
+        return f"{count:,} files in it are not recognised; --dry-run lists them" if count else ""
 
     def start(self) -> bytes:
         start = b""
@@ -141,33 +153,58 @@ class Recogniser:
         ]
 
     def _one_of(self, path: Path, takers: list[str], line: str = "") -> str:
-        if len(takers) != 1:
-            trouble = f"{' and '.join(takers)} both recognise it" if takers else "no importer recognises it"
-            raise InputError(f"{path}{line}: {trouble}; name one with --importer ({', '.join(self._names)})")
-        return takers[0]
+        if len(takers) == 1:
+            return takers[0]
+        if self._options.importer:
+            raise Unrecognised(f"{path}: {self._options.importer} recognises nothing in it")
+        trouble = f"{' and '.join(takers)} both recognise it" if takers else "no importer recognises it"
+        error = InputError if takers else Unrecognised
+        raise error(f"{path}{line}: {trouble}; name one with --importer ({', '.join(self._names)})")
 
-    def _in_folder(self, whole: Source) -> list[Source]:
-        """One that no importer knows as a whole is taken file by file."""
-        folder = whole.folder
-        assert folder is not None
+    def _folder_importer(self, path: Path, folder: OpenFolder) -> str:
         importers = filter(None, map(self._of_folders, self._candidates))
-        if takers := [
+        takers = [
             each.name
             for each in importers
             if each.call_or(False, "recognises_folder", lambda plugin: plugin.recognises_folder(folder))
-        ]:
-            whole.importer = self._one_of(whole.path, takers)
-            return [whole]
-        found = []
+        ]
+        return self._one_of(path, takers) if takers else ""
+
+    def _in_folder(self, whole: Source) -> list[Source]:
+        """One that no importer knows as a whole is searched for folders and files that one does."""
+        folder = whole.folder
+        assert folder is not None
+        if importer := self._folder_importer(whole.path, folder):
+            return [replace(whole, importer=importer)]
+        found: list[Source] = []
+        is_taken: dict[str, bool] = {}
+
+        def taken(parent: str) -> bool:
+            if parent not in is_taken:
+                below, path = Subfolder(folder, f"{parent}/"), whole.path / parent
+                importer = self._folder_importer(path, below)
+                found.extend([Source(path, f"{whole.subject}/{parent}", importer, folder=below)] if importer else [])
+                is_taken[parent] = bool(importer)
+            return is_taken[parent]
+
         for name in folder.find("**/*"):
-            source = Source(whole.path / name, f"{whole.subject}/{name}", "", folder=folder, member=name)
-            start = source.start()
-            takers = self._takers(source.path.name, start)
-            takers = [each for each in takers if not self._needs_its_folder(each, source.path.name, start)]
-            source.importer = self._one_of(source.path, takers, ":1") if takers else ""
-            found.append(source)
-        self._one_of(whole.path, [source.importer for source in found if source.importer][:1])
-        return found
+            if not any(map(taken, accumulate(name.split("/")[:-1], "{}/{}".format))):
+                found += self._member(whole, name)
+        if not found:
+            self._one_of(whole.path, [])
+        return [*found, whole]
+
+    def _member(self, whole: Source, name: str) -> list[Source]:
+        source = Source(whole.path / name, f"{whole.subject}/{name}", "", folder=whole.folder, member=name)
+        start = source.start()
+        if isinstance(whole.folder, Directory) and is_package(start):
+            with suppress(Unrecognised):
+                return list(self._sources_of(source.path.resolve()))
+        takers = self._takers(source.path.name, start)
+        if takers := [each for each in takers if not self._needs_its_folder(each, source.path.name, start)]:
+            return [replace(source, importer=self._one_of(source.path, takers, ":1"))]
+        whole.unrecognised.append(name)
+        return []
 
 
 def unused_platform(platform: str) -> str:

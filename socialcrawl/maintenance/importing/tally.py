@@ -18,7 +18,7 @@ _NOT_FOLLOWED = Gap(NOT_FOLLOWED, "the links and media of its posts have not bee
 class Tally:
     def __init__(self, source: Source, say: Callable[[str], None]) -> None:
         self.source, self._say = source, say
-        self.posts = self.problems = 0
+        self.posts = self.copies = self.problems = 0
         self.files: set[str] = set()  # that were taken
         self.offered: set[str] = set()
         self.left: Counter[str] = Counter()
@@ -65,5 +65,7 @@ class Tally:
     def lines(self, taken: str, left: str) -> Iterator[str]:
         span = f", from {self._first[:10]} to {self._last[:10]}" if self._first else ""
         yield f"  {taken} {self.posts:,} posts{span}" + (f", and {len(self.files):,} media files" if self.files else "")
+        if self.copies:
+            yield f"  {taken} {self.copies:,} later copies of posts, for their counts"
         yield from (f"  {taken} the list of {each.count:,} {each.name}" for each in self.listings)
         yield from (f"  {left} {count:,} {what}" for what, count in self.left.items() if count)

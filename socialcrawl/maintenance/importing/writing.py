@@ -1,14 +1,18 @@
 """Archives the new entries and media files of one source."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
-from socialcrawl.catalog.extract import segment_capture
+from socialcrawl.catalog.extract import read_entry, segment_capture
 from socialcrawl.harvest.committer import Committer
 from socialcrawl.harvest.planning import Planner
 from socialcrawl.maintenance.importing.media import UNWANTED, wanted_files
 from socialcrawl.maintenance.importing.reading import Batch
-from socialcrawl.maintenance.importing.sorting import sort_out
+from socialcrawl.maintenance.importing.sorting import NO_SUCH_POST, sort_out
+from socialcrawl.maintenance.importing.sources import Source
 from socialcrawl.maintenance.importing.tally import Tally
 from socialcrawl.plugin.importer import Entry, Unread
 from socialcrawl.plugin.model import Page, Ref
@@ -16,8 +20,10 @@ from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SEGMENT_HEADERS, Body, Exchange
 from socialcrawl.schema.tables import SEEDS, Seed
 from socialcrawl.schema.target import IMPORTED, CallTarget, Job, Target, Trail
+from socialcrawl.util.batches import batched
 from socialcrawl.util.terminal import printable
 
+_NOTICES = 5000  # that are read together
 _FILES_IN_A_COMMIT = 100
 _BYTES_IN_A_COMMIT = 32 << 20
 
@@ -32,9 +38,10 @@ def urls_with_files(batch: Batch) -> Iterator[str]:
 
 
 class Writer:
-    def __init__(self, committer: Committer, tally: Tally) -> None:
+    def __init__(self, committer: Committer, tally: Tally, notices: "EarlyNotices | None") -> None:
         self._committer, self._session = committer, committer.session
         self._tally, self._source = tally, tally.source
+        self._notices = notices
         self._damaged: set[str] = set()
 
     def write(self, batch: Batch) -> None:
@@ -43,7 +50,10 @@ class Writer:
             if new.entries:
                 self._note_seeds([entry for entry, _ in new.entries if entry.seed])
                 self._committer.take_now(self._segment(platform, new.entries))
+            if self._notices:
+                self._notices.keep(self._source, new.early)
             self._tally.left.update(new.left)
+            self._tally.copies += new.copies
             self._tally.add_posts(new.posts, urls_with_files(batch))
         if self._tally.offered:
             self._write_files(batch)
@@ -87,3 +97,34 @@ class Writer:
                 self._committer.take_now(*pending)
                 pending, size = [], 0
         self._committer.take_now(*pending)
+
+
+class EarlyNotices:
+    """Notices of deletion for posts that were not held when they were read. They wait on disk for the import's end."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE notices (source INTEGER, platform TEXT, data BLOB)")
+        self._sources: list[Source] = []
+
+    def keep(self, source: Source, entries: list[Entry]) -> None:
+        if entries and source not in self._sources[-1:]:
+            self._sources.append(source)
+        rows = ((len(self._sources) - 1, entry.platform, entry.data) for entry in entries)
+        self._db.executemany("INSERT INTO notices VALUES (?, ?, ?)", rows)
+
+    def apply(self, committer: Committer) -> int:
+        """Gives how many now concern a post."""
+        session, count = committer.session, 0
+        for number, same in groupby(self._db.execute("SELECT * FROM notices"), itemgetter(0)):
+            tally = Tally(source := self._sources[number], session.say)
+            for rows in batched(same, _NOTICES):
+                entries = [Entry(data, platform=platform) for _, platform, data in rows]
+                pages = [read_entry(session.plugins, source.importer, entry.data) for entry in entries]
+                Writer(committer, tally, None).write(Batch(list(zip(entries, pages, strict=True))))
+                count += len(rows)
+            count -= tally.left[NO_SUCH_POST]
+        return count
+
+    def close(self) -> None:
+        self._db.close()
