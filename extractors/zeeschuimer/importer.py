@@ -36,6 +36,11 @@ def _video_of(item: Json) -> Json:
     return dict(only(item, _VIDEO))
 
 
+def _time(stamp: float | None) -> str:
+    """It writes milliseconds. So small a number has been turned into seconds by another tool."""
+    return iso(stamp if stamp < 1e11 else stamp / 1000) if stamp else ""
+
+
 class Zeeschuimer(Importer):
     name = "zeeschuimer"
     platform = X
@@ -48,11 +53,13 @@ class Zeeschuimer(Importer):
         for entry in origin.json_entries(file):
             try:
                 line = read_json(entry.data.replace(b"\0", b""))
+                if not isinstance(line, dict):
+                    raise ValueError("it is no item; Zeeschuimer writes one object a line")
                 about, item = (line["__import_meta"], line) if "__import_meta" in line else (line, line["data"])
                 if not (platform := _SITES.get(site := about["source_platform"])):
                     others[str(site)[:40]] += 1
                     continue
-                collected = iso(about["timestamp_collected"] / 1000) if about.get("timestamp_collected") else ""
+                collected = _time(about.get("timestamp_collected"))
                 kept = status_of(item) if platform == X else _video_of(item)
                 yield Entry(origin.marked(kept, _TOOL, collected), entry.line, platform=platform)
             except LeftOut as left:
