@@ -19,6 +19,7 @@ from socialcrawl.schema.exchange import Exchange
 from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED, RENDERED, SCREENSHOT, TEXT, Rendering, Way
 from socialcrawl.schema.target import Job, PageTarget
 from socialcrawl.util import urls
+from socialcrawl.util.memory import release_memory
 
 SHELL_CHARACTERS = 200  # a page with scripts and less text is a shell
 _PAGES = ("text/html", "application/xhtml+xml")
@@ -30,6 +31,7 @@ _MOUNT_POINT = re.compile(
 _MENU_CHARACTERS = 3000  # that a page with such an element may have, and be a shell all the same
 _THIN_CHARACTERS = 100  # of content. With less, a shell may show no more than an error
 _FEW_WORDS = 5
+_RELEASE_EVERY = 25  # renders. Screenshots leave holes in the heap
 _ARTICLE_CHARACTERS = 400
 _PARAGRAPHS, _LINKS = 8, 15  # a page with so many is not read to see whether it is a shell
 
@@ -43,6 +45,7 @@ class Renderer:
         self._lessons = Lessons()
         self._shared = SharedFiles()
         self._has_warned = False
+        self._renders = 0
 
     async def close(self) -> None:
         await self._browser.close()
@@ -107,6 +110,9 @@ class Renderer:
     ) -> Rendering:
         requests, lesson = PageRequests(client, exchange, self._shared), self._lessons.of(urls.site(job.url), is_shell)
         is_wanted = is_shell or way is not Way.SAMPLE
+        self._renders += 1
+        if not self._renders % _RELEASE_EVERY:
+            release_memory()
         try:
             rendered = await self._browser.render(
                 urls.with_route(job.url), requests.serve, await client.cookies(), behaviours
