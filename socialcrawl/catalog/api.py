@@ -15,13 +15,16 @@ from socialcrawl.catalog.counts import (
 from socialcrawl.catalog.discovery import Discovery
 from socialcrawl.catalog.posts import Catalog
 from socialcrawl.catalog.sightings import note_listed
+from socialcrawl.catalog.signed import keep_known_urls
 from socialcrawl.config.guard import PluginFault
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import WITHDRAWN, Frontier
 from socialcrawl.plugin.model import Account, Page
 from socialcrawl.plugin.platform import (
+    NotPermitted,
     NotThisPlatform,
     QueueStopped,
+    QuotaSpent,
     RateLimited,
     Refused,
     Stopped,
@@ -30,12 +33,13 @@ from socialcrawl.plugin.platform import (
     Unavailable,
 )
 from socialcrawl.schema.capture import UNEDITED, Capture
+from socialcrawl.schema.causes import PERMISSION
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
 from socialcrawl.schema.history import CLOSED
-from socialcrawl.schema.keys import AccountKey
-from socialcrawl.schema.tables import ACCOUNTS, HeldAccount
-from socialcrawl.schema.tally import decision
+from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
+from socialcrawl.schema.tally import GUESSED, decision
 from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, LookupTarget, Paging
 from socialcrawl.store.lookup import bound_account
 
@@ -60,6 +64,8 @@ class ApiIntake:
                 self._frontier.reject(self._frontier.entry(target), capture.refusal)
             return
         in_scope, before = True, self._changes.harvest.posts
+        if page is not None:
+            keep_known_urls(self._frontier, targets[0].platform, page)
         if isinstance(targets[0], AuditTarget):
             take_audit(self._frontier, self._discovery, self._catalog, capture)
         elif page is not None:
@@ -112,7 +118,10 @@ class ApiIntake:
         if capture.exchange.remains and isinstance(target, CallTarget) and target.ref.kind == "timeline":
             count_erased(self._frontier, target, page)
         answered = with_new_replies(self._changes, target, page)
+        asked = self._held(target, page) if target.ref.kind == "post" else []
+        completed = {held.key for held in asked if held.post.is_outline}  # and so counted already
         fresh = catalog.add_posts(capture.job.calls, page, capture)
+        self._complete_outlines(target, page)
         for held in answered:
             self._discovery.thread(held)
         verdict = None
@@ -130,10 +139,24 @@ class ApiIntake:
         for held in fresh:
             catalog.consider(held)
         if fresh:
-            self._changes.edit_harvest().posts += len(fresh)
+            self._changes.edit_harvest().posts += sum(held.key not in completed for held in fresh)
+        if target.platform not in self._changes.harvest.without_files and any(held.post.lacks_file for held in fresh):
+            harvest = self._changes.edit_harvest()
+            harvest.without_files = [*harvest.without_files, target.platform]
         self._discovery.listed_by(target, page, capture.exchange.url)
         note_listed(catalog.observer, self._changes, target, page)
         return verdict is None or verdict.accepted
+
+    def _held(self, target: ApiTarget, page: Page) -> list[HeldPost]:
+        keys = [PostKey(target.platform, post.id) for post in page.posts]
+        self._changes.fetch(POSTS, keys)
+        return [held for key in keys if (held := self._changes.get(POSTS, key))]
+
+    def _complete_outlines(self, target: ApiTarget, page: Page) -> None:
+        """An outline is too little to judge a new post by, or to show that one has been edited or answered."""
+        needs = {post.id: post.needs for post in page.posts if post.is_outline}
+        for held in self._held(target, page) if needs else ():
+            self._discovery.complete(held, needs.get(held.post.id, ()))
 
     def _find_seed_account(self, target: CallTarget, page: Page) -> None:
         """A platform with no lookup asks for a timeline by the seed's own words, so its posts say whose it is."""
@@ -154,6 +177,8 @@ class ApiIntake:
             if held and (alone or target.value.removeprefix("id:") in (id, held.account.handle.lower())):
                 if not target.by:
                     entry.leads_to = self._discovery.found(target, held, entry.votes) if target.then else ""
+                    if target.is_seed and self._frontier.plugins.platforms[target.platform].guess(target.wanted):
+                        self._changes.tally[GUESSED.name(target.platform)] += 1
                 if target.is_seed and held.account.moved_to:
                     entry.gaps = [*entry.gaps, Gap("moved", f"it has moved to {held.account.moved_to}")]
                 self._frontier.succeed(entry, entry.status)
@@ -231,7 +256,8 @@ class ApiIntake:
             frontier.leave(entry, paging.gap("network", str(failure), step), entry.status)
         elif isinstance(failure, QueueStopped | RateLimited):
             reason = f"the rate limit does not lift ({failure})" if isinstance(failure, RateLimited) else str(failure)
-            frontier.queue(frontier.queue_name(target), target.platform).halted = reason
+            queue = frontier.queue(frontier.queue_name(target), target.platform)
+            queue.halted, queue.is_spent = reason, isinstance(failure, QuotaSpent)
         elif isinstance(failure, Stopped):
             harvest = self._changes.edit_harvest()
             harvest.halted = harvest.halted | {target.platform: str(failure)}
@@ -245,6 +271,8 @@ class ApiIntake:
         elif isinstance(failure, Unavailable | NotThisPlatform):
             if isinstance(target, LookupTarget) and target.by:  # its list has been asked for too, and will say so
                 frontier.succeed(entry, entry.status, str(failure))
+            elif isinstance(failure, NotPermitted):
+                frontier.fail(entry, paging.gap(PERMISSION, str(failure), step), entry.status)
             elif isinstance(target, LookupTarget) and not isinstance(failure, Refused):
                 self._unavailable(entry, str(failure))
             elif step.cursor and (onward := paging.without_cursor(step)):  # cursors are only hints

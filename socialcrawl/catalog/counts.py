@@ -145,7 +145,11 @@ def reconcile_thread(frontier: Frontier, entry: Entry, target: CallTarget, page:
     if root is None:
         return
     top = next((post for post in page.posts if post.id == root.post.id), root.post)
-    if top.reply_count and (held := found(top)) < top.reply_count:
+    held = found(top)
+    if frontier.plugins.platforms[target.platform].counts_whole_threads and not top.reply_to:
+        # Each of these has a list of its own, which answers for its count.
+        held += sum(each.post.reply_count or 0 for each in changes.store.scan(POSTS, "parent", root.key))
+    if top.reply_count and held < top.reply_count:
         entry.gaps.append(_count_gap(held, top.reply_count, f"replies to {top.url}", page.doubt))
     waiting = [] if frontier.plugins.endpoint(target.ref).price else [top]
     below = {top.id}  # a server may list a circle

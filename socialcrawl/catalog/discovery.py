@@ -213,7 +213,12 @@ class Discovery:
     def avatar(self, held: HeldAccount, url: str) -> None:
         """A seed's new one, which no new post may bring along."""
         if held.seed and not self._is_withdrawn(held) and (clean := urls.clean(url)):
-            self.url(PageTarget("", Trail(held.seed, "IE", held.account.url), once=True, spare=True), clean)
+            way = PageTarget("", Trail(held.seed, "IE", held.account.url), once=True, spare=True)
+            self.url(self._for_file(held.platform, way, clean), clean)
+
+    def _for_file(self, platform: str, way: PageTarget, url: str) -> PageTarget:
+        unsigned = self._plugins.platforms[platform].unsigned(url)
+        return replace(way, unsigned=unsigned, once=True) if unsigned else way
 
     def thread(self, held: HeldPost) -> None:
         post, threads = held.post, self._settings.discover.threads
@@ -229,13 +234,15 @@ class Discovery:
                 yield other
 
     def _media_and_links(self, trail: Trail, post: Post, author: HeldAccount | None, trusted: bool) -> None:
-        web = self._settings.web
+        assert trail.post is not None
+        web, platform = self._settings.web, trail.post.platform
         embed = PageTarget("", trail.step("E"), once=not web.recapture)
         for media in post.media:
             if url := urls.clean(media.url):
-                self.url(replace(embed, fallback=urls.clean(media.fallback) or "") if media.fallback else embed, url)
+                way = replace(embed, fallback=urls.clean(media.fallback) or "") if media.fallback else embed
+                self.url(self._for_file(platform, way, url), url)
         if author and author.account.avatar and (avatar := urls.clean(author.account.avatar)):
-            self.url(replace(embed, spare=not author.seed), avatar, is_avatar=True)
+            self.url(self._for_file(platform, replace(embed, spare=not author.seed), avatar), avatar, is_avatar=True)
         judged = self._plugins.rules.judges_pages and not (trusted and not self._settings.scope.judge_seeds)
         for link in post.links:
             way = replace(embed, trail=trail.step("L"), left=web.hops, judged=judged)
@@ -343,7 +350,11 @@ class Discovery:
     def _platform_ref(self, target: PageTarget) -> Ref | None:
         """What a URL is on a platform that can be asked. Any other URL is a web page."""
         ref = self.note_url_alias(target.url)
+        if ref and self.withdrawals.erased.has_ref(ref) and self._plugins.platforms[ref.platform].links_are_pages:
+            return ref  # which `url` passes over
         if ref is None or self._plugins.platforms[ref.platform].missing_credentials(ref.kind, ref.value):
+            return None
+        if self._plugins.platforms[ref.platform].links_are_pages:
             return None
         # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.
         if self._plugins.platforms[ref.platform].federated:

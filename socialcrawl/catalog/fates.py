@@ -57,7 +57,12 @@ class Fates:
             entry = self._reader.get(ENTRIES, url)
             if not (entry and entry.record) and not is_medium and (alias := self._reader.get(URL_ALIASES, url)):
                 needs.add(entry.leads_to if entry else "")
-                return self._on_platform(alias.ref, needs)
+                fate, platform = (
+                    self._on_platform(alias.ref, needs),
+                    self._opened.plugins.platforms.get(alias.ref.platform),
+                )
+                if not (fate.missing == ABSENT and platform and platform.links_are_pages):
+                    return fate
             if entry is None or not isinstance(entry.target, PageTarget):
                 return Fate("it was not asked for")
             if not (entry.captured and entry.record) or entry.refused or (is_medium and entry.instead):

@@ -32,13 +32,17 @@ def seeds(files: tuple[str, ...], as_json: bool, strict: bool, **params: Any) ->
         if strict and found.problems:
             raise InputError(f"{found.problems} bad lines, and --strict is set")
         for seed in found:
+            platform = plugins.platforms.get(seed.ref.platform)
+            guess = platform.guess(seed.ref) if platform else ""
             if as_json:
                 row = {"file": seed.file, "line": seed.line, **msgspec.structs.asdict(seed.ref)}
+                row |= {"guess": guess} if guess else {}
                 sys.stdout.buffer.write(
                     msgspec.json.encode(row | ({"metadata": seed.metadata} if seed.metadata else {})) + b"\n"
                 )
             else:
                 line = f"{seed.file}:{seed.line}: {seed.ref.platform} {seed.ref.kind} {seed.ref.value}"
+                line += f" (a guess: {guess})" if guess else ""
                 sys.stdout.write(f"{line if is_readable(line) else printable(line)}\n")
         sys.stdout.flush()
         say(found.account())

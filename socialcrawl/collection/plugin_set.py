@@ -55,7 +55,12 @@ def _closed_harvests(collection: Collection) -> Iterator[Harvest]:
 
 def _of_format_1(harvests: Sequence[Harvest], store: Store | None) -> list[PluginInfo]:
     """Format 1 used all that was installed, and kept no list. One that has gone is known only by its traces."""
-    default = registry.default_set()
+    # A platform whose links are pages is newer than format 1, where its seeds were pages too.
+    default = [
+        plugin.info
+        for plugin in _loading(registry.default_set())
+        if not getattr(plugin.load(), "links_are_pages", False)
+    ]
     certain = [info for info in default if info.package == registry.BUNDLED or info.kind == "extractor"]
     outside = [info for info in default if info not in certain and info.kind == "rule"]
     rules = _rules_in_digest(harvests[-1], certain, outside)

@@ -12,7 +12,7 @@ from socialcrawl.config.page_check import checked_page
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.erasing import Erased
 from socialcrawl.plugin.model import Account, Mention, Page, Post, Ref
-from socialcrawl.plugin.platform import Auth, Failure, Login, Platform, Query
+from socialcrawl.plugin.platform import Auth, Failure, Login, Platform, Query, Quota
 from socialcrawl.plugin.reply import Reply
 from socialcrawl.plugin.stream import Sifted, Stream, StreamSeed
 from socialcrawl.util import urls
@@ -37,7 +37,10 @@ class GuardedPlatform(Guarded[Platform]):
         self.hosts, self.quick_hosts = platform.hosts, platform.quick_hosts
         self.domain_handles, self.takes_bare_handles = platform.domain_handles, platform.takes_bare_handles
         self.has_opt_out, self.federated = platform.has_opt_out, platform.federated
-        self.quotas, self.unknowable = platform.quotas, platform.unknowable
+        self.quotas = [_as_set(quota, options) for quota in platform.quotas]
+        self.unknowable, self.files_left_out = platform.unknowable, platform.files_left_out
+        self.links_are_pages, self.counts_whole_threads = platform.links_are_pages, platform.counts_whole_threads
+        self.signs = cls.unsigned is not Platform.unsigned
         self.counts_reposts, self.undated_edits = platform.counts_reposts, platform.undated_edits
         self.redacts = cls.redact is not Platform.redact
         self.charges = any(endpoint.price for endpoint in self.endpoints.values())
@@ -103,6 +106,12 @@ class GuardedPlatform(Guarded[Platform]):
 
     def missing_credentials(self, kind: str, value: str) -> str:
         return self._text("missing_credentials", lambda p: p.missing_credentials(kind, value))
+
+    def guess(self, ref: Ref) -> str:
+        return self._text("guess", lambda p: p.guess(ref))
+
+    def unsigned(self, url: str) -> str:
+        return self._text("unsigned", lambda p: p.unsigned(url)) if self.signs and url else ""
 
     def other_urls(self, url: str) -> list[str]:
         return self.call_or([], "other_urls", lambda p: [*filter(None, map(urls.clean, p.other_urls(url)))])
@@ -213,6 +222,10 @@ class GuardedStream(Guarded[Stream]):
 
     def backoff(self, attempt: int, status: int) -> float:
         return self.call_or(60.0, "backoff", lambda s: checked(s.backoff(attempt, status), float))
+
+
+def _as_set(quota: Quota, options: Any) -> Quota:
+    return replace(quota, units=getattr(options, quota.setting)) if quota.setting else quota
 
 
 def as_call(call: Call | str) -> Call:

@@ -97,7 +97,9 @@ def _check_class(found: Any, bases: tuple[type, ...]) -> None:
 
 def _check_platform(platform: type[Platform]) -> None:
     endpoints = checked(platform.endpoints, dict[str, Endpoint])
-    checked(platform.quotas, list[Quota])
+    for quota in checked(platform.quotas, list[Quota]):
+        if quota.setting and not (platform.Options and quota.setting in platform.Options.__struct_fields__):
+            raise TypeError(f"a quota names the setting {quota.setting}, which its Options lack")
     for texts in (
         platform.also_called,
         platform.credentials,

@@ -2,16 +2,24 @@
 
 from typing import IO
 
+from socialcrawl.collection.subjects import handle_key
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.frontier.frontier import url_verdict
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
-from socialcrawl.reports.seeds import seed_outcomes
+from socialcrawl.reports.seeds import SeedOutcome, seed_outcomes
+from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED
 from socialcrawl.schema.tables import SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import urls
+
+
+def _is_withdrawn(selector: Selector, outcome: SeedOutcome) -> bool:
+    ref, withdrawals = outcome.seed.ref, selector.opened.withdrawals
+    account = outcome.account.key if outcome.account else handle_key(ref.platform, ref.value)
+    return account in withdrawals or PostKey(ref.platform, ref.value) in withdrawals
 
 
 def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
@@ -23,14 +31,16 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
     def needs_login(url: str) -> bool:
         return any(urls.within(urls.host(url), host) for host in opened.plugins.login_hosts)
 
-    wanted = [
-        outcome.seed.ref.value
-        for outcome in seed_outcomes(opened.store)
-        if outcome.seed.ref.platform == WEB
-        and not by_posts
-        and selector.takes_seed(outcome.seed.ref)
-        and (outcome.state == "shell only" or (outcome.state != "harvested" and needs_login(outcome.seed.ref.value)))
-    ]
+    def page_to_get(outcome: SeedOutcome) -> str:
+        ref, state = outcome.seed.ref, outcome.state
+        if ref.platform == WEB:
+            return ref.value if state == "shell only" or (state != "harvested" and needs_login(ref.value)) else ""
+        platform = opened.plugins.platforms.get(ref.platform)
+        url = platform.web_url(ref) if platform and state in ("failed", "not harvested") else ""
+        return url if needs_login(url) and not _is_withdrawn(selector, outcome) else ""
+
+    outcomes = () if by_posts else seed_outcomes(opened.store)
+    wanted = [url for each in outcomes if selector.takes_seed(each.seed.ref) and (url := page_to_get(each))]
     seeds = {str(seed.ref): seed.ref for seed in opened.store.scan(SEEDS)}
     latest = latest_harvest(opened.store)
     for gap in Missing(opened, latest) if latest else ():

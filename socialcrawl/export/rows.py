@@ -16,7 +16,7 @@ from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.schema.history import POST_COUNTS, post_counts
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import POST_ALIASES, HeldPost
-from socialcrawl.util import times
+from socialcrawl.util import times, urls
 from socialcrawl.util.batches import batched
 
 COLUMNS = (
@@ -131,6 +131,16 @@ class Ids(Exporter):
 
     def write(self, export: Export, out: IO[bytes]) -> None:
         out.writelines(f"{exported.post.latest_id}\n".encode() for exported in export.posts())
+
+
+class Videos(Exporter):
+    """The pages of the posts whose files no API gives."""
+
+    name = "videos"
+
+    def write(self, export: Export, out: IO[bytes]) -> None:
+        pages = (urls.clean(exported.post.url) for exported in export.posts() if exported.post.lacks_file)
+        out.writelines(f"{url}\n".encode() for url in pages if url)
 
 
 class Csv(CatalogExporter):

@@ -8,7 +8,7 @@ from socialcrawl.export.rows import write_csv_rows
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
-from socialcrawl.reports.seeds import SeedOutcome, seed_outcomes
+from socialcrawl.reports.seeds import SeedOutcome, guess_note, seed_outcomes
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times
@@ -44,6 +44,8 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
         if not _is_selected(selector, ref, outcome, has_posts=bool(posts[owner])):
             continue
         selector.counts["seeds"] += 1
+        if guess := guess_note(opened.plugins, ref, outcome.account):
+            details[seed].append(guess)
         yield [
             seed, ref.platform, outcome.name, outcome.state, posts[owner], account and account.account.post_count,
             newest.get(owner, ""), started.get(outcome.last_success, ""),

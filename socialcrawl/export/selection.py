@@ -14,6 +14,7 @@ from socialcrawl.collection.subjects import subject_name
 from socialcrawl.plugin.exporter import Export, Exporter
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import Missing
+from socialcrawl.schema.causes import NO_FILES
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import HARVESTS, POSTS, SEEDS, HeldPost
 from socialcrawl.store import Store
@@ -209,7 +210,7 @@ class Selector:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         if latest := latest_harvest(self.opened.store):
             for gap in Missing(self.opened, latest):
-                counts[gap.since]["minor" if gap.minor else gap.cause] += 1
+                counts[gap.since]["minor" if gap.minor and gap.cause != NO_FILES else gap.cause] += 1
             if not latest.finished:
                 counts[latest.id]["unfinished"] = 1
         return {id: found for id, found in counts.items() if id in (self.selection.harvests or [id])}

@@ -11,7 +11,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.frontier import WITHDRAWN, Frontier
 from socialcrawl.frontier.paging import Pager
-from socialcrawl.frontier.quotas import Quotas
+from socialcrawl.frontier.quotas import Quotas, allowed
 from socialcrawl.plugin.platform import Endpoint
 from socialcrawl.schema.entry import Entry, Gap, Outcome
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -178,12 +178,13 @@ class ApiScheduler:
             self._frontier.settle(entry, Outcome.CAPTURED, "already covered")
             raise _Settled
         quotas = Quotas(self._changes, platform, target.ref.kind, queue.name)
-        if used_up := quotas.used_up():
+        can_wait = bool(target.trail.depth) or (endpoint.can_wait and not target.is_seed)
+        if used_up := quotas.used_up(can_wait):
             until, quota = used_up
             if until - self._now > self._plugins.settings.politeness.max_wait:
-                raise self._leave(
-                    entry, "quota", f"{platform.name} allows {quota}; there is room again at {times.iso(until)}"
-                )
+                kept = f", of which {quota.kept:.0%} are kept for the seeds' lists" if can_wait and quota.kept else ""
+                detail = f"{platform.name} allows {allowed(platform, quota)}{kept}"
+                raise self._leave(entry, "quota", f"{detail}; there is room again at {times.iso(until)}")
             self._frontier.queue(queue.name).not_before = until
             return None
         if endpoint.price and self._changes.harvest.silent.get(target.platform) and self._is_probing(target.platform):
@@ -231,7 +232,7 @@ class ApiScheduler:
         if missing := self._plugins.platforms[target.platform].missing_credentials(target.ref.kind, target.ref.value):
             raise self._leave(entry, "credentials", f"set {missing}")
         if reason := self._halt(queue):
-            raise self._leave(entry, "stopped", reason)
+            raise self._leave(entry, "quota" if queue.is_spent and reason == queue.halted else "stopped", reason)
         if limits.posts is not None and harvest.posts >= limits.posts:
             raise self._leave(entry, "limit", f"limits.posts = {limits.posts} was reached")
         discovered = self._is_new_account(entry) or (_leads_to_list(target) and target.trail.depth)

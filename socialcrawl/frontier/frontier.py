@@ -35,6 +35,7 @@ from socialcrawl.util import times, urls
 WITHDRAWN = Verdict(False, "it has been withdrawn", "withdrawals")
 _NOT_BOUGHT = Gap("unexplained", "version 0.1.0 did not ask for it, and it is not free", on_request=True)
 _AFTER_ALL_TIMES = 1 << 33
+_CAN_WAIT = 1 << 19  # a rank below that of any page
 _LONGEST_PAUSE = 300  # seconds that politeness can ask for, beside a server's own waits
 
 
@@ -254,6 +255,7 @@ class Frontier:
         queue = self.changes.get(QUEUES, name) or Queue(name, platform)
         if queue.harvest != self.changes.harvest_id:
             queue.harvest, queue.fetched, queue.halted, queue.page_size = self.changes.harvest_id, 0, "", 0
+            queue.is_spent = False
         if queue.touched != self._now:
             # A run whose clock was ahead must not hold up those after it.
             ahead = max(0, queue.touched - self._now)
@@ -285,11 +287,15 @@ class Frontier:
         if isinstance(target, RobotsTarget):
             return 0, 0
         if isinstance(target, PageTarget):
+            if target.unsigned:  # before it expires
+                return 0, 1
             if left_out := entry.known.get("limit"):  # or a host's limit would cost the same pages each time
                 return 0, int(times.seconds(times.from_digits(left_out)))
             # A page's embeds and redirects go before the next page, so that it is captured as one moment.
             return 0, _AFTER_ALL_TIMES + 2 * trail.hops.count("L") + trail.hops.endswith("L")
         page = target.paging.page if target.paging else 0
+        if not target.is_seed and self.plugins.can_ask(target.ref) and self.plugins.endpoint(target.ref).can_wait:
+            page += _CAN_WAIT
         if trail.depth:
             return Tier.DISCOVERY, (min(trail.depth, 0xFFF) << 20) + page
         if page or not target.is_seed or target.ref.kind == "followers":

@@ -20,8 +20,10 @@ def is_platform_url(plugins: Plugins, url: str) -> bool:
         ref = plugins.recognise(url)
     except ValueError:
         return True
-    # A look-alike that was captured as a web page is one.
-    return ref is not None and not plugins.platforms[ref.platform].federated
+    if ref is None:
+        return False
+    platform = plugins.platforms[ref.platform]
+    return not (platform.federated or platform.links_are_pages)  # what was captured as a web page is one
 
 
 def is_for_heritrix(plugins: Plugins, entry: Entry) -> bool:

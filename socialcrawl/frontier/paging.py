@@ -328,7 +328,10 @@ class Pager:
     def _check_cap(self, step: Paging, gained: int) -> None:
         cap = self.endpoint.cap
         if cap and gained + (self.marks.posts if step.after is None else step.taken) >= 0.95 * cap:
-            self._lose(self._hole_gap("cap", f"the API gives only the newest {cap:,} posts", step))
+            if why := self.endpoint.why_capped:
+                self._lose(self._hole_gap("cap", why, replace(step, floor=step.before or self.marks.newest + 1)))
+            else:
+                self._lose(self._hole_gap("cap", f"the API gives only the newest {cap:,} posts", step))
 
     def _next_hole(self, step: Paging, now: float) -> Paging | None:
         if step.deep or not self.marks.deep:

@@ -16,6 +16,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier import money
 from socialcrawl.frontier.api_scheduler import pager, post_limit
 from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.frontier.quotas import balance, budgets
 from socialcrawl.harvest.inputs import RunOptions, prepared
 from socialcrawl.schema.tables import HARVESTS, Harvest
 from socialcrawl.schema.target import Job, Target, WebTarget
@@ -36,6 +37,7 @@ def dry_run(options: RunOptions) -> Iterator[str]:
         harvest.since, harvest.until = options.since, options.until or harvest.until
         missing: Counter[str] = Counter()
         opening = 0
+        units: Counter[tuple[str, str]] = Counter()  # by platform and kind
         for batch in batched(seeds, 2000):
             frontier = Frontier(Changes(store, harvest.id), plugins, Withdrawals(collection))
             frontier.changes.put(HARVESTS, harvest)
@@ -44,6 +46,8 @@ def dry_run(options: RunOptions) -> Iterator[str]:
                 discovery.seed(seed)
             for job in _first_calls(frontier, missing):
                 price = 0 if job.is_web else plugins.endpoint(job.target.ref).price
+                if not job.is_web:
+                    units[job.target.platform, job.target.ref.kind] += plugins.endpoint(job.target.ref).units
                 opening += (cost := job.size * money.micro(price))
                 yield f"{job.call.verb if job.call else 'GET'} {job.url}" + (
                     f" (at most {money.dollars(cost)})" if cost else ""
@@ -51,6 +55,7 @@ def dry_run(options: RunOptions) -> Iterator[str]:
         yield seeds.account()
         for variables, count in missing.items():
             yield f"Missing credentials for {count:,} seeds: set {variables}"
+        yield from _quota_lines(Changes(store, harvest.id), plugins, units)
         yield from price_lines(plugins)
         yield _ceiling(plugins, harvest, opening)
 
@@ -78,6 +83,14 @@ def _first_calls(frontier: Frontier, missing: Counter[str]) -> Iterator[Job]:
         job.call = plugins.platforms[job.target.platform].request(job.query)
         job.url = job.call.url
         yield job
+
+
+def _quota_lines(changes: Changes, plugins: Plugins, units: Counter[tuple[str, str]]) -> Iterator[str]:
+    for name in dict.fromkeys(name for name, _ in units):
+        platform = plugins.platforms[name]
+        for quota, used in budgets(changes, platform):
+            first = sum(units[name, kind] for kind in quota.kinds or platform.endpoints)
+            yield f"{balance(platform, quota, used)}. The first calls take {first:,}, and the harvest at most what is left."
 
 
 def _ceiling(plugins: Plugins, harvest: Harvest, opening: int) -> str:

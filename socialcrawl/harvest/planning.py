@@ -62,7 +62,7 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
             harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent
             harvest.unanswered_before = last.unanswered_before + last.unanswered
-            harvest.silent = last.silent
+            harvest.silent, harvest.without_files = last.silent, last.without_files
             harvest.gaps = [(subject, replace(gap, since=gap.since or last.id)) for subject, gap in last.gaps]
             harvest.known = {gap.id: gap.since for gap in harvest_gaps(store, last)}
         store.put(HARVESTS, [harvest])

@@ -6,8 +6,10 @@ from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.ways import wishes
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of
-from socialcrawl.schema.tables import SEEDS
-from socialcrawl.schema.target import NO_TIME, ApiTarget, LookupTarget, PageTarget
+from socialcrawl.schema.keys import call_key
+from socialcrawl.schema.tables import ENTRIES, POSTS, SEEDS
+from socialcrawl.schema.target import NO_TIME, ApiTarget, LookupTarget, PageTarget, Trail
+from socialcrawl.util import times, urls
 
 
 def try_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
@@ -36,6 +38,13 @@ def _page_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
     changes = intake.changes
     known = intake.frontier.reopened(entry).known
     found = wishes(changes.store, entry, opened.still_wants_page)
+    if isinstance(entry.target, PageTarget) and entry.target.unsigned and gaps_of(entry):
+        # Its signature may have expired. It stays missing until a reply brings a new one.
+        for wish in found:
+            _post_again(opened, wish.start.target.key, wish.trail, intake)
+        entry.failures, entry.known = entry.failures + 1, known
+        intake.frontier.finish(entry, entry.status, entry.note)
+        return
     for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
         assert isinstance(start.target, PageTarget)
         earlier = start.known
@@ -45,6 +54,21 @@ def _page_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
         if start.target.key != entry.target.key:
             intake.frontier.admit()
             intake.frontier.entry(target).known = known | earlier
+
+
+def _post_again(opened: OpenCollection, url: str, trail: Trail, intake: Intake) -> None:
+    """Repeat the call that gave a medium's post. A list is read again down to it."""
+    changes, plugins = intake.changes, intake.frontier.plugins
+    held = changes.get(POSTS, trail.post) if trail.post else None
+    if not (held and url in (urls.clean(media.url) for media in held.media) and plugins.can_ask(held.source)):
+        return  # an avatar comes with the next profile
+    if source := changes.get(ENTRIES, call_key(held.source)):
+        clock = plugins.endpoint(held.source).clock
+        if clock and source.marks:
+            source.marks.forget_from(clock.position(times.seconds(held.post.created_at)) if held.post.created_at else 0)
+            changes.put(ENTRIES, source)
+        if not source.queue or (clock and source.call.paging):
+            try_again(opened, source, intake)
 
 
 def can_be_mended(entry: Entry) -> bool:

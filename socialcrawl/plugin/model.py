@@ -126,6 +126,8 @@ class Post(Struct, omit_defaults=True):
     repost_count: int | None = None
     quote_count: int | None = None
     includes: list[Included] = []  # it is withdrawn with any of them
+    is_outline: bool = False  # a list's short form. Its `needs` give the whole, whose place it never takes
+    lacks_file: bool = False  # it has a video or photo of which the API gives no file; see Platform.files_left_out
 
     @property
     def latest_id(self) -> str:

@@ -49,17 +49,29 @@ class Endpoint(Struct, frozen=True):
     backdated: bool = False  # posts come in the order of their arrival, so an old date may stand among new ones
     cuts_pages: bool = False  # a page may be cut short and call itself the last, so one more is asked for
     ignores_after: bool = False  # no lower bound is sent, so the list ends only where its posts do
+    can_wait: bool = False  # it comes after the other calls of its queue, and leaves Quota.kept alone
+    why_capped: str = ""  # what to say at `cap`, if the API then leaves out posts of any age
 
 
 class Quota(Struct, frozen=True):
-    """At most `units` in any span of `seconds`. A federated platform has each quota once for each queue."""
+    """At most `units` in any span of `seconds`. A federated platform has each quota once for each queue.
+
+    One with a `setting` is a budget: dry runs, summaries and reports account for it.
+    """
 
     units: int
     seconds: float
     kinds: tuple[str, ...] = ()  # the calls that count; all, unless given
+    setting: str = ""  # the field of the platform's Options that takes the place of `units`
+    counted_in: str = "units"
+    zone: str = ""  # it is for a day that ends at midnight in this IANA time zone
+    kept: float = 0  # the share that is not for discovered accounts, nor for calls that can wait
 
     def __str__(self) -> str:
-        return f"{self.units:,} in {self.seconds:,g} s" + (f" for {', '.join(self.kinds)}" if self.kinds else "")
+        span = "a day" if self.zone else f"in {self.seconds:,g} s"
+        if self.setting:
+            return f"{self.units:,} {self.counted_in} {span}"
+        return f"{self.units:,} {span}" + (f" for {', '.join(self.kinds)}" if self.kinds else "")
 
 
 class Query(Struct, frozen=True):
@@ -121,6 +133,10 @@ class Refused(Unavailable):
     """An error that the plugin does not know. It says nothing of what was asked for."""
 
 
+class NotPermitted(Refused):
+    """These credentials may not read it. Say what is needed."""
+
+
 class TooOld(Failure):
     """A bound lies further back than the API reaches."""
 
@@ -135,6 +151,10 @@ class Stopped(Failure):
 
 class QueueStopped(Stopped):
     """As Stopped, for this queue only."""
+
+
+class QuotaSpent(QueueStopped):
+    """The server says that a long quota is used up. What the queue holds is left to later harvests."""
 
 
 class Platform(ABC):
@@ -155,6 +175,9 @@ class Platform(ABC):
     undated_edits: ClassVar[bool] = False  # so other media or links in a post that is held tell of an edit
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
     takes_bare_handles: ClassVar[bool] = False  # @name is its own where `seeds.platform` is not set
+    links_are_pages: ClassVar[bool] = False  # a link to one of its pages is captured as one, and leads to no call
+    counts_whole_threads: ClassVar[bool] = False  # the reply_count of a first post takes in the replies to replies
+    files_left_out: ClassVar[str] = ""  # the gap that is stated once a post with `lacks_file` is held
     quotas: ClassVar[tuple[Quota, ...]] = ()
     unknowable: ClassVar[tuple[str, ...]] = ()  # what a harvest of it may lack without knowing; shown in reports
     Options: ClassVar[type[Struct] | None] = None  # its section of socialcrawl.toml
@@ -196,6 +219,14 @@ class Platform(ABC):
     def other_urls(self, url: str) -> Iterable[str]:
         """Other spellings under which readers will look for the view at `url`."""
         return ()
+
+    def guess(self, ref: Ref) -> str:
+        """Why the account that this seed finds may not be the one that is meant; empty if it is sure to be."""
+        return ""
+
+    def unsigned(self, url: str) -> str:
+        """What stays the same in a medium's or an avatar's URL that is signed and expires; empty for any other."""
+        return ""
 
     def redact(self, reply: Reply) -> bytes:
         """The body as it may be archived and parsed. Also given each message of a stream, as a reply of its own."""

@@ -7,8 +7,8 @@ from itertools import groupby
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.reports.gap_names import GapName
 from socialcrawl.reports.gaps import Missing, NamedGap
-from socialcrawl.reports.wording import minor_line
-from socialcrawl.schema.causes import CAUSES
+from socialcrawl.reports.wording import minor_line, stated_line
+from socialcrawl.schema.causes import CAUSES, NO_FILES
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import InputError
 
@@ -26,6 +26,7 @@ class GapList:
         self.gaps: list[NamedGap] = []
         self._minor: Counter[str] = Counter()
         self._acknowledged = 0
+        self._stated: list[str] = []
         causes = {name for name in names if name in CAUSES}
         named = [GapName(opened, name) for name in names if name not in (*causes, EVERYTHING)]
         met: set[GapName] = set()
@@ -38,6 +39,8 @@ class GapList:
                 self.gaps.append(gap)
             elif gap.acknowledged:
                 self._acknowledged += 1
+            elif gap.cause == NO_FILES:
+                self._stated.append(str(gap))
             else:
                 self._minor[gap.kind] += 1
         self._is_narrowed = bool(named or causes)
@@ -61,13 +64,14 @@ class GapList:
             for gap in gaps:
                 note = f"; acknowledged {gap.acknowledged}" if gap.acknowledged else ""
                 yield f"  {gap.id}  {gap}; since {gap.since[:4]}-{gap.since[4:6]}-{gap.since[6:8]}{note}"
+        yield from map(stated_line, self._stated)
         if self._minor:
             yield f"{minor_line(dict(self._minor.most_common()))}. --all lists them."
         if self._acknowledged:
             yield f"Acknowledged gaps: {self._acknowledged:,}. --all lists them."
         if self._harvest and not self._harvest.finished:
             yield f"Harvest {self._harvest.id} is not finished. What it has yet to fetch is missing too."
-        elif not (self.gaps or self._minor or self._acknowledged):
+        elif not (self.gaps or self._minor or self._acknowledged or self._stated):
             yield "No gap matches." if self._is_narrowed else "No known gaps." if self._harvest else "No harvest yet."
 
     def record(self, event: str, reason: str) -> list[NamedGap]:

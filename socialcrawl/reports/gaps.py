@@ -18,7 +18,7 @@ from socialcrawl.frontier.money import dollars, micro
 from socialcrawl.frontier.ways import Wish, wishes
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import seed_outcome, seed_outcomes
-from socialcrawl.schema.causes import NO_MEDIUM, NOT_IMPORTED, RANKS
+from socialcrawl.schema.causes import NO_FILES, NO_MEDIUM, NOT_IMPORTED, RANKS
 from socialcrawl.schema.entry import Entry, Gap, gaps_of, is_minor
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, HARVESTS, POSTS, SEEDS, STANDING, WORKERS, Harvest
@@ -128,6 +128,7 @@ class Missing:
             found = _named("the collection", "", _NOT_MENDED)
             found.id, found.kind, found.since = gap_id("0.1.0"), "collection", self._last_full.id
             yield found
+        yield from self._files_left_out()
         yield from self._dropped_seeds()
         yield from self._restored()
         told: set[str] = set()
@@ -156,6 +157,17 @@ class Missing:
         """The latest harvest of the whole seed list."""
         harvests = (harvest for harvest in self._store.scan(HARVESTS) if harvest.kind in ("crawl", "stream"))
         return max(harvests, key=lambda harvest: harvest.id, default=self._harvest)
+
+    def _files_left_out(self) -> Iterator[NamedGap]:
+        """One for each platform. It is known beforehand, so it is stated each time and is never news."""
+        for name in self._harvest.without_files:
+            platform = self._opened.plugins.platforms.get(name)
+            detail = (platform and platform.files_left_out) or "its API gives no file of some videos or photos"
+            found = _named(name, "", Gap(NO_FILES, detail, final=True))
+            found.id, found.kind, found.minor = gap_id(name, NO_FILES), "collection", True
+            found.since = min(each.id for each in self._store.scan(HARVESTS) if name in each.without_files)
+            found.harvest = self._harvest.id
+            yield found
 
     def _dropped_seeds(self) -> Iterator[NamedGap]:
         dropped = Counter((seed.dropped, seed.file) for seed in self._store.scan(SEEDS) if seed.dropped)
@@ -231,7 +243,8 @@ class Missing:
             found.since = gap.since or known.get(gap.trouble, entry.harvest)
             found.harvest = gap.since or entry.harvest
             owner = seed if is_seed or start.target.platform == WEB else None
-            found.id = gap_id(start.target.key, owner, gap.trouble, found.since, is_event and gap.start)
+            unsigned = start.target.unsigned if isinstance(start.target, PageTarget) else ""
+            found.id = gap_id(unsigned or start.target.key, owner, gap.trouble, found.since, is_event and gap.start)
             found.minor = gap.minor or (not is_seed and is_minor(entry, gap))
             found.carried = not (gap.final or gap.on_request or entry.is_live)
             found.price = self._price(entry) if gap.on_request else ""

@@ -8,7 +8,7 @@ from socialcrawl.catalog.hashtags import Hashtags, harvested_posts
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.heritrix import LogTotals, most_first
-from socialcrawl.reports.seeds import SeedOutcome, seed_outcomes
+from socialcrawl.reports.seeds import SeedOutcome, guess_note, seed_outcomes
 from socialcrawl.reports.summary import SeedRow, Summary, unknowable
 from socialcrawl.reports.wording import summary_lines
 from socialcrawl.schema.entry import gaps_of
@@ -53,10 +53,10 @@ def add_overview(summary: Summary, opened: OpenCollection, totals: LogTotals | N
     troubled: list[SeedRow] = []
     sound: list[SeedRow] = []
     for outcome in seed_outcomes(opened.store) if summary.harvest.kind in ("crawl", "stream") else ():
-        details = "; ".join(
-            dict.fromkeys(gap.detail for entry in outcome.chain for gap in gaps_of(entry) if gap.cause != "count")
-        )
-        rows = sound if outcome.state == "harvested" else troubled
+        guess = guess_note(opened.plugins, outcome.seed.ref, outcome.account)
+        told = (gap.detail for entry in outcome.chain for gap in gaps_of(entry) if gap.cause != "count")
+        details = "; ".join(dict.fromkeys(filter(None, (*told, guess))))
+        rows = sound if outcome.state == "harvested" and not guess else troubled
         if len(rows) < MAX_SEEDS:
             ref, count = outcome.seed.ref, count_of(opened, outcome)
             rows.append(

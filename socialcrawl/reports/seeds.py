@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.causes import NO_MEDIUM
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of, is_minor
@@ -70,6 +71,14 @@ class SeedOutcome:
     @property
     def redirect(self) -> str:
         return self.chain[0].leads_to if self.chain and self.seed.ref.platform == WEB else ""
+
+
+def guess_note(plugins: Plugins, seed: Ref, account: HeldAccount | None) -> str:
+    """Empty unless the seed was matched to this account by a guess."""
+    why = account and plugins.can_ask(seed) and plugins.platforms[seed.platform].guess(seed)
+    if not (why and account):
+        return ""
+    return f"a guess: {why}. Check that it is {account.account.name or account.account.handle}, {account.account.url}"
 
 
 def entry_keys(ref: Ref) -> tuple[str, ...]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import msgspec
 
 from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.frontier.quotas import balance, budgets
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.overview import add_overview, status_lines
 from socialcrawl.reports.summary import Summary, count_gaps, summarise
 from socialcrawl.schema.tables import HARVESTS
-from socialcrawl.store.changes import log_file
+from socialcrawl.store.changes import Changes, log_file
 from socialcrawl.store.lookup import latest_harvest
 
 
@@ -36,3 +37,6 @@ def status_of(opened: OpenCollection) -> Iterator[str]:
         summary.running = collection.is_busy()
         add_overview(summary, opened, LogTotals(log) if log.exists() else None)
     yield from status_lines(summary)
+    for platform in opened.plugins.platforms.values():
+        taken = budgets(Changes(opened.store, ""), platform)
+        yield from (balance(platform, quota, used) for quota, used in taken if used)

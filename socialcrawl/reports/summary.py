@@ -13,6 +13,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.frontier.money import is_bound
 from socialcrawl.reports.gaps import Missing, NamedGap, tally
+from socialcrawl.schema.causes import NO_FILES
 from socialcrawl.schema.tables import FILES, HARVESTS, Harvest, WarcFile
 
 FORMAT = 1
@@ -64,6 +65,7 @@ class Summary(Struct):
     new_counts: dict[str, int] = {}  # the part of `gap_counts` that this harvest was the first to meet
     minor_counts: dict[str, int] = {}  # by what is missing
     acknowledged: int = 0
+    stated: list[str] = []  # gaps that are known beforehand
     untouched: int = 0  # open gaps that earlier harvests reported, and that this one could do nothing about
     findings: list[str] = []  # of an audit
     is_total_bound: bool = True  # no harvest so far can have been billed more than it booked
@@ -76,8 +78,8 @@ class Summary(Struct):
             return "finished with gaps"
         if self.untouched:
             return "finished with no new gaps"
-        if self.acknowledged or self.minor_counts:
-            kinds = (kind for kind, some in (("minor", self.minor_counts), ("acknowledged", self.acknowledged)) if some)
+        lesser = {"minor": self.minor_counts, "stated": self.stated, "acknowledged": self.acknowledged}
+        if kinds := [kind for kind, some in lesser.items() if some]:
             return f"finished with only {' and '.join(kinds)} gaps"
         return "finished with no known gaps"
 
@@ -121,11 +123,14 @@ def count_gaps(summary: Summary, gaps: Iterable[NamedGap]) -> None:
     minor: Counter[str] = Counter()
     worst: dict[tuple[str, bool], list[NamedGap]] = defaultdict(list)
     summary.acknowledged = summary.untouched = 0
+    summary.stated = []
     for gap in gaps:
         if not concerns(harvest, gap):
             summary.untouched += gap.is_open
         elif gap.acknowledged:
             summary.acknowledged += 1
+        elif gap.cause == NO_FILES:
+            summary.stated.append(str(gap))
         elif gap.minor:
             minor[gap.kind] += 1
         else:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from socialcrawl.frontier.money import dollars, is_bound, micro, spent_in_all
 from socialcrawl.reports.gaps import NamedGap
 from socialcrawl.reports.summary import Summary
-from socialcrawl.schema.causes import CAUSES
-from socialcrawl.schema.tally import JUDGED, REJECTED, RENAMED
+from socialcrawl.schema.causes import CAUSES, NO_FILES
+from socialcrawl.schema.tally import GUESSED, JUDGED, QUOTA, REJECTED, RENAMED
 
 _PLURALS = {"medium": "media", "collection": "others"}
 
@@ -50,6 +50,8 @@ def figures(summary: Summary) -> Iterator[str]:
         yield "The bill may be higher: a paid stream has not been read to its end, and what is sent is billed even if it never arrives"
     if (doubtful := harvest.unanswered_before + harvest.unanswered - micro(unbilled)) > 0:
         yield f"{dollars(doubtful)} of the total may never have been billed. If the platform's bill shows that, add it to budget.unbilled_usd"
+    for quota, units in QUOTA.members(count).items():
+        yield f"Took {units:,} of {quota}"
     for what, plural in JUDGED.items():
         if rejected := REJECTED[what].members(count):
             by_rule = ", ".join(f"{n:,} by {rule}" for rule, n in rejected.items())
@@ -60,6 +62,12 @@ def figures(summary: Summary) -> Iterator[str]:
         yield f"{count['deleted']:,} posts were found deleted"
     for rename in RENAMED.members(count):
         yield f"Renamed: {rename}"
+    for platform, seeds in GUESSED.members(count).items():
+        yield f"{seeds:,} {platform} seeds were matched to an account by a guess. Check them in `export --format seeds`"
+
+
+def stated_line(gap: str) -> str:
+    return f"Not collected from {gap}. {CAUSES[NO_FILES].advice}"
 
 
 def minor_line(counts: dict[str, int]) -> str:
@@ -68,6 +76,7 @@ def minor_line(counts: dict[str, int]) -> str:
 
 
 def other_gaps(summary: Summary) -> Iterator[str]:
+    yield from map(stated_line, summary.stated)
     if summary.minor_counts:
         yield minor_line(summary.minor_counts)
     if summary.acknowledged:

@@ -65,6 +65,10 @@ class Part:
     def serves(self, host: str) -> bool:
         return host in self.hosts
 
+    def takes(self, request: web.Request) -> bool:
+        """For parts that share a host."""
+        return self.serves(request.host)
+
     async def answer(self, request: web.Request) -> web.StreamResponse:
         """Answer a call that is within the rate limit, or raise a Refusal."""
         raise NotImplementedError

@@ -101,7 +101,7 @@ class Sandbox:
             for part in self.parts.values():
                 if request.path == "/robots.txt" and (rules := part.robots_txt(request.host)):
                     return web.Response(text=rules)
-                if part.serves(request.host):
+                if part.takes(request):
                     return await part.handle(request)
             return web.Response(status=404, text="Not found")
 

@@ -8,6 +8,8 @@ NOT_IMPORTED = "not imported"
 NO_MEDIUM = "no medium"
 CROWDED = "crowded"
 UNCONFIRMED = "unconfirmed"
+PERMISSION = "permission"
+NO_FILES = "no files"
 _ACCEPT = "It cannot be had again: acknowledge it."
 _AGAIN = "Later harvests try again; `socialcrawl patch` does it now."
 
@@ -29,6 +31,7 @@ CAUSES = {
         "A plugin failed", "The tracebacks are in logs/diagnostic.log. Once it is mended, run `rebuild`.", ours=True
     ),
     "lost": Cause("Captures whose WARC was lost", _AGAIN, ours=True),
+    PERMISSION: Cause("What the API does not allow", "Get what it needs, or acknowledge it."),
     "unavailable": Cause("Gone or closed", "Look for a new name or address, or acknowledge it."),
     "moved": Cause("Accounts that have moved", "Add the new account as a seed, and acknowledge it."),
     "bad seed": Cause("Lines that could not be read as seeds", "Correct them in the seed file.", ours=True),
@@ -66,6 +69,7 @@ CAUSES = {
     CROWDED: Cause("Posts that no page has room for", _ACCEPT),
     "cap": Cause("Further back than the API reaches", _ACCEPT),
     "filtered": Cause("Searches that the platform filtered", "Unset scope.in_query, or acknowledge it."),
+    NO_FILES: Cause("Files that no API gives", "`export --format videos` lists their pages for a tool of your own."),
     "unreadable": Cause("Entries that could not be read", "They are archived. Run `rebuild` after an upgrade."),
     "unread": Cause("Pages whose links could not all be read", "Give what matters to `socialcrawl patch`."),
     NOT_IMPORTED: Cause("What could not be imported", "Mend the file and import it again.", ours=True),

@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from socialcrawl.plugin.rule import Verdict
-from socialcrawl.schema.causes import CAUSES, NO_MEDIUM
+from socialcrawl.schema.causes import CAUSES, NO_MEDIUM, PERMISSION
 from socialcrawl.schema.marks import Marks
 from socialcrawl.schema.rendering import NO_BROWSER, NOT_RENDERED, Way
 from socialcrawl.schema.target import (
@@ -167,7 +167,8 @@ def is_minor(entry: Entry, gap: Gap) -> bool:
         link = entry.claim or trail.before_call()
         return bool(link.depth) or link.part_of_post != "link" or link.seed.kind not in _CHOSEN
     if not isinstance(target, PageTarget):
-        return (gap.cause == "unavailable" and not target.is_seed) or (gap.cause == "count" and bool(trail.depth))
+        is_closed = gap.cause in ("unavailable", PERMISSION)
+        return (is_closed and not target.is_seed) or (gap.cause == "count" and bool(trail.depth))
     if target.fallback:  # that has an outcome of its own
         return True
     if trail.post:

@@ -52,6 +52,13 @@ class Marks(Struct, omit_defaults=True):
         self.ranges, self.hints, self.unsure, self.pending, self.posts = [], {}, {}, None, 0
         self.anchors, self.ends = [], []
 
+    def forget_from(self, position: int) -> None:
+        """So that the list is read again down to there."""
+        kept = [(start, min(end, position - 1)) for start, end in self.ranges if start < position]
+        if not kept:
+            self.forget_ranges()
+        self.ranges, self.pending = kept, None
+
     def hole(self, before: int | None, since: int = 0) -> tuple[int | None, int | None] | None:
         """The highest hole below `before` and from `since` up, as exclusive bounds. None is no bound."""
         after = since - 1

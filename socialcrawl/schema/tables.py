@@ -27,9 +27,10 @@ class Queue(Struct, omit_defaults=True):
     touched: float = 0  # when it was last changed
     owner: str = ""
     epoch: int = 0
-    harvest: str = ""  # of the three below
+    harvest: str = ""  # of the four below
     fetched: int = 0
     halted: str = ""
+    is_spent: bool = False  # it was halted for a quota
     page_size: int = 0  # the most that is asked for, since a larger page failed
 
     @property
@@ -219,6 +220,7 @@ class Harvest(Struct, omit_defaults=True):
     posts: int = 0  # as limits.posts counts them: one that a second list gives may count again
     first_seen: int = 0  # posts that the collection did not hold before, in scope or not
     accounts: int = 0  # discovered ones that were harvested
+    without_files: list[str] = []  # platforms of which a post is held whose file the API does not give
     halted: dict[str, str] = {}  # platform: why
     gaps: list[tuple[str, Gap]] = []  # those that belong to no target, each with its subject
     known: dict[str, str] = {}  # for the earlier of those, by id, the harvest that first met it

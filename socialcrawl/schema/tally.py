@@ -24,6 +24,8 @@ class Family:
 
 
 RENAMED = Family("renamed")
+QUOTA = Family("quota")
+GUESSED = Family("guessed")
 FAULTS = Family("fault")
 WITHHELD = Family("withheld")
 ACCEPTED = {what: Family(f"{what} accepted") for what in JUDGED}

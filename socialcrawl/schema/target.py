@@ -114,6 +114,7 @@ class PageTarget(_WebTarget, tag="page"):
     fallback: str = ""  # a lesser copy of a medium, fetched if this one cannot be had
     copy_of: str = ""  # the medium whose fallback it is
     redirected: bool = False  # it is wanted only because `trail.via` redirects to it
+    unsigned: str = ""  # set if the URL is signed and expires: the part that stays the same
 
     @property
     def is_named(self) -> bool:
