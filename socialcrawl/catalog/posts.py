@@ -140,6 +140,8 @@ class Catalog:
                 same = old.post.text == post.text
             elif old.post.author == old.post.author_id:
                 same = False
+            if post.is_outline != old.post.is_outline:
+                same = post.is_outline
             second_hand = post.relay and post.relay != old.post.relay
             keep = second_hand or (context and not old.context) or (same and old.post.relay == post.relay)
             nearer = not context and (old.context or new.depth < old.depth)

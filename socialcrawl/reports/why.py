@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
-from socialcrawl.reports.seeds import seed_entry
+from socialcrawl.reports.seeds import guess_note, seed_entry
 from socialcrawl.schema.entry import Entry, Location
 from socialcrawl.schema.keys import PostKey, call_key
 from socialcrawl.schema.rendering import WORDING
@@ -145,6 +145,8 @@ class Why:
         )
         if held.seed:
             yield _step("", "an account seed")
+            if guess := guess_note(self._plugins, held.seed, held):
+                yield _step("", guess)
         elif held.verdict and not (entry and entry.verdict):
             yield _step("", held.verdict)
         elif not entry:
