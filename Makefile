@@ -57,4 +57,4 @@ bench: .venv/dev .tools/pywb .tools/twarc .tools/webarchive .tools/brozzler
 
 soak: .venv/dev
 	$(BIN)/python benchmarks/soak.py
-	WORLDS=1000 $(BIN)/pytest -q -n 3 -m slow tests/test_completeness.py
+	WORLDS=1000 FILE_WORLDS=400 $(BIN)/pytest -q -n 3 -m slow tests/test_completeness.py

@@ -17,7 +17,7 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 for name in list(os.environ):
-    if name.startswith(("X_", "BLUESKY_", "MASTODON_", "TUMBLR_", "FLICKR_")):
+    if name.startswith(("X_", "BLUESKY_", "MASTODON_", "TUMBLR_", "FLICKR_", "YOUTUBE_", "META_")):
         del os.environ[name]
 for name in ("SOCIALCRAWL_STORE", "SCRAPY_SETTINGS_MODULE", "PYTHONPATH"):
     os.environ.pop(name, None)

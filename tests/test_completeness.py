@@ -1,20 +1,27 @@
-"""Nothing is lost in silence, in random worlds. WORLDS=1000 is part of the soak."""
+"""Nothing is lost in silence, in random worlds. WORLDS=1000 and FILE_WORLDS=400 are part of the soak."""
 
 import os
 
 import pytest
 from harness import Archivist
 from worlds import Trial
+from worlds_with_files import FileTrial
 
 from socialcrawl.sandbox import Sandbox
 
 WORLDS = int(os.environ.get("WORLDS", "30"))
+FILE_WORLDS = int(os.environ.get("FILE_WORLDS", "12"))
 pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("number", range(WORLDS))
 def test_all_is_held_or_reported_and_then_recovered(user, number):
     Trial(user, number).run()
+
+
+@pytest.mark.parametrize("number", range(FILE_WORLDS))
+def test_the_same_holds_for_youtube_facebook_and_instagram(user, number):
+    FileTrial(user, number).run()
 
 
 def without_reading_below_the_mark():
@@ -80,3 +87,16 @@ def test_the_property_fails_when_a_fix_is_taken_out(tmp_path, without):
 
     with pytest.raises(AssertionError, match=FIXES[without]):
         run_worlds()
+
+
+def without_fresh_signatures():
+    from socialcrawl.harvest import retrying
+
+    retrying._post_again = lambda *_: None
+
+
+def test_the_property_fails_without_fresh_signatures(tmp_path):
+    with pytest.raises(AssertionError, match="never recovered"):
+        for number in range(30):
+            with Sandbox() as sandbox, Archivist(tmp_path, sandbox, f"world{number}") as user:
+                FileTrial(user, number, without_fresh_signatures).run()

@@ -4,8 +4,12 @@ import pytest
 from socialcrawl_extractors.bluesky import Bluesky
 from socialcrawl_extractors.flickr import Flickr
 from socialcrawl_extractors.mastodon import Mastodon
+from socialcrawl_extractors.meta import Facebook, Instagram
+from socialcrawl_extractors.meta.sandbox import OWN_ID
 from socialcrawl_extractors.tumblr import Tumblr
 from socialcrawl_extractors.x import X
+from socialcrawl_extractors.youtube import YouTube
+from socialcrawl_extractors.youtube.sandbox import YouTubeSandbox
 
 from socialcrawl.testing import PlatformContract
 
@@ -52,3 +56,29 @@ class TestTumblr(Bundled):
 class TestFlickr(Bundled):
     platform = Flickr
     list_call = "photos.search"
+
+
+@pytest.mark.slow
+class TestYouTube(Bundled):
+    platform = YouTube
+    list_call = "/playlistItems?"
+
+    class part(YouTubeSandbox):
+        retry_after = True  # which it is not known to send. Without it, the wait is a minute
+
+
+@pytest.mark.slow
+class TestFacebook(Bundled):
+    platform = Facebook
+    list_call = "/posts?"
+    settings = {"facebook__rest_seconds": 1}
+    secret_hosts = ("graph.facebook.com",)
+
+
+@pytest.mark.slow
+class TestInstagram(Bundled):
+    platform = Instagram
+    list_call = "timestamp"
+    settings = {"instagram__account_id": OWN_ID, "instagram__rest_seconds": 1}
+    secret_hosts = ("graph.facebook.com",)
+    lacks = {"renames": "the API takes only a name"}

@@ -48,6 +48,9 @@ EMPTY |= {"/statuses": [], "/timelines/": [], "v2/search": {"statuses": []}}
 
 
 class Trial:
+    platforms, possible_troubles, endings = sorted(HANDLES), TROUBLES, ENDINGS
+    web_hosts = ("pics.example", "avis.example", "t.co", "media.sandbox.example", "live.staticflickr.com")
+
     def __init__(self, user, number, without=None):
         """`without` takes a fix out of each command."""
         self.user, self.sandbox, self.world = user, user.sandbox, user.sandbox.world
@@ -60,7 +63,7 @@ class Trial:
         self.sandbox.tumblr.ids_hold_time = True
         self.walls = set()  # pages that want a cookie
         self.lists = []  # seeds, each with who posts there
-        for platform in self.draw.sample(sorted(HANDLES), self.draw.randint(2, 3)):
+        for platform in self.draw.sample(self.platforms, self.draw.randint(2, 3)):
             self._add_platform(platform)
         self.sandbox.intercept = self._intercept
 
@@ -72,6 +75,10 @@ class Trial:
         )
         self.lists.append((f"{platform} timeline {handle}", person(handle)))
         self.lists.append((draw.choice(SEARCHES[platform]), person(HANDLES[platform].format("bo"))))
+        self._fill_last_lists()
+
+    def _fill_last_lists(self):
+        draw = self.draw
         for seed, author in self.lists[-2:]:
             ago = 4 * DAY
             for _ in range(draw.choice([0, 6, 14, 24])):
@@ -112,7 +119,7 @@ class Trial:
 
     async def _intercept(self, request, answer):
         troubles, chance, host = self.troubles, self.chances.random(), request.host
-        is_web = host in ("pics.example", "avis.example", "t.co", "media.sandbox.example", "live.staticflickr.com")
+        is_web = host in self.web_hosts
         if "outage" in troubles and len(self.sandbox.hits) in self.outage:
             request.transport.abort()
         elif is_web and "robots" not in request.path:
@@ -157,14 +164,14 @@ class Trial:
 
     def harvest(self, calm=False):
         draw, first = self.draw, len(self.sandbox.hits) + self.draw.randrange(30)
-        self.troubles = set() if calm else set(draw.sample(TROUBLES, draw.randint(0, 3)))
+        self.troubles = set() if calm else set(draw.sample(self.possible_troubles, draw.randint(0, 3)))
         self.outage, self.chances = range(first, first + draw.choice([8, 60])), random.Random(draw.random())
         self.sandbox.mastodon.search_is_down = "no search" in self.troubles
         settings = {
             "budget__usd": draw.choice([0.05, 0.4]) if "budget" in self.troubles else 25,
             "limits__posts_per_seed": 6 if "limit" in self.troubles else "none",
         }
-        ending, step = "whole" if calm else draw.choice(ENDINGS), draw.randrange(40, 200)
+        ending, step = "whole" if calm else draw.choice(self.endings), draw.randrange(40, 200)
         self.history.append((ending, sorted(self.troubles)))
         if ending == "stream":
             self._stream(settings)
@@ -214,12 +221,15 @@ class Trial:
             assert any(_covers(gap, message, seed) for gap in gaps), (
                 f"{seed} lost {message.text} in silence: {self.history}"
             )
-        untold = files - {gap["subject"] for gap in gaps if not gap.get("minor")}
+        untold = self._untold(files, gaps)
         assert not untold, f"{untold} lost in silence: {self.history}"
         assert run.status == 3 or not files
         harvest = self.user.summary()["harvest"]
         spent = (harvest.get("spent", 0) + harvest.get("spent_before", 0)) / 1e6
         assert spent >= self.sandbox.x.billed - 1e-9, f"the spend is below the bill: {self.history}"
+
+    def _untold(self, files, gaps):
+        return files - {gap["subject"] for gap in gaps if not gap.get("minor")}
 
     def check_rebuild(self):
         """The WARCs and records alone give the same posts and gaps. The ids too, or acknowledgements would be lost."""

@@ -1,0 +1,5 @@
+"""YouTube, through its Data API."""
+
+from .platform import YouTube
+
+__all__ = ["YouTube"]
