@@ -51,6 +51,12 @@ class SeedReader:
         if text.startswith("@"):
             text = "@" + text[1:].lstrip()
         _refuse_unreadable(text)
+        page, _, query = text.partition("?")
+        if " and " in query and "://" not in query and page.startswith("http") and " " not in page:
+            # Some databases write each & as a word. An account's URL is plain all the same.
+            found = self._url(f"{page}?{query.replace(' ', '')}")
+            if found[0].kind == "timeline":
+                return found
         if " " in text:
             raise ValueError("more than one word; write a URL, a handle, or PLATFORM KIND VALUE")
         _refuse_ruined(text)
