@@ -46,9 +46,9 @@ def recognise(text: str) -> Ref | None:
         case ["hashtag", tag, *_]:
             return seed("search", f"#{tag}")
         case ["channel", id, *_]:
-            if not CHANNEL_ID.fullmatch(id):
+            if id.startswith("UC") and not CHANNEL_ID.fullmatch(id):
                 raise ValueError("a YouTube channel's id is UC and 22 more characters")
-            return Ref(NAME, "timeline", id)
+            return seed("timeline", id if id.startswith("UC") else CUSTOM + id)
         case ["user" | "c" as form, name, *_]:
             return seed("timeline", f"{form}/{name}")
         case [name, *_] if name.startswith("@"):

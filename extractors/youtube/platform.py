@@ -41,7 +41,7 @@ class YouTube(Platform):
     credentials = (KEY,)
     quick_hosts = ("ytimg.com", "ggpht.com", "yt3.googleusercontent.com")
     links_are_pages = True
-    counts_whole_threads = True
+    has_comments = True
     files_left_out = "the video files, which its API does not give"
     quotas = (
         Quota(10_000, _DAY, _BY_UNITS, "daily_units", zone=_PACIFIC, kept=0.2),
@@ -52,10 +52,12 @@ class YouTube(Platform):
         "YouTube: videos that its search leaves out, and new comments on videos below a channel's newest 50.",
     )
     endpoints = {
-        "timeline": Endpoint((1, 50), clock=Clock(), seeks=False, cap=20_000, of_account=True, ignores_after=True),
+        "timeline": Endpoint(
+            (1, 50), clock=Clock(), seeks=False, cap=20_000, of_account=True, ignores_after=True, by_offset=True
+        ),
         "search": Endpoint((2, 50), clock=Clock()),
-        "playlist": Endpoint((1, 50)),
-        "playlists": Endpoint((1, 50), of_account=True),
+        "playlist": Endpoint((1, 50), by_offset=True),
+        "playlists": Endpoint((1, 50), of_account=True, by_offset=True),
         "post": Endpoint(batch=50),
         "thread": Endpoint((1, 100), can_wait=True),
         "account": Endpoint(seed=False),
@@ -148,6 +150,8 @@ class YouTube(Platform):
             return Page(cursor=_BY_USERNAME) if is_first_try else Page(missing={query.value: _not_found(query.value)})
         if query.kind == "playlist":  # asking for them puts it on record that they are missing
             page.refs = [Ref(self.name, "post", id) for id in reader.hidden]
+        if query.cursor and not items and self.endpoints[query.kind].clock is None:
+            page.doubt = "a page is empty, though the one before it said that there is more"
         # A search ends near 500 hits, so it goes on by date wherever that gets further.
         page.more = query.kind == "search" and bool(token)
         page.cursor = "" if page.more and len({post.position for post in page.posts}) > 1 else token

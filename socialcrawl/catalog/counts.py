@@ -26,7 +26,10 @@ _FEW = 5
 
 def counted_posts(store: Store, plugins: Plugins, held: HeldAccount) -> int:
     """The account's posts that are held, counted as its platform counts."""
-    posts = store.count(POSTS, "author", held.key, 1 << 40) + len(held.erased)
+    if plugins.platforms[held.platform].has_comments:
+        posts = sum(not each.post.reply_to for each in store.scan(POSTS, "author", held.key)) + len(held.erased)
+    else:
+        posts = store.count(POSTS, "author", held.key, 1 << 40) + len(held.erased)
     return posts if plugins.platforms[held.platform].counts_reposts else posts - held.reposts
 
 
@@ -146,7 +149,7 @@ def reconcile_thread(frontier: Frontier, entry: Entry, target: CallTarget, page:
         return
     top = next((post for post in page.posts if post.id == root.post.id), root.post)
     held = found(top)
-    if frontier.plugins.platforms[target.platform].counts_whole_threads and not top.reply_to:
+    if frontier.plugins.platforms[target.platform].has_comments and not top.reply_to:
         # Each of these has a list of its own, which answers for its count.
         held += sum(each.post.reply_count or 0 for each in changes.store.scan(POSTS, "parent", root.key))
     if top.reply_count and held < top.reply_count:

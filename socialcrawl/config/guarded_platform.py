@@ -39,7 +39,7 @@ class GuardedPlatform(Guarded[Platform]):
         self.has_opt_out, self.federated = platform.has_opt_out, platform.federated
         self.quotas = [_as_set(quota, options) for quota in platform.quotas]
         self.unknowable, self.files_left_out = platform.unknowable, platform.files_left_out
-        self.links_are_pages, self.counts_whole_threads = platform.links_are_pages, platform.counts_whole_threads
+        self.links_are_pages, self.has_comments = platform.links_are_pages, platform.has_comments
         self.signs = cls.unsigned is not Platform.unsigned
         self.counts_reposts, self.undated_edits = platform.counts_reposts, platform.undated_edits
         self.redacts = cls.redact is not Platform.redact

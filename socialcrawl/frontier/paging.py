@@ -92,7 +92,7 @@ class Pager:
             if clock and (is_free or not is_top or (self.endpoint.of_account and paging.after is None)):
                 return self._after_empty(paging, page, now)
             if not clock and is_free and self.endpoint.sizes[1] > 1:
-                return self._after_empty_without_dates(paging)
+                return self._after_empty_without_dates(paging, page)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
         step.had_room = bool(page.posts) and not self._is_full(paging, page, size)
         step.at_end = step.had_room and (paging.anchored or len(page.posts) == 1)
@@ -110,7 +110,8 @@ class Pager:
                 and (step.floor is None or post.position < step.floor)
             ]
             gained, moved = sum(position not in self.marks for position in below), len(below)
-            more = self._cover(step, page, clock, size, now)
+            # An offset is kept a page short, in case posts above it are deleted before it is used.
+            more = self._cover(step, page, clock, size, now, paging.cursor if self.endpoint.by_offset else page.cursor)
             if not more:
                 self._check_cap(step, gained)
         if page.problems:
@@ -175,11 +176,13 @@ class Pager:
         by_position = self.without_cursor(step) if step.cursor else None
         return by_position and replace(by_position, empties=0, anchored=True)
 
-    def _after_empty_without_dates(self, paging: Paging) -> Paging | None:
+    def _after_empty_without_dates(self, paging: Paging, page: Page) -> Paging | None:
         """Each harvest reads such a list from its start, so what is missed now is not missed for good."""
         if not paging.empties:
             return replace(paging, page=paging.page + 1, empties=1)
-        if not paging.listed_any:
+        if page.doubt:
+            self.gaps.append(Gap("empty", page.doubt))
+        elif not paging.listed_any:
             self._note_unconfirmed("it lists nothing", paging)
         return None
 
@@ -200,7 +203,7 @@ class Pager:
         # People often delete their newest post, and an account's list has its count to go by.
         return not self.endpoint.of_account and self.marks.newest > (paging.after or 0)
 
-    def _cover(self, step: Paging, page: Page, clock: Clock, size: int, now: float) -> bool:
+    def _cover(self, step: Paging, page: Page, clock: Clock, size: int, now: float, hint: str) -> bool:
         """Extend the marks by this page, and lower the step's floor. Gives whether the hole has more."""
         after, tie = -1 if step.after is None else step.after, not clock.unique
         positions = [post.position for post in page.posts if post.position is not None]
@@ -233,8 +236,8 @@ class Pager:
                 self.marks.cover(after + 1, top)
             return False
         if reach is None:
-            if page.cursor and step.floor in self.marks.hints and step.floor == min(positions, default=None):
-                self.marks.hints[step.floor] = page.cursor  # it ends where the marks do, and is newer
+            if hint and step.floor in self.marks.hints and step.floor == min(positions, default=None):
+                self.marks.hints[step.floor] = hint  # it ends where the marks do, and is newer
             return True
         floor = reach + tie  # posts that share its position may be waiting on the next page
         if is_crowded:
@@ -253,7 +256,7 @@ class Pager:
             step.longest = max(step.longest, len(page.posts))
             self.marks.longest = max(self.marks.longest, step.longest)
         if is_sound:
-            self.marks.cover(floor, top, "" if self.endpoint.seeks else page.cursor)
+            self.marks.cover(floor, top, "" if self.endpoint.seeks else hint)
         step.widest = False
         shows_more = floor > reach or any(after < position < floor for position in positions)
         step.floor, step.anchored = floor, shows_more and not page.cursor

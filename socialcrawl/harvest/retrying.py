@@ -25,7 +25,8 @@ def try_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
     if target.window == NO_TIME and not intake.changes.harvest.streaming:
         target.window = None
     target.waits = 0
-    if plugins.endpoint(target.ref).clock or entry.outcome is Outcome.CAPTURED:
+    endpoint = plugins.endpoint(target.ref)
+    if endpoint.clock or endpoint.by_offset or entry.outcome is Outcome.CAPTURED:
         target.paging = None  # the marks say where to go on, after the new posts
     fresh = intake.frontier.reopened(entry, target.window)
     fresh.votes = entry.votes
@@ -61,7 +62,10 @@ def _post_again(opened: OpenCollection, url: str, trail: Trail, intake: Intake) 
     changes, plugins = intake.changes, intake.frontier.plugins
     held = changes.get(POSTS, trail.post) if trail.post else None
     if not (held and url in (urls.clean(media.url) for media in held.media) and plugins.can_ask(held.source)):
-        return  # an avatar comes with the next profile
+        seed = changes.get(SEEDS, trail.seed)  # an avatar comes with the profile, which a crawl reads anyway
+        if changes.harvest.kind == "patch" and seed and seed.is_wanted and plugins.can_ask(seed.ref):
+            intake.discovery.seed(seed)
+        return
     if source := changes.get(ENTRIES, call_key(held.source)):
         clock = plugins.endpoint(held.source).clock
         if clock and source.marks:

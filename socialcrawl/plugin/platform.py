@@ -49,6 +49,7 @@ class Endpoint(Struct, frozen=True):
     backdated: bool = False  # posts come in the order of their arrival, so an old date may stand among new ones
     cuts_pages: bool = False  # a page may be cut short and call itself the last, so one more is asked for
     ignores_after: bool = False  # no lower bound is sent, so the list ends only where its posts do
+    by_offset: bool = False  # its cursors count entries, so an old one misses some if the list has changed
     can_wait: bool = False  # it comes after the other calls of its queue, and leaves Quota.kept alone
     why_capped: str = ""  # what to say at `cap`, if the API then leaves out posts of any age
 
@@ -176,7 +177,7 @@ class Platform(ABC):
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
     takes_bare_handles: ClassVar[bool] = False  # @name is its own where `seeds.platform` is not set
     links_are_pages: ClassVar[bool] = False  # a link to one of its pages is captured as one, and leads to no call
-    counts_whole_threads: ClassVar[bool] = False  # the reply_count of a first post takes in the replies to replies
+    has_comments: ClassVar[bool] = False  # replies are not in post_count, and a first post's reply_count has all levels
     files_left_out: ClassVar[str] = ""  # the gap that is stated once a post with `lacks_file` is held
     quotas: ClassVar[tuple[Quota, ...]] = ()
     unknowable: ClassVar[tuple[str, ...]] = ()  # what a harvest of it may lack without knowing; shown in reports
