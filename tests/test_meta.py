@@ -59,6 +59,18 @@ def test_a_link_to_one_of_their_pages_is_captured_as_a_page(user, world, sandbox
     assert links[1] not in user.captured() and links[0] in user.captured()
 
 
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+def test_a_later_link_does_not_bring_back_the_page_of_what_was_taken_down(user, world, command):
+    anna = world.person("facebook", "anna")
+    post = world.post(anna, "a")
+    user.crawl(PROFILES[1])
+    user.run(command, user.collection, PROFILES[1], *(("--reason", "asked", "--yes") if command == "erase" else ()))
+    urls = ("https://m.facebook.com/Anna?ref=hl", f"{facebook.post_url(post)}?ref=hl", "https://m.facebook.com/bo")
+    world.post(world.person("x", "bo"), "see", links=[world.page(url, "<p>It says a good deal") for url in urls])
+    user.crawl("@bo", "--add")
+    assert user.captured() & set(urls) == {urls[2]}
+
+
 def test_a_collection_without_these_plugins_keeps_their_seeds_as_pages(user, world, sandbox):
     page = world.page(PROFILES[1], "<p>A page that says a good deal")
     user.crawl(page, "--without-plugin", "facebook")

@@ -56,7 +56,7 @@ SPELLINGS = {
     ],
 }
 PAGES = (
-    "youtube.com/ youtube.com/feed/trending youtube.com/robots.txt youtube.com/watch?v=short youtube.com.example/@anna"
+    "youtube.com/ youtube.com/feed/trending youtube.com/robots.txt youtube.com/watch?v=short youtube.com.example/anna"
     " youtube.com/embed/live_stream facebook.com/groups/19 facebook.com/anna/posts/pfbid0a facebook.com/sharer.php?u=a"
     " facebook.com/anna/videos/20 facebook.com/v2.0/plugins/like.php instagram.com/p/CSr71Gzlqo4/"
     " instagram.com/anna/reel/CSr71Gzlqo4/ instagram.com/explore/tags/a instagram.com/accounts/login/"

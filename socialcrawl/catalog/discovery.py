@@ -35,7 +35,7 @@ from socialcrawl.schema.target import (
     Trail,
     Window,
 )
-from socialcrawl.store.lookup import bound_account, post_by_name
+from socialcrawl.store.lookup import bound_account, find_account, post_by_name
 from socialcrawl.util import urls
 from socialcrawl.util.languages import language_code
 
@@ -350,11 +350,9 @@ class Discovery:
     def _platform_ref(self, target: PageTarget) -> Ref | None:
         """What a URL is on a platform that can be asked. Any other URL is a web page."""
         ref = self.note_url_alias(target.url)
-        if ref and self.withdrawals.erased.has_ref(ref) and self._plugins.platforms[ref.platform].links_are_pages:
-            return ref  # which `url` passes over
+        if ref and self._plugins.platforms[ref.platform].links_are_pages:
+            return ref if self._is_taken_down(ref) else None
         if ref is None or self._plugins.platforms[ref.platform].missing_credentials(ref.kind, ref.value):
-            return None
-        if self._plugins.platforms[ref.platform].links_are_pages:
             return None
         # Countless sites have /@name and /tags/word. Only a post's link to an account or a post is worth a question.
         if self._plugins.platforms[ref.platform].federated:
@@ -362,9 +360,24 @@ class Discovery:
             return ref if in_post and ref.kind in ("timeline", "post") else None
         return ref
 
+    def _is_taken_down(self, ref: Ref) -> bool:
+        withdrawals = self.withdrawals
+        if withdrawals.erased.has_ref(ref):
+            return True
+        if not withdrawals or ref.kind not in ("post", "timeline"):
+            return False
+        if ref.kind == "post":
+            held = post_by_name(self._changes, key := PostKey(ref.platform, ref.value))
+            return withdrawals.hides(held) if held else key in withdrawals
+        account = find_account(self._changes.store, ref)
+        return withdrawals.hides_mention(ref.platform, Mention(ref.value, account.account.id if account else ref.value))
+
     def _stand_in(self, page: PageTarget, ref: Ref) -> None:
         """Ask the API in place of fetching a script shell, which would also hide the view at that URL."""
         platform, trail = self._plugins.platforms[ref.platform], page.trail.step("I").deeper()
+        if platform.links_are_pages:  # so it is here only because what it shows is withdrawn
+            self._refuse(page, WITHDRAWN, "url")
+            return
         of_account = self._plugins.endpoint(ref).of_account
         timeline = replace(ref, kind="timeline") if "timeline" in platform.endpoints else ref
         call = LookupTarget.before(timeline, trail) if of_account else CallTarget(ref, trail)

@@ -71,8 +71,10 @@ def _post_again(opened: OpenCollection, url: str, trail: Trail, intake: Intake) 
         if clock and source.marks:
             source.marks.forget_from(clock.position(times.seconds(held.post.created_at)) if held.post.created_at else 0)
             changes.put(ENTRIES, source)
-        if not source.queue or (clock and source.call.paging):
+        if not source.queue:
             try_again(opened, source, intake)
+        elif clock:  # it may have passed the post already
+            intake.frontier.enqueue(source, replace(source.call, paging=None))
 
 
 def can_be_mended(entry: Entry) -> bool:
