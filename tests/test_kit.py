@@ -176,6 +176,6 @@ def test_the_sandbox_the_kit_and_the_demo_name_no_platform():
 
 
 def test_loading_the_platforms_loads_no_sandbox():
-    modules = ", ".join(f"socialcrawl_extractors.{name}" for name in World().parts)
+    modules = ", ".join(part.__module__.partition(".sandbox")[0] for part in World().parts.values())
     code = f"import sys, {modules}; assert not [name for name in sys.modules if 'sandbox' in name or 'aiohttp' in name]"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -282,7 +282,7 @@ def test_a_body_that_cannot_be_read_for_links_is_a_gap_and_a_failed_guess_is_non
 
 
 def test_seeds_have_true_states_and_login_shells_go_to_a_browser(user, world, sandbox):
-    shell, closed = "https://www.instagram.com/anna/", "https://www.facebook.com/anna"
+    shell, closed = "https://www.instagram.com/p/CSr71Gzlqo4/", "https://www.facebook.com/groups/anna"
     world.redirect(shell, world.page("https://www.instagram.com/accounts/login/", "<input type=password>"), 302)
     world.page("https://www.facebook.com/robots.txt", "User-agent: *\nDisallow: /", "text/plain")
     for status in (403, 404, 500):

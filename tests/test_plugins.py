@@ -345,20 +345,20 @@ def test_a_removed_platform_keeps_its_posts_and_no_rebuild_drops_them(user, worl
 def test_bare_handles_follow_the_setting_and_not_the_alphabet(user):
     code = """
         class Plugin(Platform):
-            name, endpoints = "instagram", {"timeline": Endpoint()}
+            name, endpoints = "threads", {"timeline": Endpoint()}
             request = parse = lambda *_: None
             def recognise(self, text): return None if "/" in text else Ref(self.name, "timeline", text.lstrip("@"))
         """
-    install_plugin(user, "extractor", "instagram", code)
+    install_plugin(user, "extractor", "threads", code)
     (user.folder / "a.txt").write_text("@anna\nbo\nkb.dk\n@ida.bsky.social\n@ida@social.example\n")
-    (user.folder / "a.csv").write_text("Twitter,Instagram\nanna,anna.foto\n")
+    (user.folder / "a.csv").write_text("Twitter,Threads\nanna,anna.foto\n")
 
     def platforms(*arguments):
         return [line.split()[1] for line in user.run("seeds", *arguments).out.splitlines()]
 
     assert platforms("a.txt") == ["x", "x", "web", "bluesky", "mastodon"]
-    assert platforms("a.txt", "--platform", "instagram")[:2] == ["instagram", "instagram"]
-    assert platforms("a.csv") == ["x", "instagram"]
+    assert platforms("a.txt", "--platform", "threads")[:2] == ["threads", "threads"]
+    assert platforms("a.csv") == ["x", "threads"]
 
 
 # ---- what a platform can state

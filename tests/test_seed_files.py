@@ -115,7 +115,7 @@ def test_words_that_stand_for_no_account_are_reported_once(tmp_path):
 def test_one_name_on_several_platforms_is_no_repeat(tmp_path):
     for text in ("Twitter,Instagram\nanna,anna\nbo,lukket\n", "platform,handle\nx,anna\ninstagram,anna\nx,bo\n"):
         seeds, _ = read(tmp_path / "s.csv", text)
-        assert names(seeds) == ["x timeline anna", "https://www.instagram.com/anna/", "x timeline bo"]
+        assert names(seeds) == ["x timeline anna", "instagram timeline anna", "x timeline bo"]
     assert names(read(tmp_path / "s.txt", "anna\nLukket\nanna\n")[0]) == ["x timeline anna"]
 
 

@@ -130,7 +130,7 @@ def test_a_workbook_with_hyperlinks_and_a_ruined_id(tmp_path):
     seeds, said = read(tmp_path / "s.xlsx")
     assert names(seeds) == [
         "x timeline anna",
-        "https://www.facebook.com/anna.ft",
+        "facebook timeline anna.ft",
         "x timeline bo",
         "x timeline carl",
         "x post 1231600000000000002",

@@ -308,7 +308,9 @@ def test_an_old_collection_does_not_take_up_a_rule_that_it_never_used(user, stor
         user, "rule", "none", "class Plugin(Rule):\n    name = 'none'\n    def post(self, *_): return reject('no')"
     )
     assert_resumes(user)
-    assert "none" not in (user.collection / "records/plugins.json").read_text()
+    recorded = (user.collection / "records/plugins.json").read_text()
+    assert "none" not in recorded and "flickr" in recorded
+    assert "facebook" not in recorded, "its seeds there were pages, and stay so"
 
 
 def as_if_it_had_used(user, table, old, new):

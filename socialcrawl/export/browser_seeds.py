@@ -37,7 +37,7 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
             return ref.value if state == "shell only" or (state != "harvested" and needs_login(ref.value)) else ""
         platform = opened.plugins.platforms.get(ref.platform)
         url = platform.web_url(ref) if platform and state in ("failed", "not harvested") else ""
-        return url if needs_login(url) and not _is_withdrawn(selector, outcome) else ""
+        return url if url and needs_login(url) and not _is_withdrawn(selector, outcome) else ""
 
     outcomes = () if by_posts else seed_outcomes(opened.store)
     wanted = [url for each in outcomes if selector.takes_seed(each.seed.ref) and (url := page_to_get(each))]
