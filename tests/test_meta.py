@@ -170,6 +170,18 @@ def test_a_file_that_failed_is_asked_for_under_a_fresh_signature(user, world, sa
     assert user.posts() == before and lost not in user.run("gaps", user.collection, "--all").out
 
 
+def test_a_list_that_is_wanted_for_its_own_gap_and_for_a_file_is_queued_once(user, world, sandbox):
+    anna = world.person("instagram", "anna")
+    for number in range(8):
+        world.post(anna, f"p{number}", 100 + number)
+    sandbox.instagram.lifetime = -10
+    user.crawl(PROFILES[2], expect=3, limits__posts_per_seed=5, **OWN)
+    sandbox.instagram.lifetime = DAY
+    run = user.start("patch", user.collection, "--set", "limits.posts_per_seed=none", *user.offline)
+    until(lambda: run.status is not None, timeout=20)
+    assert run.status == 0 and len(held_files(user)) == 8
+
+
 @both
 def test_a_harvest_that_stood_still_until_its_urls_expired(user, world, sandbox, platform):
     anna, wanted = world.person(platform, "anna"), files(sandbox, platform, *(f"{n}.jpg" for n in range(6)))

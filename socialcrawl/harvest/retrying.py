@@ -18,7 +18,8 @@ def try_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
         _page_again(opened, entry, intake)
         return
     assert isinstance(target, ApiTarget)  # robots.txt is asked for when a page needs it
-    if not opened.still_wants_call(entry):
+    # Since the caller read it, it may have been queued for the sake of a medium.
+    if intake.frontier.entry(target).queue or not opened.still_wants_call(entry):
         return
     if entry.is_live or not plugins.can_ask(target.ref):
         return
