@@ -174,7 +174,7 @@ def test_a_list_that_is_wanted_for_its_own_gap_and_for_a_file_is_queued_once(use
     anna = world.person("instagram", "anna")
     for number in range(8):
         world.post(anna, f"p{number}", 100 + number)
-    sandbox.instagram.lifetime = -10
+    sandbox.instagram.lifetime, sandbox.instagram.page_size = -10, 2
     user.crawl(PROFILES[2], expect=3, limits__posts_per_seed=5, **OWN)
     sandbox.instagram.lifetime = DAY
     run = user.start("patch", user.collection, "--set", "limits.posts_per_seed=none", *user.offline)

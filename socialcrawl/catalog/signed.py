@@ -11,12 +11,14 @@ from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS
 from socialcrawl.schema.target import PageTarget
 from socialcrawl.util import urls
 
+AWAITED = "it waits for a reply with a fresh signature"
 _RENEWED = "its signature expires, and it is asked for under a newer one"
 
 
 def keep_known_urls(frontier: Frontier, platform: str, page: Page) -> None:
     """Make the page and what is held agree, so that a new signature is neither an edit nor a second file."""
     if frontier.plugins.platforms[platform].signs:
+        frontier.admit()  # what an earlier reply of this commit has offered
         signed = _Signed(frontier, platform)
         for post in (*page.posts, *page.context):
             signed.post(post)
@@ -66,7 +68,9 @@ class _Signed:
         end = self._end_of(start)
         if end.queue or not url or not isinstance(start.target, PageTarget):
             return old
-        if not (gaps_of(end) or end.note == _RENEWED):
+        # Not on a failure of just now: a rebuild may meet that and this reply in the other order.
+        is_due = end.harvest != self._changes.harvest_id or end.note == AWAITED
+        if not ((is_due and gaps_of(end)) or end.note == _RENEWED):
             return old
         target = replace(start.target, url=url, tries=0)
         fresh = self._frontier.reopened(end)

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.catalog.signed import AWAITED
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.ways import wishes
 from socialcrawl.schema.entry import Entry, Outcome, gaps_of
@@ -45,7 +46,7 @@ def _page_again(opened: OpenCollection, entry: Entry, intake: Intake) -> None:
         for wish in found:
             _post_again(opened, wish.start.target.key, wish.trail, intake)
         entry.failures, entry.known = entry.failures + 1, known
-        intake.frontier.finish(entry, entry.status, entry.note)
+        intake.frontier.finish(entry, entry.status, AWAITED)
         return
     for start, trail, _ in {wish.start.target.key: wish for wish in found}.values():
         assert isinstance(start.target, PageTarget)
