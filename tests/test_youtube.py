@@ -7,7 +7,7 @@ import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from harness import hits
+from harness import get, hits, pywb
 from socialcrawl_extractors.youtube.sandbox import comment_id, video_id, watch_url
 
 from socialcrawl.sandbox import DAY
@@ -65,6 +65,18 @@ def test_a_channel_with_its_thumbnails_views_and_stated_gap(user, world, anna):
     user.run("gaps", user.collection, gap["id"], "--acknowledge")
     assert stated not in user.crawl(None).out
     assert "version 2" not in user.run("history", user.collection, watch_url(video)).out
+
+
+def test_pywb_replays_videos_comments_and_channels_at_their_own_urls(user, world, anna):
+    first, second = videos(world, anna, 2, "film")
+    comment = world.post(anna, "said", reply_to=first)
+    user.crawl(ANNA)
+    shown = {watch_url(second): b"film01", watch_url(first): b"film00", watch_url(comment): b"said", ANNA: b"film01"}
+    with pywb(user.collection) as replay:
+        for url, text in shown.items():
+            status, body, _ = get(replay + url)
+            assert status == 200 and text in body, url
+        assert b"film00" not in get(replay + watch_url(second))[1]
 
 
 def test_units_are_shown_beforehand_counted_when_calls_fail_and_reported(user, world, sandbox, anna):
