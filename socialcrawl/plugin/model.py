@@ -127,6 +127,8 @@ class Post(Struct, omit_defaults=True):
     quote_count: int | None = None
     includes: list[Included] = []  # it is withdrawn with any of them
     collected_at: str = ""  # of an imported one: when the other tool got it, if its file says
+    is_outline: bool = False  # a list's short form. Its `needs` give the whole, whose place it never takes
+    lacks_file: bool = False  # it has a video or photo of which the API gives no file; see Platform.files_left_out
 
     @property
     def latest_id(self) -> str:
