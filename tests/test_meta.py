@@ -110,7 +110,7 @@ def test_a_personal_profile_and_a_missing_permission_say_what_is_needed(user, wo
     world.post(world.person(platform, "anna"), "a")
     user.crawl(f"{platform} timeline private\n{platform} timeline anna", expect=3, **OWN)
     (gap,) = user.gaps()
-    assert "personal" in gap["detail"] and "can be imported" in gap["detail"] and user.texts() == ["a"]
+    assert "personal" in gap["detail"] and "logged-in browser" in gap["detail"] and user.texts() == ["a"]
     sandbox.parts[platform].is_reviewed = False
     user.crawl(None, expect=3)
     assert [gap["cause"] for gap in user.gaps()] == ["permission"] * 2

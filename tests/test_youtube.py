@@ -76,7 +76,8 @@ def test_pywb_replays_videos_comments_and_channels_at_their_own_urls(user, world
         for url, text in shown.items():
             status, body, _ = get(replay + url)
             assert status == 200 and text in body, url
-        assert b"film00" not in get(replay + watch_url(second))[1]
+        view = get(replay + watch_url(second))[1]
+        assert b"film00" not in view and b"API gives no file" in view
 
 
 def test_units_are_shown_beforehand_counted_when_calls_fail_and_reported(user, world, sandbox, anna):

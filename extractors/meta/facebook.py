@@ -34,7 +34,7 @@ _POST_FIELDS = (
     f"attachments{{{_ATTACHED},subattachments.limit(100){{{_ATTACHED}}}}},"
     "shares,reactions.limit(0).summary(total_count),comments.limit(0).summary(total_count)"
 )
-_PERSONAL = "a personal profile, which no API gives: its owner's download can be imported"
+_PERSONAL = "a personal profile, which no API gives: it needs a logged-in browser"
 _RANKED = "the API lists only about 600 posts of a year, which it chooses, so others may be missing"
 
 

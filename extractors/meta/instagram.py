@@ -40,9 +40,7 @@ _MEDIA = f"id,caption,permalink,timestamp,like_count,comments_count,{_FILE},chil
 
 class Instagram(Graph):
     name = INSTAGRAM
-    not_found = (
-        "a personal account: the API gives only business and creator accounts. Its owner's download can be imported"
-    )
+    not_found = "a personal account: the API gives only business and creator accounts, so it needs a logged-in browser"
     needed = "the token needs instagram_basic, instagram_manage_insights and pages_read_engagement"
     files_left_out = "the files of those posts for which its API gives none, such as videos with licensed music"
     unknowable = ("Instagram: stories and comments, and whether a post that is held has since been deleted.",)

@@ -1,5 +1,6 @@
 """Decides whether a page that has been fetched is also run in the browser, and notes on it what came of that."""
 
+import gc
 import html
 import re
 
@@ -31,7 +32,7 @@ _MOUNT_POINT = re.compile(
 _MENU_CHARACTERS = 3000  # that a page with such an element may have, and be a shell all the same
 _THIN_CHARACTERS = 100  # of content. With less, a shell may show no more than an error
 _FEW_WORDS = 5
-_RELEASE_EVERY = 25  # renders. Screenshots leave holes in the heap
+_RELEASE_EVERY = 25  # renders. Few objects hold much, so the collector would come too seldom
 _ARTICLE_CHARACTERS = 400
 _PARAGRAPHS, _LINKS = 8, 15  # a page with so many is not read to see whether it is a shell
 
@@ -112,6 +113,7 @@ class Renderer:
         is_wanted = is_shell or way is not Way.SAMPLE
         self._renders += 1
         if not self._renders % _RELEASE_EVERY:
+            gc.collect()
             release_memory()
         try:
             rendered = await self._browser.render(
