@@ -288,7 +288,7 @@ def test_zeeschuimer(user):
     assert_nothing_private(user)
     assert_twice_and_rebuilt_are_once(user, "seen.ndjson")
     user.run("erase", user.collection, "https://www.tiktok.com/@anna", "--reason", "asked", "--yes")
-    assert b"dance" not in user.everything_written().split(b"Starting harvest")[0] and len(user.posts()) == 3
+    assert b"dance" not in user.everything_stored() and len(user.posts()) == 3
 
 
 def test_a_tiktok_seed_is_still_a_page(user):
@@ -373,7 +373,7 @@ def test_imported_posts_and_files_are_merged_withdrawn_and_erased(user, target):
         user.run("erase", user.collection, subject, "--reason", "asked", "--yes")
     for name in ("old.json", "anna.zip"):
         assert "took 0 posts\n" in user.run("import", name, "-o", user.collection, "--public").err
-    stored = user.everything_written().split(b"Starting harvest")[0]
+    stored = user.everything_stored()
     assert b"SECRET" not in stored and b"the photo" not in stored and b"the film" in stored
     assert {"comment", "hi"} <= set(user.texts())
     user.run("verify", user.collection)

@@ -277,3 +277,52 @@ def test_erasure_takes_one_out_of_the_replies_with_its_files(user, world, sandbo
         assert user.texts() == (["hers", "kept"] if what == "post" else ["kept"])
         assert what != "post" or any(b'"hers"' in record.payload for record in user.records("response", "api"))
         user.crawl(None)
+
+
+@both
+def test_an_erased_account_leaves_no_name_and_no_url_of_a_file_that_had_failed(user, world, sandbox, platform):
+    async def failing(request, answer):
+        return web.Response(status=503) if "SECRET.jpg" in request.path else await answer()
+
+    world.post(world.person(platform, "secretname"), "words", images=files(sandbox, platform, "SECRET.jpg"))
+    sandbox.intercept = failing
+    user.crawl(f"{platform} timeline secretname", expect=3, **OWN)
+    sandbox.intercept = None
+    world.clock_offset += 700
+    user.crawl(None)
+    user.run("erase", user.collection, f"{platform} timeline secretname", "--reason", "asked", "--yes")
+    stored = user.everything_stored()
+    assert b"secretname" not in stored and b"SECRET" not in stored
+
+
+@both
+def test_a_post_is_taken_down_by_any_spelling_with_its_pages_in_all(user, world, platform):
+    post = world.post(world.person(platform, "anna"), "words")
+    own = POST_URLS[platform](post)
+    name = own.rstrip("/").rpartition("/")[2]
+    spellings = {
+        "facebook": [f"https://www.facebook.com/anna/posts/{name}", f"https://m.facebook.com/anna/videos/{name}/?a=1"],
+        "instagram": [f"https://www.instagram.com/reel/{name}/", f"{own}?igsh=abc", own.replace("/p/", "/anna/p/")],
+    }[platform]
+    links = [world.page(url, "<p>SECRET page that says a good deal") for url in spellings]
+    world.post(world.person("bluesky", "bo.bsky.social"), "see", links=links)
+    user.crawl(f"{platform} timeline anna\n@bo.bsky.social", **OWN)
+    assert set(links) <= user.captured()
+    user.run("erase", user.collection, spellings[0], "--reason", "asked", "--yes")
+    user.crawl(None, web__recapture=True)
+    assert user.texts() == ["see"] and b"SECRET" not in user.everything_written()
+
+
+def test_the_posts_of_a_page_that_may_no_longer_be_read_are_not_deleted(user, world, sandbox):
+    async def refusing(request, answer):
+        error = {
+            "code": 100,
+            "error_subcode": 33,
+            "message": "does not exist, cannot be loaded due to missing permissions",
+        }
+        return web.json_response({"error": error}, status=400) if request.host.startswith("graph.") else await answer()
+
+    world.post(world.person("facebook", "anna"), "a", DAY)
+    user.crawl(PROFILES[1])
+    sandbox.intercept = refusing
+    assert "Page Public Content Access" in user.crawl(None, expect=3).out and user.texts() == ["a"]

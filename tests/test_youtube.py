@@ -335,3 +335,40 @@ def test_calls_and_the_sandbox_keep_to_the_discovery_document(user, world, sandb
         check(body, methods[path]["response"], path)
     assert len({path for path, _ in bodies}) == 7
     assert {"forHandle", "forUsername", "parentId", "pageToken", "publishedAfter", "publishedBefore"} <= used
+
+
+def test_a_hit_that_the_quota_leaves_an_outline_is_a_gap_and_is_judged_later(user, world, sandbox, anna):
+    sandbox.youtube.page_size = 2
+    for number in range(6):
+        world.post(anna, f"v{number} havn", DAY * (number + 3), point=(12.57, 55.68))
+    user.crawl("youtube search havn", scope__radius="55.68,12.57,30", youtube__daily_units=1, expect=3, **QUICK)
+    assert "quota" in {gap["cause"] for gap in user.gaps()} and len(user.texts()) < 6
+    user.crawl(None, youtube__daily_units=1000)
+    assert len(user.texts()) == 6
+
+
+def test_a_hit_is_judged_by_the_country_of_its_channel(user, world):
+    for name, country in (("anna", "DK"), ("bob", "US")):
+        world.post(world.person("youtube", name, location=country), f"{name} havn", DAY)
+    user.crawl("youtube search havn", "--country", "DK", **QUICK)
+    for _ in range(2):
+        assert user.texts() == ["anna"]
+        user.run("rebuild", user.collection)
+
+
+def test_a_rebuild_keeps_the_count_of_the_days_units(user, world, sandbox, anna):
+    sandbox.youtube.page_size = 2
+    videos(world, anna, 20)
+    user.crawl(ANNA, youtube__daily_units=7, expect=3, **QUICK)
+    user.run("rebuild", user.collection)
+    user.crawl(None, expect=3)
+    assert sandbox.youtube.used["units"] == 7
+
+
+def test_a_playlist_tells_that_a_held_video_has_gone(user, world, sandbox, anna):
+    gone, kept = world.post(anna, "gone", 90 * DAY), world.post(anna, "kept", 91 * DAY)
+    sandbox.youtube.playlists[PLAYLIST] = anna, [gone, kept]
+    user.crawl(f"youtube playlist {PLAYLIST}", **QUICK)
+    gone.deleted = True
+    user.crawl(None)
+    assert (user.texts(), user.texts("--deleted")) == (["kept"], ["gone"])

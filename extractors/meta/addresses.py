@@ -59,6 +59,22 @@ def on_facebook(text: str) -> Ref | None:
     return None
 
 
+def facebook_post_number(text: str) -> str:
+    """From a URL that names the Page and does not give its id."""
+    url = _FACEBOOK_URL.match(text)
+    path = _split(url[1])[0] if url else []
+    is_single = len(path) > 1 and not {*_SINGLE_THINGS, "reel"}.isdisjoint(path[:2]) and path[0] != "events"
+    return path[-1] if is_single and _NUMBER.fullmatch(path[-1]) else ""
+
+
+def instagram_code(text: str) -> str:
+    url = _INSTAGRAM_URL.match(text)
+    match _split(url[1])[0] if url else []:
+        case ["p" | "reel" | "reels" | "tv", code, *_] | [_, "p" | "reel" | "tv", code, *_]:
+            return code
+    return ""
+
+
 def _post(page: str, id: str) -> Ref | None:
     """The API wants both numbers."""
     return Ref(FACEBOOK, "post", f"{page}_{id}") if _POST_ID.fullmatch(f"{page}_{id}") else None

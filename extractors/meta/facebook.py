@@ -23,7 +23,7 @@ from socialcrawl.plugin import (
 )
 
 from ..bare_text import links_in, tags_in
-from .addresses import FACEBOOK, facebook_seed, on_facebook, unshimmed
+from .addresses import FACEBOOK, facebook_post_number, facebook_seed, on_facebook, unshimmed
 from .graph import Graph, GraphOptions, Json, count, dated
 
 SITE = "https://www.facebook.com"
@@ -66,6 +66,9 @@ class Facebook(Graph):
     def mention_url(self, mention: Mention, post: Post) -> str:
         return _page_url(mention.id or mention.handle)
 
+    def post_alias(self, url: str) -> str:
+        return facebook_post_number(url)
+
     def recheck(self, account: Account) -> str:
         return account.id
 
@@ -80,6 +83,12 @@ class Facebook(Graph):
     def raise_own(self, code: int, subcode: int | None, message: str) -> None:
         if (code == 803 and "users" in message) or (code == 100 and "node type (User)" in message):
             raise NotPermitted(f"it is {_PERSONAL}")
+
+    def raise_not_found(self, query: Query) -> None:
+        """The same error stands for a Page that the token may no longer read."""
+        if query.kind != "post" and query.value.isdecimal():
+            raise NotPermitted(f"it is gone, or a personal profile, or the token may not read it: {self.needed}")
+        super().raise_not_found(query)
 
     def read(self, query: Query, body: Json) -> Page:
         if query.kind == "account":
@@ -142,6 +151,7 @@ def read_post(entry: Json) -> Post:
     """Its `updated_time` moves with each comment, and so dates no edit."""
     author, id, text = _author(entry), entry["id"], entry.get("message") or entry.get("story", "")
     post = Post(id, entry.get("permalink_url") or _post_url(id), author.handle, author.id, text=text)
+    post.aliases = [number] if (number := id.partition("_")[2]) else []
     post.tags, links = tags_in(text), {link.url: link for link in links_in(text)}
     post.mentions = [Mention(id=tag["id"]) for tag in entry.get("message_tags", ()) if tag.get("type") == "page"]
     for attachment in entry.get("attachments", {}).get("data", ()):

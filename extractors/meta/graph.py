@@ -169,11 +169,14 @@ class Graph(Platform):
             raise Temporary(f"Meta's error {code}: {message}")
         self.raise_own(code, subcode, message)
         if code in (110, 803) or (code, subcode) == (100, 33):
-            raise NotFound if query.kind == "post" else NotFound(f"not found, or {self.not_found}")
+            self.raise_not_found(query)
         if code == 10 or 200 <= code < 300 or (code == 100 and "permission" in message):
             raise NotPermitted(f"the token may not read it, if it exists: {self.needed}")
         check_status(reply, f"Meta's error {code}: {message}")
         raise Temporary(f"Meta's error {code}: {message}")
+
+    def raise_not_found(self, query: Query) -> None:
+        raise NotFound if query.kind == "post" else NotFound(f"not found, or {self.not_found}")
 
     def raise_own(self, code: int, subcode: int | None, message: str) -> None:
         """For the errors that mean something else on this platform."""

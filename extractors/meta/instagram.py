@@ -30,7 +30,7 @@ from socialcrawl.plugin import (
 )
 
 from ..bare_text import handles_in, links_in, tags_in
-from .addresses import INSTAGRAM, instagram_seed, on_instagram, user_name
+from .addresses import INSTAGRAM, instagram_code, instagram_seed, on_instagram, user_name
 from .graph import Graph, GraphOptions, Json, count, dated
 
 _PROFILE = "id,username,name,biography,website,profile_picture_url,followers_count,follows_count,media_count"
@@ -60,6 +60,9 @@ class Instagram(Graph):
 
     def web_url(self, ref: Ref) -> str:
         return _profile_url(ref.value.partition(":")[0])
+
+    def post_alias(self, url: str) -> str:
+        return instagram_code(url)
 
     def missing_credentials(self, kind: str, value: str) -> str:
         own = "" if self.options.account_id else "instagram.account_id (the id of your own professional account)"
@@ -120,6 +123,7 @@ def read_account(entry: Json, name: str) -> Account:
 def read_post(entry: Json, author: Account) -> Post:
     text = entry.get("caption", "")
     post = Post(entry["id"], entry["permalink"], author.handle, author.id, text=text)
+    post.aliases = [code] if (code := instagram_code(post.url)) else []
     post.links, post.tags = links_in(text), tags_in(text)
     for handle in handles_in(text):
         with suppress(ValueError):

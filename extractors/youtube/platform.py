@@ -150,6 +150,7 @@ class YouTube(Platform):
             return Page(cursor=_BY_USERNAME) if is_first_try else Page(missing={query.value: _not_found(query.value)})
         if query.kind == "playlist":  # asking for them puts it on record that they are missing
             page.refs = [Ref(self.name, "post", id) for id in reader.hidden]
+            page.deleted = reader.hidden
         if query.cursor and not items and self.endpoints[query.kind].clock is None:
             page.doubt = "a page is empty, though the one before it said that there is more"
         # A search ends near 500 hits, so it goes on by date wherever that gets further.

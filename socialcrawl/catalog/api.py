@@ -36,7 +36,7 @@ from socialcrawl.schema.capture import UNEDITED, Capture
 from socialcrawl.schema.causes import PERMISSION
 from socialcrawl.schema.entry import Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.history import CLOSED
+from socialcrawl.schema.history import CLOSED, DELETED, NOT_PERMITTED
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.tally import GUESSED, decision
@@ -94,6 +94,7 @@ class ApiIntake:
     def _note_closed_account(self, target: ApiTarget, capture: Capture) -> None:
         failure = capture.failure
         said = str(failure) if isinstance(failure, Unavailable) and not isinstance(failure, Refused) else ""
+        said = NOT_PERMITTED if isinstance(failure, NotPermitted) else said
         reason = capture.page.missing.get(target.value) if capture.page else said
         if reason and capture.record and (id := self._account_asked_for(target)):
             self._catalog.observer.account_state(id, f"{CLOSED}: {reason}", reason)
@@ -111,6 +112,10 @@ class ApiIntake:
         if target.stands_for and depth > plugins.settings.discover.hops:
             return True  # asked only to learn whether the link is the platform's
         catalog.add_accounts(target.platform, page.accounts)
+        if isinstance(target, LookupTarget) and not target.then and plugins.settings.scope.by_place:
+            self._changes.flush()
+            for id in page.members:
+                catalog.reconsider(self._changes.store.scan(POSTS, "author", AccountKey(target.platform, id)))
         for refusal in (capture.edits or UNEDITED).dropped_accounts.values():
             self._changes.tally[decision("account", refusal)] += 1
         if isinstance(target, CallTarget) and target.is_seed and target.ref.kind == "timeline" and not target.account:
@@ -122,6 +127,8 @@ class ApiIntake:
         completed = {held.key for held in asked if held.post.is_outline}  # and so counted already
         fresh = catalog.add_posts(capture.job.calls, page, capture)
         self._complete_outlines(target, page)
+        for name in page.deleted if target.ref.kind != "post" else ():  # a list may keep their places
+            catalog.note_state(PostKey(target.platform, name), DELETED)
         for held in answered:
             self._discovery.thread(held)
         verdict = None
@@ -157,6 +164,7 @@ class ApiIntake:
         needs = {post.id: post.needs for post in page.posts if post.is_outline}
         for held in self._held(target, page) if needs else ():
             self._discovery.complete(held, needs.get(held.post.id, ()))
+            self._discovery.author_for_scope(held)
 
     def _find_seed_account(self, target: CallTarget, page: Page) -> None:
         """A platform with no lookup asks for a timeline by the seed's own words, so its posts say whose it is."""

@@ -7,7 +7,7 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Page
 from socialcrawl.plugin.platform import NotFound, Refused, Unavailable
 from socialcrawl.schema.capture import Capture
-from socialcrawl.schema.history import CLOSED, DELETED, PRESENT, PROFILES, SUSPENDED
+from socialcrawl.schema.history import CLOSED, DELETED, NOT_PERMITTED, PRESENT, PROFILES, SUSPENDED
 from socialcrawl.schema.keys import AuditKey, PostKey
 from socialcrawl.schema.tables import AUDITED, POSTS, Audited
 from socialcrawl.schema.target import AuditTarget
@@ -59,7 +59,8 @@ def take_audit(frontier: Frontier, discovery: Discovery, catalog: Catalog, captu
         held, state = post_by_name(changes, name), state_in(capture, name.id)
         if held is None or not state or capture.record is None:
             continue
-        if state == DELETED and (author := changes.get(PROFILES, held.author_key)) and author.closed == SUSPENDED:
+        author = changes.get(PROFILES, held.author_key) if state == DELETED else None
+        if author and author.closed in (SUSPENDED, NOT_PERMITTED):
             state = CLOSED  # some platforms answer for its posts as for deleted ones
         if not first.recheck:
             _record(changes, held.key).state = "available" if state == PRESENT else state

@@ -219,6 +219,14 @@ class Discovery:
         for ref in needs if not self.withdrawals.hides(held) else ():
             self._frontier.offer(CallTarget(ref, held.trail.step("I")))
 
+    def author_for_scope(self, held: HeldPost) -> None:
+        """An outline comes without its author's profile, which may be all that tells its place."""
+        author = self._changes.get(ACCOUNTS, held.author_key)
+        is_wanted = self._settings.scope.by_place and "account" in self._plugins.platforms[held.platform].endpoints
+        if is_wanted and author and "location" not in author.account.sent and not self._is_withdrawn(author):
+            ref = Ref(held.platform, "account", author.account.locator or author.account.id)
+            self._frontier.offer(LookupTarget(ref, Trail(held.seed, held.hops + "I", held.via)))
+
     def avatar(self, held: HeldAccount, url: str) -> None:
         """A seed's new one, which no new post may bring along."""
         if held.seed and not self._is_withdrawn(held) and (clean := urls.clean(url)):
@@ -340,7 +348,7 @@ class Discovery:
     def note_url_alias(self, url: str) -> Ref | None:
         """Remember a platform's URL as it was written, so that a view can be found under it."""
         try:
-            ref = self._plugins.recognise(url)
+            ref = self._plugins.recognise(url) or self._plugins.post_named_by(url)
         except ValueError:
             return None
         if ref:

@@ -77,6 +77,7 @@ class _Signed:
         entry = self._frontier.entry(target)
         entry.failures, entry.known, entry.claim, entry.gaps = fresh.failures, fresh.known, fresh.claim, []
         if url != start.target.url:
+            entry.replaces = [*start.replaces, start.target.url]
             start.outcome, start.verdict, start.gaps, start.leads_to = Outcome.REFUSED, None, [], ""
             self._frontier.finish(start, start.status, _RENEWED)
         self._frontier.enqueue(entry, target)

@@ -69,7 +69,8 @@ class OpenCollection:
         """What a post that is not shown led to is not missed, and nor is a seed that the curator has removed."""
         if trail.post:
             held = self.store.get(POSTS, trail.post)
-            return held is not None and self.shows(held)
+            # The verdict on an outline is not the last word.
+            return held is not None and (held.accepted or held.post.is_outline) and not self.withdrawals.hides(held)
         seed = self.store.get(SEEDS, trail.seed) if is_seed else None
         return seed is None or seed.is_wanted
 

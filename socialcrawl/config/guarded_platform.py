@@ -116,6 +116,9 @@ class GuardedPlatform(Guarded[Platform]):
     def other_urls(self, url: str) -> list[str]:
         return self.call_or([], "other_urls", lambda p: [*filter(None, map(urls.clean, p.other_urls(url)))])
 
+    def post_alias(self, url: str) -> str:
+        return self.call_or("", "post_alias", lambda p: checked(p.post_alias(url), str))
+
     def fill(self, ref: Ref) -> Ref | None:
         if ref.kind not in self.endpoints:
             return None

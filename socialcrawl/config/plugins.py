@@ -58,6 +58,7 @@ class Plugins:
         platforms = self.platforms.values()
         # One that any host may run gets only the URLs that the others leave.
         self._by_claim = sorted(platforms, key=lambda platform: platform.federated)
+        self._with_post_aliases = [platform for platform in platforms if platform.links_are_pages]
         self.default_platform = next((platform for platform in platforms if platform.takes_bare_handles), None)
         self._by_claim_to_names = [p for p in platforms if p is self.default_platform or p.domain_handles]
 
@@ -142,6 +143,11 @@ class Plugins:
     def can_read(self, ref: Ref, is_segment: bool) -> bool:
         """Whether what was captured for `ref` can be extracted again."""
         return ref.platform in self.platforms if is_segment else self.can_ask(ref)
+
+    def post_named_by(self, url: str) -> Ref | None:
+        """One that no call can be made for by this URL. It may be held all the same."""
+        names = ((platform.name, platform.post_alias(url)) for platform in self._with_post_aliases)
+        return next((Ref(platform, "post", alias) for platform, alias in names if alias), None)
 
     def recognise(self, text: str) -> Ref | None:
         """What some platform makes of a URL or a name. Raises ValueError if it finds it unusable."""

@@ -236,6 +236,7 @@ class Frontier:
             for_medium=entry.for_medium,
             shared=entry.shared,
             handed=entry.handed,
+            replaces=entry.replaces,
         )
 
     def entry(self, target: Target) -> Entry:

@@ -132,6 +132,7 @@ def _replay_all(
     if (last := progress.last) and (unknown := old.spent_in_all() - last.spent_before - last.spent) > 0:
         last.spent_before += unknown
         store.transact(lambda: store.put(tables.HARVESTS, [last]))
+    store.transact(lambda: store.put(tables.USAGE, old.quota_usage()))
     return progress
 
 

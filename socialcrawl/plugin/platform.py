@@ -229,6 +229,10 @@ class Platform(ABC):
         """What stays the same in a medium's or an avatar's URL that is signed and expires; empty for any other."""
         return ""
 
+    def post_alias(self, url: str) -> str:
+        """With `links_are_pages`: for a post's URL that `recognise` cannot take, the one of `Post.aliases` that it gives."""
+        return ""
+
     def redact(self, reply: Reply) -> bytes:
         """The body as it may be archived and parsed. Also given each message of a stream, as a reply of its own."""
         return reply.body

@@ -110,8 +110,9 @@ class Belongings:
         return _clean(url for medium in self._media(posts) if medium.kind != "image" for url in medium.urls)
 
     def _with_parts(self, files: set[str], streams: Container[str]) -> set[str]:
-        """Where they redirect, and the segments of those that may be playlists."""
-        found = files | {entry.target.key for url in files for entry in redirect_chain(self._store, url)}
+        """Where they redirect, their earlier signed URLs, and the segments of those that may be playlists."""
+        entries = (entry for url in files for entry in redirect_chain(self._store, url))
+        found = files | {url for entry in entries for url in (entry.target.key, *entry.replaces)}
         return found.union(*(self._parts_of(url) for url in files if url in streams))
 
     def addresses(self, subject: Subject, posts: list[HeldPost]) -> set[str]:

@@ -108,6 +108,8 @@ def _read(plugins: Plugins, text: str, platform: str = "") -> Named:
         return Named(text, prefix=PrefixKey(urls.surt_prefix(urls.site(ref.value)) or ""))
     if ref.platform != WEB and ref.kind not in ("post", "timeline") and not link:
         raise ValueError("it names no post, account, page or host")
+    if ref.platform == WEB and (post := plugins.post_named_by(ref.value)):
+        return Named(text, post, ref.value)
     if ref.platform == WEB and urls.has_route(ref.value):  # not the application's front page, but what it shows there
         return Named(text, ref, urls.escaped_fragment(ref.value))
     return Named(text, ref, (ref.value if ref.platform == WEB else link).partition("#")[0])

@@ -91,6 +91,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     instead: str = ""  # what it gave, if that is no photo or video
     for_medium: bool = False  # one of several ways to it wants a photo or video
     shared: bool = False  # a call that more than one post led to
+    replaces: list[str] = []  # a signed file's earlier URLs
     handed: bool = False  # to Heritrix
     way: Way | None = None  # that a page went, with the browser or without
 

@@ -11,6 +11,7 @@ from socialcrawl.schema.table import Table
 
 PRESENT, DELETED, CLOSED = "present", "deleted", "closed"
 SUSPENDED = "suspended"  # the reason that a plugin gives for such an account
+NOT_PERMITTED = "we may not read it"
 POST_COUNTS = ("likes", "reposts", "replies", "quotes")
 ACCOUNT_COUNTS = ("followers", "following", "posts")
 Counts = tuple[int | None, ...]

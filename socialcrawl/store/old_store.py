@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl.schema.keys import PostKey
+from socialcrawl.schema.tables import USAGE, Usage
 
 
 class OldStore:
@@ -29,6 +30,12 @@ class OldStore:
     def spent_in_all(self) -> int:
         both = "ifnull(json_extract(doc, '$.spent_before'), 0) + ifnull(json_extract(doc, '$.spent'), 0)"
         return int(max(self._values(f"SELECT {both} FROM harvests"), default=0))
+
+    def quota_usage(self) -> list[Usage]:
+        """No WARC has the calls that failed, and those count too."""
+        with suppress(ValueError):
+            return USAGE.decode(f"[{','.join(self._values(f'SELECT doc FROM {USAGE.name}'))}]")
+        return []
 
     def harvests(self) -> set[str]:
         return set(self._values("SELECT key FROM harvests"))

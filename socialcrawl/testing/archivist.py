@@ -130,10 +130,13 @@ class Archivist:
     def summary(self) -> Any:
         return json.loads((self.harvest / "harvest.json").read_text())
 
-    def everything_written(self) -> bytes:
+    def everything_stored(self) -> bytes:
         paths = [path for path in self.collection.rglob("*") if path.is_file()]
         data = [gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in paths]
-        return b"".join(data) + "".join(run.out + run.err for run in self._runs).encode()
+        return b"".join(data)
+
+    def everything_written(self) -> bytes:
+        return self.everything_stored() + "".join(run.out + run.err for run in self._runs).encode()
 
     def check_warcs(self) -> None:
         """What `warcio check` does."""

@@ -11,7 +11,7 @@ from socialcrawl.util.index_key import index_key as index_key
 MAX_URL = 8192
 # A URL that the parser would give back unchanged. Most are, and this test costs far less than parsing.
 _PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/[!$-&(-;=?-Z_a-z~]*+")
-_TRACKING = re.compile(r"(?i)(utm_\w+|mtm_\w+|pk_\w+|fbclid|gclid|msclkid|igshid|mc_cid|mc_eid|ref_src)(=|$)")
+_TRACKING = re.compile(r"(?i)(utm_\w+|mtm_\w+|pk_\w+|fbclid|gclid|msclkid|igsh|igshid|mc_cid|mc_eid|ref_src)(=|$)")
 _ESCAPED = "_escaped_fragment_="
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 

@@ -62,10 +62,7 @@ class Scrubber:
         parts, others = urlsplit(url), urlsplit(other)
         if parts.path != others.path:
             self._own_paths.add(_place(url))
-        for parameter, _, value in (
-            pair.partition("=") for pair in {*parts.query.split("&")} - {*others.query.split("&")}
-        ):
-            self._parameters[_place(url)].add((parameter, unquote(value).lower()))
+        self._parameters[_place(url)] |= _values_in(parts.query) - _values_in(others.query)
 
     def call(self, url: str) -> str:
         """The URL of an API call. Its host stays, since plugins read the reply by that."""
@@ -159,6 +156,11 @@ class Scrubber:
             return False
         new = self.json(item)
         return any(new.get(name) != item[name] for name in _ABOUT if name in item)
+
+
+def _values_in(query: str) -> set[tuple[str, str]]:
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    return {(name, unquote(value).lower()) for name, _, values in pairs for value in values.split(",")}
 
 
 def _another_character(found: re.Match[str]) -> str:
