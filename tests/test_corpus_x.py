@@ -56,6 +56,10 @@ def test_every_recorded_post_mention_and_link_is_accounted_for(user, world, sand
         world.redirect(short, urls.clean(url))
     for url, path in zip(articles, real, strict=False):
         world.resources[url] = Resource(path.read_bytes(), "text/html")
+    # Replay takes these for one URL, and would show whichever was captured last.
+    for final in filter(None, (url.get("unwound_url") for found in entities for url in found.get("urls", []))):
+        if urls.index_key(final := urls.clean(final)) == urls.index_key(articles[0]):
+            world.resources[final] = world.resources[articles[0]]
 
     async def recorded(request, answer):
         if request.path == "/2/tweets/search/recent":
