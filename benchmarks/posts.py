@@ -112,8 +112,6 @@ def posts(work):
             repeats,
         )
         report("twarc2 csv", theirs)
-        target = fresh(work / "imported")
-        report("import, with views", timed(socialcrawl("import", work / "raw.jsonl", "-o", target)), theirs)
         for form in ("csv", "jsonl", "xlsx", "graphml", "twarc", "cdx", "wacz"):
             timing = run(
                 *socialcrawl("export", collection, "--format", form, "-o", work / "out"),
