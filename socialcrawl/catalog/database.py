@@ -126,7 +126,7 @@ class Database:
         return [PostKey.read(key) for (key,) in self.among(query, names)]
 
     def insert(self, sql: str, rows: Iterable[Sequence[str | int | None]]) -> None:
-        """`sql` has {} for its values. Many rows in one statement, and in order, take half the time of `each`."""
+        """`sql` has {} for its values. The rows go in sorted, many to a statement."""
         for batch in batched(sorted(rows), _ROWS):  # type: ignore[type-var]
             row = f"({','.join('?' * len(batch[0]))})"
             self.rows(sql.format(",".join([row] * len(batch))), *chain.from_iterable(batch))

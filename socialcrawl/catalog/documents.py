@@ -1,7 +1,6 @@
 """A post as the search index takes it, and the labels that filters ask for."""
 
 from collections.abc import Iterator
-from itertools import compress, repeat, starmap
 
 from socialcrawl.catalog.filing import Filed, link_url
 from socialcrawl.collection.subjects import subject_name, subjects_of
@@ -49,23 +48,27 @@ def _domains(host: str) -> Iterator[str]:
         host = host.partition(".")[2]
 
 
-def _labels(filed: Filed, document: Document) -> list[str]:
+def _labels(filed: Filed, document: Document) -> Iterator[str]:
     held, post = filed.held, filed.held.post
-    pairs: list[tuple[str, object]] = [("platform", held.platform), ("harvest", held.harvest)]
-    pairs += [("account", filed.filing.author), ("handle", fold(post.author))]
-    pairs += [("of", subject_name(subject)) for subject in subjects_of(held.platform, post)]
-    pairs += [("seed", ref) for ref in {held.seed, *filed.seeds}]
-    for kind, values in (("hashtag", document.hashtag), ("language", document.language)):
-        pairs += zip(repeat(kind), values)
-    for host in document.host:
-        pairs += zip(repeat("host"), _domains(host))
+    yield from (label("platform", held.platform), label("harvest", held.harvest))
+    yield from (label("of", subject_name(subject)) for subject in subjects_of(held.platform, post))
+    yield from (label("account", held.author_key), label("handle", fold(post.author)))
+    yield from (label("seed", ref) for ref in {held.seed, *filed.seeds})
+    yield from (metadata_label(column, value) for column, value in filed.metadata.items() if value)
+    yield from (label("has", column) for column, value in filed.metadata.items() if value)
+    yield from (label("hashtag", tag) for tag in document.hashtag)
+    yield from (label("language", language) for language in document.language)
+    yield from (label("host", domain) for host in document.host for domain in _domains(host))
     for mention in post.mentions:
-        pairs += (("mention", f"{held.platform} {mention.id}"), ("mentions handle", fold(mention.handle)))
-    found = list(starmap(label, pairs))
-    for column, value in filed.metadata.items():
-        found += (metadata_label(column, value), label("has", column)) if value else ()
-    flags = (not filed.shown, held.context, held.deleted, held.is_edited, held.media)
-    return [*found, *compress((HIDDEN, CONTEXT, DELETED, EDITED, MEDIA), flags)]
+        yield from (label("mention", f"{held.platform} {mention.id}"), label("mentions handle", fold(mention.handle)))
+    flags = {
+        HIDDEN: not filed.shown,
+        CONTEXT: held.context,
+        DELETED: held.deleted,
+        EDITED: held.is_edited,
+        MEDIA: held.media,
+    }
+    yield from (name for name, holds in flags.items() if holds)
 
 
 def document_of(filed: Filed, pages: list[str], earlier: list[Post]) -> Document:
@@ -78,5 +81,5 @@ def document_of(filed: Filed, pages: list[str], earlier: list[Post]) -> Document
         document.month, document.account = [post.created_at[:7]] if post.created_at else [], [str(held.author_key)]
         document.hashtag = list(dict.fromkeys(fold(tag)[:_LABEL_LENGTH] for tag in post.tags))
         document.host = _hosts(filed)
-    document.label = _labels(filed, document)
+    document.label = list(_labels(filed, document))
     return document
