@@ -96,6 +96,17 @@ class PaidSearch(Search):
         return shown, Page(posts(shown), cursor=str(shown[-1].dated) if len(found) > len(shown) else "")
 
 
+class Timeline(Search):
+    """As Instagram's: no bounds, and a cursor while there is more."""
+
+    endpoint = Endpoint((2, 20), clock=Clock(), seeks=False, of_account=True, ignores_after=True)
+
+    def answer(self, after, before, cursor):
+        found = [item for item in self.items if not cursor or item < Item(*map(int, cursor.split()))]
+        shown = found[: self.page_size]
+        return shown, Page(posts(shown), cursor=" ".join(map(str, shown[-1])) if len(found) > len(shown) else "")
+
+
 class Tag(Search):
     """As Tumblr's: the latest to arrive of those that are dated before its one bound."""
 
@@ -107,7 +118,7 @@ class Tag(Search):
         return shown, Page(posts(shown), more=bool(shown), arrived=shown[-1].arrived if shown else None)
 
 
-@pytest.mark.parametrize("kind", [Search, CountedSearch, PaidSearch, Tag])
+@pytest.mark.parametrize("kind", [Search, CountedSearch, PaidSearch, Timeline, Tag])
 def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
     for number in range(LISTS):
         listed = kind(number)
@@ -117,3 +128,17 @@ def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
             assert not listed.outside(listed.gaps), number
         assert listed.harvest(999, 0) and all(gap.final or gap.minor for gap in listed.gaps), number
         assert not listed.outside([gap for gap in listed.gaps if gap.final]), number
+
+
+@pytest.mark.parametrize("kind", [Search, CountedSearch, Timeline])
+def test_so_is_a_post_that_arrives_late(kind):
+    for number in range(LISTS):
+        listed = kind(number)
+        for _ in range(4):
+            if listed.marks.ranges:
+                dated = listed.marks.ranges[-1][1] - listed.draw.randrange(1, 3000)
+                listed.items.append(Item(dated, len(listed.items), dated))
+            listed.grow()
+            listed.harvest(listed.draw.choice([1, 2, 5, 999]), listed.draw.choice([0, 0.4, 0.6]))
+            assert not listed.outside(listed.gaps), number
+        assert listed.harvest(999, 0) and not listed.outside([gap for gap in listed.gaps if gap.final]), number

@@ -135,6 +135,8 @@ class Pager:
     def _after_empty(self, paging: Paging, page: Page, now: float) -> Paging | None:
         """Servers answer so when they are in trouble too. A list ends there only on more evidence, over two days."""
         marks, step = self.marks, replace(paging, page=paging.page + 1, empties=1)
+        if paging.after is not None and paging.floor == paging.after + 1:  # which says nothing of what is below
+            return self._next_hole(step, now)
         if again := self._from_the_last_post(step):
             return again
         first_seen = marks.unsure.get(paging.floor or 0)
@@ -143,27 +145,29 @@ class Pager:
         in_trouble = next((gap.detail for gap in self.gaps if gap.cause == "empty"), "")  # further up the list
         if paging.floor is None and self._holds_a_post(paging) and paging.after and not paging.blind:
             return replace(step, blind=True)  # if that post was only deleted, older ones will show
+        unfinished = replace(step, rereads=False, deep=False)  # the next harvest reads as far below the mark again
         if page.doubt or in_trouble or self._holds_a_post(paging):
             detail = page.doubt or in_trouble or "a page is empty where a post is known to be"
             self.gaps.append(self._hole_gap("empty", detail, paging))
-            step.rereads = step.deep = False
-            return self._next_hole(step, now)
+            return self._next_hole(unfinished, now)
         self._note_bottom(paging, passed=False)
         if paging.floor is None:
             marks.checked = now
             self._note_unconfirmed("it lists no post", paging)
-            return self._next_hole(step, now)
+            return self._next_hole(unfinished, now)
         if paging.at_end:
             marks.end_at(paging.floor)
-        if paging.floor in marks.ends and first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
+        is_confirmed = paging.floor in marks.ends
+        if not is_confirmed:
+            self._note_unconfirmed("it ends in an empty page", paging)
+            step = unfinished
+        if is_confirmed and first_seen and not 0 <= now - first_seen + _SETTLED < _DAY:
             marks.cover(0 if paging.after is None else paging.after + 1, paging.floor - 1)
             del marks.unsure[paging.floor]
         elif paging.floor - 1 in marks:  # it was only being read again, and there may be a hole above `after`
             return self._next_hole(replace(step, after=paging.floor - 1), now)
         else:
             marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: first_seen or now}
-            if paging.floor not in marks.ends:
-                self._note_unconfirmed("it ends in an empty page", paging)
         return self._next_hole(step, now)
 
     def _from_the_last_post(self, step: Paging) -> Paging | None:
@@ -246,7 +250,7 @@ class Pager:
             floor = reach
             last = max(positions[-1], page.arrived or 0)
             ends_there = set(positions) == {reach} or (self.endpoint.backdated and last >= reach)
-            if self._is_full(step, page, size) and ends_there:
+            if self._is_full(step, page, min(size, self._longest_ever or size)) and ends_there:
                 if size < self.endpoint.sizes[1] and not (step.widest or self.endpoint.price):
                     step.widest = step.anchored = True
                     return True
@@ -271,10 +275,14 @@ class Pager:
         return step.floor is None or reach < step.floor - 1
 
     def _is_full(self, step: Paging, page: Page, size: int) -> bool:
-        longest = step.longest or size
-        if self.endpoint.backdated and self.marks.longest:  # the first page of a hole may be full of old dates
-            longest = max(self.marks.longest, _LEAST_PAGE)
+        # Where posts are back-dated, the first page of a hole may be full of old dates.
+        longest = (self.endpoint.backdated and self._longest_ever) or step.longest or size
         return len(page.posts) >= min(size, longest)
+
+    @property
+    def _longest_ever(self) -> int:
+        """A server may give less than is asked for. 0 until a page has shown how much."""
+        return self.marks.longest and max(self.marks.longest, _LEAST_PAGE)
 
     def _reach(self, step: Paging, page: Page, positions: list[int], size: int) -> tuple[int | None, bool]:
         """How far down the page has surely come, and whether back-dated posts crowd out all others there."""
