@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 EMBED_RELS = {
     *("stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon"),
@@ -29,6 +30,7 @@ def link_header(value: str) -> Iterator[tuple[str, dict[str, str]]]:
         yield url, {name.lower(): given.strip('" \t') for name, given in reversed(_PARAMETER.findall(parameters))}
 
 
+@lru_cache(256)
 def hop_of(rel: str) -> str | None:
     """None for a link that only names a host to connect to."""
     kinds = set(rel.lower().split())

@@ -294,9 +294,10 @@ class Discovery:
 
     def links(self, way: PageTarget, found: Sequence[str]) -> None:
         """`url` for each of a page's many links, of which most are seen."""
-        merit, committed = score(way.reach, way.trail.hops), self._committed
+        merit, committed, seen = score(way.reach, way.trail.hops), self._committed, self.seen
+        is_named = way.trail.post and way.is_named
         for url in found:
-            if merit > committed.get(url, _UNSEEN):
+            if is_named or (merit > committed.get(url, _UNSEEN) and merit > seen.get(url, _UNSEEN)):
                 self.url(way, url)
 
     def page_again(self, target: PageTarget) -> None:

@@ -143,7 +143,7 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
     guess = PageTarget("", trail.step("X", url), guessed=True)
     site, included = urls.site(url), frontier.plugins.included
     here = urls.origin(url) + "/"
-    unfollowed, entry.leads_to, followed = False, "", []
+    unfollowed, entry.leads_to, followed, own_embeds = False, "", [], []
     for found in links:
         if found.hop == "L":
             if found.url.startswith(here) or urls.site(found.url) == site or included.match(found.url):
@@ -153,12 +153,12 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
             else:
                 discovery.not_followed(found.url)
         elif found.hop == "E":
-            if embeds:
-                own = found.url.startswith(here)
-                discovery.url(frame if own else embed, found.url)
-                unfollowed |= own
-            else:
+            if not embeds:
                 discovery.too_deep(replace(embed, url=found.url))
+            elif found.url.startswith(here):
+                own_embeds.append(found.url)
+            else:
+                discovery.url(embed, found.url)
         elif found.hop == "X":
             if guesses:
                 discovery.url(guess, found.url)
@@ -179,8 +179,9 @@ def follow_links(frontier: Frontier, discovery: Discovery, entry: Entry, links: 
                 discovery.url(claimed, found.url)
         elif entry.status < 300:
             entry.gaps = [Gap("failed", f"more than {MAX_REDIRECTS} redirects")]
+    discovery.links(frame, own_embeds)
     discovery.links(link, followed)
-    entry.unfollowed = unfollowed
+    entry.unfollowed = unfollowed or bool(own_embeds)
 
 
 def _take_robots(frontier: Frontier, entry: Entry, target: RobotsTarget, capture: Capture) -> None:

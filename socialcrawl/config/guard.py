@@ -87,10 +87,13 @@ class Guarded(Generic[P]):
     ) -> T:
         """For a question that has a safe answer. The fault is reported, and the work goes on."""
         try:
-            return self.call(method, work, expected, subject)
-        except PluginFault as fault:
-            self.faults.pass_over(self._who, method, str(fault))
-            return fallback
+            return work(self._plugin)
+        except FAULTS_OF_PLUGINS as error:
+            fault = self._translated(method, error, expected, subject)
+        if not isinstance(fault, PluginFault):
+            raise fault from None
+        self.faults.pass_over(self._who, method, str(fault))
+        return fallback
 
     def _translated(self, method: str, error: BaseException, expected: Expected, subject: str) -> BaseException:
         if not isinstance(error, expected):

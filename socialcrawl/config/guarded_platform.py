@@ -69,11 +69,11 @@ class GuardedPlatform(Guarded[Platform]):
             raise TypeError(f"{ref!r} is not one of its endpoints")
         return ref
 
-    def _ref_or_none(self, ref: Ref | None) -> Ref | None:
-        return self.own_ref(ref) if ref else None
-
     def recognise(self, text: str) -> Ref | None:
-        return self.call_or(None, "recognise", lambda p: self._ref_or_none(p.recognise(text)), _UNUSABLE, text)
+        def ask(platform: Platform) -> Ref | None:
+            return self.own_ref(ref) if (ref := platform.recognise(text)) else None
+
+        return self.call_or(None, "recognise", ask, _UNUSABLE, text)
 
     def seed(self, kind: str, value: str) -> Ref:
         if kind not in self.endpoints:
@@ -117,12 +117,12 @@ class GuardedPlatform(Guarded[Platform]):
         return self.call_or([], "other_urls", lambda p: [*filter(None, map(urls.clean, p.other_urls(url)))])
 
     def post_alias(self, url: str) -> str:
-        return self.call_or("", "post_alias", lambda p: checked(p.post_alias(url), str))
+        return self._text("post_alias", lambda p: p.post_alias(url))
 
     def fill(self, ref: Ref) -> Ref | None:
         if ref.kind not in self.endpoints:
             return None
-        return self.call_or(None, "fill", lambda p: self._ref_or_none(p.fill(ref)))
+        return self.call_or(None, "fill", lambda p: self.own_ref(filling) if (filling := p.fill(ref)) else None)
 
     def can_look_up(self, post: Post) -> bool:
         return self.call_or(False, "can_look_up", lambda p: bool(p.can_look_up(copied(post))))

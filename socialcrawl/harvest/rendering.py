@@ -143,9 +143,9 @@ class Renderer:
 
 
 def _has_as_many(body: bytes, tag: bytes, count: int) -> bool:
-    """Unlike `bytes.count`, it stops there."""
-    place = -1
-    return all((place := body.find(tag, place + 1)) >= 0 for _ in range(count))
+    """Unlike `bytes.count`, it stops there. It starts at the end, as a page begins with its scripts and styles."""
+    place = len(body)
+    return all((place := body.rfind(tag, 0, place)) >= 0 for _ in range(count))
 
 
 def _shortfall(rendered: Rendered, requests: PageRequests, is_shell: bool) -> tuple[str, bool]:
