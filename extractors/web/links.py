@@ -59,8 +59,7 @@ _QUERIES = {
     "fragment": _attribute("content", "meta[name=fragment i]"),
     "srcdoc": _attribute("srcdoc", "iframe"),
     "parameters": _attribute("value", "param"),
-    "scripts": "script[type]::text",
-    "untyped": "script:not([type])::text",
+    "scripts": "script::text",
     "maps": "script[type=importmap i]::text",
 }
 _PAGE = compiled(_QUERIES)
@@ -164,9 +163,9 @@ class Links:
         add(page["unrelated"], "L", "link/@href")
         for kind in "LE":
             add((href for href, hop in related if hop == kind), kind, "link/@href")
-        for context in _EMBEDS:
+        for context in filter(page.get, _EMBEDS):
             add(page[context], "E", context)
-        for context in _SETS:
+        for context in filter(page.get, _SETS):
             add((url for value in dict.fromkeys(page[context]) for url in srcset_urls(value)), "E", context)
         self._add((url for sheet in page["sheets"] for url in css_urls(sheet, encoding)), "E", "style", base)
         # Chromium sends these queries in UTF-8.
@@ -188,7 +187,7 @@ class Links:
         """And the refreshes, which like scripts have no effect within some elements."""
         entries = [entry for text in page["maps"] for entry in scripts.import_map(text)]
         mapped = dict(reversed(entries))
-        texts = list(dict.fromkeys((*page["untyped"], *page["scripts"])))
+        texts = list(dict.fromkeys(page["scripts"]))
         modules = dict(module for text in texts if scripts.imports_in(text) for module in scripts.imports(text, mapped))
         self._add([*modules.values(), *(url for _, url in entries if not url.endswith("/"))], "E", "import", base)
 
