@@ -164,6 +164,8 @@ class Attempt:
         if not self.ended:
             self.ended = True
             self._on_end(self, self._outcome())
+            # It and its request hold each other, so the bodies would stay until the next collection of cycles.
+            self.exchanges, self.answer, self._capture, self.review = [], None, None, None
 
     def _outcome(self) -> Capture:
         captures = [self.capture() if each is self.answer else self._other(each) for each in self.exchanges]
