@@ -54,8 +54,12 @@ def timed(command, env=None, cwd=None, ok=(0, 3)):
     return Timing(seconds, user + system, peak / 1024, written / 1e6, blocks * 512 / 1e6)
 
 
+def middle(timings):
+    return sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+
+
 def median(run, repeats=3):
-    return sorted((run() for _ in range(repeats)), key=lambda timing: timing.seconds)[repeats // 2]
+    return middle([run() for _ in range(repeats)])
 
 
 def socialcrawl(*arguments):

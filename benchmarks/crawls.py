@@ -21,6 +21,7 @@ from common import (
     free_port,
     fresh,
     median,
+    middle,
     peer,
     report,
     socialcrawl,
@@ -99,7 +100,11 @@ def beside_peers(work):
 
     with test_web(work / "web") as seeds:
         mirror = ["wget", "-q", "-r", "-l", "inf", "-p", "--warc-file", "out", "-i", seeds]
-        wget = median(lambda: crawl(mirror, (0, 8)))
+        guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
+        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50", *NO_BROWSER]
+        ours = [*guessing, "--set", "web.guess_urls=false"]  # the same URLs as the others
+        turns = [(crawl(mirror, (0, 8)), crawl(ours)) for _ in range(7)]  # so that a slow minute costs both
+        wget, default = map(middle, zip(*turns, strict=True))
         report("wget", wget, note=note(wget))
         lean = median(lambda: crawl([*mirror, "--delete-after"], (0, 8)))
         report("wget --delete-after, which keeps only the WARC", lean, wget, note(lean))
@@ -108,18 +113,16 @@ def beside_peers(work):
             [peer("webarchive", "scrapy"), "runspider", spider, "-a", f"seeds={seeds}", "-s", f"SW_EXPORT_URI={out}/"]
         )
         report("Scrapy with scrapy-webarchive", scrapy, note=note(scrapy))
-        guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
-        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50", *NO_BROWSER]
         timing = median(lambda: crawl(guessing))
         report("socialcrawl, with URLs guessed from scripts", timing, wget, f"wget; {note(timing)}")
-        ours = [*guessing, "--set", "web.guess_urls=false"]  # the same URLs as the others
         (work / "mine.py").write_text(PIPELINE)
         piped = crawl(ours, env={"SCRAPY_SETTINGS_MODULE": "mine", "PYTHONPATH": str(work)})
         report("socialcrawl, with an item pipeline", piped, wget, f"wget; {scrapy.seconds / piped.seconds:.1f}x Scrapy")
-        for name, workers in (("socialcrawl, one worker", ["--workers", 1]), ("socialcrawl, default workers", [])):
-            timing = median(lambda workers=workers: crawl([*ours, *workers]))
+        alone = median(lambda: crawl([*ours, "--workers", 1]))
+        for name, timing in (("socialcrawl, one worker", alone), ("socialcrawl, default workers", default)):
             ratios = f"{scrapy.seconds / timing.seconds:.1f}x Scrapy; {timing.size / wget.size - 1:+.0%} in size"
             report(name, timing, wget, f"wget; {ratios}; {note(timing)}")
+        print("turn by turn:", *(f"{theirs.seconds / own.seconds:.2f}x" for theirs, own in turns))
     check = median(lambda: timed([BIN / "warcio", "check", *out.glob("c/archive/*")]))
     report("warcio check", check)
     report("verify, the same WARCs", median(lambda: timed(socialcrawl("verify", *out.glob("c/archive/*")))), check)
@@ -132,8 +135,8 @@ def requests(log):
 
 def steady_rate(hits):
     """Over the middle of the run, without its start and its tail."""
-    middle = hits[len(hits) // 5 : -len(hits) // 5]
-    return len(middle) / (middle[-1][0] - middle[0][0])
+    steady = hits[len(hits) // 5 : -len(hits) // 5]
+    return len(steady) / (steady[-1][0] - steady[0][0])
 
 
 def national(work, hosts=5000):
