@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from library import PHOTO, THEN, Library, indexed, picture, served, text_of, unpacked
 from outbackcdx import outbackcdx
 from socialcrawl_extractors.x.sandbox import post_url
+from test_crashes import die_at
 from test_history_cases import exported
 from test_streams import listen, say
 
@@ -69,16 +70,37 @@ def test_it_reaches_a_target_while_our_warcs_are_on_tape(user, secret, target, o
     assert snapshot(target / "archive").items() >= before.items()
 
 
-def test_a_target_that_is_away_is_named_until_it_is_reached(user, secret, target):
+@pytest.mark.parametrize("mender", ["run-due", pytest.param("merge", marks=slow)])
+def test_a_target_that_is_away_is_named_until_it_is_reached(user, secret, target, mender):
     user.run("merge", user.collection, target)
     away = target.rename(user.folder / "away")
     assert f"Could not reach the target {target}" in user.run("withdraw", user.collection, secret, expect=3).out
     for command, status in (("status", 3), ("verify", 1), ("run-due", 3)):
         assert str(target) in user.run(command, user.collection, expect=status).out
+    other = shutil.copytree(away, user.folder / "other", ignore=shutil.ignore_patterns("*.*"))
+    if mender == "merge":  # into another target
+        assert f"Could not reach the target {target}" in user.run("merge", user.collection, other, expect=3).out
     away.rename(target)
-    user.run("run-due", user.collection)
+    user.run(mender, user.collection, *[other][: mender == "merge"])
     assert b"SECRET" not in unpacked(target) and "Withdrawn: post x " in user.run("status", user.collection).out
     user.run("verify", user.collection)
+
+
+@slow
+@pytest.mark.parametrize("step", range(0, 66, 6))
+@pytest.mark.parametrize("command", ["withdraw", "restore"])
+def test_an_order_that_is_killed_can_be_given_again(user, secret, target, command, step):
+    user.run("merge", user.collection, target)
+    before, order = set(indexed(target)), (command, user.collection, secret)
+    if command == "restore":
+        user.run("withdraw", user.collection, secret)
+    assert user.start(*order, prepare=partial(die_at, step, step % 4)).wait().status < 0
+    user.run(*order)
+    assert ("SECRET" in user.texts(), b"SECRET" in unpacked(target)) == (command == "restore",) * 2
+    assert {url for _, url in before if "/bo" in url} <= {url for _, url in indexed(target)}
+    assert command == "withdraw" or before <= set(indexed(target))
+    user.run("verify", user.collection)
+    user.run("verify", target)
 
 
 def test_what_was_withdrawn_before_a_merge_never_enters_the_target(user, world, secret, target):
