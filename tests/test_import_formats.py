@@ -6,6 +6,7 @@ import subprocess
 import uuid
 import zipfile
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,8 @@ from donations import (
     x_download,
 )
 from donations import user as author
-from harness import get, hits, pywb, tool, until
+from harness import Archivist, get, hits, pywb, tool, until
+from library import served, text_of, unpacked
 
 pytestmark = pytest.mark.slow
 TIMELINE = "https://api.twitter.com/1.1/statuses/user_timeline.json?user_id=5&oauth_token=" + PRIVATE
@@ -530,6 +532,44 @@ def test_a_repost_that_gives_only_a_handle_goes_with_that_account(user, known, c
     else:
         user.run("restore", user.collection, "@bo")
         assert user.texts().count("RT") == 2
+
+
+@pytest.mark.parametrize(
+    ("steps", "command"),
+    [
+        *product(["anna bo id", "anna bo renamed @new", "anna renamed bo @new"], ["withdraw", "erase"]),
+        ("anna id bo", "withdraw"),
+    ],
+)
+def test_it_goes_however_the_order_names_that_account(user, target, steps, command):
+    files = x_download([tweet(1, "RT @Bo: borrowed"), tweet(3, "own")])
+    name = "@new" if "@new" in steps else "x timeline id:6"
+    for step in steps.split():
+        if step == "anna":
+            bring(user, "anna.zip", files, "--public")
+        elif step in ("bo", "renamed"):
+            later = {"created_at": "Thu Apr 23 15:56:28 +0000 2020"} if step == "renamed" else {}
+            bring(user, step, lines(status(len(step) + 9, "his", author(6, "new" if later else "bo"), **later)))
+        else:
+            user.run(command, user.collection, name, "--reason", "asked", *["--yes"][: command == "erase"])
+    user.run("merge", user.collection, target, "--index-api")
+    assert user.texts() == ["own"] and b"borrowed" not in unpacked(target)
+    if command == "erase":
+        assert b"borrowed" not in user.everything_written()
+    else:
+        assert "only with it" in user.run("restore", user.collection, "x post 1", expect=2).err
+        user.run("restore", user.collection, name)
+        assert user.texts().count("RT") == 1
+
+
+def test_and_where_only_another_collection_of_the_set_knows_the_handle(user, sandbox):
+    (user.folder / "set").mkdir()
+    with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
+        bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))
+        bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+        user.run("withdraw", user.folder / "set", "x timeline id:6")
+        bring(other, "later.zip", x_download([tweet(2, "RT @bo: borrowed too")]), "--public")
+        assert other.texts() == ["own"] and b"borrowed" not in text_of(served(other.collection))
 
 
 @pytest.mark.parametrize("names", [("cut.jsonl", "long.zip"), ("long.zip", "cut.jsonl")])

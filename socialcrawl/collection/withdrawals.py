@@ -36,6 +36,7 @@ class Withdrawal(Struct):
     urls: list[str] = []  # pages and media that go with it
     elsewhere: list[str] = []  # those that do in any collection of its set. They go unless another has a share here
     versions: list[str] = []  # the ids that a post has had through its edits
+    handles: list[str] = []  # that an account has had, since a repost may give no more than that
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
@@ -104,9 +105,13 @@ class Withdrawals:
 
     def _withdraw(self, event: Event) -> list[Subject]:
         subject = read_subject(event["subject"])
+        if "further_handles" in event:
+            for order in filter(None, [self.standing.get(subject)]):
+                order.handles = sorted({*order.handles, *event["further_handles"]})
+            return [subject]
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
         if before := self.standing.pop(subject, None):
-            new.urls = sorted({*before.urls, *new.urls})
+            new.urls, new.handles = sorted({*before.urls, *new.urls}), sorted({*before.handles, *new.handles})
             if before.until is None and not before.under:  # only a restore ends an order that was given for good
                 new.until = None
         self.standing[subject] = new
@@ -134,6 +139,8 @@ class Withdrawals:
         self.on_platforms = {subject for subject in self.standing if isinstance(subject, PostKey | AccountKey)}
         posts = ((key, each) for key, each in self.standing.items() if isinstance(key, PostKey))
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
+        accounts = ((key, each) for key, each in self.standing.items() if isinstance(key, AccountKey))
+        self.by_handle = {handle_key(key.platform, name): each for key, each in accounts for name in each.handles}
         bound = {each.under for each in self.standing.values()}
         unheld = (subject for subject, each in self.standing.items() if each.unheld)
         self.names = {subject for subject in unheld if subject_name(subject) not in bound}  # that have yet to be met
@@ -183,7 +190,12 @@ class Withdrawals:
         if not self.on_platforms.isdisjoint(subjects_of(platform, post)) or self._covers(post.url):
             return True
         is_named = bool(self.names) and not self.names.isdisjoint(names_of(platform, post))
-        return is_named or self.erased.takes_post(platform, post)
+        return is_named or self.order_on_reposted(platform, post) is not None or self.erased.takes_post(platform, post)
+
+    def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
+        """For a repost that gives only its author's handle."""
+        author = post.repost_author
+        return self.by_handle.get(handle_key(platform, author.handle)) if author and not author.id else None
 
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:

@@ -13,7 +13,7 @@ from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import members
+from socialcrawl.publish.binding import supposed
 from socialcrawl.publish.sifting import judge
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import ACCOUNTS, HARVESTS, HeldAccount, HeldPost
@@ -46,8 +46,7 @@ class Holdings:
 
 def holdings_of(opened: OpenCollection, given: list[Withdrawal], for_good: bool = False) -> Holdings:
     """What goes `for_good` takes no file in which another withdrawn post or page has a share: that may be restored."""
-    events = list(map(event_of, given))
-    events += members(opened.store, Withdrawals(None, supposing=events))
+    events = supposed(opened.store, list(map(event_of, given)))
     alone = Withdrawals(None, supposing=events)
     beside_others = Withdrawals(None if for_good else opened.collection, supposing=events)
     with closing(Belongings(opened, beside_others)) as belongings:

@@ -54,6 +54,7 @@ class Members:
         yield from self.each(naming.look_in)
         if self.is_set:
             yield from self.each(naming.note_files)
+        yield from self.each(naming.note_handles)
         if not self.working:
             naming.read(Plugins({}))
 

@@ -14,6 +14,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
+from socialcrawl.publish.binding import handles_of
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
@@ -46,7 +47,7 @@ class Named:
         default_factory=dict
     )  # whether it is the seed, and its last post
     is_page: bool = False
-    reposts: dict[PostKey, bool] = field(default_factory=dict)  # that are only a text; whether each has its id
+    reposts: list[PostKey] = field(default_factory=list)  # that are only a text, and name it
 
     def found(self, held: HeldPost | HeldAccount | None) -> None:
         if isinstance(held, HeldPost):
@@ -84,7 +85,7 @@ class Named:
             *([Withdrawal(PageKey(self.url))] if self.is_page else []),
         ]
         own = held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
-        return [*own, *(Withdrawal(key) for key, has_id in self.reposts.items() if not (has_id and self.claims))]
+        return [*own, *map(Withdrawal, () if self.claims else self.reposts)]
 
 
 def _prefix(text: str) -> PrefixKey | None:
@@ -138,6 +139,7 @@ class Naming:
         self._arguments, self._encoding = arguments, encoding
         self._named: dict[str, Named] = {}
         self._files: dict[Subject, set[str]] = defaultdict(set)
+        self._handles: dict[Subject, set[str]] = defaultdict(set)
 
     def __iter__(self) -> Iterator[Named]:
         return iter(self._named.values())
@@ -182,10 +184,19 @@ class Naming:
             for subject in (order.subject for order in self.orders if isinstance(order.subject, PostKey | AccountKey)):
                 self._files[subject] |= belongings.of(subject, is_new=False)
 
+    def note_handles(self, opened: OpenCollection) -> None:
+        """A repost, here or in another collection of the set, may give no more than one of them."""
+        for key in (order.subject for order in self.orders if isinstance(order.subject, AccountKey)):
+            self._handles[key].update(*map(handles_of, opened.store.get_many(ACCOUNTS, [key])))
+            self._handles[key] |= {held.post.author.lower() for held in opened.store.scan(POSTS, "author", key)} - {""}
+
     @property
     def orders(self) -> list[Withdrawal]:
         found = {order.subject: order for named in self for order in named.orders}
-        return [replace(order, elsewhere=sorted(self._files.get(subject, ()))) for subject, order in found.items()]
+        return [
+            replace(order, elsewhere=sorted(self._files[subject]), handles=sorted(self._handles[subject]))
+            for subject, order in found.items()
+        ]
 
 
 def _look_through(
@@ -199,7 +210,7 @@ def _look_through(
                 named.claim(held.author_key, False, post.created_at)
         if (author := post.repost_author) and not post.repost_of:
             for named in handles.get((held.platform, author.handle.lower()), ()):
-                named.reposts[held.key] = bool(author.id)
+                named.reposts.append(held.key)
         for named in addresses.get(same_url(post.url), ()) if addresses else ():
             named.found(held)  # a repost may have its original's URL, and goes with that anyway
     for account in opened.store.scan(ACCOUNTS) if addresses else ():

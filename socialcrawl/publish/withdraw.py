@@ -134,7 +134,8 @@ def _to_lift(state: Withdrawals, naming: Naming) -> Iterator[Subject]:
         spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
         for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
             under = state.standing[subject].under if subject in state.standing else ""
-            if under and not under.startswith(("account ", "post ")):
+            is_its_name = under.startswith("account " if isinstance(subject, AccountKey) else "post ")
+            if under and not is_its_name:
                 raise BadName(f"{named.text} is withdrawn under the order on {under}, and is restored only with it")
             yield read_subject(under) if under else subject
 

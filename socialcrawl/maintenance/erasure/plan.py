@@ -87,7 +87,8 @@ class Plan(msgspec.Struct, dict=True):
 def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
     orders, plan = holdings.orders, Plan()
     subjects: set[Subject] = {*orders.standing, *orders.on_platforms}
-    subjects -= {read_subject(each.under) for each in orders.standing.values() if each.under.startswith("account ")}
+    accounts = (each for each in orders.standing.values() if isinstance(each.subject, AccountKey))
+    subjects -= {read_subject(each.under) for each in accounts if each.under.startswith("account ")}
     for held in holdings.posts:
         subjects.update(held.names)
     plan.subjects, plan.urls = set(map(subject_name, subjects)), set(orders.urls)
@@ -107,6 +108,7 @@ def _handles_of(opened: OpenCollection, key: AccountKey, holdings: Holdings) -> 
     """Less those that another account now has."""
     store, platform = opened.store, opened.plugins.platforms.get(key.platform)
     names = {held.post.author for held in holdings.posts if held.author_key == key}
+    names.update(holdings.orders.standing[key].handles)
     for held in (each for each in holdings.accounts if each.key == key):
         names.update(held.former, (ref.value for ref in (held.seed, *(ref for _, ref in held.earlier_seeds)) if ref))
         for account in (held.account, *(profile.account for profile in profile_versions(store, key))):
