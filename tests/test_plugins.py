@@ -13,6 +13,7 @@ from functools import partial
 import pytest
 from aiohttp import web
 from harness import get, hits, pywb, until
+from library import unpacked
 from outside import diagnostic_log, examples, install_examples, install_plugin, site
 
 from socialcrawl.sandbox import Resource, Sandbox
@@ -488,6 +489,23 @@ def test_the_posts_of_a_platform_that_is_gone_can_be_withdrawn(user, anna, state
     assert user.texts() == (["second"] if what == "post" else [])
     withheld = (user.collection / "withheld/index.cdxj").read_text()
     assert first in withheld and "notes.example/api/timeline" in withheld
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fails", ["since the order", "always"])
+def test_a_reply_that_its_plugin_fails_on_is_withheld_whole(user, world, anna, target, fails):
+    broken = "def parse(self, query, reply):\n    if {}: raise KeyError('x')\n    return super().parse(query, reply)"
+    install_notes(user)
+    user.crawl("notes timeline anna")
+    if fails == "always":
+        install_notes(user, broken.format("query.kind == 'timeline'"))
+        world.post(anna, "third note, which no plugin has ever read", ago=0)
+        user.crawl(None, expect=3)
+    user.run("merge", user.collection, target, "--index-api")
+    assert b"first note" in unpacked(target) and (b"third note" in unpacked(target)) == (fails == "always")
+    install_notes(user, broken.format("True"))
+    user.run("withdraw", user.collection, "https://notes.example/@anna")
+    assert b" note, which" not in unpacked(target) and user.texts() == []
 
 
 def test_one_collection_that_does_not_open_does_not_shield_the_rest_of_a_set(user, sandbox, world):
