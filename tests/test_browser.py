@@ -185,14 +185,35 @@ def test_it_submits_no_form_and_changes_nothing(user, world):
 
 
 @slow
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_it_evades_no_bot_check(user, world, sandbox, program):
+    solve = "document.cookie = 'passed=1'; await fetch(['', 'solved'].join('/')); location.reload()"
+    box = f"human.onclick = async () => {{ {solve} }}; show(`${{navigator.webdriver}} ${{navigator.userAgent}}`)"
+    asking, wall = scripted(world, "a", box, "<input type=checkbox id=human>"), scripted(world, "wall", solve)
+
+    async def challenge(request, answer):
+        response = await answer()
+        response.set_status(403 if request.path == "/wall" else response.status)
+        return response
+
+    sandbox.intercept = challenge
+    crawl(user, f"{asking}\n{wall}", expect=3, web__guess_urls="false", web__browser_path=tool(program))
+    assert re.match(r"true .*HeadlessChrome.* socialcrawl/", texts(user)[asking]) and wall not in texts(user)
+    assert not hits(sandbox, "solved") and not any("Cookie" in hit.headers for hit in sandbox.hits)
+    assert [gap["subject"] for gap in user.gaps() if "403" in gap["detail"]] == [wall]
+
+
+@slow
 def test_its_requests_keep_to_the_crawls_rules(user, world, sandbox):
     world.page(f"{SITE}/robots.txt", "User-agent: *\nDisallow: /forbidden\n", "text/plain")
     world.page(f"{SITE}/large", "x" * 300_000, "text/plain")
     at_once = []
 
     async def slowly(request, answer):
+        if request.host != "app.example":
+            return await answer()
         at_once.append((at_once or [0])[-1] + 1)
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.2)
         at_once.append(at_once[-1] - 1)
         return await answer()
 
@@ -210,7 +231,7 @@ def test_its_requests_keep_to_the_crawls_rules(user, world, sandbox):
     crawl(
         user, f"{first}\n{second}\n-ads.example", expect=3, network__max_bytes=100_000, web__guess_urls="false", **pause
     )
-    assert not hits(sandbox, "forbidden") + hits(sandbox, "ads.example") and 2 < max(at_once) <= 7  # with X's
+    assert not hits(sandbox, "forbidden") + hits(sandbox, "ads.example") and 2 < max(at_once) <= 6
     assert "robots.txt forbids" in user.gaps()[0]["detail"] and "exclusions" in user.why("https://ads.example/")
     assert [r.headers.get("WARC-Truncated") for r in user.records("response") if r.url == f"{SITE}/large"] == ["length"]
     assert all(

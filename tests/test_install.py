@@ -5,10 +5,11 @@ import re
 import subprocess
 import sys
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import ROOT, hits, until
+from harness import ROOT, browser, free_port, hits, listening, until
 
 from socialcrawl.config.registry import of_kinds
 
@@ -24,6 +25,16 @@ def run(*command, expect=0, **options):
 def unguarded():
     """Only pip may leave loopback."""
     return {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "LOOPBACK_VIOLATIONS")}
+
+
+@contextmanager
+def serving(command, port, **options):
+    with subprocess.Popen(command, **options) as server:
+        try:
+            until(lambda: server.poll() is not None or listening(port), 600)
+            yield
+        finally:
+            server.terminate()
 
 
 @pytest.mark.slow
@@ -46,6 +57,26 @@ def test_a_wheel_and_an_install_from_git_run_the_demo(tmp_path):
             f"$ socialcrawl {command} " in out
             for command in ("stream", "audit", "check", "withdraw", "rebuild", "merge", "run-due")
         )
+
+
+@pytest.mark.slow
+def test_replay_offers_to_set_pywb_up_and_shows_the_demos_script_built_page(tmp_path):
+    run(BIN / "socialcrawl", "demo", "demo", cwd=tmp_path)
+    port, home = free_port(), tmp_path / ".local/share/socialcrawl/pywb"
+    replay = [BIN / "socialcrawl", "replay", tmp_path / "demo", "--port", str(port)]
+    for name in (".config", ".pip", ".cache"):  # pip's
+        (tmp_path / name).symlink_to(Path.home() / name)
+    bare = {"HOME": str(tmp_path), "PATH": os.defpath}
+    env = os.environ | bare
+    assert "--set-up" in run(*replay, expect=1, env=env, stdin=subprocess.DEVNULL).stderr
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\ny\n")
+    assert "Install pywb into" in run(*replay, expect=1, env=env, stdin=terminal).stderr and not home.exists()
+    with serving(replay, port, env=unguarded() | bare, stdin=terminal):
+        assert run(*replay, "--set-up", env=env).stdout == f"pywb is ready: {home}/bin/wayback\n"
+    with serving(replay, port, env=env, stdin=subprocess.DEVNULL), browser() as (page, _):
+        page.goto(f"http://127.0.0.1:{port}/demo/https://faergen.example/")
+        page.frame_locator("#replay_iframe").get_by_text("Sejlplan for færgen").wait_for()
 
 
 def test_a_crawl_listens_on_no_port(user, world, sandbox):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 PAGES_IN_A_LIFE = 200
 _TRIES = 2  # if the whole browser stops, which may be no fault of the page
-# The first has no windows to draw, and needs about half the time for a page.
+# The first has no windows to draw, and is faster.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 
