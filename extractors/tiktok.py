@@ -5,6 +5,8 @@ from urllib.parse import quote
 
 from socialcrawl.plugin import Account, Media, Mention, Page, Platform, Post, Query, Ref, Reply, iso
 
+from .values import count
+
 NAME = "tiktok"
 Json = dict[str, Any]
 
@@ -30,17 +32,16 @@ class TikTok(Platform):
         return _profile_url(ref.value) if ref.kind == "timeline" else ""
 
 
-def _count(counts: Json, name: str) -> int | None:
-    return int(counts[name]) if str(counts.get(name)).isdecimal() else None
-
-
 def read_video(item: Json) -> Page:
     """As TikTok's own site has it."""
     author, counts, video = item["author"], item.get("authorStats") or {}, item.get("video") or {}
     account = Account(str(author["id"]), author["uniqueId"], _profile_url(author["uniqueId"]))
     account.name, account.description = author.get("nickname") or "", author.get("signature") or ""
-    account.avatar, account.post_count = author.get("avatarLarger") or "", _count(counts, "videoCount")
-    account.follower_count, account.following_count = _count(counts, "followerCount"), _count(counts, "followingCount")
+    account.avatar, account.post_count = author.get("avatarLarger") or "", count(counts.get("videoCount"))
+    account.follower_count, account.following_count = (
+        count(counts.get("followerCount")),
+        count(counts.get("followingCount")),
+    )
 
     id, slides = str(item["id"]), (item.get("imagePost") or {}).get("images") or ()
     url = f"{account.url}/{'photo' if slides else 'video'}/{quote(id, safe='')}"
@@ -53,8 +54,8 @@ def read_video(item: Json) -> Page:
     post.tags = list({tag.lower(): tag for tag in tags if tag}.values())
     post.mentions = [Mention(e["userUniqueId"], str(e.get("userId") or "")) for e in extras if e.get("userUniqueId")]
     post.lang, post.country = (item.get("textLanguage") or "").removeprefix("un"), item.get("locationCreated") or ""
-    post.like_count, post.reply_count = _count(stats, "diggCount"), _count(stats, "commentCount")
-    post.repost_count = _count(stats, "shareCount")
+    post.like_count, post.reply_count = count(stats.get("diggCount")), count(stats.get("commentCount"))
+    post.repost_count = count(stats.get("shareCount"))
     written = " ".join(
         text for sticker in item.get("stickersOnItem") or () for text in sticker.get("stickerText") or ()
     )

@@ -5,6 +5,7 @@ from typing import Any
 from socialcrawl.plugin import Account, Media, Post, PostLink, Ref, iso
 
 from ..markup import read_markup
+from ..values import count
 
 Json = dict[str, Any]
 _PROFILE = {"name": "username", "description": "description", "location": "location", "avatar": "iconserver"}
@@ -35,8 +36,7 @@ def text_of(value: Any) -> str:
 
 
 def _number(value: Any) -> int | None:
-    digits = str(value.get("_content") if isinstance(value, dict) else value)
-    return int(digits) if digits.isdecimal() else None
+    return count(value.get("_content") if isinstance(value, dict) else value)
 
 
 def read_account(person: Json, whole: bool = True) -> Account:

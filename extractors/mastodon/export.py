@@ -29,6 +29,7 @@ from socialcrawl.plugin import (
 
 from .. import origin
 from ..markup import read_markup
+from ..values import listed
 from .addresses import NAME
 from .replies import Json, location_of, names_of
 
@@ -48,12 +49,8 @@ class _Outbox(msgspec.Struct, rename="camel"):
     ordered_items: list[msgspec.Raw]
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
-
-
 def _is_public(value: Json) -> bool:
-    addressed = (name for key in ("to", "cc") for name in _listed(value.get(key)) if isinstance(name, str))
+    addressed = (name for key in ("to", "cc") for name in listed(value.get(key)) if isinstance(name, str))
     return not _PUBLIC.isdisjoint(addressed) and not (value.get("localOnly") or value.get("local_only"))
 
 
@@ -123,7 +120,7 @@ class _Export:
             kept["object"] = content if isinstance(content, str) else content["id"]
         else:
             kept["object"] = post = {key: content[key] for key in _OF_A_POST if key in content}
-            post["attachment"] = [self._with_address(item, files) for item in _listed(content.get("attachment"))]
+            post["attachment"] = [self._with_address(item, files) for item in listed(content.get("attachment"))]
         addresses = [kept["id"]] if activity["type"] == "Announce" else [post["id"], post.get("url") or post["id"]]
         if not all(str(url).startswith(self._site) for url in addresses):
             raise ValueError("it is not on the server of actor.json")
@@ -148,7 +145,7 @@ def _account(actor: Json) -> Account:
         url,
         actor.get("name") or "",
         read_markup(actor.get("summary") or "").text,
-        location_of({"fields": [field for field in _listed(actor.get("attachment")) if "value" in field]}),
+        location_of({"fields": [field for field in listed(actor.get("attachment")) if "value" in field]}),
         (actor.get("icon") or {}).get("url") or "",
         opted_out=False in (actor.get("indexable"), actor.get("discoverable")),
         guessed_handle=True,
@@ -166,7 +163,7 @@ def _total(collection: Any) -> int | None:
 
 
 def _post(note: Json) -> Post:
-    content, tags = read_markup(note.get("content") or ""), _listed(note.get("tag"))
+    content, tags = read_markup(note.get("content") or ""), listed(note.get("tag"))
     post = Post(note["id"], note.get("url") or note["id"], created_at=note["published"], text=content.text)
     post.lang, post.edited_at = next(iter(note.get("contentMap") or ()), ""), note.get("updated") or ""
     post.warning, post.sensitive = note.get("summary") or "", bool(note.get("sensitive"))
@@ -178,7 +175,7 @@ def _post(note: Json) -> Post:
     for item in note["attachment"]:
         kind = str(item.get("mediaType")).partition("/")[0]
         post.media.append(Media(item["url"], kind if kind in ("video", "audio") else "image", item.get("name") or ""))
-    if options := _listed(note.get("oneOf") or note.get("anyOf")):
+    if options := listed(note.get("oneOf") or note.get("anyOf")):
         votes = tuple(total for option in options if (total := _total(option.get("replies"))) is not None)
         titles = tuple(option["name"] for option in options)
         post.poll = Poll(titles, votes if len(votes) == len(titles) else (), note.get("endTime") or "")

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote, urlsplit
 from socialcrawl.plugin import Account, Clock, Media, Mention, Page, Poll, Post, PostLink, iso, read_each, seconds
 
 from ..markup import read_markup
+from ..values import count
 
 Json = dict[str, Any]
 IDS = Clock(1000 << 16, unique=True)
@@ -47,11 +48,6 @@ def _medium(item: Json) -> Media | None:
     return Media(url, kind, item.get("description") or "", "" if url == remote else remote) if url else None
 
 
-def _count(value: Any) -> int | None:
-    """Some forks give -1 for a count that is hidden."""
-    return value if type(value) is int and value >= 0 else None
-
-
 def _time(text: str | None) -> str:
     return iso(seconds(text)) if text else ""
 
@@ -65,7 +61,7 @@ def _avatar(profile: Json) -> str:
 def _poll(poll: Json) -> Poll:
     """Its votes are null until it ends, if the author hides them."""
     options = poll["options"]
-    votes = tuple(count for option in options if (count := _count(option.get("votes_count"))) is not None)
+    votes = tuple(given for option in options if (given := count(option.get("votes_count"))) is not None)
     titles = tuple(option["title"] for option in options)
     return Poll(titles, votes if len(votes) == len(titles) else (), _time(poll.get("expires_at")))
 
@@ -108,8 +104,8 @@ class Reader:
             post_count=profile.get("statuses_count") if own else None,
             moved_to=f"@{names_of(moved, moved.get('url') or url)[1]}" if moved else "",
             guessed_handle="@" not in (profile.get("acct") or ""),
-            follower_count=_count(profile.get("followers_count")),
-            following_count=_count(profile.get("following_count")),
+            follower_count=count(profile.get("followers_count")),
+            following_count=count(profile.get("following_count")),
             sent=tuple(name for name, key in _PROFILE.items() if whole and key in profile),
         )
         self._accounts[profile["id"]] = account
@@ -154,8 +150,8 @@ class Reader:
 
     def _add_details(self, post: Post, status: Json) -> None:
         post.warning, post.sensitive = status.get("spoiler_text") or "", bool(status.get("sensitive"))
-        post.reply_count, post.like_count = _count(status.get("replies_count")), _count(status.get("favourites_count"))
-        post.repost_count, post.quote_count = _count(status.get("reblogs_count")), _count(status.get("quotes_count"))
+        post.reply_count, post.like_count = count(status.get("replies_count")), count(status.get("favourites_count"))
+        post.repost_count, post.quote_count = count(status.get("reblogs_count")), count(status.get("quotes_count"))
         if edited := status.get("edited_at"):
             post.edited_at = next(iter(read_each([edited], _time, self.page.problems)), "")
         if poll := status.get("poll"):

@@ -23,8 +23,9 @@ from socialcrawl.plugin import (
 )
 
 from ..bare_text import links_in, tags_in
+from ..values import count, dated
 from .addresses import FACEBOOK, facebook_post_number, facebook_seed, on_facebook, unshimmed
-from .graph import Graph, GraphOptions, Json, count, dated
+from .graph import Graph, GraphOptions, Json
 
 SITE = "https://www.facebook.com"
 _PAGE_FIELDS = "id,name,username,about,description,link,website,category,location,followers_count,picture.type(large)"

@@ -18,7 +18,6 @@ from socialcrawl.plugin import (
     NotPermitted,
     Page,
     Platform,
-    Post,
     Query,
     RateLimited,
     Reply,
@@ -26,11 +25,11 @@ from socialcrawl.plugin import (
     Temporary,
     check_status,
     host_of,
-    iso,
     json_or_none,
-    seconds,
     with_query,
 )
+
+from ..values import count
 
 Json = dict[str, Any]
 TOKEN, APP_SECRET = "META_ACCESS_TOKEN", "META_APP_SECRET"
@@ -48,16 +47,6 @@ _ANY_TOKEN = re.compile(
 class GraphOptions(Struct):
     api_version: Annotated[str, Meta(pattern=r"\Av\d+\.\d+\Z")] = "v25.0"
     rest_seconds: Annotated[float, Meta(ge=0, le=3600)] = 300
-
-
-def count(value: Any) -> int | None:
-    return value if type(value) is int else None
-
-
-def dated(post: Post, date: str) -> Post:
-    post.position = int(seconds(date))
-    post.created_at = iso(post.position)
-    return post
 
 
 def _spellings(secret: str) -> bytes:

@@ -30,8 +30,9 @@ from socialcrawl.plugin import (
 )
 
 from ..bare_text import handles_in, links_in, tags_in
+from ..values import count, dated
 from .addresses import INSTAGRAM, instagram_code, instagram_seed, on_instagram, user_name
-from .graph import Graph, GraphOptions, Json, count, dated
+from .graph import Graph, GraphOptions, Json
 
 _PROFILE = "id,username,name,biography,website,profile_picture_url,followers_count,follows_count,media_count"
 _FILE = "media_type,media_url,thumbnail_url"

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 from socialcrawl.plugin import Account, Included, Media, Mention, Poll, Post, PostLink, iso, read_each
 
 from ..markup import read_markup
+from ..values import listed
 
 Json = dict[str, Any]
 _HTML_FIELDS = ("title", "text", "source", "question", "answer", "body", "caption", "description")
@@ -16,7 +17,7 @@ _LARGEST_AVATAR = 512
 def read_account(blog: Json, whole: bool = True) -> Account:
     """A post's own `blog` is not `whole`. A lesser size of the avatar in it would look like another avatar."""
     id = blog.get("uuid") or blog["name"]  # the oldest replies have no uuid
-    sizes = [size for size in _listed(blog.get("avatar") or []) if whole or size.get("width", 0) >= _LARGEST_AVATAR]
+    sizes = [size for size in listed(blog.get("avatar") or []) if whole or size.get("width", 0) >= _LARGEST_AVATAR]
     return Account(
         id=id,
         handle=blog["name"],
@@ -63,12 +64,9 @@ def _included(part: Json) -> Included:
     return Included(str((part.get("post") or {}).get("id") or ""), (part.get("blog") or {}).get("uuid") or "")
 
 
-def _listed(media: Json | list[Json]) -> list[Json]:
-    return media if isinstance(media, list) else [media]
-
-
 def _widest(media: Json | list[Json]) -> str:
-    return str(max(_listed(media), key=lambda size: size.get("width", 0), default={}).get("url", ""))
+    sizes: list[Json] = listed(media)
+    return str(max(sizes, key=lambda size: size.get("width", 0), default={}).get("url", ""))
 
 
 def _link(url: str, title: str = "") -> PostLink:

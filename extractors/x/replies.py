@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from socialcrawl.plugin import Account, Media, Mention, Page, Poll, Post, PostLink, Ref, iso, read_each, seconds
 
+from ..values import listed
 from .addresses import NAME, post_url
 
 POST_PRICE = 0.005
@@ -23,13 +24,9 @@ _OLD_CODES = {"iw": "he", "in": "id"}
 _EPOCH = 1288834974657  # of ids, in milliseconds
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
-
-
 def _by(key: str, entries: Any) -> dict[str, Json]:
     return {
-        entry[key]: entry for entry in _listed(entries) if isinstance(entry, dict) and isinstance(entry.get(key), str)
+        entry[key]: entry for entry in listed(entries) if isinstance(entry, dict) and isinstance(entry.get(key), str)
     }
 
 
@@ -78,7 +75,7 @@ def _billed(posts: list[Any], users: list[Any], user_kind: str = "user") -> Page
 
 
 def read_accounts(body: Json, followers: bool = False) -> Page:
-    users = _listed(body.get("data"))
+    users = listed(body.get("data"))
     page = _billed([], users, "follower" if followers else "user")
     page.accounts = read_each(users, read_account, page.problems)
     page.members = [account.id for account in page.accounts]
@@ -88,8 +85,8 @@ def read_accounts(body: Json, followers: bool = False) -> Page:
 def read_posts(body: Json, author_id: str = "") -> Page:
     """`author_id` is whose timeline this is, if it is one."""
     includes = body.get("includes") or {}
-    own, along = _listed(body.get("data")), _listed(includes.get("tweets") or includes.get("posts"))
-    users = _listed(includes.get("users"))
+    own, along = listed(body.get("data")), listed(includes.get("tweets") or includes.get("posts"))
+    users = listed(includes.get("users"))
     reader = PostReader(includes)
     page = _billed([*own, *along], users)
     page.posts = read_each(own, lambda entry: reader.read(entry, author_id), page.problems)
@@ -199,7 +196,7 @@ def _add_article(post: Post, article: Json) -> list[str]:
     urls = (each.get("expanded_url") or each.get("url") or each.get("text") for each in entities.get("urls") or ())
     post.links += [PostLink(url) for url in urls if url]
     post.mentions += [Mention(each["username"]) for each in entities.get("mentions") or () if each.get("username")]
-    media = [*_listed(article.get("cover_media")), *_listed(article.get("media_entities"))]
+    media = [*listed(article.get("cover_media")), *listed(article.get("media_entities"))]
     return [each["media_key"] if isinstance(each, dict) else each for each in media]
 
 

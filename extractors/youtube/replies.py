@@ -8,14 +8,11 @@ from socialcrawl.plugin import Account, Media, Mention, Page, Post, PostLink, Re
 
 from ..bare_text import handles_in, links_in, tags_in
 from ..markup import read_markup
+from ..values import count, dated
 from .addresses import NAME, SITE, channel_url, post_url
 
 Json = dict[str, Any]
 _LICENCES = {"youtube": "Standard YouTube License", "creativeCommon": "CC BY"}
-
-
-def _count(value: Any) -> int | None:
-    return int(value) if str(value).isdecimal() else None
 
 
 def _by_size(thumbnails: Json) -> list[str]:
@@ -34,20 +31,14 @@ def read_channel(item: Json) -> Account:
     account = _named(item["id"], snippet["title"], snippet.get("customUrl", "").removeprefix("@"))
     account.description, account.location = snippet.get("description", ""), snippet.get("country", "")
     account.avatar = next(iter(_by_size(snippet.get("thumbnails", {}))), "")
-    account.post_count = _count(counts.get("videoCount"))
-    account.follower_count = None if counts.get("hiddenSubscriberCount") else _count(counts.get("subscriberCount"))
+    account.post_count = count(counts.get("videoCount"))
+    account.follower_count = None if counts.get("hiddenSubscriberCount") else count(counts.get("subscriberCount"))
     account.sent = ("name", "description", "location", "avatar")
     return account
 
 
-def _dated(post: Post, date: str) -> Post:
-    post.position = int(seconds(date))
-    post.created_at = iso(post.position)
-    return post
-
-
 def _video(id: str, channel: str, date: str, text: str) -> Post:
-    return _dated(Post(id, post_url(id), channel, channel, text=text.strip(), lacks_file=True), date)
+    return dated(Post(id, post_url(id), channel, channel, text=text.strip(), lacks_file=True), date)
 
 
 def _described(id: str, channel: str, date: str, snippet: Json) -> Post:
@@ -130,7 +121,7 @@ class Reader:
         post = _described(item["id"], snippet["channelId"], snippet["publishedAt"], snippet)
         post.tags = list(dict.fromkeys([*post.tags, *snippet.get("tags", ())]))
         post.lang = snippet.get("defaultLanguage") or snippet.get("defaultAudioLanguage", "")
-        post.like_count, post.reply_count = _count(counts.get("likeCount")), _count(counts.get("commentCount"))
+        post.like_count, post.reply_count = count(counts.get("likeCount")), count(counts.get("commentCount"))
         post.thread = post.id if post.reply_count else ""
         post.licence = _LICENCES.get(item.get("status", {}).get("license"), "")
         post.withheld_in = item.get("contentDetails", {}).get("regionRestriction", {}).get("blocked", [])
@@ -145,15 +136,15 @@ class Reader:
         video = snippet.get("videoId") or self._video
         if "topLevelComment" in snippet:  # unless it has been erased
             top = self._comment(snippet["topLevelComment"], video)
-            top.reply_count = _count(snippet.get("totalReplyCount"))
+            top.reply_count = count(snippet.get("totalReplyCount"))
             top.thread = top.id if (top.reply_count or 0) > len(replies) else ""
         read_each(replies, lambda reply: self._comment(reply, video), self.page.problems)
 
     def _comment(self, item: Json, video: str) -> Post:
         snippet, id = item["snippet"], video + ":" + item["id"]
         shown = read_markup(snippet.get("textDisplay", ""))
-        post = _dated(Post(id, post_url(id), text=snippet.get("textOriginal") or shown.text), snippet["publishedAt"])
-        post.aliases, post.like_count = [item["id"]], _count(snippet.get("likeCount"))
+        post = dated(Post(id, post_url(id), text=snippet.get("textOriginal") or shown.text), snippet["publishedAt"])
+        post.aliases, post.like_count = [item["id"]], count(snippet.get("likeCount"))
         post.reply_to = f"{video}:{snippet['parentId']}" if snippet.get("parentId") else video
         if (edited := iso(seconds(snippet.get("updatedAt") or post.created_at))) > post.created_at:
             post.edited_at = edited
