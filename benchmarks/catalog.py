@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 from aiohttp import web
 from common import CONTACT, NO_PAUSE, fresh, median, report, socialcrawl, timed
@@ -72,7 +73,7 @@ class Archive:
 
 
 def harvests(work, count):
-    """Gives the collection, and the timings of harvests that find one new and one old post."""
+    """Makes a collection. Then yields the kind and timing of each harvest that finds one new or one old post."""
     folder, archive = fresh(work / str(count)), Archive(count)
     (folder / "seeds.txt").write_text("x search dkpol\n-example\n")
     with Sandbox() as sandbox:
@@ -89,7 +90,6 @@ def harvests(work, count):
         first, found = crawl(*settings)
         assert found == count
         report(f"the first harvest, of {count:,} posts", first, note=f"{count / first.seconds:,.0f} posts/s")
-        timings = {"new": [], "old": []}
         for number, kind in enumerate(["new", "old"] * 7):
             moment = archive.end + 60 * number + 60 if kind == "new" else archive.end - YEAR * number / 15
             archive.new.append(post := archive.post(count + number, moment))
@@ -98,8 +98,7 @@ def harvests(work, count):
                     seeds.write(f"x post {post['id']}\n")
             timing, found = crawl()
             assert found == 1
-            timings[kind].append(timing)
-    return folder / "c", timings
+            yield kind, timing
 
 
 def queries():
@@ -135,8 +134,11 @@ def search_in_process(collection):
 def catalog(work):
     """search, export and a harvest of one post, on a million posts"""
     count = int(os.environ.get("POSTS", 1_000_000))
-    _, small = harvests(work, 1000)
-    collection, large = harvests(work, count)
+    small, large, collection = defaultdict(list), defaultdict(list), work / str(count) / "c"
+    # By turns, so that a slow minute costs both.
+    for (kind, many), (_, few) in zip(harvests(work, count), harvests(work, 1000), strict=True):
+        large[kind].append(many)
+        small[kind].append(few)
     for kind in small:
         took, wrote, dirtied = (
             [sorted(getattr(timing, figure) for timing in each[kind])[3] for each in (small, large)]
