@@ -6,7 +6,7 @@ import subprocess
 import uuid
 import zipfile
 from contextlib import suppress
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 import pytest
@@ -31,7 +31,7 @@ from donations import (
 )
 from donations import user as author
 from harness import Archivist, get, hits, pywb, tool, until
-from library import served, text_of, unpacked
+from library import indexed, served, text_of, unpacked
 
 pytestmark = pytest.mark.slow
 TIMELINE = "https://api.twitter.com/1.1/statuses/user_timeline.json?user_id=5&oauth_token=" + PRIVATE
@@ -560,6 +560,73 @@ def test_it_goes_however_the_order_names_that_account(user, target, steps, comma
         assert "only with it" in user.run("restore", user.collection, "x post 1", expect=2).err
         user.run("restore", user.collection, name)
         assert user.texts().count("RT") == 1
+
+
+@pytest.fixture
+def reposted(user):
+    bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed"), tweet(3, "own")]), "--public")
+
+
+def is_shown(user):
+    replayed = any("/anna/status/1" in url for _, url in indexed(user.collection))
+    assert replayed == ("RT" in user.texts())
+    return replayed
+
+
+def test_an_order_on_another_account_leaves_such_a_repost(user, reposted):
+    bring(user, "cy.json", lines(status(9, "hers", author(7, "cy"))))
+    before = {line for line in indexed(user.collection) if "/anna" in line[1]}
+    user.run("withdraw", user.collection, "@cy")
+    assert is_shown(user) and before <= set(indexed(user.collection))
+
+
+@pytest.mark.parametrize("name", ["@bo", "https://x.com/bo/*", "https://x.com/bo*"])
+def test_it_comes_back_with_an_account_that_was_met_meanwhile(user, reposted, name):
+    user.run("withdraw", user.collection, name)
+    assert not is_shown(user)
+    bring(user, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    assert user.texts() == ["own"]
+    user.run("restore", user.collection, name)
+    assert is_shown(user) and "his" in user.texts()
+
+
+@pytest.mark.parametrize("orders", [*permutations(["x post 1", "@bo"])])
+@pytest.mark.parametrize("restores", [*permutations(["x post 1", "@bo"])])
+def test_it_stays_away_until_its_own_order_and_the_accounts_are_both_lifted(user, reposted, orders, restores):
+    for name in orders:
+        user.run("withdraw", user.collection, name)
+    for name in restores:
+        assert not is_shown(user)
+        user.run("restore", user.collection, name)
+    assert is_shown(user)
+
+
+@pytest.mark.parametrize("id", [6, 7])
+def test_it_goes_with_either_of_two_that_have_had_the_handle_and_the_command_says_so(user, id):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed")]), "--public")
+    assert "1 reposts that give only" in user.run("withdraw", user.collection, f"x timeline id:{id}").out
+    assert not is_shown(user) and len(user.texts()) == 1
+
+
+def test_an_embargo_names_no_end_that_another_order_outlasts(user, reposted):
+    user.run("withdraw", user.collection, "@bo")
+    bring(user, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    for name in ("@bo", "x post 9"):
+        assert "stays withdrawn" in user.run("withdraw", user.collection, name, "--until", "2999-01-01").out
+
+
+def test_a_handle_that_one_collection_learns_after_the_order_binds_the_set(user, sandbox):
+    (folder := user.folder / "set").mkdir()
+    with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
+        bring(one, "cy.json", lines(status(8, "hers", author(7, "cy"))))
+        bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+        user.run("withdraw", folder, "x timeline id:6")
+        bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))
+        assert other.texts() == ["own"] and "yet to take effect" in user.run("status", other.collection, expect=3).out
+        user.run("run-due", folder)
+        assert not is_shown(other)
+        user.run("status", folder)
 
 
 def test_and_where_only_another_collection_of_the_set_knows_the_handle(user, sandbox):

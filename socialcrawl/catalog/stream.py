@@ -90,14 +90,6 @@ def _with_content(changes: Changes, catalog: Catalog, platform: str, post: Post)
     return post
 
 
-def _find_reposted_authors(changes: Changes, platform: str, page: Page) -> None:
-    """A file may give only the handle, and an order on an account goes by its id."""
-    for post in page.posts:
-        if (author := post.repost_author) and not author.id:
-            for held in changes.store.first(ACCOUNTS, "handle", AccountKey(platform, author.handle.lower()), 1):
-                post.repost_author = replace(author, id=held.account.id)
-
-
 def _delete_with_their_originals(changes: Changes, catalog: Catalog, fresh: list[HeldPost]) -> None:
     """A repost carries the text of a post that may have been found deleted since the file was made."""
     originals = {held.key: PostKey(held.platform, held.post.repost_of) for held in fresh if held.post.repost_of}
@@ -118,8 +110,6 @@ def take_segment(frontier: Frontier, discovery: Discovery, catalog: Catalog, cap
         catalog.add_accounts(platform, page.accounts, imported=bool(job.importer))
         if not job.importer:
             page = replace(page, posts=[_with_content(changes, catalog, platform, post) for post in page.posts])
-        else:
-            _find_reposted_authors(changes, platform, page)
         fresh = catalog.add_posts([target], page, capture)
         if job.importer:
             _delete_with_their_originals(changes, catalog, fresh)

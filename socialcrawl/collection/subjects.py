@@ -67,7 +67,7 @@ def subjects_of(platform: str, post: Post) -> list[Subject]:
         subjects += (PostKey(platform, id) for id in post.aliases)
     if post.repost_of:
         subjects.append(PostKey(platform, post.repost_of))
-    if post.repost_author:
+    if post.repost_author and post.repost_author.id:
         subjects.append(AccountKey(platform, post.repost_author.id))
     return subjects + included_subjects(platform, post) if post.includes else subjects
 

@@ -29,6 +29,7 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 
 EMBARGO_ENDED = "the embargo ended"
+FURTHER_HANDLES = "further_handles"  # the field of an event that only adds to an order
 
 
 class Withdrawal(Struct):
@@ -40,9 +41,15 @@ class Withdrawal(Struct):
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
+    set_order: str = ""  # its id, if it was given to a set
     time: str = ""
     operator: str = ""
     reason: str = ""
+
+    @property
+    def is_under_its_name(self) -> bool:
+        """Under an order that was given on itself, before it was held."""
+        return self.under.startswith("account " if isinstance(self.subject, AccountKey) else "post ")
 
     def __str__(self) -> str:
         terms = (
@@ -98,17 +105,21 @@ class Withdrawals:
             self.erased.add(msgspec.convert(event, Erasure))
             self.erased.events.append(event)
             self.has_new_erasure |= not event.get("is_carried_out")
+        elif FURTHER_HANDLES in event:
+            self._add_handles(event)
         else:
             self.are_by_rules = False
             change = self._withdraw if event["event"] == "withdraw" else self._restore
             self._orders.append(([] if event["subject"] == NAME else change(event), event["at"]))
 
+    def _add_handles(self, event: Event) -> None:
+        if order := self.standing.get(read_subject(event["subject"])):
+            order.handles = sorted({*order.handles, *event[FURTHER_HANDLES]})
+        if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
+            self._orders.append(([order.subject] if order else [], event["at"]))
+
     def _withdraw(self, event: Event) -> list[Subject]:
         subject = read_subject(event["subject"])
-        if "further_handles" in event:
-            for order in filter(None, [self.standing.get(subject)]):
-                order.handles = sorted({*order.handles, *event["further_handles"]})
-            return [subject]
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
         if before := self.standing.pop(subject, None):
             new.urls, new.handles = sorted({*before.urls, *new.urls}), sorted({*before.handles, *new.handles})
@@ -141,7 +152,7 @@ class Withdrawals:
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
         accounts = ((key, each) for key, each in self.standing.items() if isinstance(key, AccountKey))
         self.by_handle = {handle_key(key.platform, name): each for key, each in accounts for name in each.handles}
-        bound = {each.under for each in self.standing.values()}
+        bound = {each.under for each in self.standing.values() if each.is_under_its_name}
         unheld = (subject for subject, each in self.standing.items() if each.unheld)
         self.names = {subject for subject in unheld if subject_name(subject) not in bound}  # that have yet to be met
 
@@ -193,9 +204,11 @@ class Withdrawals:
         return is_named or self.order_on_reposted(platform, post) is not None or self.erased.takes_post(platform, post)
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
-        """For a repost that gives only its author's handle."""
-        author = post.repost_author
-        return self.by_handle.get(handle_key(platform, author.handle)) if author and not author.id else None
+        """For a repost that gives only its author's handle, or an order that does."""
+        if not (author := post.repost_author):
+            return None
+        order = self.by_handle.get(handle_key(platform, author.handle))
+        return order if order and (not author.id or order.subject in self.names) else None
 
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:

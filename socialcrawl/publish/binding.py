@@ -1,13 +1,14 @@
 """Finds the posts and accounts that fall under an order on a prefix, on a name that was not held, or by a handle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from socialcrawl.collection import orders
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import Subject, handle_key, names_of, subject_name
-from socialcrawl.collection.withdrawals import Withdrawals, up_to_date
+from socialcrawl.collection.subjects import PrefixKey, Subject, handle_key, names_of, read_subject, subject_name
+from socialcrawl.collection.withdrawals import FURTHER_HANDLES, Withdrawals, up_to_date
 from socialcrawl.plugin.model import Ref
-from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import find_account, latest_harvest
@@ -18,19 +19,26 @@ SET_ERASURE = "an erasure in the set"
 
 def bind(opened: OpenCollection) -> Withdrawals:
     """Each gets an order of its own, which ends with the one that it is under. So a rename does not free an account."""
-    opened.withdrawals = up_to_date(opened.collection)
-    for find in _STEPS:
-        if events := find(opened.store, opened.withdrawals):
-            orders.record(opened.collection, events)
-            opened.withdrawals = Withdrawals(opened.collection)
+    collection = opened.collection
+    opened.withdrawals = state = up_to_date(collection)
+    if events := _additions(opened, lambda more: Withdrawals(collection, supposing=more) if more else state):
+        from_set = {subject_name(each.subject) for each in state.standing.values() if each.set_order}
+        shared = [event for event in events if FURTHER_HANDLES in event and event["subject"] in from_set]
+        own = [event for event in events if event not in shared]
+        orders.record(collection, [*own, *(orders.record_in_set(collection.root.parent, shared) if shared else ())])
+        opened.withdrawals = Withdrawals(collection)
     return opened.withdrawals
 
 
-def supposed(store: Store, given: list[orders.Event]) -> list[orders.Event]:
+def supposed(opened: OpenCollection, given: list[orders.Event]) -> list[orders.Event]:
     """The orders, and all that `bind` would add to them."""
-    for find in _STEPS:
-        given = [*given, *find(store, Withdrawals(None, supposing=given))]
-    return given
+    return given + _additions(opened, lambda more: Withdrawals(None, supposing=given + more))
+
+
+def _additions(opened: OpenCollection, supposing: Callable[[list[orders.Event]], Withdrawals]) -> list[orders.Event]:
+    events = _members(opened.store, supposing([]))
+    events += (handles := _further_handles(opened.store, supposing(events)))
+    return events + _reposts(opened, supposing(events), everything=bool(handles))
 
 
 def handles_of(held: HeldAccount) -> set[str]:
@@ -38,24 +46,43 @@ def handles_of(held: HeldAccount) -> set[str]:
 
 
 def _further_handles(store: Store, state: Withdrawals) -> list[orders.Event]:
-    accounts = store.get_many(ACCOUNTS, [key for key in state.standing if isinstance(key, AccountKey)])
-    return [
-        {"event": "withdraw", "subject": subject_name(held.key), "further_handles": sorted(further)}
-        for held in accounts
-        if (further := handles_of(held).difference(state.standing[held.key].handles))
-    ]
+    events = []
+    for held in store.get_many(ACCOUNTS, [key for key in state.standing if isinstance(key, AccountKey)]):
+        order = state.standing[held.key]
+        order = state.standing.get(read_subject(order.under), order) if order.is_under_its_name else order
+        if further := sorted(handles_of(held).difference(order.handles)):
+            events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER_HANDLES: further})
+    return events
 
 
-def _reposts(store: Store, state: Withdrawals) -> list[orders.Event]:
-    """Orders on those that give only a handle of a withdrawn account."""
-    if not state.by_handle:
+def _reposts(opened: OpenCollection, state: Withdrawals, everything: bool) -> list[orders.Event]:
+    """Orders on those that are known to carry withdrawn words only by their author's handle."""
+    if not (state.by_handle or state.prefixes):
         return []
-    is_new = any(order.subject in state.unapplied for order in state.by_handle.values())
+    store = opened.store
+    posts: Iterable[HeldPost]
+    if everything or any(isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied):
+        posts = store.scan(POSTS)
+    else:  # one may have had an order of its own until now
+        named = store.get_many(POSTS, [subject for subject in state.unapplied if isinstance(subject, PostKey)])
+        posts = chain(named, _latest_posts(store))
+    found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [
-        {"event": "withdraw", "subject": subject_name(held.key), "under": order.under or subject_name(order.subject)}
-        for held in (store.scan(POSTS) if is_new else _latest_posts(store))
-        if (order := state.order_on_reposted(held.platform, held.post)) and held.key not in state.standing
+        {"event": "withdraw", "subject": subject_name(key), "under": under}
+        for key, under in found.items()
+        if key not in state.standing
     ]
+
+
+def _order_on_reposted(opened: OpenCollection, state: Withdrawals, held: HeldPost) -> str:
+    post, platform = held.post, opened.plugins.platforms.get(held.platform)
+    if post.repost_of or not post.repost_author:  # it goes with its original
+        return ""
+    if order := state.order_on_reposted(held.platform, post):
+        return order.under or subject_name(order.subject)
+    profile = platform.mention_url(post.repost_author, post) if platform and state.prefixes else ""
+    prefix = state.prefix_over(f"{profile}/") if profile else None
+    return subject_name(prefix) if prefix else ""
 
 
 def _latest_posts(store: Store) -> Iterable[HeldPost]:
@@ -110,6 +137,3 @@ def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterato
         yield held.key, SET_ERASURE
     elif under := _over(state, post.url):
         yield held.key, under
-
-
-_STEPS = (_members, _further_handles, _reposts)  # each goes by what those before it have found

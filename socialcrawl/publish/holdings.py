@@ -46,7 +46,7 @@ class Holdings:
 
 def holdings_of(opened: OpenCollection, given: list[Withdrawal], for_good: bool = False) -> Holdings:
     """What goes `for_good` takes no file in which another withdrawn post or page has a share: that may be restored."""
-    events = supposed(opened.store, list(map(event_of, given)))
+    events = supposed(opened, list(map(event_of, given)))
     alone = Withdrawals(None, supposing=events)
     beside_others = Withdrawals(None if for_good else opened.collection, supposing=events)
     with closing(Belongings(opened, beside_others)) as belongings:

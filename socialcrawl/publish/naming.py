@@ -47,7 +47,6 @@ class Named:
         default_factory=dict
     )  # whether it is the seed, and its last post
     is_page: bool = False
-    reposts: list[PostKey] = field(default_factory=list)  # that are only a text, and name it
 
     def found(self, held: HeldPost | HeldAccount | None) -> None:
         if isinstance(held, HeldPost):
@@ -84,8 +83,7 @@ class Named:
             *map(Withdrawal, self.accounts[:1]),
             *([Withdrawal(PageKey(self.url))] if self.is_page else []),
         ]
-        own = held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
-        return [*own, *map(Withdrawal, () if self.claims else self.reposts)]
+        return held or [Withdrawal(subject, unheld=True) for subject in self.by_name]
 
 
 def _prefix(text: str) -> PrefixKey | None:
@@ -187,6 +185,8 @@ class Naming:
     def note_handles(self, opened: OpenCollection) -> None:
         """A repost, here or in another collection of the set, may give no more than one of them."""
         for key in (order.subject for order in self.orders if isinstance(order.subject, AccountKey)):
+            if key.id.startswith("@"):
+                self._handles[key].add(key.id[1:])
             self._handles[key].update(*map(handles_of, opened.store.get_many(ACCOUNTS, [key])))
             self._handles[key] |= {held.post.author.lower() for held in opened.store.scan(POSTS, "author", key)} - {""}
 
@@ -208,9 +208,6 @@ def _look_through(
         for name in {post.author.lower(), post.author_id.lower()} if handles else ():
             for named in handles.get((held.platform, name), ()):
                 named.claim(held.author_key, False, post.created_at)
-        if (author := post.repost_author) and not post.repost_of:
-            for named in handles.get((held.platform, author.handle.lower()), ()):
-                named.reposts.append(held.key)
         for named in addresses.get(same_url(post.url), ()) if addresses else ():
             named.found(held)  # a repost may have its original's URL, and goes with that anyway
     for account in opened.store.scan(ACCOUNTS) if addresses else ():

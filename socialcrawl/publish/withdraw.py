@@ -23,6 +23,7 @@ from socialcrawl.publish.naming import BadName, Naming, holds
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
+from socialcrawl.schema.tables import ACCOUNTS
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.util.terminal import say
@@ -78,11 +79,14 @@ def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenColl
     told = take_effect(opened)
     state = opened.withdrawals
     for order in given:
-        yield Told(_withdrew(state, order))
+        yield Told(_withdrew(opened, order))
     names = {subject_name(order.subject) for order in given}
     subjects = [subject for subject, each in state.standing.items() if {subject_name(subject), each.under} & names]
     if any(isinstance(subject, AccountKey) and holds(opened, subject) for subject in subjects):
         yield Told(MENTIONS_STAY)
+    members = (state.standing[subject] for subject in subjects if isinstance(subject, PostKey))
+    if reposts := sum(each.under.startswith("account ") for each in members):
+        yield Told(f"With it go {reposts:,} reposts that give only one of its handles, whoever had that at the time.")
     yield from told
     for root in rebuilt_with_ours(opened.collection):
         yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)
@@ -90,11 +94,25 @@ def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenColl
     yield from namesakes(opened, naming)
 
 
-def _withdrew(state: Withdrawals, order: Withdrawal) -> str:
+def _is_still_taken(opened: OpenCollection, subject: Subject, moment: float) -> bool:
+    then = Withdrawals(opened.collection, as_of=moment)
+    if isinstance(subject, AccountKey):
+        return any(
+            then.hides_account(held.platform, held.account) for held in opened.store.get_many(ACCOUNTS, [subject])
+        )
+    if isinstance(subject, PostKey):
+        return any(map(then.hides, posts_of(opened, subject)))
+    return then.hides_url(subject.url) if isinstance(subject, PageKey) else False
+
+
+def _withdrew(opened: OpenCollection, order: Withdrawal) -> str:
+    state = opened.withdrawals
     name, standing = subject_name(order.subject), state.standing.get(order.subject, order)
     if order.until and not standing.until:
         return f"{name} stays withdrawn with no end, by an earlier order. Restore it first, to give it one."
     end = f" until {times.iso(order.until)}" if order.until else ""
+    if order.until and _is_still_taken(opened, order.subject, order.until):
+        return f"Withdrew {name}{end}. It stays withdrawn after that by another order, which `status` lists."
     if order.unheld:
         return f"Nothing is held of {name}. It is withdrawn in advance{end}; `restore` lifts that if it is misspelt."
     under = sum(each.under == name for each in state.standing.values())
@@ -134,8 +152,7 @@ def _to_lift(state: Withdrawals, naming: Naming) -> Iterator[Subject]:
         spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
         for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
             under = state.standing[subject].under if subject in state.standing else ""
-            is_its_name = under.startswith("account " if isinstance(subject, AccountKey) else "post ")
-            if under and not is_its_name:
+            if under and not state.standing[subject].is_under_its_name:
                 raise BadName(f"{named.text} is withdrawn under the order on {under}, and is restored only with it")
             yield read_subject(under) if under else subject
 

@@ -88,7 +88,7 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
     orders, plan = holdings.orders, Plan()
     subjects: set[Subject] = {*orders.standing, *orders.on_platforms}
     accounts = (each for each in orders.standing.values() if isinstance(each.subject, AccountKey))
-    subjects -= {read_subject(each.under) for each in accounts if each.under.startswith("account ")}
+    subjects -= {read_subject(each.under) for each in accounts if each.is_under_its_name}
     for held in holdings.posts:
         subjects.update(held.names)
     plan.subjects, plan.urls = set(map(subject_name, subjects)), set(orders.urls)
