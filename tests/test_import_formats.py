@@ -616,10 +616,11 @@ def test_an_embargo_names_no_end_that_another_order_outlasts(user, reposted):
         assert "stays withdrawn" in user.run("withdraw", user.collection, name, "--until", "2999-01-01").out
 
 
-def test_a_handle_that_one_collection_learns_after_the_order_binds_the_set(user, sandbox):
+@pytest.mark.parametrize("held", [6, 7], ids=["held under another", "not held"])
+def test_a_handle_that_one_collection_learns_after_the_order_binds_the_set(user, sandbox, held):
     (folder := user.folder / "set").mkdir()
     with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
-        bring(one, "cy.json", lines(status(8, "hers", author(7, "cy"))))
+        bring(one, "cy.json", lines(status(8, "hers", author(held, "cy"))))
         bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
         user.run("withdraw", folder, "x timeline id:6")
         bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))

@@ -1,5 +1,6 @@
 """Finds the posts and accounts that fall under an order on a prefix, on a name that was not held, or by a handle."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
@@ -46,11 +47,17 @@ def handles_of(held: HeldAccount) -> set[str]:
 
 
 def _further_handles(store: Store, state: Withdrawals) -> list[orders.Event]:
+    """An imported post may show one that the profile has never had."""
+    accounts = {key for key in state.standing if isinstance(key, AccountKey)}
+    known = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
+    for held in _latest_posts(store) if accounts else ():
+        if held.author_key in accounts and held.post.author:
+            known[held.author_key].add(held.post.author.lower())
     events = []
-    for held in store.get_many(ACCOUNTS, [key for key in state.standing if isinstance(key, AccountKey)]):
-        order = state.standing[held.key]
+    for key, handles in known.items():
+        order = state.standing[key]
         order = state.standing.get(read_subject(order.under), order) if order.is_under_its_name else order
-        if further := sorted(handles_of(held).difference(order.handles)):
+        if further := sorted(handles.difference(order.handles)):
             events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER_HANDLES: further})
     return events
 
