@@ -50,7 +50,7 @@ def _further_handles(store: Store, state: Withdrawals) -> list[orders.Event]:
     """An imported post may show one that the profile has never had."""
     accounts = {key for key in state.standing if isinstance(key, AccountKey)}
     known = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
-    for held in _latest_posts(store) if accounts else ():
+    for held in _new_posts(store) if accounts else ():
         if held.author_key in accounts and held.post.author:
             known[held.author_key].add(held.post.author.lower())
     events = []
@@ -72,7 +72,7 @@ def _reposts(opened: OpenCollection, state: Withdrawals, everything: bool) -> li
         posts = store.scan(POSTS)
     else:  # one may have had an order of its own until now
         named = store.get_many(POSTS, [subject for subject in state.unapplied if isinstance(subject, PostKey)])
-        posts = chain(named, _latest_posts(store))
+        posts = chain(named, _new_posts(store))
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [
         {"event": "withdraw", "subject": subject_name(key), "under": under}
@@ -95,6 +95,12 @@ def _order_on_reposted(opened: OpenCollection, state: Withdrawals, held: HeldPos
 def _latest_posts(store: Store) -> Iterable[HeldPost]:
     harvest = latest_harvest(store)
     return store.scan(POSTS, "changed", harvest.id if harvest else "")
+
+
+def _new_posts(store: Store) -> Iterable[HeldPost]:
+    """Those of a finished harvest were looked through when it closed."""
+    harvest = latest_harvest(store)
+    return _latest_posts(store) if harvest and not harvest.finished else ()
 
 
 def _members(store: Store, state: Withdrawals) -> list[orders.Event]:
