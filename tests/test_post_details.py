@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
@@ -459,3 +460,20 @@ def test_real_replies_of_tumblr_and_flickr(corpus):
     assert blog.sent == ("name", "description") and all(post.like_count is None for post in posts)
     [photo], [owner] = recorded(corpus, "flickr/ditto_photos_getinfo.json", "post")
     assert (photo.licence, photo.sensitive, photo.reply_count, owner.sent) == ("CC BY-NC-SA 2.0", False, 2, ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "seed", ["x timeline anna", "bluesky timeline anna.bsky.social", "mastodon timeline anna@a.example"]
+)
+def test_a_count_of_any_size_costs_only_itself(user, world, sandbox, seed):
+    async def inflated(request, answer):
+        response = await answer()
+        response.body = re.sub(rb'([cC]ount"|"votes"): ?\d+', rb"\1: %d" % 2**70, response.body or b"")
+        return response
+
+    world.post(world.person(*seed.split()[::2]), "kept")
+    sandbox.intercept = inflated
+    user.crawl(seed, expect=None)
+    assert user.texts() == ["kept"] and str(2**70) not in json.dumps(user.posts())
+    user.run("export", user.collection, "--format", "xlsx", "-o", "posts.xlsx")

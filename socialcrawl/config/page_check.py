@@ -9,6 +9,8 @@ from socialcrawl.plugin.model import Account, Link, Page, Post, Ref
 from socialcrawl.plugin.platform import read_each
 from socialcrawl.util import times, urls
 
+_MOST = 10**15  # of a count. The catalog and the exports cannot hold numbers of any size
+
 
 def checked_page(page: Page, own_ref: Callable[[Ref], Ref]) -> Page:
     """An entry of the wrong shape costs only itself. Anything else raises: no mark may rest on such a page."""
@@ -37,7 +39,16 @@ def checked_post(post: Post) -> Post:
     post.collected_at = post.collected_at and _date(post.collected_at)
     if post.edit_of:
         _check_id(post.edit_of)
+    _drop_impossible(post, ("reply_count", "like_count", "repost_count", "quote_count"))
+    if post.poll and any(abs(votes) > _MOST for votes in post.poll.votes):
+        post.poll = replace(post.poll, votes=())
     return post
+
+
+def _drop_impossible(item: Post | Account, counts: tuple[str, ...]) -> None:
+    for name in counts:
+        if abs(getattr(item, name) or 0) > _MOST:
+            setattr(item, name, None)
 
 
 def _date(text: str) -> str:
@@ -50,6 +61,7 @@ def _date(text: str) -> str:
 def checked_account(account: Account) -> Account:
     account = checked(account, Account)
     _check_id(account.id)
+    _drop_impossible(account, ("post_count", "follower_count", "following_count"))
     return account
 
 
