@@ -109,6 +109,19 @@ def test_a_short_page_of_a_search_is_not_its_end(user, world, sandbox):
     assert len(user.posts()) == 499
 
 
+@pytest.mark.parametrize("hidden", [range(50, 150), range(100)])
+def test_whole_pages_of_hidden_hits_are_not_the_end_of_a_search(user, world, hidden):
+    posts = sorted(many(world, world.person("mastodon", "anna@a.example"), 200), key=lambda post: -post.time)
+    for number in hidden:
+        posts[number].hidden = True
+    user.crawl("mastodon search klima@a.example", **SERVER)
+    assert len(user.posts()) == 100
+    assert "its hits are hidden" in user.run("gaps", user.collection, "--all").out
+    posts[90].hidden = False
+    user.crawl(None)
+    assert len(user.posts()) == 101
+
+
 @pytest.mark.parametrize("token", [False, True])
 def test_a_long_thread_is_whole_with_the_token_and_a_gap_without(user, world, token):
     anna, bo = (world.person("mastodon", f"{name}@a.example") for name in ("anna", "bo"))

@@ -35,6 +35,7 @@ class Search:
         self.draw = draw = random.Random(number)
         self.page_size, self.share = draw.choice([5, 8, 20]), draw.choice(self.back_dated)
         self.now, self.items, self.held, self.marks, self.gaps = int(time.time()), [], set(), Marks(), []
+        self.hidden, self.skipped, self.put_off = set(), 0, set()
 
     def grow(self):
         draw, span = self.draw, self.draw.choice([700, DAY, 4 * DAY])
@@ -49,19 +50,23 @@ class Search:
         return [item for item in self.items if (after or 0) < item.dated < (before or self.now)]
 
     def answer(self, after, before, cursor):
-        shown = self.between(after, before)[: self.page_size]
+        shown = self.between(after, before)[self.skipped * self.page_size :][: self.page_size]
+        shown = [item for item in shown if item not in self.hidden]
         return shown, Page(posts(shown), more=bool(shown))
 
     def harvest(self, calls, empty):
         """Gives whether it came to its end. `empty` is the chance of an empty page."""
         self.gaps = [gap for gap in self.gaps if gap.final]
+        self.put_off = set()
         pager = Pager(self.endpoint, self.marks, (None, None), self.gaps)
         paging = pager.first(None)
         while paging and calls:
+            self.skipped = paging.skipped
             shown, page = self.answer(None if paging.blind else paging.after, paging.before, paging.cursor)
-            is_top_of_paid = self.endpoint.price and paging.floor is None  # there an empty page is believed
-            if self.draw.random() < empty and not is_top_of_paid:
+            if self.draw.random() < empty:
                 shown, page = [], Page()
+                if self.endpoint.price and paging.floor is None:  # no gap says so, but the next harvest must get them
+                    self.put_off = set(self.between(paging.after, None))
             self.held.update(shown)
             paging, calls = pager.advance(paging, page, 20, self.now, 0), calls - 1
         if paging:
@@ -71,8 +76,27 @@ class Search:
     def outside(self, gaps):
         """A back-dated post may be inside a gap by either of its times."""
         spans = [((gap.start or 0) - 1, (gap.end or self.now) + 1) for gap in gaps]
-        lost = (item for item in self.items if item not in self.held)
+        lost = (
+            item
+            for item in self.items
+            if item not in self.held and item not in self.hidden and item not in self.put_off
+        )
         return [item for item in lost if not any(a <= at <= b for a, b in spans for at in (item.arrived, item.dated))]
+
+
+class FilteredSearch(Search):
+    """As Mastodon's: hits are hidden after the page is cut, at times whole pages of them."""
+
+    endpoint = Endpoint((2, 20), clock=Clock(), hides_pages=True)
+
+    def grow(self):
+        start = self.now
+        super().grow()
+        if self.draw.random() < 0.6 and not self.hidden:
+            dated = range(at := self.draw.randrange(start + 100, self.now - 200), at + 3 * self.page_size)
+            flood = [Item(at, -1, at) for at in dated if not any(item.dated == at for item in self.items)]
+            self.hidden.update(flood)
+            self.items = sorted(self.items + flood, reverse=True)
 
 
 class CountedSearch(Search):
@@ -118,7 +142,7 @@ class Tag(Search):
         return shown, Page(posts(shown), more=bool(shown), arrived=shown[-1].arrived if shown else None)
 
 
-@pytest.mark.parametrize("kind", [Search, CountedSearch, PaidSearch, Timeline, Tag])
+@pytest.mark.parametrize("kind", [Search, FilteredSearch, CountedSearch, PaidSearch, Timeline, Tag])
 def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
     for number in range(LISTS):
         listed = kind(number)
@@ -130,7 +154,7 @@ def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
         assert not listed.outside([gap for gap in listed.gaps if gap.final]), number
 
 
-@pytest.mark.parametrize("kind", [Search, CountedSearch, Timeline])
+@pytest.mark.parametrize("kind", [Search, FilteredSearch, CountedSearch, Timeline])
 def test_so_is_a_post_that_arrives_late(kind):
     for number in range(LISTS):
         listed = kind(number)

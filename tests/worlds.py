@@ -95,17 +95,17 @@ class Trial:
         if seed.startswith("tumblr hashtag") and draw.random() < self.back_dated:
             details["dated"] = self.world.now() - ago - draw.choice([0.1, 5, 1500]) * draw.uniform(1, 2) * DAY
         if seed.endswith(("bluesky search #klima", "vejr@social.example")) and draw.random() < 0.15:
-            details["hidden"] = ago > 3600 and not self._just_had_hidden()
+            details["hidden"] = ago > 3600
+            for _ in range(draw.choice([0, 0, 9]) * (ago > 3600)):  # enough to fill a small page
+                self.world.post(author, "skjult vejr", ago - draw.uniform(2, 50), hidden=True).tags = ["klima"] * (
+                    "klima" in seed
+                )
         message = self.world.post(author, f"{name} vejr" if "vejr" in seed else name, ago, **details)
         if "klima" in seed:
             message.tags = ["klima"]
         if not message.hidden:
             self.wanted.append((message, seed))
         return message
-
-    def _just_had_hidden(self):
-        """A whole page of hidden posts could not be told from the end of a list."""
-        return any(message.hidden for message in self.world.messages[-7:])
 
     def grow(self):
         self.world.clock_offset += 700

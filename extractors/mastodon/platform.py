@@ -57,7 +57,7 @@ class Mastodon(Platform):
         "timeline": Endpoint((1, 40), clock=IDS, seeks=False, of_account=True, ignores_after=True),
         "hashtag": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
         "local": Endpoint((5, 40), clock=IDS, seeks=False, backdated=True),
-        "search": Endpoint((2, 40), clock=Clock(IDS.ticks)),
+        "search": Endpoint((2, 40), clock=Clock(IDS.ticks), hides_pages=True),
         "followers": Endpoint((1, 80), of_account=True),
         "post": Endpoint(),
         "thread": Endpoint(),
@@ -172,7 +172,7 @@ class Mastodon(Platform):
             "followers": (f"v1/accounts/{id}/followers", paging),
             "hashtag": (f"v1/timelines/tag/{quote(words, safe='')}", paging),
             "local": ("v1/timelines/public", {"local": "true"} | paging),
-            "search": ("v2/search", {"q": words, "type": "statuses"} | paging),
+            "search": ("v2/search", {"q": words, "type": "statuses", "offset": query.offset or None} | paging),
             "post": (f"v1/statuses/{id}", {}),
             "thread": (f"v1/statuses/{id}/context", {}),
         }

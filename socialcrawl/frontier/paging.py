@@ -27,6 +27,7 @@ _DAILY = 2 * 24 * 3600
 _DAY = 20 * 3600  # a daily harvest is never on the dot
 _BACK_DATED = "back-dated posts fill its pages, and would hide any others"
 _LATE = "back-dated posts fill its pages, and would hide any that came after it was read"
+_MAX_SKIPPED = 4  # pages that are looked at behind an empty one
 _LEAST_PAGE = 5  # a shorter one is the whole of a list, and not a server's limit
 
 
@@ -86,6 +87,8 @@ class Pager:
             self._check_reach(page, now)
         if paging.rereads and self.marks.pending is None and self.marks.ranges:
             self.marks.pending = self.marks.ranges[-1][1]
+        if paging.skipped:
+            return self._after_skipping(paging, page, now)
         if not (page.posts or page.members or page.refs or page.problems or page.cursor or page.more):
             # The top of a paid list is not read below the mark, so it is empty whenever nothing is new.
             is_top = not paging.cursor and paging.floor is None
@@ -145,6 +148,8 @@ class Pager:
         in_trouble = next((gap.detail for gap in self.gaps if gap.cause == "empty"), "")  # further up the list
         if paging.floor is None and self._holds_a_post(paging) and paging.after and not paging.blind:
             return replace(step, blind=True)  # if that post was only deleted, older ones will show
+        if self.endpoint.hides_pages and paging.skipped < _MAX_SKIPPED and not paging.anchored:
+            return replace(step, skipped=paging.skipped + 1)
         unfinished = replace(step, rereads=False, deep=False)  # the next harvest reads as far below the mark again
         if page.doubt or in_trouble or self._holds_a_post(paging):
             detail = page.doubt or in_trouble or "a page is empty where a post is known to be"
@@ -155,7 +160,7 @@ class Pager:
             marks.checked = now
             self._note_unconfirmed("it lists no post", paging)
             return self._next_hole(unfinished, now)
-        if paging.at_end:
+        if paging.at_end and not self.endpoint.hides_pages:  # there a page with room proves nothing
             marks.end_at(paging.floor)
         is_confirmed = paging.floor in marks.ends
         if not is_confirmed:
@@ -169,6 +174,20 @@ class Pager:
         else:
             marks.unsure = dict([*marks.unsure.items()][-20:]) | {paging.floor: first_seen or now}
         return self._next_hole(step, now)
+
+    def _after_skipping(self, paging: Paging, page: Page, now: float) -> Paging | None:
+        """Go on from the first post behind the empty pages. They stay a hole, as a server in trouble gives them too."""
+        positions = (post.position for post in page.posts if post.position is not None)
+        top = max((at for at in positions if paging.floor is None or at < paging.floor), default=None)
+        if top is None:
+            return self._after_empty(paging, page, now)
+        low = max(top, paging.after or 0)
+        self.marks.uncover(low + 1, paging.floor and paging.floor - 1)
+        self._note_unconfirmed("a page is empty where its hits are hidden", replace(paging, after=low))
+        step = replace(paging, page=paging.page + 1, skipped=0, empties=0, blind=False, at_end=False)
+        if low == paging.after:
+            return self._next_hole(step, now)
+        return replace(step, before=top + 1, floor=top + 1, cursor="", cursors=[], anchored=True)
 
     def _from_the_last_post(self, step: Paging) -> Paging | None:
         """A call that must show a post, unless the one that came back empty was that already."""

@@ -52,6 +52,7 @@ class Endpoint(Struct, frozen=True):
     by_offset: bool = False  # its cursors count entries, so an old one misses some if the list has changed
     can_wait: bool = False  # it comes after the other calls of its queue, and leaves Quota.kept alone
     why_capped: str = ""  # what to say at `cap`, if the API then leaves out posts of any age
+    hides_pages: bool = False  # hidden posts may leave a page empty, so Query.offset looks behind it
 
 
 class Quota(Struct, frozen=True):
@@ -86,6 +87,7 @@ class Query(Struct, frozen=True):
     cursor: str = ""
     languages: tuple[str, ...] = ()  # set only if the operator wants the platform to filter a search
     bare: bool = False  # an audit, which needs only the posts' ids and times
+    offset: int = 0  # results to pass over; only for an endpoint that `hides_pages`
 
     @property
     def value(self) -> str:

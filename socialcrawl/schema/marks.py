@@ -37,7 +37,16 @@ class Marks(Struct, omit_defaults=True):
                 apart.append((start, end))
             else:
                 low, high = min(low, start), max(high, end)
-        self.ranges = sorted([*apart, (low, high)])
+        self._set_ranges([*apart, (low, high)])
+
+    def uncover(self, low: int, high: int | None) -> None:
+        """So that each harvest asks for it again. None is no bound."""
+        below = [(start, min(end, low - 1)) for start, end in self.ranges if start < low]
+        above = [(max(start, high + 1), end) for start, end in self.ranges if high is not None and end > high]
+        self._set_ranges(below + above)
+
+    def _set_ranges(self, ranges: list[tuple[int, int]]) -> None:
+        self.ranges = sorted(ranges)
         starts = [start for start, _ in self.ranges]
         self.hints = {start: self.hints[start] for start in starts if start in self.hints}
         self.anchors = [start for start in starts if start in self.anchors]
@@ -54,10 +63,10 @@ class Marks(Struct, omit_defaults=True):
 
     def forget_from(self, position: int) -> None:
         """So that the list is read again down to there."""
-        kept = [(start, min(end, position - 1)) for start, end in self.ranges if start < position]
-        if not kept:
+        self.uncover(position, None)
+        self.pending = None
+        if not self.ranges:
             self.forget_ranges()
-        self.ranges, self.pending = kept, None
 
     def hole(self, before: int | None, since: int = 0) -> tuple[int | None, int | None] | None:
         """The highest hole below `before` and from `since` up, as exclusive bounds. None is no bound."""

@@ -47,6 +47,7 @@ class Paging(Struct, omit_defaults=True):
     longest: int = 0  # of the pages that held more than one position
     widest: bool = False  # the largest page is needed to get past posts that share a position
     empties: int = 0  # times that this very call has come back empty
+    skipped: int = 0  # empty pages that this call passes over
     rereads: bool = False  # it goes on below the mark
     deep: bool = False  # two days below
 
@@ -292,6 +293,7 @@ class Job(Struct, omit_defaults=True):
             paging.cursor,
             first.languages if isinstance(first, CallTarget) else (),
             isinstance(first, AuditTarget) and not first.recheck,
+            paging.skipped * self.size,
         )
 
 

@@ -122,7 +122,10 @@ class MastodonSandbox(Part):
         above, below = number_of(query.get("since_id", "0")), number_of(query.get("max_id", str(1 << 63)))
         below -= 0 if request.host.startswith("gts.") else below % unit
         found = [m for m in messages if above < status_id(m, request.host) < below]
-        return found[: min(int(query.get("limit", 20)), 40, self.page_size)]
+        limit = min(int(query.get("limit", 20)), 40)
+        size = min(limit, self.page_size)
+        start = int(query.get("offset", 0)) * size // limit if "search" in request.path else 0  # small pages, in scale
+        return found[start : start + size]
 
     def _page(self, request: web.Request, messages: list[Message]) -> web.Response:
         page = self._select(request, messages)
