@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 
 from aiohttp import web
-from common import CONTACT, NO_PAUSE, fresh, median, report, socialcrawl, timed
+from common import CONTACT, NO_BROWSER, NO_PAUSE, fresh, median, report, socialcrawl, timed
 
 from socialcrawl.plugin import iso
 from socialcrawl.sandbox import Sandbox
@@ -24,7 +24,7 @@ WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1
 
 
 class Archive:
-    """X's search over made-up posts of 22 words, spread over a year. No post is kept in memory."""
+    """X's search over made-up posts of 22 words, spread over a year, and the pages that a quarter of them link to."""
 
     def __init__(self, count):
         self.count, self.end, self.new = count, time.time() - 3600, []
@@ -53,6 +53,9 @@ class Archive:
         }
 
     async def answer(self, request, answer):
+        if request.host.startswith("avis") and request.path != "/robots.txt":
+            words = random.Random(str(request.url)).choices(WORDS, cum_weights=WEIGHTS, k=300)
+            return web.Response(text=f"<p>{' '.join(words)}", content_type="text/html")
         if not request.host.startswith("api."):
             return await answer()
         query, meta = request.query, {}
@@ -75,11 +78,11 @@ class Archive:
 def harvests(work, count):
     """Makes a collection. Then yields the kind and timing of each harvest that finds one new or one old post."""
     folder, archive = fresh(work / str(count)), Archive(count)
-    (folder / "seeds.txt").write_text("x search dkpol\n-example\n")
+    (folder / "seeds.txt").write_text("x search dkpol\n")
     with Sandbox() as sandbox:
         sandbox.intercept = archive.answer
         offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
-        settings = [*CONTACT, *NO_PAUSE, "--set", "budget.usd=1e6", "--set", "discover.hops=0"]
+        settings = [*CONTACT, *NO_PAUSE, *NO_BROWSER, "--set", "budget.usd=1e6", "--set", "discover.hops=0"]
 
         def crawl(*options):
             timing = timed(
@@ -123,6 +126,7 @@ def search_in_process(collection):
             began = time.perf_counter()
             results = search(Selector(opened, Selection(query=query)), database, 20)
             timings.append((1000 * (time.perf_counter() - began), results.count))
+        assert database.value("SELECT count(*) FROM pages WHERE text != ''")
         times, most = sorted(taken for taken, _ in timings[1:]), max(count for _, count in timings)
         print(
             f"a search with count, facets and 20 posts: median {times[150]:.1f} ms, 95% {times[285]:.1f} ms, most {times[-1]:.1f} ms; up to {most:,} hits"
@@ -140,14 +144,14 @@ def catalog(work):
         large[kind].append(many)
         small[kind].append(few)
     for kind in small:
-        took, wrote, dirtied = (
+        took, wrote, stored = (
             [sorted(getattr(timing, figure) for timing in each[kind])[3] for each in (small, large)]
-            for figure in ("seconds", "written", "dirtied")
+            for figure in ("seconds", "written", "stored")
         )
         print(
             f"a harvest of one {kind} post: {took[0]:.2f} s and {wrote[0]:.1f} MB on 1,000 posts; {took[1]:.2f} s"
             f" ({took[1] / took[0]:.2f}x) and {wrote[1]:.1f} MB ({wrote[1] / wrote[0]:.2f}x) on {count:,};"
-            f" {dirtied[1] / dirtied[0]:.2f}x the page cache dirtied; memory {max(timing.megabytes for timing in large[kind]):.0f} MB"
+            f" the disk took {stored[0]:.1f} and {stored[1]:.1f} MB; memory {max(timing.megabytes for timing in large[kind]):.0f} MB"
         )
     word = subprocess.run(
         [sys.executable, __file__, collection], stderr=subprocess.PIPE, text=True, check=True

@@ -1,10 +1,12 @@
 """Timing whole processes, and the loopback servers that they crawl."""
 
+import math
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +25,7 @@ class Timing:
     cpu: float
     megabytes: float  # peak, of the largest process
     written: float = 0  # MB that it passed to write()
-    dirtied: float = 0  # MB of the page cache, as GNU time counts its outputs
+    stored: float = 0  # MB that the disk took meanwhile, from any process
 
 
 def start(command, env=None, cwd=None):
@@ -37,21 +39,32 @@ def start(command, env=None, cwd=None):
     )
 
 
+def disk_megabytes():
+    """Written so far to the disk of the temporary folder. NaN if it has none of its own, as in a container.
+
+    A process's own count will not do: the kernel books a whole folio, of up to 2 MB, for each page that is changed.
+    """
+    os.sync()
+    device = os.stat(tempfile.gettempdir()).st_dev
+    counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat")
+    return int(counters.read_text().split()[6]) * 512 / 1e6 if counters.exists() else math.nan
+
+
 def timed(command, env=None, cwd=None, ok=(0, 3)):
     """GNU time reports the command's own peak; a child of this process would start with ours."""
     report = Path(f"/tmp/socialcrawl-time-{os.getpid()}")
-    os.sync()  # or it would pay for what the last command wrote
+    before = disk_megabytes()  # its sync also keeps this command from paying for what the last one wrote
     began = time.perf_counter()
-    process = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M %O", *command], env, cwd)
+    process = start(["/usr/bin/time", "-o", report, "-f", "%U %S %M", *command], env, cwd)
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # its counters last until it is reaped
     seconds = time.perf_counter() - began
     written = int(Path(f"/proc/{process.pid}/io").read_text().split("wchar:")[1].split()[0])
     status = process.wait()
-    user, system, peak, blocks = map(float, report.read_text().splitlines()[-1].split())
+    user, system, peak = map(float, report.read_text().splitlines()[-1].split())
     report.unlink()
     if status not in ok:
         raise SystemExit(f"exit {status}: {' '.join(map(str, command))}")
-    return Timing(seconds, user + system, peak / 1024, written / 1e6, blocks * 512 / 1e6)
+    return Timing(seconds, user + system, peak / 1024, written / 1e6, disk_megabytes() - before)
 
 
 def middle(timings):
