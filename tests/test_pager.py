@@ -99,6 +99,17 @@ class FilteredSearch(Search):
             self.items = sorted(self.items + flood, reverse=True)
 
 
+class FilteredSearchWithCursor(FilteredSearch):
+    """As Bluesky's: it has a cursor while there is more, hidden or not."""
+
+    endpoint = Search.endpoint
+
+    def answer(self, after, before, cursor):
+        found, end = self.between(after, before), int(cursor or 0) + self.page_size
+        shown = [item for item in found[end - self.page_size : end] if item not in self.hidden]
+        return shown, Page(posts(shown), more=bool(shown), cursor=f"+{end}" if len(found) > end else "")
+
+
 class CountedSearch(Search):
     """As Flickr's: it says whether there is more."""
 
@@ -142,7 +153,9 @@ class Tag(Search):
         return shown, Page(posts(shown), more=bool(shown), arrived=shown[-1].arrived if shown else None)
 
 
-@pytest.mark.parametrize("kind", [Search, FilteredSearch, CountedSearch, PaidSearch, Timeline, Tag])
+@pytest.mark.parametrize(
+    "kind", [Search, FilteredSearch, FilteredSearchWithCursor, CountedSearch, PaidSearch, Timeline, Tag]
+)
 def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
     for number in range(LISTS):
         listed = kind(number)
@@ -154,7 +167,7 @@ def test_any_post_of_a_list_is_held_or_inside_a_gap(kind):
         assert not listed.outside([gap for gap in listed.gaps if gap.final]), number
 
 
-@pytest.mark.parametrize("kind", [Search, FilteredSearch, CountedSearch, Timeline])
+@pytest.mark.parametrize("kind", [Search, FilteredSearch, FilteredSearchWithCursor, CountedSearch, Timeline])
 def test_so_is_a_post_that_arrives_late(kind):
     for number in range(LISTS):
         listed = kind(number)

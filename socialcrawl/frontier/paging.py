@@ -98,7 +98,8 @@ class Pager:
                 return self._after_empty_without_dates(paging, page)
         step = replace(paging, page=paging.page + 1, cursor=page.cursor, anchored=False, empties=0)
         step.had_room = bool(page.posts) and not self._is_full(paging, page, size)
-        step.at_end = step.had_room and (paging.anchored or len(page.posts) == 1)
+        has_more = bool(page.cursor) and self.endpoint.seeks  # other lists give a cursor with their last page too
+        step.at_end = step.had_room and (paging.anchored or len(page.posts) == 1) and not has_more
         if clock is None:
             moved = len(page.posts) or len(page.members) or len(page.refs)
             gained = fresh if page.posts else moved  # or a limit would stop it at the same place in each harvest
