@@ -9,7 +9,7 @@ from html import unescape
 import format_1 as made
 import pytest
 from aiohttp import web
-from harness import browser, get, pywb
+from harness import browser, free_port, get, listening, pywb, tool, until
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.x.sandbox import post_url
 from test_reading import FRONT, dead_links, url_of
@@ -268,6 +268,19 @@ def test_a_hashbang_seed_leads_to_its_latest_view(user, world):
         for seed in seeds:
             page.goto(replay.replace("mp_", "") + seed)
             page.frame_locator("iframe").get_by_text("second").wait_for()
+
+
+@pytest.mark.slow
+def test_so_it_does_in_our_own_replay(user, world):
+    for name in ("anna", "bo"):
+        world.post(world.person("x", name), f"words of {name}")
+    user.crawl("https://twitter.com/#!/anna\nhttps://twitter.com/#!/bo")
+    user.start("replay", user.collection, "--pywb", tool("wayback", "pywb"), "--port", port := free_port())
+    until(lambda: listening(port))
+    with browser() as (page, _):
+        page.goto(f"http://127.0.0.1:{port}/{user.collection.name}/https://twitter.com/#!/bo")
+        page.frame_locator("iframe").get_by_text("words of bo").wait_for(timeout=20_000)
+        page.locator("nav.top-navbar").wait_for()  # pywb's banner
 
 
 def test_a_citation_opens_the_page_that_it_stands_on(user, world, sandbox):

@@ -21,10 +21,13 @@ from socialcrawl.util.terminal import say
 HOME = Path("~/.local/share/socialcrawl/pywb")
 _BARE_FRAME = """<!doctype html><script src="{{ static_prefix }}/loadWabac.js"></script>
 <iframe id="replay_iframe" allow="autoplay" style="position: fixed; inset: 0; width: 100%; height: 100%; border: 0"></iframe>
-<script>
+{% include "fragment.html" %}<script>
 const replay = new WabacReplay(...{{ [wb_prefix, url, timestamp, static_prefix, coll, sw_prefix or "", []] | tojson }});
-replay.url += location.hash;
 replay.init();
+</script>"""
+# pywb's frame drops the fragment when it replays in the client, and a seed with #! needs it.
+_KEEP_FRAGMENT = """<script>
+WabacReplay = class extends WabacReplay { init() { this.url += location.hash; return super.init() } };
 </script>"""
 _PACKAGES = ("pywb>=2.9", "setuptools<80")
 
@@ -86,7 +89,12 @@ def running(
         (Path(folder) / "collections" / collection.name).symlink_to(collection.root)
         folders = ["archive", *(f"{folder}/" for folder in collection.warcs.folders()[1:])]
         # Its rewriting on the server breaks every script that is a module.
-        (Path(folder) / "config.yaml").write_text(json.dumps({"archive_paths": folders, "client_side_replay": True}))
+        config = {"archive_paths": folders, "client_side_replay": True, "banner_html": "our_banner.html"}
+        (Path(folder) / "config.yaml").write_text(json.dumps(config))
+        (Path(folder) / "templates/fragment.html").write_text(_KEEP_FRAGMENT)
+        (Path(folder) / "templates/our_banner.html").write_text(
+            '{% include "banner.html" %}{% include "fragment.html" %}'
+        )
         if is_bare:
             (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
         command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
