@@ -551,7 +551,8 @@ def test_it_goes_however_the_order_names_that_account(user, target, steps, comma
             later = {"created_at": "Thu Apr 23 15:56:28 +0000 2020"} if step == "renamed" else {}
             bring(user, step, lines(status(len(step) + 9, "his", author(6, "new" if later else "bo"), **later)))
         else:
-            user.run(command, user.collection, name, "--reason", "asked", *["--yes"][: command == "erase"])
+            yes, is_held = ["--yes"][: command == "erase"], steps.endswith(step)
+            user.run(command, user.collection, name, "--reason", "asked", *yes, expect=0 if is_held else 3)
     user.run("merge", user.collection, target, "--index-api")
     assert user.texts() == ["own"] and b"borrowed" not in unpacked(target)
     if command == "erase":
@@ -605,8 +606,56 @@ def test_it_stays_away_until_its_own_order_and_the_accounts_are_both_lifted(user
 def test_it_goes_with_either_of_two_that_have_had_the_handle_and_the_command_says_so(user, id):
     bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
     bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed")]), "--public")
-    assert "1 reposts that give only" in user.run("withdraw", user.collection, f"x timeline id:{id}").out
+    out = user.run("withdraw", user.collection, f"x timeline id:{id}", expect=3).out
+    assert "1 reposts that give only" in out and "`x post 1`" in out
     assert not is_shown(user) and len(user.texts()) == 1
+
+
+def erase(user, *names, expect=0, root=None):
+    return user.run("erase", root or user.collection, *names, "--reason", "asked", "--yes", expect=expect).out
+
+
+@pytest.mark.parametrize("id", [6, 7])
+@pytest.mark.parametrize("withdrawn_first", [False, True])
+def test_an_erasure_only_withdraws_a_repost_that_may_be_of_a_namesake(user, reposted, id, withdrawn_first):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    if withdrawn_first:
+        user.run("withdraw", user.collection, f"x timeline id:{id}", expect=3)
+    assert "`x post 1`" in erase(user, f"x timeline id:{id}", expect=3)
+    assert not is_shown(user) and len(user.texts()) == 2
+    user.run("restore", user.collection, "x post 1")
+    user.run("rebuild", user.collection)
+    assert is_shown(user)
+    assert b"borrowed" in unpacked(user.collection)
+    erase(user, "x post 1")
+    assert b"borrowed" not in unpacked(user.collection)
+
+
+@pytest.mark.parametrize("also", ["x post 1", "x timeline id:7"])
+def test_and_erases_it_if_the_order_leaves_no_doubt(user, reposted, also):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    erase(user, "x timeline id:6", also)
+    assert b"borrowed" not in user.everything_written()
+
+
+def test_the_namesake_may_be_in_another_collection_of_the_set(user, sandbox):
+    (folder := user.folder / "set").mkdir()
+    with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
+        bring(one, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+        bring(one, "bo.json", lines(status(8, "one", author(6, "bo"))))
+        bring(other, "bo.json", lines(status(9, "other", author(7, "bo"))))
+        erase(user, "x timeline id:6", expect=3, root=folder)
+        assert not is_shown(one)
+        user.run("restore", folder, "x post 1")
+        assert is_shown(one) and other.texts() == ["other"]
+
+
+@pytest.mark.parametrize("command", [["withdraw"], ["erase", "--yes"]])
+def test_an_order_on_an_id_whose_handle_is_not_known_says_that_it_cannot_tell_such_reposts(user, reposted, command):
+    order = *command, user.collection, "--reason", "asked"
+    assert "Give its handles too" in user.run(*order, "x timeline id:6", expect=3).out
+    user.run(*order, "@bo")
+    assert not is_shown(user)
 
 
 def test_an_embargo_names_no_end_that_another_order_outlasts(user, reposted):
@@ -622,7 +671,7 @@ def test_a_handle_that_one_collection_learns_after_the_order_binds_the_set(user,
     with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
         bring(one, "cy.json", lines(status(8, "hers", author(held, "cy"))))
         bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
-        user.run("withdraw", folder, "x timeline id:6")
+        user.run("withdraw", folder, "x timeline id:6", expect=0 if held == 6 else 3)
         bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))
         assert other.texts() == ["own"] and "yet to take effect" in user.run("status", other.collection, expect=3).out
         user.run("run-due", folder)

@@ -42,15 +42,19 @@ class Erasure(Struct, omit_defaults=True):
     names: list[str] = []
     prefix_lengths: list[int] = []
     platforms: list[str] = []  # whose replies may hold it; "*" for any
+    spared: list[str] = []  # reposts that give only one of its handles, which a namesake has had too
 
     @classmethod
-    def of(cls, subjects: Iterable[Subject], names: Iterable[AccountKey], urls: Iterable[str]) -> "Erasure":
+    def of(
+        cls, subjects: Iterable[Subject], names: Iterable[AccountKey], urls: Iterable[str], spared: Iterable[PostKey]
+    ) -> "Erasure":
         subjects = list(subjects)
         return cls(
             sorted(set(map(_of_subject, subjects))),
             sorted({*map(_of_subject, names), *map(_digest, urls)}),
             sorted({len(each.surt) for each in subjects if isinstance(each, PrefixKey)}),
             sorted({each.platform if isinstance(each, PostKey | AccountKey) else _ANY for each in subjects}),
+            sorted(map(_of_subject, spared)),
         )
 
 
@@ -60,6 +64,7 @@ class Erased:
         self._names: set[str] = set()
         self._prefix_lengths: set[int] = set()
         self._platforms: set[str] = set()
+        self._spared: set[str] = set()
         self.events: list[dict[str, Any]] = []
         for erasure in erasures:
             self.add(erasure)
@@ -69,6 +74,7 @@ class Erased:
         self._names.update(erasure.names)
         self._prefix_lengths.update(erasure.prefix_lengths)
         self._platforms.update(erasure.platforms)
+        self._spared.update(erasure.spared)
 
     def __bool__(self) -> bool:
         return bool(self._subjects)
@@ -114,7 +120,8 @@ class Erased:
         if not self._subjects:
             return False
         names = (*subjects_of(platform, post), *names_of(platform, post))
-        if (author := post.repost_author) and not author.id and self.has_account(platform, author.handle):
+        by_handle = (author := post.repost_author) and not author.id and self.has_account(platform, author.handle)
+        if by_handle and _of_subject(PostKey(platform, post.id)) not in self._spared:
             return True
         return any(name in self for name in names) or self._covers_address(post.url)
 

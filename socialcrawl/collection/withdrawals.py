@@ -38,6 +38,7 @@ class Withdrawal(Struct):
     elsewhere: list[str] = []  # those that do in any collection of its set. They go unless another has a share here
     versions: list[str] = []  # the ids that a post has had through its edits
     handles: list[str] = []  # that an account has had, since a repost may give no more than that
+    spared: list[str] = []  # ids of such reposts that it does not take, as they may be of a namesake
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
@@ -208,7 +209,9 @@ class Withdrawals:
         if not (author := post.repost_author):
             return None
         order = self.by_handle.get(handle_key(platform, author.handle))
-        return order if order and (not author.id or order.subject in self.names) else None
+        if order is None or post.id in order.spared:
+            return None
+        return order if not author.id or order.subject in self.names else None
 
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:

@@ -20,6 +20,7 @@ from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming, holds
+from socialcrawl.publish.reposts import Doubts, of_unknown_handles
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -35,6 +36,7 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
         yield from contents(opened, holdings_of(opened, naming.orders))
         yield from namesakes(opened, naming)
+        yield from of_unknown_handles(naming.orders, opened)
 
     yield from members.look_for(naming)
     yield from subjects_meant(naming)
@@ -87,6 +89,9 @@ def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenColl
     members = (state.standing[subject] for subject in subjects if isinstance(subject, PostKey))
     if reposts := sum(each.under.startswith("account ") for each in members):
         yield Told(f"With it go {reposts:,} reposts that give only one of its handles, whoever had that at the time.")
+        (doubts := Doubts(given)).look_in(opened)
+        yield from doubts.told("It is withdrawn with this one.")
+    yield from of_unknown_handles(given, opened)
     yield from told
     for root in rebuilt_with_ours(opened.collection):
         yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)

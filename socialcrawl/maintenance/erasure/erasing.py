@@ -34,6 +34,7 @@ from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents, unreached
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming
+from socialcrawl.publish.reposts import Doubts, of_unknown_handles
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import reach_targets, rebuilt_with_ours
 from socialcrawl.publish.whole_copies import has_copy
@@ -53,12 +54,13 @@ _ALSO = (
     "Replies that hold others too are redacted, and others' views are made anew. Its names go from the logs, journals and"
     " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted."
 )
+_SET_APART = "it may repeat the words of an erased account"
 _SHARED = "The MongoDB server's own files, oplog and backups are not reached, nor are the folders on other machines."
 
 
 def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
-        holdings = holdings_of(opened, naming.orders, for_good=True)
+        holdings = holdings_of(opened, _sparing(naming.orders, doubts), for_good=True)
         yield from contents(opened, holdings)
         scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
         yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
@@ -69,7 +71,11 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
     with members.without(half_done):
         yield from members.look_for(naming)
         yield from withdraw.subjects_meant(naming)
+        doubts = Doubts(naming.orders)
+        yield from members.each(doubts.look_in)
         yield from members.each(listed)
+        yield from doubts.told("It will only be withdrawn.")
+        yield from members.each(partial(of_unknown_handles, naming.orders))
     yield Told(_ALSO)
 
 
@@ -84,12 +90,26 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
         yield from members.each(lambda opened: [Told("It has been erased."), *withdraw.take_effect(opened)])
         yield from members.each_folder(lambda collection: map(Told, unreached(collection)))
         return
-    yield from withdraw.give(members, list(map(event_of, given)))
+    doubts = Doubts(given)
+    yield from members.each(doubts.look_in)
+    given, set_apart = _sparing(given, doubts), [Withdrawal(key, reason=_SET_APART) for key in doubts.reposts]
+    yield from withdraw.give(members, list(map(event_of, (*set_apart, *given))))
     common = Plan()
     yield from members.each(partial(_withdraw_first, given, common))
     if members.is_set:
         yield from _erase_in_set(members, given, common, reason)
     yield from members.each_folder(partial(_erase_in, members.store, given, common, reason))
+    yield from doubts.told("It is withdrawn: `erase` or `restore` it.")
+    yield from members.each(partial(of_unknown_handles, given))
+
+
+def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
+    def spared(key: AccountKey) -> list[str]:
+        return [post.id for post in doubts.reposts if post.platform == key.platform]
+
+    return [
+        replace(each, spared=spared(each.subject)) if isinstance(each.subject, AccountKey) else each for each in given
+    ]
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
@@ -103,6 +123,7 @@ def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollectio
     plan = plan_for(opened, holdings_of(opened, given, for_good=True))
     common.subjects |= plan.subjects
     common.handles |= plan.handles
+    common.spared |= plan.spared
 
 
 def _erase_in_set(members: Members, given: list[Withdrawal], common: Plan, reason: str) -> Iterator[Told]:

@@ -43,6 +43,7 @@ class Plan(msgspec.Struct, dict=True):
     subjects: set[str] = set()  # with each name of each post
     handles: set[AccountKey] = set()  # and other values that have asked for an account
     urls: set[str] = set()
+    spared: set[PostKey] = set()
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
@@ -50,7 +51,7 @@ class Plan(msgspec.Struct, dict=True):
 
     @property
     def erasure(self) -> Erasure:
-        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls)
+        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.spared)
 
     @cached_property
     def erased(self) -> Erased:
@@ -100,6 +101,7 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
             plan.urls |= belongings.addresses(subject, own)
     for key in (each for each in orders.standing if isinstance(each, AccountKey)):
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
+        plan.spared.update(PostKey(key.platform, id) for id in orders.standing[key].spared)
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
     return plan
 
