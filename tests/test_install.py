@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -74,6 +75,8 @@ def test_replay_offers_to_set_pywb_up_and_shows_the_demos_script_built_page(tmp_
     assert "Install pywb into" in run(*replay, expect=1, env=env, stdin=terminal).stderr and not home.exists()
     with serving(replay, port, env=unguarded() | bare, stdin=terminal):
         assert run(*replay, "--set-up", env=env).stdout == f"pywb is ready: {home}/bin/wayback\n"
+    shutil.rmtree(home)
+    run(*replay, "--set-up", env=unguarded() | bare, stdin=subprocess.DEVNULL)  # as `make demo` does
     with serving(replay, port, env=env, stdin=subprocess.DEVNULL), browser() as (page, _):
         page.goto(f"http://127.0.0.1:{port}/demo/https://faergen.example/")
         page.frame_locator("#replay_iframe").get_by_text("Sejlplan for færgen").wait_for()
