@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import signal
 from urllib.parse import quote
 
@@ -326,3 +327,16 @@ def test_the_posts_of_a_page_that_may_no_longer_be_read_are_not_deleted(user, wo
     user.crawl(PROFILES[1])
     sandbox.intercept = refusing
     assert "Page Public Content Access" in user.crawl(None, expect=3).out and user.texts() == ["a"]
+
+
+@pytest.mark.slow
+def test_an_audit_asks_for_the_page_before_it_calls_a_post_deleted(user, world):
+    anna, bo = (world.person("facebook", name) for name in ("anna", "bo"))
+    world.post(anna, "unreadable", ago=900)
+    world.post(bo, "kept", ago=900)
+    gone = world.post(bo, "gone", ago=800)
+    user.crawl("facebook timeline anna\nfacebook timeline bo")
+    anna.state, gone.deleted = "suspended", True
+    out = user.run("audit", user.collection, "--all", *user.offline).out
+    assert sorted(user.texts()) == ["kept", "unreadable"]
+    assert re.findall(r"(?:available|deleted|suspended) +(\d)", out) == ["1", "1", "1"]

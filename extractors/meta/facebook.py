@@ -10,6 +10,7 @@ from socialcrawl.plugin import (
     Erased,
     Media,
     Mention,
+    NotFound,
     NotPermitted,
     Page,
     Post,
@@ -35,6 +36,7 @@ _POST_FIELDS = (
     f"attachments{{{_ATTACHED},subattachments.limit(100){{{_ATTACHED}}}}},"
     "shares,reactions.limit(0).summary(total_count),comments.limit(0).summary(total_count)"
 )
+_ASK_PAGE = "page"  # the cursor of a post that was not found
 _PERSONAL = "a personal profile, which no API gives: it needs a logged-in browser"
 _RANKED = "the API lists only about 600 posts of a year, which it chooses, so others may be missing"
 
@@ -75,11 +77,24 @@ class Facebook(Graph):
 
     def call(self, query: Query) -> tuple[str, dict[str, Any]]:
         node = quote(query.value, safe="")
+        if query.cursor == _ASK_PAGE and query.kind == "post":
+            return node.partition("_")[0], {"fields": "id"}
         if query.kind != "timeline":
             return node, {"fields": _POST_FIELDS if query.kind == "post" else _PAGE_FIELDS}
         # The bounds are a second wide of the mark, as it is not known whether the API takes them in.
         bounds = {"since": query.after, "until": query.before}
         return f"{node}/posts", {"limit": query.size, "after": query.cursor, **bounds, "fields": _POST_FIELDS}
+
+    def parse(self, query: Query, reply: Reply) -> Page:
+        """A post is not found either if its Page cannot be read, so it counts as deleted only once the Page has answered."""
+        if query.kind != "post" or "_" not in query.value:
+            return super().parse(query, reply)
+        try:
+            return super().parse(query, reply)
+        except NotFound:
+            if query.cursor != _ASK_PAGE:
+                return Page(cursor=_ASK_PAGE)
+            return Page(missing={query.value: f"its Page is gone, or the token may not read it: {self.needed}"})
 
     def raise_own(self, code: int, subcode: int | None, message: str) -> None:
         if (code == 803 and "users" in message) or (code == 100 and "node type (User)" in message):
@@ -95,6 +110,10 @@ class Facebook(Graph):
         if query.kind == "account":
             account = read_page(body)
             return Page(accounts=[account], members=[account.id])
+        if query.cursor == _ASK_PAGE and query.kind == "post":
+            if body.get("id") != query.value.partition("_")[0]:
+                raise Temporary("the reply is not the Page that was asked for")
+            return Page(missing={query.value: "not found"}, deleted=[query.value])
         entries = [body] if query.kind == "post" else body.get("data")
         if not isinstance(entries, list):
             raise Temporary("the reply is not a page of the API")

@@ -25,7 +25,7 @@ def state_in(capture: Capture, name: str) -> str:
         return ""
     if isinstance(capture.failure, Unavailable) or name in page.missing:
         return CLOSED
-    return PRESENT if capture.page else ""
+    return PRESENT if capture.page and (page.posts or not page.cursor) else ""  # a further call may tell
 
 
 def is_whole(capture: Capture, is_paid: bool) -> bool:
