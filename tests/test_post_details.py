@@ -477,3 +477,43 @@ def test_a_count_of_any_size_costs_only_itself(user, world, sandbox, seed):
     user.crawl(seed, expect=None)
     assert user.texts() == ["kept"] and str(2**70) not in json.dumps(user.posts())
     user.run("export", user.collection, "--format", "xlsx", "-o", "posts.xlsx")
+
+
+BLOB = {"$type": "blob", "ref": {"$link": "baf"}}
+
+
+COPIES = f"https://cdn.bsky.app/img/%s/plain/{PROFILE['did']}/baf@jpeg"
+
+
+WATCH = f"https://video.bsky.app/watch/{PROFILE['did'].replace(':', '%3A')}/baf/"
+
+
+def streamed_and_asked(kind, in_record, in_view):
+    record = {"embed": in_record | {"$type": f"app.bsky.embed.{kind}"}}
+    commit = {"operation": "create", "collection": "app.bsky.feed.post", "rkey": "3k", "record": record}
+    [live] = jetstream.read_message(json.dumps({"did": PROFILE["did"], "time_us": 1, "commit": commit}).encode()).posts
+    [later] = on_bluesky(record=record, embed=in_view | {"$type": f"app.bsky.embed.{kind}#view"}).posts
+    return [[item.url for item in post.media] for post in (live, later)]
+
+
+def test_an_image_has_one_url_streamed_or_not():
+    in_view = {"images": [{"fullsize": COPIES % "feed_fullsize"}]}
+    live, later = streamed_and_asked("images", {"images": [{"image": BLOB}]}, in_view)
+    assert live == later and "getBlob" in live[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "in_record", "in_view"),
+    [
+        (
+            "external",
+            {"external": {"uri": LINK, "thumb": BLOB}},
+            {"external": {"uri": LINK, "thumb": COPIES % "feed_thumbnail"}},
+        ),
+        ("video", {"video": BLOB}, {"playlist": WATCH + "playlist.m3u8", "thumbnail": WATCH + "thumbnail.jpg"}),
+    ],
+    ids=["card", "video"],
+)
+def test_a_streamed_post_has_its_cards_image_and_its_videos_still(kind, in_record, in_view):
+    live, later = streamed_and_asked(kind, in_record, in_view)
+    assert live == later

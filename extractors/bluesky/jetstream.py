@@ -172,11 +172,15 @@ def _embed(post: Post, embed: Json) -> None:
                 if link := item.get("image", {}).get("ref", {}).get("$link"):
                     post.media.append(image(post.author_id, link, item.get("alt") or ""))
         case "video":
-            folder = f"{post.author_id.replace(':', '%3A')}/{embed['video']['ref']['$link']}"
-            playlist = f"https://video.bsky.app/watch/{folder}/playlist.m3u8"
-            post.media.append(Media(playlist, "video", embed.get("alt") or ""))
+            folder = (
+                f"https://video.bsky.app/watch/{post.author_id.replace(':', '%3A')}/{embed['video']['ref']['$link']}"
+            )
+            post.media.append(Media(f"{folder}/playlist.m3u8", "video", embed.get("alt") or ""))
+            post.media.append(Media(f"{folder}/thumbnail.jpg"))
         case "external":
             add_card(post, embed["external"])
+            if link := embed["external"].get("thumb", {}).get("ref", {}).get("$link"):
+                post.media.append(Media(f"https://cdn.bsky.app/img/feed_thumbnail/plain/{post.author_id}/{link}@jpeg"))
         case "record" if POSTS in embed["record"]["uri"]:
             post.quote_of = embed["record"]["uri"]
         case "recordWithMedia":
