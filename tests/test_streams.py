@@ -626,3 +626,9 @@ def test_a_replay_that_has_not_caught_up_leaves_the_cursor_as_old_as_it_is(user,
     wire.oldest = len(wire.events)
     listen(user, None, "1s", partial(hours_later, 48)).wait()
     assert user.texts() == ["first", "meanwhile"]
+
+
+@pytest.mark.slow
+def test_a_stream_does_not_call_a_budget_reached_that_is_not(user):
+    out = listen(user, "x stream klima", "1s", budget__usd=0.1).wait().out
+    assert "budget.usd = 0.1" in out and "= 0.1 was reached" not in out, out

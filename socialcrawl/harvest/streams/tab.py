@@ -47,7 +47,9 @@ class Tab:
         margin = 0 if self._underway.ticket else min(MARGIN, affordable // 4)
         allowance = min(MAX_PAID, (affordable - margin) // 4)
         if allowance < 1:
-            raise BudgetSpent(f"{setting} was reached")
+            raise BudgetSpent(
+                f"what is on its way could cost more than the {money.dollars(max(left, 0))} left of {setting}"
+            )
         if margin:
             money.reserve(intake.changes, self._underway, margin * self._price)
         money.reserve(intake.changes, job, allowance * self._price)
