@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import json
+import re
 import resource
 import signal
 import time
@@ -16,7 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from socialcrawl.frontier.cookies import read_cookie
-from socialcrawl.sandbox import Resource
+from socialcrawl.plugin import iso
+from socialcrawl.sandbox import DAY, Resource
+from socialcrawl.sandbox.country import SEEDS, Country
 
 PAGE, PHOTO, VIDEO = "https://avis.example/", "https://pics.example/1.svg", "https://pics.example/1.mp4"
 
@@ -433,3 +436,75 @@ def test_a_stray_quote_swallows_no_seeds(user, names):
     rows = (f"@{handle},{name}\n" for handle, name in zip("bcd", names, strict=True))
     (user.folder / "a.csv").write_text(f'twitter,name\n@a,"Anna\nHansen, MF"\n{"".join(rows)}')
     assert "a.csv:4: a quote opens here" in user.run("seeds", "a.csv", expect=2).err
+
+
+@pytest.mark.slow
+def test_a_photo_and_a_link_that_robots_txt_forbids_name_the_setting_too(user, world):
+    for host in ("avis", "pics"):
+        world.page(f"https://{host}.example/robots.txt", "User-agent: *\nDisallow: /", "text/plain")
+    world.post(world.person("x", "anna"), links=[world.page(PAGE, "<p>")], images=[PHOTO])
+    out = user.crawl("@anna", expect=3).out
+    assert all(f"politeness.ignore_robots_on={host}.example" in out for host in ("avis", "pics"))
+
+
+@pytest.mark.slow
+def test_facebook_and_tiktok_shells_go_to_a_browser_too(user, world):
+    shells = [
+        world.page("https://www.facebook.com/groups/anna", "<h1>Facebook</h1><div>You must log in to continue.</div>"),
+        world.page("https://www.tiktok.com/@anna", "<div id=app></div><script>start()</script>"),
+    ]
+    user.crawl("\n".join(shells), expect=3)
+    assert [row["state"] for row in table(user).values()] == ["shell only"] * 2
+    assert user.run("export", user.collection, "--format", "browsertrix").out.split() == shells
+
+
+@pytest.mark.slow
+def test_the_seed_table_has_metadata_the_newest_post_and_the_last_success(user, world):
+    anna = world.person("x", "anna")
+    newest, _ = (world.post(anna, ago=ago) for ago in (DAY, 2 * DAY))
+    (user.folder / "mps.csv").write_text("twitter,party\nanna,S\n")
+    user.crawl(None, "mps.csv", "--metadata", "party")
+    succeeded = iso(user.summary()["harvest"]["started"])
+    anna.state = "suspended"
+    time.sleep(1)
+    user.crawl(None, expect=3)
+    row = table(user)["x timeline anna"]
+    assert (row["party"], row["state"], row["last_success"]) == ("S", "failed", succeeded)
+    assert row["newest_post"][:19] == iso(newest.time)[:19]
+
+
+BROKEN_WORDS = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    while (walker.nextNode()) for (const word of walker.currentNode.data.matchAll(/\\p{L}{2,20}/gu)) {
+        const range = new Range();
+        range.setStart(walker.currentNode, word.index);
+        range.setEnd(walker.currentNode, word.index + word[0].length);
+        if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0]);
+    }
+    return broken;
+}"""
+
+
+def luminance(colour):
+    parts = (int(part) / 255 for part in re.findall(r"\d+", colour)[:3])
+    linear = (part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts)
+    return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.slow
+def test_the_report_can_be_read_on_a_phone(user, world):
+    Country(world)
+    user.crawl(SEEDS + "@nobody", "--lang", "da,fo", "--country", "DK,FO", expect=3)
+    with browser(360) as (page, _):
+        page.goto((user.harvest / "report.html").as_uri())
+        page.get_by_text("The numbers").click()
+        shown = [int(cell.replace(",", "")) for cell in page.locator("details td.n").all_inner_texts()]
+        assert shown and shown == [count for count in user.summary()["bars"] if count]
+        assert page.evaluate(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        for scheme, canvas in (("light", "255 255 255"), ("dark", "18 18 18")):
+            page.emulate_media(color_scheme=scheme)
+            for kind in (".bad", ".dim"):
+                ink = page.locator(kind).first.evaluate("node => getComputedStyle(node).color")
+                darker, lighter = sorted(map(luminance, (ink, canvas)))
+                assert (lighter + 0.05) / (darker + 0.05) >= 4.5
