@@ -527,3 +527,11 @@ def test_a_lost_area_is_restored(user, world):
     shutil.rmtree(user.collection / "records/areas")
     assert "restored from its copy" in user.run("rebuild", user.collection).out
     user.run("verify", user.collection)
+
+
+@pytest.mark.slow
+def test_a_cut_warc_is_named_by_the_wacz_export(user, world):
+    user.crawl(world.page(PAGE, "<p>havn"))
+    cut(warc := user.warcs("web")[0])
+    err = user.run("export", user.collection, "--format", "wacz", "-o", "out.wacz", expect=1).err
+    assert warc.name in err and "Traceback" not in err

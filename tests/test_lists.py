@@ -197,3 +197,28 @@ def test_mastodons_other_habits(user, world, sandbox):
     [post] = user.posts()
     assert (post["author"], post["links"], post["media"]) == ("ida@uni.test", [page], [photo, card])
     assert {photo, card} <= user.captured() and not hits(sandbox, "media_proxy")
+
+
+@pytest.mark.slow
+def test_a_server_that_never_had_a_search_is_a_gap(user, world, sandbox):
+    many(world, world.person("mastodon", "anna@a.example"), 5)
+    sandbox.mastodon.search_is_down = True
+    assert "search of a.example is down or switched off" in user.crawl("mastodon search klima", expect=3, **SERVER).out
+
+
+@pytest.mark.slow
+def test_posts_that_are_imported_below_the_oldest_are_found_by_the_count(user, world):
+    anna = world.person("bluesky", "anna.dk")
+    many(world, anna, 120)
+    user.crawl("@anna.dk")
+    for number in range(5):
+        world.post(anna, "imported", ago=12 * YEAR + number)
+    user.crawl(None)
+    assert user.texts().count("imported") == 5
+
+
+@pytest.mark.slow
+def test_an_account_that_had_moved_before_its_first_lookup_is_a_gap(user, world):
+    bo = world.person("mastodon", "bo@a.example")
+    bo.moved_to = world.person("mastodon", "bo@b.example")
+    assert "bo@a.example: it has moved to @bo@b.example" in user.crawl("@bo@a.example", expect=3).out

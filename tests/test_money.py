@@ -1,12 +1,17 @@
 """What is spent, and what is said to be."""
 
+import re
+import shutil
 import time
 
 import pytest
 from aiohttp import web
 from harness import hits
+from test_lists import many
 
-from socialcrawl.plugin import iso
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.frontier.money import dollars
+from socialcrawl.plugin import Quota, iso
 from socialcrawl.sandbox import DAY
 
 
@@ -109,3 +114,64 @@ def test_a_limit_on_posts_costs_nothing_with_many_servers(user, world):
     world.post(world.person("mastodon", "anna@a.example"), mentions=people)
     user.crawl("@anna@a.example", limits__posts=10_000)  # a run that takes a minute fails
     assert len(user.posts()) == 201
+
+
+def test_sums_are_in_whole_cents():
+    assert [dollars(amount) for amount in (1_375_000, 435_000, 1_234_000_000)] == ["$1.38", "$0.44", "$1234.00"]
+
+
+@pytest.mark.slow
+def test_a_budget_that_is_not_used_up_says_why_it_stops_a_crawl(user, world):
+    talker(world, "anna", 400)
+    user.crawl("@anna", budget__usd=0.6, expect=3)
+    [gap] = user.gaps()
+    assert re.search(r"next call could cost \$0\.\d\d, which is more than is left of budget.usd = 0.6", gap["detail"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trouble", ["spending cap", "unknown error under 200"])
+def test_an_audit_that_gets_no_answer_gives_no_verdict(user, world, sandbox, trouble):
+    async def odd(request, answer):
+        ids = request.query.get("ids", "").split(",")
+        return web.json_response({"errors": [{"value": id, "type": "https://a.example/new"} for id in ids]})
+
+    talker(world, "anna", 3)
+    user.crawl("@anna")
+    if trouble == "spending cap":
+        sandbox.x.spend_cap = 0
+    else:
+        sandbox.intercept = odd
+    out = user.run("audit", user.collection, "--all", *user.offline, expect=3).out
+    assert "protected or suspended" not in out and len(user.posts()) == 3
+
+
+def test_the_stated_quotas_are_kept():
+    platforms = Plugins({}).platforms
+    assert {Quota(1000, 3600), Quota(5000, DAY)} <= set(platforms["tumblr"].quotas)
+    assert Quota(3600, 3600) in platforms["flickr"].quotas
+
+
+@pytest.mark.slow
+def test_tumblrs_word_on_its_daily_limit_stops_the_calls(user, world, sandbox):
+    async def last_of_the_day(request, answer):
+        response = await answer()
+        response.headers.update({"X-Ratelimit-Perday-Remaining": "0", "X-Ratelimit-Perday-Reset": "40000"})
+        return response
+
+    many(world, world.person("tumblr", "anna"), 60)
+    sandbox.intercept = last_of_the_day
+    user.crawl("tumblr blog anna", expect=3, politeness__max_wait=0.2)
+    assert len(hits(sandbox, "api.tumblr.com")) == 1
+
+
+@pytest.mark.slow
+def test_a_restored_bag_is_rebuilt_first_and_keeps_its_budget(user, world, sandbox):
+    talker(world, "anna", 400)
+    user.crawl("@anna", budget__total_usd=1, expect=3)
+    user.run("export", user.collection, "--format", "bag", "-o", "bag")
+    shutil.rmtree(user.collection)
+    shutil.copytree(user.folder / "bag/data", user.collection)
+    assert "rebuild" in user.crawl(None, expect=2).err
+    user.run("rebuild", user.collection)
+    user.crawl(None, expect=3)
+    assert sandbox.x.billed <= 1

@@ -141,3 +141,11 @@ def test_a_sheet_is_refused_then_read_then_goes_missing(user, world):
     run = user.crawl(None, expect=3)
     assert "the file is gone" in run.out + run.err
     assert [row["Parti"] for row in user.posts()] == ["S"]
+
+
+@pytest.mark.slow
+def test_excels_unicode_text(tmp_path):
+    content = "Navn\tTwitter\r\nAnna\tanna\r\nSøren\tsoren\r\n".encode("utf-16")
+    with pytest.raises(InputError, match="--encoding"):
+        read(tmp_path / "s.txt", content)
+    assert names(read(tmp_path / "s.txt", encoding="utf-16")[0]) == ["x timeline anna", "x timeline soren"]
