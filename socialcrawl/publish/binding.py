@@ -132,7 +132,7 @@ def _over(state: Withdrawals, address: str) -> str:
 def _order_on_account(state: Withdrawals, held: HeldAccount) -> str:
     if state.erased.takes_account(held.platform, held.account):
         return SET_ERASURE
-    names = (handle_key(held.platform, name) for name in (held.account.handle, held.account.id, *held.former))
+    names = (handle_key(held.platform, name) for name in (*sorted(handles_of(held)), held.account.id))
     return next((subject_name(name) for name in names if name in state.names), "") or _over(state, held.account.url)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from socialcrawl.plugin import iso, read_each, seconds
 
+from ...values import count
 from ..replies import Json
 
 _MONTHS = {name: f"{n:02}" for n, name in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}
@@ -47,8 +48,7 @@ def is_cut_short(status: Json) -> bool:
 
 
 def _counts(value: Json, names: dict[str, str]) -> Json:
-    """A download has them as strings, and the oldest replies say "100+"."""
-    return {new: int(value[old]) for old, new in names.items() if str(value.get(old)).isdecimal()}
+    return {new: number for old, new in names.items() if (number := count(value.get(old))) is not None}
 
 
 def _withheld(value: Json) -> Json:
