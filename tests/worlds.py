@@ -265,12 +265,13 @@ class Trial:
             if number == 3 and any(gap["cause"] == "count" for gap in self.gaps()):
                 self.world.clock_offset += 2 * DAY  # the wait between recounts goes by the clock
             self.check(self.harvest(calm=True))
-            if not self._still_to_be_had():
+            if not (self._still_to_be_had() or self._open_gaps()):
                 break
         assert not self._still_to_be_had(), f"never recovered: {self._still_to_be_had()} {self.gaps()}"
-        assert not [
-            gap for gap in self.gaps() if not gap.get("minor") and not gap.get("final") and gap["cause"] != "empty"
-        ], self.gaps()
+        assert not self._open_gaps()
+
+    def _open_gaps(self):
+        return [gap for gap in self.gaps() if not (gap.get("minor") or gap.get("final") or gap["cause"] == "empty")]
 
 
 def _unpaced():
