@@ -265,3 +265,10 @@ def test_replay_reads_offloaded_warcs(user, secret, tape):
     run = user.start("replay", user.collection, "--pywb", tool("wayback", "pywb"), "--port", port := free_port())
     until(lambda: listening(port) or run.status is not None)
     assert b"SECRET" in get(f"http://127.0.0.1:{port}/denmark/mp_/{secret}")[1]
+
+
+@pytest.mark.slow
+def test_offload_refuses_a_folder_below_one_that_is_replayed(user, secret, target):
+    (below := target / "archive/2027").mkdir()  # `wb-manager reindex` reads the folders below archive/ too
+    assert "replayed or indexed" in user.run("offload", user.collection, below, expect=2).err
+    assert not list(below.iterdir())

@@ -68,8 +68,9 @@ def _refuse_unfit(collection: Collection, folder: Path) -> None:
     if collection.root in (folder, *folder.parents) or folder.samefile(collection.archive):
         raise InputError(f"{folder} lies inside the collection")
     targets = {Path(record.folder) for record in merge_records(collection)[0]}
-    is_replayed = folder.name == "archive" and (folder.parent / "indexes").is_dir()
-    if is_replayed or index_files(folder) or (folder / "indexes").is_dir() or targets & {folder, *folder.parents}:
+    above = (folder, *folder.parents)  # pywb indexes the folders below an archive too
+    is_replayed = any(each.name == "archive" and (each.parent / "indexes").is_dir() for each in above)
+    if is_replayed or index_files(folder) or (folder / "indexes").is_dir() or targets.intersection(above):
         raise InputError(
             f"{folder} is replayed or indexed, and these WARCs hold raw API replies and all that is withdrawn."
             " `merge` gives such a folder its copies"
