@@ -625,3 +625,15 @@ def test_any_body_gives_one_index_line_by_which_it_is_found_again(body, kind):
     url = IndexFormat().parse(line.encode()).lookup_url
     assert url == lookup_url(f"{SITE}/q?a=1", posted) and line.count("\n") == len(url.split()) == 1
     assert line.startswith(f"{urls.index_key(url)} 2027")
+
+
+@pytest.mark.slow
+def test_a_pages_data_is_kept_exactly_and_once_and_its_screenshot_is_compared(user, world):
+    page, data = shell(world, "a", DANISH), f"{SITE}/data/a"
+    for _ in range(2):
+        crawl(user, page, web__guess_urls="false")
+    first, second = (
+        record for record in user.records() if record.url == data and record.type in ("response", "revisit")
+    )
+    assert (first.payload, second.type) == (DANISH.encode(), "revisit")
+    assert int(re.search(r"(\d+)% of its screenshot", check_replay(user))[1]) >= 90

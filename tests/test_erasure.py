@@ -13,10 +13,11 @@ import brotli
 import bson
 import pytest
 from harness import Archivist, get, hits, pywb, snapshot, until
-from library import files_with, indexed, picture, served, text_of
+from library import files_with, indexed, picture, served, text_of, unpacked
 from outbackcdx import outbackcdx
 from test_crashes import die_at
 from test_history_cases import exported
+from test_missing import at_a_terminal
 from test_streams import listen, say
 
 from socialcrawl.plugin import Platform
@@ -488,3 +489,13 @@ def test_the_replies_to_an_erased_post_stay_whole(user, world, platform):
     erase(user, f"{platform} timeline {zorro.handle}")
     assert len(others) > 50 and rows(user) == others and files_with(b"SECRET", user.collection) == []
     assert b"below9" in b"".join(record.payload for record in user.records("response", "api")) and is_sound(user)
+
+
+@pytest.mark.slow
+def test_at_a_terminal_it_erases_only_after_a_yes(user, secret):
+    before, arguments = snapshot(user.collection / "archive"), ("erase", user.collection, secret, "--reason", "r")
+    run = user.start(*arguments, prepare=partial(at_a_terminal, b"n\n")).wait()
+    assert run.status == 2 and "private.svg" in run.out and "Erase this for good?" in run.err
+    assert snapshot(user.collection / "archive") == before and "SECRET" in user.texts()
+    assert user.start(*arguments, prepare=partial(at_a_terminal, b"y\n")).wait().status == 0
+    assert b"SECRET" not in unpacked(user.collection / "archive")

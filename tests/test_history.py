@@ -84,14 +84,6 @@ def test_seeing_a_post_again_is_no_edit(user, world, platform):
     assert {each["version"] for each in history(user, seed(platform))} == {1}
 
 
-def test_an_audit_finds_an_edit(user, world):
-    post = world.post(anna_on(world, "mastodon"), "old", ago=30 * DAY)
-    user.crawl(seed("mastodon"))
-    world.edit(post, "new")
-    user.run("audit", user.collection, *user.offline)
-    assert user.texts() == ["new"]
-
-
 def test_a_stale_copy_does_not_undo_an_edit(user, world):
     post = world.post(anna_on(world, "mastodon"), "first")
     user.crawl(seed("mastodon"))
@@ -327,3 +319,26 @@ def test_each_machine_and_a_rebuild_from_their_files_have_the_same_catalog(user,
     known = all_that_is_known(user)
     assert [row["versions"] for row in known[0]].count(2) == 2 and len(user.posts("--query", "ferry")) == 2
     assert all_that_is_known(user, *store) == all_that_is_known(machines[1], *store) == known
+
+
+@pytest.mark.slow
+def test_an_audit_finds_an_edit_and_both_versions_outlast_a_rebuild(user, world):
+    post = world.post(anna_on(world, "mastodon"), "old", ago=30 * DAY)
+    user.crawl(seed("mastodon"))
+    world.edit(post, "new")
+    user.run("audit", user.collection, *user.offline)
+    for _ in range(2):
+        (row,) = user.posts()
+        assert (row["text"], row["versions"]) == ("new", 2)
+        assert [each["content"]["text"] for each in history(user, row["url"]) if "content" in each] == ["old", "new"]
+        user.run("rebuild", user.collection)
+
+
+@pytest.mark.slow
+def test_what_a_short_profile_does_not_send_is_not_cleared(user, world):
+    anna, bo = anna_on(world, "bluesky", description="Mayor"), world.person("bluesky", "bo.dk")
+    post = world.post(anna, "p", ago=900)
+    user.crawl(seed("bluesky"))
+    world.post(bo, "look", quote_of=post)
+    user.crawl("@bo.dk", expect=None, discover__hops=0)
+    assert accounts(user)["anna.dk"]["description"] == "Mayor"

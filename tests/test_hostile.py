@@ -205,3 +205,10 @@ def test_a_2_gb_video_streams_to_the_warc_in_under_300_mb(user):
     assert run.status == 0 and 0 < peak < 300_000 and user.logged("http://site.example/")[2] == str(2 << 30)
     user.run("verify", user.collection)
     [os.unlink(path) for path in user.warcs()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "note"), [("endless", "lenTrunc"), ("dripping", "timeTrunc")])
+def test_a_body_that_we_cut_is_logged_in_heritrixs_words(user, case, note):
+    crawl_raw(user, {"/bad": REFUSED[case][0]}, expect=3)
+    assert note in user.logged("http://site.example/bad")[11].split(",")

@@ -8,10 +8,12 @@ import pytest
 from harness import browser, get, pywb
 from selectolax.lexbor import LexborHTMLParser
 from socialcrawl_extractors.x.sandbox import post_url
+from test_history import anna_on, seed
 from test_missing import PAGE, PHOTO, answering
 from test_views import views
 
 from socialcrawl.sandbox import DAY
+from socialcrawl.sandbox.country import SEEDS, SHARES, Country
 from socialcrawl.util.index_key import index_key
 
 FRONT = "https://socialcrawl.invalid/denmark/"
@@ -212,3 +214,65 @@ def test_a_browser_that_is_given_a_hashbang_seed_gets_to_its_view(user, world):
         page.frame_locator("iframe").get_by_text("by-bo").wait_for()
     user.run("withdraw", user.collection, "@bo")
     assert re.findall(r'<li id="(.*?)"', views(user)["https://twitter.com/"]) == ["!/anna"]
+
+
+@pytest.mark.slow
+def test_a_post_says_when_it_was_captured_however_late_its_view_is_made(user, world):
+    anna = world.person("x", "anna")
+    post = world.post(anna, "first", ago=900)
+    user.crawl("@anna")
+    date = next(record.headers["WARC-Date"] for record in user.records("response", "api") if b"first" in record.payload)
+    world.post(anna, "answer", ago=5, reply_to=post)
+    user.crawl(None)
+    html = views(user)[url_of(user, "first")]
+    assert names(html) == ["first", "answer"]
+    assert f"Captured {date[:19].replace('T', ' ')} UTC from api.x.com" in LexborHTMLParser(html).text()
+
+
+@pytest.mark.slow
+def test_a_video_that_was_not_captured_has_a_note_and_no_player(user, world, sandbox):
+    video = world.page("https://v.example/1.mp4", "film", "video/mp4")
+    world.post(world.person("x", "anna"), "p", video=video)
+    answering(sandbox, 403, video)
+    user.crawl("@anna", expect=3)
+    html = views(user)["https://x.com/anna"]
+    assert "A video was not captured: HTTP 403" in html and "<video" not in html
+
+
+@pytest.mark.slow
+def test_a_mention_of_an_account_that_was_not_captured_leads_to_a_note(user, world):
+    world.post(world.person("x", "anna"), "p", mentions=[world.person("x", "carl")])
+    user.crawl("@anna", discover__hops=0)
+    pages = views(user)
+    assert "This collection shows no posts here" in pages[link(pages[url_of(user, "p")], "@carl")]
+
+
+@pytest.mark.slow
+def test_a_post_in_a_list_has_a_link_with_a_label(user, world):
+    world.post(world.person("x", "anna"), "p")
+    user.crawl("@anna")
+    assert link(views(user)["https://x.com/anna"], "Open post") == url_of(user, "p")
+
+
+@pytest.mark.slow
+def test_a_day_has_the_posts_of_all_platforms(user, world):
+    noon, platforms = world.now() % DAY + DAY / 2, ["x", "bluesky", "mastodon"]  # seconds ago
+    for number, platform in enumerate(platforms):
+        world.post(anna_on(world, platform), platform, ago=noon + number)
+    user.crawl("\n".join(map(seed, platforms)))
+    pages = views(user)
+    days = [names(pages[url]) for url in reachable(pages) if url.startswith(f"{FRONT}days")]
+    assert list(filter(None, days)) == [platforms]
+
+
+@pytest.mark.slow
+def test_the_demo_shows_a_long_thread_an_edit_a_poll_a_video_and_a_missing_photo(user, world):
+    made = Country(world).add_showpieces()
+    options = [word for share in SHARES.values() for setting in share.settings for word in ("--set", setting)]
+    user.crawl(SEEDS, "--lang", "da,fo", "--country", "DK,FO", *options, expect=None)
+    world.edit(made["edit"], made["edit"].text.replace("lukke", "udvide"))
+    user.crawl(None, expect=None)
+    pages = views(user)
+    shown = {name: pages[url_of(user, f'"{post.text}"')] for name, post in made.items()}
+    assert len(names(shown["thread"])) == 46 and "<del>lukke</del><ins>udvide</ins>" in shown["edit"]
+    assert "412" in shown["poll"] and "<video" in shown["video"] and "A photo was not captured" in shown["photo"]

@@ -13,6 +13,7 @@ from outbackcdx import outbackcdx
 from socialcrawl_extractors.x.sandbox import post_url
 from test_crashes import die_at
 from test_history_cases import exported
+from test_reading import dead_links
 from test_streams import listen, say
 
 from socialcrawl.collection.folder import Collection
@@ -388,3 +389,50 @@ def test_a_target_that_is_linked_to_our_own_archive_costs_no_evidence(user, secr
     user.run("merge", user.collection, target, "--undo", expect=1)
     assert snapshot(user.collection / "archive").items() >= evidence.items()
     assert secret not in {url for _, url in indexed(target)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("named", [0, 1], ids=["first version", "latest"])
+def test_an_edited_x_post_goes_with_its_first_version(user, world, target, named):
+    anna = world.person("x", "anna")
+    first = world.post(anna, "SECRET one", 900, images=["https://p.example/1.svg"])
+    picture(world, first.images[0], "SECRET photo")
+    world.post(anna, "fine", 800)
+    user.crawl("@anna")
+    second = world.edit(first, "SECRET two", 100)
+    second.images = []
+    user.crawl(None)
+    user.run("merge", user.collection, target, "--index-api")
+    assert all(text in unpacked(target) for text in (b"SECRET one", b"SECRET two", b"SECRET photo"))
+    user.run("withdraw", user.collection, post_url((first, second)[named]))
+    for text in (unpacked(target), text_of(served(user.collection))):
+        assert b"SECRET" not in text and b"fine" in text
+
+
+@pytest.mark.slow
+def test_an_account_goes_with_its_earlier_avatar(user, world, target):
+    anna = world.person("x", "anna")
+    world.post(anna, "p", 900)
+    for name in ("old", "new"):
+        anna.picture = picture(world, f"https://p.example/{name}.svg", f"FACE{name}")
+        user.crawl("@anna", history__profile_days=0)
+    user.run("merge", user.collection, target)
+    assert b"FACEold" in unpacked(target) and b"FACEnew" in unpacked(target)
+    user.run("withdraw", user.collection, "@anna")
+    assert b"FACE" not in unpacked(target)
+    assert not [url for _, url in indexed(user.collection) if "p.example" in url and "robots" not in url]
+
+
+@pytest.mark.slow
+def test_nobody_elses_posts_stop_replaying_when_a_large_account_goes(user, world, target):
+    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    for number in range(120):
+        post = world.post(anna, "SECRET", 9000 - 2 * number, tags=["t"])
+        world.post(bo, f"answer{number}.", 8999 - 2 * number, reply_to=post, tags=["t"])
+    user.crawl("@anna\n@bo")
+    user.run("merge", user.collection, target)
+    user.run("withdraw", user.collection, "@anna")
+    theirs = {row["url"]: row["text"].split()[0] for row in user.posts()}
+    assert len(theirs) == 120 and b"SECRET" not in unpacked(target) and not dead_links(user)
+    with pywb(target) as replay:
+        assert [url for url, text in theirs.items() if text.encode() not in get(replay + url)[1]] == []

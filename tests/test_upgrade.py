@@ -364,3 +364,14 @@ def test_it_can_be_erased_from(user, story, what, marks):
     crawl(user)
     assert files_with(marks, user.collection) == []
     user.run("verify", user.collection, user.folder / "library")
+
+
+@pytest.mark.slow
+def test_a_private_warc_that_only_the_target_has_comes_home_before_it_is_taken_back(user):
+    made.unpack(user.folder)
+    library = user.folder / "library"
+    theirs = min(library.glob("archive/*-api-*"))
+    own, before = user.collection / "archive" / theirs.name, theirs.read_bytes()
+    own.unlink()
+    user.run("merge", user.collection, library, expect=None)
+    assert not theirs.exists() and own.read_bytes() == before
