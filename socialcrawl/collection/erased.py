@@ -16,6 +16,7 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
+from socialcrawl.collection.words import repeated_words
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.target import WEB, CallTarget, Target
@@ -42,11 +43,17 @@ class Erasure(Struct, omit_defaults=True):
     names: list[str] = []
     prefix_lengths: list[int] = []
     platforms: list[str] = []  # whose replies may hold it; "*" for any
-    spared: list[str] = []  # reposts that give only one of its handles, which a namesake has had too
+    reposted: list[str] = []  # all its handles, and its words, by which a repost may be known
+    spared: list[str] = []  # reposts that give only one of those handles, which a namesake has had too
 
     @classmethod
     def of(
-        cls, subjects: Iterable[Subject], names: Iterable[AccountKey], urls: Iterable[str], spared: Iterable[PostKey]
+        cls,
+        subjects: Iterable[Subject],
+        names: Iterable[AccountKey],
+        urls: Iterable[str],
+        reposted: Iterable[str],
+        spared: Iterable[PostKey],
     ) -> "Erasure":
         subjects = list(subjects)
         return cls(
@@ -54,6 +61,7 @@ class Erasure(Struct, omit_defaults=True):
             sorted({*map(_of_subject, names), *map(_digest, urls)}),
             sorted({len(each.surt) for each in subjects if isinstance(each, PrefixKey)}),
             sorted({each.platform if isinstance(each, PostKey | AccountKey) else _ANY for each in subjects}),
+            sorted(map(_digest, reposted)),
             sorted(map(_of_subject, spared)),
         )
 
@@ -64,6 +72,7 @@ class Erased:
         self._names: set[str] = set()
         self._prefix_lengths: set[int] = set()
         self._platforms: set[str] = set()
+        self._reposted: set[str] = set()
         self._spared: set[str] = set()
         self.events: list[dict[str, Any]] = []
         for erasure in erasures:
@@ -74,6 +83,7 @@ class Erased:
         self._names.update(erasure.names)
         self._prefix_lengths.update(erasure.prefix_lengths)
         self._platforms.update(erasure.platforms)
+        self._reposted.update(erasure.reposted)
         self._spared.update(erasure.spared)
 
     def __bool__(self) -> bool:
@@ -120,10 +130,19 @@ class Erased:
         if not self._subjects:
             return False
         names = (*subjects_of(platform, post), *names_of(platform, post))
-        by_handle = (author := post.repost_author) and not author.id and self.has_account(platform, author.handle)
-        if by_handle and _of_subject(PostKey(platform, post.id)) not in self._spared:
+        return (
+            any(name in self for name in names) or self._covers_address(post.url) or self._takes_repost(platform, post)
+        )
+
+    def _takes_repost(self, platform: str, post: Post) -> bool:
+        if not (author := post.repost_author):
+            return False
+        if _digest(repeated_words(platform, post)) in self._reposted:
             return True
-        return any(name in self for name in names) or self._covers_address(post.url)
+        if author.id or _of_subject(PostKey(platform, post.id)) in self._spared:
+            return False
+        handle = handle_key(platform, author.handle)
+        return _digest(str(handle)) in self._reposted or self.has_account(platform, author.handle)
 
     def takes_account(self, platform: str, account: Account) -> bool:
         names = (

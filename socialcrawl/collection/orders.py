@@ -7,6 +7,7 @@ from typing import Any
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.store.event_log import EventLog
+from socialcrawl.store.freshness import harvests_in
 from socialcrawl.util.errors import SocialcrawlError
 
 Event = dict[str, Any]
@@ -17,6 +18,28 @@ _STAMPS = ("v", "time", "at", "event")
 
 def set_log(folder: Path) -> EventLog:
     return EventLog(folder / ".orders")
+
+
+def set_erasure_file(folder: Path, id: str) -> Path:
+    return set_log(folder).path.parent / f"erasing-{id}.json"
+
+
+def set_erasure_files(folder: Path) -> list[Path]:
+    pattern = set_erasure_file(folder, "*")
+    return sorted(pattern.parent.glob(pattern.name))
+
+
+def erasures_due(collection: Collection) -> list[Path]:
+    """Those of its set that it has yet to carry out."""
+    folder = collection.root.parent
+    if not ((paths := set_erasure_files(folder)) and has_harvested(collection)):
+        return []
+    done = {set_erasure_file(folder, event["id"]) for event in collection.events("erase") if "id" in event}
+    return [path for path in paths if path not in done]
+
+
+def has_harvested(collection: Collection) -> bool:
+    return bool(harvests_in(collection.root)) or any(collection.archive.glob("*"))
 
 
 def record_in_set(folder: Path, events: Iterable[Event]) -> list[Event]:

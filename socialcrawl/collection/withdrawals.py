@@ -22,6 +22,7 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
+from socialcrawl.collection.words import repeated_words
 from socialcrawl.plugin.model import Account, Mention, Post
 from socialcrawl.plugin.scope import Prefixes
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -29,7 +30,7 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 
 EMBARGO_ENDED = "the embargo ended"
-FURTHER_HANDLES = "further_handles"  # the field of an event that only adds to an order
+FURTHER = "further"  # the field of an event that only adds handles or words to an order
 
 
 class Withdrawal(Struct):
@@ -38,7 +39,9 @@ class Withdrawal(Struct):
     elsewhere: list[str] = []  # those that do in any collection of its set. They go unless another has a share here
     versions: list[str] = []  # the ids that a post has had through its edits
     handles: list[str] = []  # that an account has had, since a repost may give no more than that
-    spared: list[str] = []  # ids of such reposts that it does not take, as they may be of a namesake
+    words: list[str] = []  # digests of a post's, since a repost may not name its original
+    spared: list[str] = []  # reposts that it does not take by a handle, as they may be of a namesake
+    is_repost: bool = False  # and so under the order on what it repeats
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
@@ -50,7 +53,8 @@ class Withdrawal(Struct):
     @property
     def is_under_its_name(self) -> bool:
         """Under an order that was given on itself, before it was held."""
-        return self.under.startswith("account " if isinstance(self.subject, AccountKey) else "post ")
+        kind = "account " if isinstance(self.subject, AccountKey) else "post "
+        return self.under.startswith(kind) and not self.is_repost
 
     def __str__(self) -> str:
         terms = (
@@ -80,6 +84,7 @@ class Withdrawals:
         self.are_by_rules = True  # all are of 0.1.0, and it has written access rules for them
         self._orders: list[tuple[list[Subject], float]] = []
         self._withdrawn_at: dict[Subject, float] = {}
+        self._once_under: dict[Subject, str] = {}  # those that met an order on their name, and now have their own
         own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
         self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
         for event in (*own, *self.unrecorded):
@@ -106,16 +111,17 @@ class Withdrawals:
             self.erased.add(msgspec.convert(event, Erasure))
             self.erased.events.append(event)
             self.has_new_erasure |= not event.get("is_carried_out")
-        elif FURTHER_HANDLES in event:
-            self._add_handles(event)
+        elif FURTHER in event:
+            self._add_to_order(event)
         else:
             self.are_by_rules = False
             change = self._withdraw if event["event"] == "withdraw" else self._restore
             self._orders.append(([] if event["subject"] == NAME else change(event), event["at"]))
 
-    def _add_handles(self, event: Event) -> None:
+    def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
-            order.handles = sorted({*order.handles, *event[FURTHER_HANDLES]})
+            order.handles = sorted({*order.handles, *event[FURTHER].get("handles", ())})
+            order.words = sorted({*order.words, *event[FURTHER].get("words", ())})
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
 
@@ -124,6 +130,9 @@ class Withdrawals:
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
         if before := self.standing.pop(subject, None):
             new.urls, new.handles = sorted({*before.urls, *new.urls}), sorted({*before.handles, *new.handles})
+            new.words = sorted({*before.words, *new.words})
+            if before.is_under_its_name:
+                self._once_under[subject] = before.under
             if before.until is None and not before.under:  # only a restore ends an order that was given for good
                 new.until = None
         self.standing[subject] = new
@@ -135,6 +144,9 @@ class Withdrawals:
         subjects = [each for each in (read_subject(event["subject"]), *members) if each in self.standing]
         for subject in subjects:
             del self.standing[subject]
+            self._once_under = {
+                key: name for key, name in self._once_under.items() if subject not in (key, read_subject(name))
+            }
             self.restores.append(Restore(subject, self._withdrawn_at.pop(subject, event["at"])))
         return subjects
 
@@ -153,7 +165,10 @@ class Withdrawals:
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
         accounts = ((key, each) for key, each in self.standing.items() if isinstance(key, AccountKey))
         self.by_handle = {handle_key(key.platform, name): each for key, each in accounts for name in each.handles}
+        self.by_words = {words: each for each in self.standing.values() for words in each.words}
+        self.spared = {PostKey.read(key) for each in self.standing.values() for key in each.spared}
         bound = {each.under for each in self.standing.values() if each.is_under_its_name}
+        bound.update(self._once_under.values())
         unheld = (subject for subject, each in self.standing.items() if each.unheld)
         self.names = {subject for subject in unheld if subject_name(subject) not in bound}  # that have yet to be met
 
@@ -205,11 +220,13 @@ class Withdrawals:
         return is_named or self.order_on_reposted(platform, post) is not None or self.erased.takes_post(platform, post)
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
-        """For a repost that gives only its author's handle, or an order that does."""
+        """For a repost that gives only its author's handle or its original's words, or an order that gives a handle."""
         if not (author := post.repost_author):
             return None
+        if order := self.by_words.get(repeated_words(platform, post)):
+            return order
         order = self.by_handle.get(handle_key(platform, author.handle))
-        if order is None or post.id in order.spared:
+        if order is None or PostKey(platform, post.id) in self.spared:
             return None
         return order if not author.id or order.subject in self.names else None
 

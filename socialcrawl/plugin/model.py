@@ -115,7 +115,8 @@ class Post(Struct, omit_defaults=True):
     aliases: list[str] = []  # other values that name it
     relay: str = ""  # its URL on the server that passed it on, if that is not its own server
     reply_count: int | None = None  # of direct replies, by the platform's count
-    repost_author: Mention | None = None  # of the original; needed only if that is not in the same reply
+    # Of the original; needed only if that is not in the same reply. Without `repost_of`, its words follow a colon in `text`.
+    repost_author: Mention | None = None
     edited_at: str = ""  # when this version was made, if it is not the first and the platform says
     warning: str = ""  # a content warning, which the text and media are shown behind
     sensitive: bool = False  # its media are shown only on request

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from socialcrawl.catalog.feed import has_posts, reading
+from socialcrawl.catalog.versions import post_versions
 from socialcrawl.collection import orders
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import PrefixKey, Subject, handle_key, names_of, read_subject, subject_name
-from socialcrawl.collection.withdrawals import FURTHER_HANDLES, Withdrawals, up_to_date
+from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, up_to_date
+from socialcrawl.collection.words import own_words
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
@@ -24,7 +27,7 @@ def bind(opened: OpenCollection) -> Withdrawals:
     opened.withdrawals = state = up_to_date(collection)
     if events := _additions(opened, lambda more: Withdrawals(collection, supposing=more) if more else state):
         from_set = {subject_name(each.subject) for each in state.standing.values() if each.set_order}
-        shared = [event for event in events if FURTHER_HANDLES in event and event["subject"] in from_set]
+        shared = [event for event in events if FURTHER in event and event["subject"] in from_set]
         own = [event for event in events if event not in shared]
         orders.record(collection, [*own, *(orders.record_in_set(collection.root.parent, shared) if shared else ())])
         opened.withdrawals = Withdrawals(collection)
@@ -38,44 +41,69 @@ def supposed(opened: OpenCollection, given: list[orders.Event]) -> list[orders.E
 
 def _additions(opened: OpenCollection, supposing: Callable[[list[orders.Event]], Withdrawals]) -> list[orders.Event]:
     events = _members(opened.store, supposing([]))
-    events += (handles := _further_handles(opened.store, supposing(events)))
-    return events + _reposts(opened, supposing(events), everything=bool(handles))
+    events += (further := _further(opened.store, supposing(events)))
+    return events + _reposts(opened, supposing(events), further)
 
 
 def handles_of(held: HeldAccount) -> set[str]:
     return {name.lower() for name in (held.account.handle, *held.former) if name}
 
 
-def _further_handles(store: Store, state: Withdrawals) -> list[orders.Event]:
+def known_handles(store: Store, key: AccountKey) -> set[str]:
     """An imported post may show one that the profile has never had."""
+    posted = {held.post.author.lower() for held in store.scan(POSTS, "author", key)} - {""}
+    return posted.union(*map(handles_of, store.get_many(ACCOUNTS, [key])))
+
+
+def known_words(store: Store, key: PostKey) -> set[str]:
+    found: set[str] = set()
+    for held in store.get_many(POSTS, [key]):
+        handles = {held.post.author.lower()}.union(*map(handles_of, store.get_many(ACCOUNTS, [held.author_key])))
+        found.update(*(own_words(key.platform, each.post, handles) for each in post_versions(store, held)))
+    return found
+
+
+def _further(store: Store, state: Withdrawals) -> list[orders.Event]:
+    """Handles and words that an order's subject has turned out to have."""
     accounts = {key for key in state.standing if isinstance(key, AccountKey)}
-    known = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
-    for held in _new_posts(store) if accounts else ():
+    handles = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
+    handles.update((key, known_handles(store, key)) for key in accounts & state.unapplied)
+    posts = {key for key in state.unapplied if isinstance(key, PostKey) and key in state.standing}
+    posts -= {key for key in posts if state.standing[key].words or state.standing[key].is_repost}
+    for held in _new_posts(store) if state.on_platforms else ():
         if held.author_key in accounts and held.post.author:
-            known[held.author_key].add(held.post.author.lower())
+            handles[held.author_key].add(held.post.author.lower())
+        elif held.key in state.standing:
+            posts.add(held.key)
+    found: list[tuple[Subject, str, set[str]]] = [(key, "handles", names) for key, names in handles.items()]
+    found += ((key, "words", known_words(store, key)) for key in sorted(posts, key=str))
     events = []
-    for key, handles in known.items():
+    for key, field, names in found:
         order = state.standing[key]
         order = state.standing.get(read_subject(order.under), order) if order.is_under_its_name else order
-        if further := sorted(handles.difference(order.handles)):
-            events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER_HANDLES: further})
+        if further := sorted(names.difference(getattr(order, field))):
+            events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER: {field: further}})
     return events
 
 
-def _reposts(opened: OpenCollection, state: Withdrawals, everything: bool) -> list[orders.Event]:
-    """Orders on those that are known to carry withdrawn words only by their author's handle."""
-    if not (state.by_handle or state.prefixes):
+def _reposts(opened: OpenCollection, state: Withdrawals, further: list[orders.Event]) -> list[orders.Event]:
+    """Orders on those that are known to carry withdrawn words only by these, or by their author's handle."""
+    if not (state.by_handle or state.by_words or state.prefixes):
         return []
     store = opened.store
     posts: Iterable[HeldPost]
-    if everything or any(isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied):
+    has_new_handles = any("handles" in event[FURTHER] for event in further)
+    if has_new_handles or any(isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied):
         posts = store.scan(POSTS)
     else:  # one may have had an order of its own until now
-        named = store.get_many(POSTS, [subject for subject in state.unapplied if isinstance(subject, PostKey)])
-        posts = chain(named, _new_posts(store))
+        keys = [subject for subject in state.unapplied if isinstance(subject, PostKey)]
+        if state.by_words and (keys or further) and has_posts(opened):
+            with reading(opened) as catalog:
+                keys += catalog.posts_needing(state.by_words)
+        posts = chain(store.get_many(POSTS, keys), _new_posts(store))
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [
-        {"event": "withdraw", "subject": subject_name(key), "under": under}
+        {"event": "withdraw", "subject": subject_name(key), "under": under, "is_repost": True}
         for key, under in found.items()
         if key not in state.standing
     ]

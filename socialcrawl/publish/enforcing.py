@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 
 from socialcrawl.catalog.appearances import list_older_files
+from socialcrawl.collection import orders
 from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.subjects import PageKey, Subject, subject_name
@@ -50,6 +51,8 @@ def unfinished(collection: Collection) -> list[Told]:
     lines = [f"The order on {name} has yet to take effect; {_AGAIN}" for name in sorted(waiting)]
     if collection.erasure_plan.exists():
         lines.append(HALF_ERASED)
+    elif orders.erasures_due(collection):
+        lines.append("An erasure in the set has yet to be carried out here; `run-due` or the same `erase` does it")
     elif withdrawals.has_new_erasure:
         lines.append(f"An erasure in the set has yet to take effect; {_AGAIN}")
     elif any(each.under == SET_ERASURE for each in withdrawals.standing.values()):

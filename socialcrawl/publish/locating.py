@@ -20,6 +20,7 @@ from socialcrawl.publish.holdings import Holdings, earlier_exports, holdings_of
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.merge_records import by_place, forgotten_targets, merge_records
 from socialcrawl.publish.naming import BadName, Naming
+from socialcrawl.publish.reposts import Doubts, unmatched
 from socialcrawl.publish.told import Told
 from socialcrawl.schema.journal import operator
 from socialcrawl.schema.keys import PostKey
@@ -44,6 +45,8 @@ def locate(members: Members, naming: Naming) -> Iterator[Told]:
     yield Told(f"Where {', '.join(named.text for named in naming)} is held and shown")
     yield Told(f"Stated {times.iso(time.time())} by {operator()} with socialcrawl {__version__}, of {members.root}")
     yield from members.each(lambda opened: _statement(opened, naming))
+    yield from (doubts := Doubts(naming.orders)).look_through(members)
+    yield from doubts.told("It is listed above.")
     yield Told(_UNKNOWN)
 
 
@@ -119,6 +122,7 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     ):
         yield Told(f"{folder} has parts of WARCs, which may hold it.")
     yield from (Told(f"Namesake, not covered: {subject_name(key)}") for named in naming for key in named.accounts[1:])
+    yield from unmatched(naming.orders, opened)
     yield from unfinished(opened.collection)
 
 

@@ -11,7 +11,6 @@ from socialcrawl.collection.orders import Event
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.told import Told
-from socialcrawl.store.freshness import harvests_in
 from socialcrawl.util.errors import SocialcrawlError
 
 
@@ -20,7 +19,7 @@ class Members:
         self.root, self.store = root.resolve(), store
         self.all = Collection.all_in(root)
         self.is_set = not (root / "socialcrawl.toml").exists()
-        self.unharvested = [each for each in self.all if self.is_set and not (store or _has_harvested(each))]
+        self.unharvested = [each for each in self.all if self.is_set and not (store or orders.has_harvested(each))]
         self.working = [each for each in self.all if each not in self.unharvested]
         self.failed: list[Collection] = []
 
@@ -54,14 +53,10 @@ class Members:
         yield from self.each(naming.look_in)
         if self.is_set:
             yield from self.each(naming.note_files)
-        yield from self.each(naming.note_handles)
+        yield from self.each(naming.note_repost_names)
         if not self.working:
             naming.read(Plugins({}))
 
     def on_record(self, events: list[Event]) -> list[Event]:
         """A set keeps its orders for the collections that come later."""
         return orders.record_in_set(self.root, events) if self.is_set else events
-
-
-def _has_harvested(collection: Collection) -> bool:
-    return bool(harvests_in(collection.root)) or any(collection.archive.glob("*"))

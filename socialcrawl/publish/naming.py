@@ -14,7 +14,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import handles_of
+from socialcrawl.publish.binding import known_handles, known_words
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
@@ -47,6 +47,7 @@ class Named:
         default_factory=dict
     )  # whether it is the seed, and its last post
     is_page: bool = False
+    reposted_as: dict[AccountKey, set[str]] = field(default_factory=lambda: defaultdict(set))  # handles, in reposts
 
     def found(self, held: HeldPost | HeldAccount | None) -> None:
         if isinstance(held, HeldPost):
@@ -138,6 +139,7 @@ class Naming:
         self._named: dict[str, Named] = {}
         self._files: dict[Subject, set[str]] = defaultdict(set)
         self._handles: dict[Subject, set[str]] = defaultdict(set)
+        self._words: dict[Subject, set[str]] = defaultdict(set)
 
     def __iter__(self) -> Iterator[Named]:
         return iter(self._named.values())
@@ -182,19 +184,26 @@ class Naming:
             for subject in (order.subject for order in self.orders if isinstance(order.subject, PostKey | AccountKey)):
                 self._files[subject] |= belongings.of(subject, is_new=False)
 
-    def note_handles(self, opened: OpenCollection) -> None:
-        """A repost, here or in another collection of the set, may give no more than one of them."""
-        for key in (order.subject for order in self.orders if isinstance(order.subject, AccountKey)):
-            if key.id.startswith("@"):
-                self._handles[key].add(key.id[1:])
-            self._handles[key].update(*map(handles_of, opened.store.get_many(ACCOUNTS, [key])))
-            self._handles[key] |= {held.post.author.lower() for held in opened.store.scan(POSTS, "author", key)} - {""}
+    def note_repost_names(self, opened: OpenCollection) -> None:
+        """A repost, here or in another collection of the set, may give no more than a handle or the words."""
+        for named in self:
+            for key in (order.subject for order in named.orders):
+                if isinstance(key, AccountKey):
+                    self._handles[key] |= known_handles(opened.store, key) | named.reposted_as[key]
+                    self._handles[key].update([key.id[1:]] if key.id.startswith("@") else ())
+                elif isinstance(key, PostKey):
+                    self._words[key] |= known_words(opened.store, key)
 
     @property
     def orders(self) -> list[Withdrawal]:
         found = {order.subject: order for named in self for order in named.orders}
         return [
-            replace(order, elsewhere=sorted(self._files[subject]), handles=sorted(self._handles[subject]))
+            replace(
+                order,
+                elsewhere=sorted(self._files[subject]),
+                handles=sorted(self._handles[subject]),
+                words=sorted(self._words[subject]),
+            )
             for subject, order in found.items()
         ]
 
@@ -208,6 +217,9 @@ def _look_through(
         for name in {post.author.lower(), post.author_id.lower()} if handles else ():
             for named in handles.get((held.platform, name), ()):
                 named.claim(held.author_key, False, post.created_at)
+        if (author := post.repost_author) and author.id and author.handle:
+            for named in handles.get((held.platform, author.id.lower()), ()):
+                named.reposted_as[AccountKey(held.platform, author.id)].add(author.handle.lower())
         for named in addresses.get(same_url(post.url), ()) if addresses else ():
             named.found(held)  # a repost may have its original's URL, and goes with that anyway
     for account in opened.store.scan(ACCOUNTS) if addresses else ():

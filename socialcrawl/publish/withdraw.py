@@ -20,7 +20,7 @@ from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming, holds
-from socialcrawl.publish.reposts import Doubts, of_unknown_handles
+from socialcrawl.publish.reposts import Doubts, unmatched
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -36,11 +36,13 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
         yield from contents(opened, holdings_of(opened, naming.orders))
         yield from namesakes(opened, naming)
-        yield from of_unknown_handles(naming.orders, opened)
+        yield from unmatched(naming.orders, opened)
 
     yield from members.look_for(naming)
     yield from subjects_meant(naming)
     yield from members.each(listed)
+    yield from (doubts := Doubts(naming.orders)).look_through(members)
+    yield from doubts.told("It would be withdrawn.")
 
 
 def subjects_meant(naming: Naming) -> Iterator[Told]:
@@ -55,6 +57,8 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
     given = [replace(order, reason=reason, until=until) for order in naming.orders]
     yield from give(members, list(map(event_of, given)))
     yield from members.each(partial(_report_withdrawal, naming, given))
+    yield from (doubts := Doubts(given)).look_through(members)
+    yield from doubts.told("It is withdrawn with this one.")
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
 
 
@@ -86,12 +90,9 @@ def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenColl
     subjects = [subject for subject, each in state.standing.items() if {subject_name(subject), each.under} & names]
     if any(isinstance(subject, AccountKey) and holds(opened, subject) for subject in subjects):
         yield Told(MENTIONS_STAY)
-    members = (state.standing[subject] for subject in subjects if isinstance(subject, PostKey))
-    if reposts := sum(each.under.startswith("account ") for each in members):
-        yield Told(f"With it go {reposts:,} reposts that give only one of its handles, whoever had that at the time.")
-        (doubts := Doubts(given)).look_in(opened)
-        yield from doubts.told("It is withdrawn with this one.")
-    yield from of_unknown_handles(given, opened)
+    if reposts := sum(state.standing[subject].is_repost for subject in subjects):
+        yield Told(f"With it go {reposts:,} reposts that give only its handle or its words.")
+    yield from unmatched(given, opened)
     yield from told
     for root in rebuilt_with_ours(opened.collection):
         yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)

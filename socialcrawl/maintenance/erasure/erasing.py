@@ -22,23 +22,24 @@ from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.subjects import subject_name
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.maintenance.erasure import files
+from socialcrawl.maintenance.erasure import files, in_sets
 from socialcrawl.maintenance.erasure.captures import Rewriter
 from socialcrawl.maintenance.erasure.lines import Lines
-from socialcrawl.maintenance.erasure.plan import Plan, plan_for
+from socialcrawl.maintenance.erasure.plan import Plan, load, plan_for
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
+from socialcrawl.publish.binding import SET_ERASURE
 from socialcrawl.publish.enforcing import enforce_here, written_since
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents, unreached
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming
-from socialcrawl.publish.reposts import Doubts, of_unknown_handles
+from socialcrawl.publish.reposts import Doubts, in_doubt, unmatched
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import reach_targets, rebuilt_with_ours
 from socialcrawl.publish.whole_copies import has_copy
-from socialcrawl.schema.keys import AccountKey
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import FILES, POSTS
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.lookup import latest_harvest
@@ -55,61 +56,83 @@ _ALSO = (
     " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted."
 )
 _SET_APART = "it may repeat the words of an erased account"
+_DECIDE = "It is withdrawn: `erase` or `restore` it."
 _SHARED = "The MongoDB server's own files, oplog and backups are not reached, nor are the folders on other machines."
 
 
 def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
         holdings = holdings_of(opened, _sparing(naming.orders, doubts), for_good=True)
-        yield from contents(opened, holdings)
+        if holdings or not orders.erasures_due(opened.collection):  # that one may know more of its names
+            yield from contents(opened, holdings)
         scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
         yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
         yield from withdraw.namesakes(opened, naming)
+        yield from unmatched(naming.orders, opened)
 
     half_done = [collection for collection in members.working if collection.erasure_plan.exists()]
-    yield from (Told(f"{collection.name}: An erasure that was cut off is finished first.") for collection in half_done)
+    for collection in (each for each in members.working if each in half_done or orders.erasures_due(each)):
+        yield Told(f"{collection.name}: An erasure that was cut off is finished first.")
     with members.without(half_done):
         yield from members.look_for(naming)
         yield from withdraw.subjects_meant(naming)
-        doubts = Doubts(naming.orders)
-        yield from members.each(doubts.look_in)
+        yield from (doubts := Doubts(naming.orders)).look_through(members)
         yield from members.each(listed)
         yield from doubts.told("It will only be withdrawn.")
-        yield from members.each(partial(of_unknown_handles, naming.orders))
     yield Told(_ALSO)
 
 
 def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     yield from members.each_folder(partial(finish_erasure, store=members.store))
     yield from members.look_for(naming)
-    for named in (named for named in naming if named.accounts[1:]):
-        ids = " or ".join(f"`{key.platform} timeline id:{key.id}`" for key in named.accounts)
-        raise BadName(f"nothing was erased: several accounts have had the handle {named.text}. Write {ids}")
     given = [order for order in naming.orders if not (order.unheld and _is_erased(members, naming, order))]
-    if not given:
-        yield from members.each(lambda opened: [Told("It has been erased."), *withdraw.take_effect(opened)])
-        yield from members.each_folder(lambda collection: map(Told, unreached(collection)))
-        return
-    doubts = Doubts(given)
-    yield from members.each(doubts.look_in)
-    given, set_apart = _sparing(given, doubts), [Withdrawal(key, reason=_SET_APART) for key in doubts.reposts]
+    yield from (doubts := Doubts(given)).look_through(members)
+    _refuse_namesakes(naming, doubts)
+    if given:
+        yield from _erase_anew(members, given, doubts, reason)
+    else:
+        yield from members.each(_tell_again)
+    yield from members.each(partial(unmatched, naming.orders))
+
+
+def _refuse_namesakes(naming: Naming, doubts: Doubts) -> None:
+    for named in naming:
+        handles = (key for key in named.by_name if isinstance(key, AccountKey))
+        accounts = named.accounts or sorted((key for each in handles for key in doubts.holders.get(each, ())), key=str)
+        if accounts[1:]:
+            ids = " or ".join(f"`{key.platform} timeline id:{key.id}`" for key in accounts)
+            raise BadName(f"nothing was erased: several accounts have had the handle {named.text}. Write {ids}")
+
+
+def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reason: str) -> Iterator[Told]:
+    set_apart = [Withdrawal(key, reason=_SET_APART) for key in doubts.reposts if key not in doubts.ordered]
+    given, common = _sparing(given, doubts), Plan(id=uuid.uuid4().hex, reason=reason)
     yield from withdraw.give(members, list(map(event_of, (*set_apart, *given))))
-    common = Plan()
     yield from members.each(partial(_withdraw_first, given, common))
     if members.is_set:
-        yield from _erase_in_set(members, given, common, reason)
-    yield from members.each_folder(partial(_erase_in, members.store, given, common, reason))
-    yield from doubts.told("It is withdrawn: `erase` or `restore` it.")
-    yield from members.each(partial(of_unknown_handles, given))
+        in_sets.begin(members.root, given, common)
+    yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
+    yield from members.each_folder(partial(_erase_in, members.store, given, common))
+    in_sets.remove_finished(members.root)
+    yield from doubts.told(_DECIDE)
+
+
+def _tell_again(opened: OpenCollection) -> Iterator[Told]:
+    told, standing = withdraw.take_effect(opened), opened.withdrawals.standing
+    left = [key for key, order in standing.items() if order.under == SET_ERASURE and isinstance(key, PostKey)]
+    if not orders.erasures_due(opened.collection):
+        yield from [
+            Told(f"It holds `{key.platform} post {key.id}`, which was erased from its set: erase that.", undone=True)
+            for key in left
+        ] or [Told("It has been erased.")]
+    yield from told
+    yield from map(Told, unreached(opened.collection))
+    set_apart = [key for key, order in standing.items() if order.reason == _SET_APART and isinstance(key, PostKey)]
+    yield from (in_doubt(held.key, _DECIDE) for held in opened.store.get_many(POSTS, set_apart))
 
 
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
-    def spared(key: AccountKey) -> list[str]:
-        return [post.id for post in doubts.reposts if post.platform == key.platform]
-
-    return [
-        replace(each, spared=spared(each.subject)) if isinstance(each.subject, AccountKey) else each for each in given
-    ]
+    return [*(replace(order, spared=list(map(str, doubts.reposts))) for order in given[:1]), *given[1:]]
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
@@ -120,28 +143,16 @@ def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
 def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollection) -> None:
     """What is left undone is told of later. One collection of a set may know names of it that another only mentions."""
     withdraw.take_effect(opened)
-    plan = plan_for(opened, holdings_of(opened, given, for_good=True))
-    common.subjects |= plan.subjects
-    common.handles |= plan.handles
-    common.spared |= plan.spared
+    common.add(plan_for(opened, holdings_of(opened, given, for_good=True)))
 
 
-def _erase_in_set(members: Members, given: list[Withdrawal], common: Plan, reason: str) -> Iterator[Told]:
-    common.subjects.update(event_of(order)["subject"] for order in given)
-    members.on_record([{"event": "erase", "reason": reason, **msgspec.to_builtins(common.erasure)}])
-    orders.set_log(members.root).rewrite(Lines(Scrubber(common, Plugins({})), common.erased).event)
-    yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
-
-
-def _erase_in(
-    store: str | None, given: list[Withdrawal], common: Plan, reason: str, collection: Collection
-) -> Iterator[Told]:
+def _erase_in(store: str | None, given: list[Withdrawal], common: Plan, collection: Collection) -> Iterator[Told]:
     try:
         with collection.locked("erase"), collection.files_held():
             _settle(collection, store)
             with open_collection(collection.root, store) as opened:
                 enforce_here(opened, afresh=True)  # what it shares with other orders must stay withdrawn with those
-                plan = _make_plan(opened, given, common, reason)
+                plan = _make_plan(opened, given, common)
             yield from _carry_out(collection, store, plan)
     except (BusyError, NotReady) as error:
         yield Told(f"It is withdrawn, but not yet erased: {error}\nThen give this command again.", undone=True)
@@ -169,13 +180,12 @@ def _settle(collection: Collection, store: str | None) -> None:
         rebuild_in_turn(collection, say, store_url=store)
 
 
-def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan, reason: str) -> Plan:
+def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) -> Plan:
     collection, holdings = opened.collection, holdings_of(opened, given, for_good=True)
     if lacking := [line.url for line in holdings.shared if not has_copy(opened, line)]:
         raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
-    plan = replace(plan_for(opened, holdings), id=uuid.uuid4().hex, reason=reason, began=time.time())
-    plan.subjects |= common.subjects
-    plan.handles |= common.handles
+    plan = replace(plan_for(opened, holdings), id=common.id, reason=common.reason, began=time.time())
+    plan.add(common)
     plan.exports = list(earlier_exports(opened, list(holdings.orders.standing)))
     rewriter = Rewriter(plan, opened.plugins, Scrubber(plan, opened.plugins), collection.state)
     for path in collection.warcs.at_hand():
@@ -183,21 +193,25 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan, re
         rewriter.survey(path)
     unplanned = (key for key in rewriter.posts_taken if subject_name(key) not in plan.subjects)
     if more := [Withdrawal(held.key) for held in opened.store.get_many(POSTS, list(unplanned))]:
-        return _make_plan(opened, given + more, common, reason)
+        return _make_plan(opened, given + more, common)
     plan.save(collection)
     return plan
 
 
 def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
-    """One that was cut off, if there is any, and the offloaded copies that one could not reach."""
+    """One that was cut off, those of its set that are due here, and the offloaded copies that one could not reach."""
     if collection.erasure_plan.exists():
         with collection.locked("erase"), collection.files_held():
             if away := collection.warcs.away():
                 raise SocialcrawlError(f"{HALF_ERASED}. {bring_back(away)}")
-            yield from _carry_out(collection, store, Plan.load(collection))
+            yield from _carry_out(collection, store, load(collection.erasure_plan, Plan))
     elif any(map(Path.exists, old_copies(collection.root))):
         with collection.files_held():
             files.replace_offloaded_copies(collection)
+    for path in orders.erasures_due(collection):
+        erasure = in_sets.resume(collection.root.parent, path)
+        yield from _erase_in(store, erasure.given, erasure.common, collection)
+    in_sets.remove_finished(collection.root.parent)
 
 
 def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterator[Told]:

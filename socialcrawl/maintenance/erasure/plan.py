@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -24,6 +26,7 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import write_json
 
 FORMAT = 1
+T = TypeVar("T")
 
 
 class NewPayload(msgspec.Struct, array_like=True):
@@ -43,6 +46,7 @@ class Plan(msgspec.Struct, dict=True):
     subjects: set[str] = set()  # with each name of each post
     handles: set[AccountKey] = set()  # and other values that have asked for an account
     urls: set[str] = set()
+    reposted: set[str] = set()  # handles and words
     spared: set[PostKey] = set()
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
@@ -51,7 +55,7 @@ class Plan(msgspec.Struct, dict=True):
 
     @property
     def erasure(self) -> Erasure:
-        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.spared)
+        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.reposted, self.spared)
 
     @cached_property
     def erased(self) -> Erased:
@@ -77,12 +81,19 @@ class Plan(msgspec.Struct, dict=True):
     def save(self, collection: Collection) -> None:
         write_json(collection.erasure_plan, self)
 
-    @classmethod
-    def load(cls, collection: Collection) -> "Plan":
-        try:
-            return msgspec.json.decode(collection.erasure_plan.read_bytes(), type=cls)
-        except ValueError as error:
-            raise SocialcrawlError(f"{collection.erasure_plan} is damaged ({error}); restore it from a copy") from None
+    def add(self, other: "Plan") -> None:
+        """What another collection of the set knows of the subject."""
+        self.subjects |= other.subjects
+        self.handles |= other.handles
+        self.reposted |= other.reposted
+        self.spared |= other.spared
+
+
+def load(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except ValueError as error:
+        raise SocialcrawlError(f"{path} is damaged ({error}); restore it from a copy") from None
 
 
 def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
@@ -101,7 +112,7 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
             plan.urls |= belongings.addresses(subject, own)
     for key in (each for each in orders.standing if isinstance(each, AccountKey)):
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
-        plan.spared.update(PostKey(key.platform, id) for id in orders.standing[key].spared)
+    plan.reposted, plan.spared = {*map(str, orders.by_handle), *orders.by_words}, set(orders.spared)
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
     return plan
 

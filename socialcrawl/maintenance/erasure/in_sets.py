@@ -1,0 +1,51 @@
+"""An erasure that a set is given. It is kept until each collection has carried it out, as one may know names that another needs."""
+
+from pathlib import Path
+
+import msgspec
+
+from socialcrawl.collection import orders
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
+from socialcrawl.config.plugins import Plugins
+from socialcrawl.maintenance.erasure.lines import Lines
+from socialcrawl.maintenance.erasure.plan import Plan, load
+from socialcrawl.maintenance.erasure.scrubber import Scrubber
+from socialcrawl.publish.holdings import event_of
+from socialcrawl.util.files import write_json
+
+
+class SetErasure(msgspec.Struct):
+    common: Plan
+    events: list[orders.Event]
+
+    @property
+    def given(self) -> list[Withdrawal]:
+        return list(Withdrawals(None, supposing=self.events).standing.values())
+
+
+def begin(folder: Path, given: list[Withdrawal], common: Plan) -> None:
+    events = list(map(event_of, given))
+    common.subjects.update(event["subject"] for event in events)
+    write_json(orders.set_erasure_file(folder, common.id), SetErasure(common, events))
+    _put_on_record(folder, common)
+
+
+def resume(folder: Path, path: Path) -> SetErasure:
+    erasure = load(path, SetErasure)
+    _put_on_record(folder, erasure.common)
+    return erasure
+
+
+def _put_on_record(folder: Path, common: Plan) -> None:
+    log = orders.set_log(folder)
+    if all(event.get("plan") != common.id for event in log):
+        details = {"plan": common.id, "reason": common.reason, **msgspec.to_builtins(common.erasure)}
+        orders.record_in_set(folder, [{"event": "erase", **details}])
+    log.rewrite(Lines(Scrubber(common, Plugins({})), common.erased).event)
+
+
+def remove_finished(folder: Path) -> None:
+    if paths := set(orders.set_erasure_files(folder)):
+        for path in paths.difference(*map(orders.erasures_due, Collection.all_in(folder))):
+            path.unlink()

@@ -1,0 +1,310 @@
+"""Orders, and the reposts of X's download: they name no original, and may give no more than a handle."""
+
+import signal
+from itertools import permutations, product
+
+import pytest
+from donations import lines, status, tweet, x_download
+from donations import user as author
+from harness import Archivist, until
+from library import indexed, served, text_of, unpacked
+from test_import_formats import bring
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+@pytest.mark.parametrize("known", ["before", "after", "never", "before the order"])
+def test_a_repost_that_gives_only_a_handle_goes_with_that_account(user, known, command):
+    gone = {"user_mentions": [{"screen_name": "Bo", "id_str": "-1"}]}
+    files = x_download([tweet(1, "RT @Bo: borrowed", entities=gone), tweet(2, "RT @bo: too"), tweet(3, "own")])
+    steps = {
+        "bo": lambda: bring(user, "bo.json", lines(status(9, "his", author(6, "bo")))),
+        "anna": lambda: bring(user, "anna.zip", files, "--public"),
+        "order": lambda: user.run(
+            command, user.collection, "@bo", "--reason", "asked", *["--yes"][: command == "erase"]
+        ),
+    }
+    order = {"before": "bo anna order", "after": "anna bo order", "never": "anna order"}.get(known, "bo order anna")
+    for step in order.split():
+        if step == "order" and known != "before the order":
+            assert "x.com/anna/status/2" in user.run("locate", user.collection, "@bo").out
+        steps[step]()
+    assert user.texts() == ["own"]
+    if command == "erase":
+        assert b"borrowed" not in user.everything_written()
+    else:
+        user.run("restore", user.collection, "@bo")
+        assert user.texts().count("RT") == 2
+
+
+@pytest.mark.parametrize(
+    ("steps", "command"),
+    [
+        *product(["anna bo id", "anna bo renamed @new", "anna renamed bo @new"], ["withdraw", "erase"]),
+        ("anna id bo", "withdraw"),
+    ],
+)
+def test_it_goes_however_the_order_names_that_account(user, target, steps, command):
+    files = x_download([tweet(1, "RT @Bo: borrowed"), tweet(3, "own")])
+    name = "@new" if "@new" in steps else "x timeline id:6"
+    for step in steps.split():
+        if step == "anna":
+            bring(user, "anna.zip", files, "--public")
+        elif step in ("bo", "renamed"):
+            later = {"created_at": "Thu Apr 23 15:56:28 +0000 2020"} if step == "renamed" else {}
+            bring(user, step, lines(status(len(step) + 9, "his", author(6, "new" if later else "bo"), **later)))
+        else:
+            yes, is_held = ["--yes"][: command == "erase"], steps.endswith(step)
+            user.run(command, user.collection, name, "--reason", "asked", *yes, expect=0 if is_held else 3)
+    user.run("merge", user.collection, target, "--index-api")
+    assert user.texts() == ["own"] and b"borrowed" not in unpacked(target)
+    if command == "erase":
+        assert b"borrowed" not in user.everything_written()
+    else:
+        assert "only with it" in user.run("restore", user.collection, "x post 1", expect=2).err
+        user.run("restore", user.collection, name)
+        assert user.texts().count("RT") == 1
+
+
+@pytest.fixture
+def reposted(user):
+    bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed"), tweet(3, "own")]), "--public")
+
+
+def is_shown(user):
+    replayed = any("/anna/status/1" in url for _, url in indexed(user.collection))
+    assert replayed == ("RT" in user.texts())
+    return replayed
+
+
+def test_an_order_on_another_account_leaves_such_a_repost(user, reposted):
+    bring(user, "cy.json", lines(status(9, "hers", author(7, "cy"))))
+    before = {line for line in indexed(user.collection) if "/anna" in line[1]}
+    user.run("withdraw", user.collection, "@cy")
+    assert is_shown(user) and before <= set(indexed(user.collection))
+
+
+@pytest.mark.parametrize("name", ["@bo", "https://x.com/bo/*", "https://x.com/bo*"])
+def test_it_comes_back_with_an_account_that_was_met_meanwhile(user, reposted, name):
+    user.run("withdraw", user.collection, name)
+    assert not is_shown(user)
+    bring(user, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    assert user.texts() == ["own"]
+    user.run("restore", user.collection, name)
+    assert is_shown(user) and "his" in user.texts()
+
+
+@pytest.mark.parametrize("orders", [*permutations(["x post 1", "@bo"])])
+@pytest.mark.parametrize("restores", [*permutations(["x post 1", "@bo"])])
+def test_it_stays_away_until_its_own_order_and_the_accounts_are_both_lifted(user, reposted, orders, restores):
+    for name in orders:
+        user.run("withdraw", user.collection, name)
+    for name in restores:
+        assert not is_shown(user)
+        user.run("restore", user.collection, name)
+    assert is_shown(user)
+
+
+@pytest.mark.parametrize("id", [6, 7])
+def test_it_goes_with_either_of_two_that_have_had_the_handle_and_the_command_says_so(user, id):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed")]), "--public")
+    out = user.run("withdraw", user.collection, f"x timeline id:{id}", expect=3).out
+    assert "1 reposts that give only" in out and "`x post 1`" in out
+    assert not is_shown(user) and len(user.texts()) == 1
+
+
+def erase(user, *names, expect=0, root=None):
+    return user.run("erase", root or user.collection, *names, "--reason", "asked", "--yes", expect=expect).out
+
+
+@pytest.mark.parametrize("id", [6, 7])
+@pytest.mark.parametrize("withdrawn_first", [False, True])
+def test_an_erasure_only_withdraws_a_repost_that_may_be_of_a_namesake(user, reposted, id, withdrawn_first):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    if withdrawn_first:
+        user.run("withdraw", user.collection, f"x timeline id:{id}", expect=3)
+    assert "`x post 1`" in erase(user, f"x timeline id:{id}", expect=3)
+    assert not is_shown(user) and len(user.texts()) == 2
+    user.run("restore", user.collection, "x post 1")
+    user.run("rebuild", user.collection)
+    assert is_shown(user)
+    assert b"borrowed" in unpacked(user.collection)
+    erase(user, "x post 1")
+    assert b"borrowed" not in unpacked(user.collection)
+
+
+@pytest.mark.parametrize("also", ["x post 1", "x timeline id:7"])
+def test_and_erases_it_if_the_order_leaves_no_doubt(user, reposted, also):
+    bring(user, "two.json", lines(status(8, "one", author(6, "bo")), status(9, "other", author(7, "bo"))))
+    erase(user, "x timeline id:6", also)
+    assert b"borrowed" not in user.everything_written()
+
+
+def test_the_namesake_may_be_in_another_collection_of_the_set(user, pair):
+    folder, one, other = pair
+    bring(one, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    bring(one, "bo.json", lines(status(8, "one", author(6, "bo"))))
+    bring(other, "bo.json", lines(status(9, "other", author(7, "bo"))))
+    erase(user, "x timeline id:6", expect=3, root=folder)
+    assert not is_shown(one)
+    user.run("restore", folder, "x post 1")
+    assert is_shown(one) and other.texts() == ["other"]
+
+
+@pytest.mark.parametrize("command", [["withdraw"], ["erase", "--yes"]])
+def test_an_order_on_an_id_whose_handle_is_not_known_says_that_it_cannot_tell_such_reposts(user, reposted, command):
+    order = *command, user.collection, "--reason", "asked"
+    assert "Give its handles too" in user.run(*order, "x timeline id:6", expect=3).out
+    user.run(*order, "@bo")
+    assert not is_shown(user)
+
+
+def test_an_embargo_names_no_end_that_another_order_outlasts(user, reposted):
+    user.run("withdraw", user.collection, "@bo")
+    bring(user, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    for name in ("@bo", "x post 9"):
+        assert "stays withdrawn" in user.run("withdraw", user.collection, name, "--until", "2999-01-01").out
+
+
+@pytest.mark.parametrize("held", [6, 7], ids=["held under another", "not held"])
+def test_a_handle_that_one_collection_learns_after_the_order_binds_the_set(user, pair, held):
+    folder, one, other = pair
+    bring(one, "cy.json", lines(status(8, "hers", author(held, "cy"))))
+    bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    user.run("withdraw", folder, "x timeline id:6", expect=0 if held == 6 else 3)
+    bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    assert other.texts() == ["own"] and "yet to take effect" in user.run("status", other.collection, expect=3).out
+    user.run("run-due", folder)
+    assert not is_shown(other)
+    user.run("status", folder)
+
+
+def test_and_where_only_another_collection_of_the_set_knows_the_handle(user, pair):
+    folder, one, other = pair
+    bring(one, "bo.json", lines(status(9, "his", author(6, "bo"))))
+    bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    user.run("withdraw", folder, "x timeline id:6")
+    bring(other, "later.zip", x_download([tweet(2, "RT @bo: borrowed too")]), "--public")
+    assert other.texts() == ["own"] and b"borrowed" not in text_of(served(other.collection))
+
+
+def posts_by(user, *posts):
+    """Each is a text, an account's id, its handle and a year."""
+    made = (status(year, text, author(id, name), date=f"{year}-01-01T10:00:00") for text, id, name, year in posts)
+    bring(user, f"{posts[0][3]}.json", lines(*made))
+
+
+@pytest.fixture
+def pair(user, sandbox):
+    (user.folder / "set").mkdir()
+    with Archivist(user.folder, sandbox, "set/a") as one, Archivist(user.folder, sandbox, "set/b") as other:
+        yield user.folder / "set", one, other
+
+
+LONG = "borrowed " + "words " * 30
+WITH_ID = {"entities": {"user_mentions": [{"screen_name": "bo", "id_str": "6", "indices": ["3", "6"]}]}}
+
+
+@pytest.mark.parametrize("command", [["withdraw"], ["erase", "--yes"]])
+@pytest.mark.parametrize(
+    ("text", "repeated", "more", "later"),
+    [("borrowed", "borrowed", {}, False), (LONG, LONG[:131] + "…", WITH_ID, False), ("borrowed", "borrowed", {}, True)],
+    ids=["whole", "cut", "imported later"],
+)
+def test_a_repost_goes_with_the_post_whose_words_it_repeats(user, target, command, text, repeated, more, later):
+    files = x_download([tweet(1, f"RT @bo: {repeated}", **more), tweet(2, "RT @bo: another"), tweet(3, "own")])
+    posts_by(user, (text, 6, "bo", 2015))
+    for is_import in (not later, later):
+        if is_import:
+            bring(user, "anna.zip", files, "--public")
+        else:
+            user.run(*command, user.collection, "x post 2015", "--reason", "asked")
+    user.run("merge", user.collection, target, "--index-api")
+    assert sorted(row["id"] for row in user.posts()) == ["2", "3"] and b"borrowed" not in unpacked(target)
+    if command == ["withdraw"]:
+        assert "only with it" in user.run("restore", user.collection, "x post 1", expect=2).err
+        user.run("restore", user.collection, "x post 2015")
+        assert is_shown(user) and len(user.posts()) == 4
+    else:
+        assert b"borrowed" not in unpacked(user.collection)
+
+
+def test_also_if_that_post_is_met_later_in_another_collection(user, pair):
+    folder, one, other = pair
+    posts_by(one, ("hers", 7, "cy", 2014))
+    bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    assert "give no original" in user.run("withdraw", folder, "x post 2015", expect=3).out
+    posts_by(one, ("borrowed", 6, "bo", 2015))
+    user.run("run-due", folder)
+    assert not is_shown(other)
+
+
+@pytest.mark.parametrize("namesake", [False, True])
+def test_a_prefix_takes_the_reposts_of_an_earlier_handle_as_its_account_does(user, reposted, namesake):
+    posts_by(user, ("renamed", 6, "new", 2018), *[("seven", 7, "bo", 2020)][:namesake])
+    posts_by(user, ("six", 6, "bo", 2015))
+    user.run("withdraw", user.collection, "https://x.com/new*", expect=3 * namesake)
+    assert not is_shown(user)
+    assert ("/anna/status/1" in erase(user, "https://x.com/new*", expect=3 * namesake)) != namesake
+    assert (b"borrowed" in unpacked(user.collection)) == namesake
+
+
+def test_a_repost_that_is_imported_after_the_erasure_is_left_out_whoever_has_the_handle_now(user):
+    posts_by(user, ("renamed", 6, "new", 2018), ("seven", 7, "bo", 2020))
+    posts_by(user, ("six", 6, "bo", 2015))
+    erase(user, "@new")
+    bring(user, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    assert b"borrowed" not in unpacked(user.collection) and "seven" in user.texts()
+
+
+def test_a_repost_in_doubt_keeps_its_own_order_and_is_named_by_each_command(user, reposted):
+    posts_by(user, ("six", 6, "bo", 2015), ("seven", 7, "bo", 2020))
+    for command in (["locate"], ["withdraw", "--dry-run"]):
+        assert "`x post 1`" in user.run(*command, user.collection, "x timeline id:6", expect=3).out
+    user.run("withdraw", user.collection, "x post 1", "--reason", "case 99")
+    assert "earlier order of its own" in erase(user, "x timeline id:6", expect=3)
+    assert "case 99" in user.run("locate", user.collection).out
+
+
+def test_namesakes_that_are_known_only_from_reposts_stop_an_erasure_by_handle(user):
+    other = {"entities": {"user_mentions": [{"screen_name": "bo", "id_str": "7", "indices": ["3", "6"]}]}}
+    bring(
+        user, "a.zip", x_download([tweet(1, "RT @bo: six", **WITH_ID), tweet(2, "RT @bo: seven", **other)]), "--public"
+    )
+    erase(user, "@bo", expect=2)
+    assert len(user.posts()) == 2
+
+
+def test_an_order_by_id_does_not_pass_an_earlier_one_by_handle_on_to_a_namesake(user, reposted):
+    user.run("withdraw", user.collection, "@bo")
+    posts_by(user, ("six", 6, "bo", 2015))
+    posts_by(user, ("seven", 7, "bo", 2020))
+    erase(user, "x timeline id:6", expect=3)
+    assert "seven" in user.texts()
+
+
+@pytest.mark.parametrize("trouble", ["a WARC is away", "killed"])
+@pytest.mark.parametrize("finisher", ["erase", "run-due"])
+def test_a_sets_erasure_is_kept_at_where_only_another_collection_knew_the_handle(user, pair, trouble, finisher):
+    folder, one, other = pair
+    posts_by(one, ("six", 6, "bo", 2015))
+    bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    if trouble == "killed":
+        run = user.start("erase", folder, "x timeline id:6", "--reason", "asked", "--yes")
+        until((one.collection / "erasing.json").exists)
+        run.kill(signal.SIGKILL)
+        run.wait()
+    else:
+        away = (warc := other.warcs("api")[0]).rename(user.folder / "away")
+        erase(user, "x timeline id:6", expect=3, root=folder)
+        assert "b: It has been erased" not in erase(user, "x timeline id:6", expect=3, root=folder)
+        away.rename(warc)
+    assert "yet to be carried out" in user.run("status", other.collection, expect=3).out
+    if finisher == "erase":
+        erase(user, "x timeline id:6", root=folder)
+    else:
+        user.run("run-due", folder)
+    assert b"borrowed" not in unpacked(folder) and b"@bo" not in unpacked(folder / ".orders")
+    user.run("status", folder)
