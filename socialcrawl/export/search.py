@@ -1,6 +1,7 @@
 """Searches a collection: how many posts match, the newest of them, and what they have in common."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from socialcrawl.catalog.database import Database
@@ -40,8 +41,11 @@ def _shown(selector: Selector, database: Database) -> Condition:
 
 def search(selector: Selector, database: Database, limit: int, offset: int = 0) -> Results:
     opened, index, condition = selector.opened, database.index, _shown(selector, database)
-    count, ids = index.newest(condition, limit, offset)
-    facets = index.facets(condition, FACET_SIZE)
+    index.check()  # opens it, for both threads
+    with ThreadPoolExecutor(1) as beside:  # each runs the query, and tantivy lets go of the GIL
+        counting = beside.submit(index.facets, condition, FACET_SIZE)
+        count, ids = index.newest(condition, limit, offset)
+        facets = counting.result()
     accounts = opened.store.get_many(ACCOUNTS, [AccountKey.read(key) for key in facets["account"]])
     handles = {str(held.key): f"{held.platform} @{held.account.handle}" for held in accounts}
     facets["account"] = {handles.get(key, key): number for key, number in facets["account"].items()}
