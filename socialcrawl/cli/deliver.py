@@ -170,7 +170,8 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
             with suppress(SocialcrawlError):  # a damaged description is one finding among the others
                 if (collection := Collection(root)).running_stream() and is_writable(collection.state):
                     stack.enter_context(collection.files_held())
-        roots, blanked = [path for path in paths if (path / "socialcrawl.toml").is_file()], set()
+        folders = (folder for path in paths for folder in (path, *sorted(path.glob("*/"))))  # a set's collections too
+        roots, blanked = [folder for folder in folders if (folder / "socialcrawl.toml").is_file()], set()
         for root in roots:
             with suppress(SocialcrawlError):  # damaged records are among the findings
                 blanked |= access_copies(Collection(root))
