@@ -1,5 +1,6 @@
 """Orders, and the reposts of X's download: they name no original, and may give no more than a handle."""
 
+import re
 import signal
 from itertools import permutations, product
 
@@ -210,8 +211,13 @@ WITH_ID = {"entities": {"user_mentions": [{"screen_name": "bo", "id_str": "6", "
 @pytest.mark.parametrize("command", [["withdraw"], ["erase", "--yes"]])
 @pytest.mark.parametrize(
     ("text", "repeated", "more", "later"),
-    [("borrowed", "borrowed", {}, False), (LONG, LONG[:131] + "…", WITH_ID, False), ("borrowed", "borrowed", {}, True)],
-    ids=["whole", "cut", "imported later"],
+    [
+        pytest.param("borrowed", "borrowed", {}, False, id="whole"),
+        pytest.param(LONG, LONG[:131] + "…", WITH_ID, False, id="cut"),
+        pytest.param(LONG, "@cy @di " + LONG[:66] + "…", {}, False, id="a reply that is cut early"),
+        pytest.param("borrowed https://t.co/quoted", "borrowed", {}, False, id="a quote"),
+        pytest.param("borrowed", "borrowed", {}, True, id="imported later"),
+    ],
 )
 def test_a_repost_goes_with_the_post_whose_words_it_repeats(user, target, command, text, repeated, more, later):
     files = x_download([tweet(1, f"RT @bo: {repeated}", **more), tweet(2, "RT @bo: another"), tweet(3, "own")])
@@ -229,6 +235,39 @@ def test_a_repost_goes_with_the_post_whose_words_it_repeats(user, target, comman
         assert is_shown(user) and len(user.posts()) == 4
     else:
         assert b"borrowed" not in unpacked(user.collection)
+
+
+def test_an_erasure_leaves_the_reposts_of_other_posts_with_such_words(user):
+    twin = LONG[:100] + "but another end " * 9
+    posts_by(
+        user,
+        ("Good morning", 6, "bo", 2014),
+        ("Good morning", 6, "bo", 2018),
+        (LONG, 6, "bo", 2015),
+        (twin, 6, "bo", 2016),
+    )
+    reposts = [
+        tweet(1, "RT @bo: Good morning"),
+        tweet(2, "RT @bo: Good morning", date="2014-06-01T10:00:00"),
+        tweet(3, f"RT @bo: {twin[:131]}…"),
+    ]
+    bring(user, "anna.zip", x_download(reposts), "--public")
+    out = erase(user, "x post 2018", "x post 2015", expect=3)
+    assert "`x post 1`" in out and sorted(row["id"] for row in user.posts()) == ["2", "2014", "2016", "3"]
+    user.run("restore", user.collection, "x post 1")
+    assert is_shown(user)
+
+
+def test_a_repost_under_a_handle_that_is_not_known_goes_by_its_id_or_is_named(user):
+    posts_by(user, ("borrowed", 6, "bo", 2015), ("borrowed", 7, "cy", 2016))
+    reposts = [tweet(1, "RT @old: borrowed", **WITH_ID), tweet(2, "RT @old: borrowed"), tweet(3, "RT @cy: borrowed")]
+    bring(user, "anna.zip", x_download(reposts), "--public")
+    out = user.run("withdraw", user.collection, "x post 2015", expect=3).out
+    assert re.findall(r"`x post (\d)`", out) == ["2"] and sorted(row["id"] for row in user.posts()) == [
+        "2",
+        "2016",
+        "3",
+    ]
 
 
 def test_also_if_that_post_is_met_later_in_another_collection(user, pair):
@@ -308,3 +347,22 @@ def test_a_sets_erasure_is_kept_at_where_only_another_collection_knew_the_handle
         user.run("run-due", folder)
     assert b"borrowed" not in unpacked(folder) and b"@bo" not in unpacked(folder / ".orders")
     user.run("status", folder)
+
+
+def test_it_waits_for_a_collection_that_is_taken_out_of_the_set_meanwhile(user, pair):
+    folder, one, other = pair
+    posts_by(one, ("six", 6, "bo", 2015))
+    bring(other, "anna.zip", x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")]), "--public")
+    away = (warc := other.warcs("api")[0]).rename(user.folder / "away")
+    erase(user, "x timeline id:6", expect=3, root=folder)
+    away.rename(warc)
+    stated = user.run("locate", folder, "x timeline id:6", expect=3).out
+    assert "b: Erased" not in stated and "b: Nothing of it" not in stated
+    assert "erasure to finish" in user.run("restore", other.collection, "x timeline id:6", expect=2).err
+    user.run("verify", folder, expect=1)
+    other.collection.rename(user.folder / "out")
+    assert "waits for b" in erase(user, "x timeline id:6", expect=3, root=folder)
+    assert "waits for b" in user.run("status", folder, expect=3).out
+    (user.folder / "out").rename(other.collection)
+    user.run("run-due", folder)
+    assert b"borrowed" not in unpacked(folder) and not list(folder.glob(".orders/erasing-*"))

@@ -16,7 +16,7 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
-from socialcrawl.collection.words import repeated_words
+from socialcrawl.collection.words import repeated_words, reposted_author
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.target import WEB, CallTarget, Target
@@ -44,7 +44,7 @@ class Erasure(Struct, omit_defaults=True):
     prefix_lengths: list[int] = []
     platforms: list[str] = []  # whose replies may hold it; "*" for any
     reposted: list[str] = []  # all its handles, and its words, by which a repost may be known
-    spared: list[str] = []  # reposts that give only one of those handles, which a namesake has had too
+    spared: list[str] = []  # reposts that were held, and may be of another's all the same
 
     @classmethod
     def of(
@@ -135,14 +135,12 @@ class Erased:
         )
 
     def _takes_repost(self, platform: str, post: Post) -> bool:
-        if not (author := post.repost_author):
+        if not (author := post.repost_author) or _of_subject(PostKey(platform, post.id)) in self._spared:
             return False
-        if _digest(repeated_words(platform, post)) in self._reposted:
+        if _digest(f"{reposted_author(post)} {repeated_words(platform, post)}") in self._reposted:
             return True
-        if author.id or _of_subject(PostKey(platform, post.id)) in self._spared:
-            return False
-        handle = handle_key(platform, author.handle)
-        return _digest(str(handle)) in self._reposted or self.has_account(platform, author.handle)
+        is_known = _digest(str(handle_key(platform, author.handle))) in self._reposted
+        return not author.id and (is_known or self.has_account(platform, author.handle))
 
     def takes_account(self, platform: str, account: Account) -> bool:
         names = (

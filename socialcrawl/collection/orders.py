@@ -1,7 +1,9 @@
 """The orders that bind a collection: those in its own records/, and those of its set that it has yet to take over."""
 
+import json
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,20 @@ def erasures_due(collection: Collection) -> list[Path]:
         return []
     done = {set_erasure_file(folder, event["id"]) for event in collection.events("erase") if "id" in event}
     return [path for path in paths if path not in done]
+
+
+def erasures_waiting(folder: Path) -> dict[Path, str]:
+    """Those that wait for a collection which is no longer in the set, each with what to say of it."""
+    waiting = {}
+    for path in set_erasure_files(folder):
+        with suppress(ValueError, LookupError):  # `erase` says that it is damaged
+            names = json.loads(path.read_bytes())["collections"]
+            if away := [name for name in names if not (folder / name / "socialcrawl.toml").exists()]:
+                waiting[path] = (
+                    f"An erasure in the set waits for {', '.join(away)}, which is not there. Bring that back; or, if it"
+                    f" was removed or renamed, delete {path}, which names the subject"
+                )
+    return waiting
 
 
 def has_harvested(collection: Collection) -> bool:

@@ -22,7 +22,7 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
-from socialcrawl.collection.words import repeated_words
+from socialcrawl.collection.words import repeated_words, reposted_author
 from socialcrawl.plugin.model import Account, Mention, Post
 from socialcrawl.plugin.scope import Prefixes
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -30,7 +30,8 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 
 EMBARGO_ENDED = "the embargo ended"
-FURTHER = "further"  # the field of an event that only adds handles or words to an order
+REPOST_NAMES = ("handles", "words", "authors", "posted")  # the fields of an order by which its reposts are known
+FURTHER = "further"  # the field of an event that only adds to those
 
 
 class Withdrawal(Struct):
@@ -40,7 +41,9 @@ class Withdrawal(Struct):
     versions: list[str] = []  # the ids that a post has had through its edits
     handles: list[str] = []  # that an account has had, since a repost may give no more than that
     words: list[str] = []  # digests of a post's, since a repost may not name its original
-    spared: list[str] = []  # reposts that it does not take by a handle, as they may be of a namesake
+    authors: list[str] = []  # the id and the @handles by which such a repost may name the post's author
+    posted: list[str] = []  # when its versions were. No repost is older
+    spared: list[str] = []  # reposts that it does not take by a handle or by words, as they may be of another's
     is_repost: bool = False  # and so under the order on what it repeats
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
@@ -55,6 +58,13 @@ class Withdrawal(Struct):
         """Under an order that was given on itself, before it was held."""
         kind = "account " if isinstance(self.subject, AccountKey) else "post "
         return self.under.startswith(kind) and not self.is_repost
+
+    def add_names(self, names: Mapping[str, Iterable[str]]) -> None:
+        for field in REPOST_NAMES:
+            setattr(self, field, sorted({*getattr(self, field), *names.get(field, ())}))
+
+    def is_older_than(self, repost: Post) -> bool:
+        return not repost.created_at or min(self.posted, default="") <= repost.created_at
 
     def __str__(self) -> str:
         terms = (
@@ -120,8 +130,7 @@ class Withdrawals:
 
     def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
-            order.handles = sorted({*order.handles, *event[FURTHER].get("handles", ())})
-            order.words = sorted({*order.words, *event[FURTHER].get("words", ())})
+            order.add_names(event[FURTHER])
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
 
@@ -129,8 +138,8 @@ class Withdrawals:
         subject = read_subject(event["subject"])
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
         if before := self.standing.pop(subject, None):
-            new.urls, new.handles = sorted({*before.urls, *new.urls}), sorted({*before.handles, *new.handles})
-            new.words = sorted({*before.words, *new.words})
+            new.urls = sorted({*before.urls, *new.urls})
+            new.add_names(msgspec.structs.asdict(before))
             if before.is_under_its_name:
                 self._once_under[subject] = before.under
             if before.until is None and not before.under:  # only a restore ends an order that was given for good
@@ -165,7 +174,10 @@ class Withdrawals:
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
         accounts = ((key, each) for key, each in self.standing.items() if isinstance(key, AccountKey))
         self.by_handle = {handle_key(key.platform, name): each for key, each in accounts for name in each.handles}
-        self.by_words = {words: each for each in self.standing.values() for words in each.words}
+        self.by_words: dict[str, list[Withdrawal]] = {}
+        for each in self.standing.values():
+            for words in each.words:
+                self.by_words.setdefault(words, []).append(each)
         self.spared = {PostKey.read(key) for each in self.standing.values() for key in each.spared}
         bound = {each.under for each in self.standing.values() if each.is_under_its_name}
         bound.update(self._once_under.values())
@@ -221,14 +233,18 @@ class Withdrawals:
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
         """For a repost that gives only its author's handle or its original's words, or an order that gives a handle."""
-        if not (author := post.repost_author):
+        if not (author := post.repost_author) or PostKey(platform, post.id) in self.spared:
             return None
-        if order := self.by_words.get(repeated_words(platform, post)):
-            return order
         order = self.by_handle.get(handle_key(platform, author.handle))
-        if order is None or PostKey(platform, post.id) in self.spared:
-            return None
-        return order if not author.id or order.subject in self.names else None
+        if order and (not author.id or order.subject in self.names):
+            return order
+        return self.order_on_words(platform, post)
+
+    def order_on_words(self, platform: str, post: Post) -> Withdrawal | None:
+        found = self.by_words.get(repeated_words(platform, post), ()) if self.by_words else ()
+        return next(
+            (each for each in found if reposted_author(post) in each.authors and each.is_older_than(post)), None
+        )
 
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:

@@ -49,40 +49,51 @@ def handles_of(held: HeldAccount) -> set[str]:
     return {name.lower() for name in (held.account.handle, *held.former) if name}
 
 
-def known_handles(store: Store, key: AccountKey) -> set[str]:
-    """An imported post may show one that the profile has never had."""
-    posted = {held.post.author.lower() for held in store.scan(POSTS, "author", key)} - {""}
-    return posted.union(*map(handles_of, store.get_many(ACCOUNTS, [key])))
+def repost_names(store: Store, key: Subject) -> dict[str, set[str]]:
+    """What a repost may give of an account or a post, under the fields of its order."""
+    if isinstance(key, AccountKey):  # an imported post may show a handle that the profile has never had
+        posted = {held.post.author.lower() for held in store.scan(POSTS, "author", key)} - {""}
+        return {"handles": posted.union(*map(handles_of, store.get_many(ACCOUNTS, [key])))}
+    if not (isinstance(key, PostKey) and (held := store.get(POSTS, key))):
+        return {}
+    versions = [version.post for version in post_versions(store, held)]
+    handles = {held.post.author.lower()}.union(*map(handles_of, store.get_many(ACCOUNTS, [held.author_key])))
+    return {
+        "words": {words for post in versions for words in own_words(key.platform, post)},
+        "authors": {held.post.author_id, *(f"@{handle}" for handle in handles)},
+        "posted": {post.created_at for post in versions},
+    }
 
 
-def known_words(store: Store, key: PostKey) -> set[str]:
-    found: set[str] = set()
-    for held in store.get_many(POSTS, [key]):
-        handles = {held.post.author.lower()}.union(*map(handles_of, store.get_many(ACCOUNTS, [held.author_key])))
-        found.update(*(own_words(key.platform, each.post, handles) for each in post_versions(store, held)))
-    return found
+def repeating(opened: OpenCollection, words: Iterable[str]) -> list[PostKey]:
+    """The reposts that repeat any of these."""
+    if not has_posts(opened):
+        return []
+    with reading(opened) as catalog:
+        return catalog.posts_needing(words)
 
 
 def _further(store: Store, state: Withdrawals) -> list[orders.Event]:
     """Handles and words that an order's subject has turned out to have."""
     accounts = {key for key in state.standing if isinstance(key, AccountKey)}
     handles = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
-    handles.update((key, known_handles(store, key)) for key in accounts & state.unapplied)
-    posts = {key for key in state.unapplied if isinstance(key, PostKey) and key in state.standing}
-    posts -= {key for key in posts if state.standing[key].words or state.standing[key].is_repost}
+    new = {
+        key for key in state.unapplied if (order := state.standing.get(key)) and not (order.words or order.is_repost)
+    }
     for held in _new_posts(store) if state.on_platforms else ():
         if held.author_key in accounts and held.post.author:
             handles[held.author_key].add(held.post.author.lower())
         elif held.key in state.standing:
-            posts.add(held.key)
-    found: list[tuple[Subject, str, set[str]]] = [(key, "handles", names) for key, names in handles.items()]
-    found += ((key, "words", known_words(store, key)) for key in sorted(posts, key=str))
+            new.add(held.key)
+    found: dict[Subject, dict[str, set[str]]] = {key: {"handles": names} for key, names in handles.items()}
+    found.update((key, repost_names(store, key)) for key in sorted(new, key=str))
     events = []
-    for key, field, names in found:
+    for key, fields in found.items():
         order = state.standing[key]
         order = state.standing.get(read_subject(order.under), order) if order.is_under_its_name else order
-        if further := sorted(names.difference(getattr(order, field))):
-            events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER: {field: further}})
+        further = {field: more for field, names in fields.items() if (more := sorted(names - {*getattr(order, field)}))}
+        if further:
+            events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER: further})
     return events
 
 
@@ -97,9 +108,7 @@ def _reposts(opened: OpenCollection, state: Withdrawals, further: list[orders.Ev
         posts = store.scan(POSTS)
     else:  # one may have had an order of its own until now
         keys = [subject for subject in state.unapplied if isinstance(subject, PostKey)]
-        if state.by_words and (keys or further) and has_posts(opened):
-            with reading(opened) as catalog:
-                keys += catalog.posts_needing(state.by_words)
+        keys += repeating(opened, state.by_words) if state.by_words and (keys or further) else ()
         posts = chain(store.get_many(POSTS, keys), _new_posts(store))
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [

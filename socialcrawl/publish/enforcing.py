@@ -57,6 +57,7 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(f"An erasure in the set has yet to take effect; {_AGAIN}")
     elif any(each.under == SET_ERASURE for each in withdrawals.standing.values()):
         lines.append("It holds what was erased from its set. That is withdrawn; give `socialcrawl erase` again")
+    lines += orders.erasures_waiting(collection.root.parent).values()
     lines += (
         f"{path} holds what was erased; `run-due` or the same `erase` replaces it"
         for path in old_copies(collection.root)

@@ -12,7 +12,7 @@ from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import post_versions, profile_versions
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.orders import Event
+from socialcrawl.collection.orders import Event, erasures_due
 from socialcrawl.collection.subjects import subject_name, subjects_of
 from socialcrawl.publish.binding import SET_ERASURE
 from socialcrawl.publish.enforcing import unfinished
@@ -108,12 +108,13 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     yield from (
         Told(f"Withdrawn: {state.standing[each]}") for each in holdings.orders.standing if each in state.standing
     )
-    if erasures := state.erased.that_took(holdings.orders.standing):
+    is_due = bool(erasures_due(opened.collection))  # and that erasure may know more of its names
+    if not is_due and (erasures := state.erased.that_took(holdings.orders.standing)):
         yield from map(Told, _erasure_lines(erasures))
         exports = (name for event in erasures for name in event.get("exports", ()))
         yield from (Told(f"Earlier export that may hold it: {name}") for name in exports)
         yield from map(Told, unreached(opened.collection))
-    yield from contents(opened, holdings)
+    yield from contents(opened, holdings) if holdings or not is_due else ()
     if holdings:
         yield Told(f"It is also in the store and the catalog in {opened.collection.state}.")
         yield Told("Its names and addresses may be in the logs, journals and reports, and in the metadata WARCs.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, surts_of
@@ -14,7 +14,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import known_handles, known_words
+from socialcrawl.publish.binding import repost_names
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
@@ -138,8 +138,7 @@ class Naming:
         self._arguments, self._encoding = arguments, encoding
         self._named: dict[str, Named] = {}
         self._files: dict[Subject, set[str]] = defaultdict(set)
-        self._handles: dict[Subject, set[str]] = defaultdict(set)
-        self._words: dict[Subject, set[str]] = defaultdict(set)
+        self._repost_names: dict[Subject, Withdrawal] = {}
 
     def __iter__(self) -> Iterator[Named]:
         return iter(self._named.values())
@@ -188,24 +187,18 @@ class Naming:
         """A repost, here or in another collection of the set, may give no more than a handle or the words."""
         for named in self:
             for key in (order.subject for order in named.orders):
+                found = self._repost_names.setdefault(key, Withdrawal(key))
+                found.add_names(repost_names(opened.store, key))
                 if isinstance(key, AccountKey):
-                    self._handles[key] |= known_handles(opened.store, key) | named.reposted_as[key]
-                    self._handles[key].update([key.id[1:]] if key.id.startswith("@") else ())
-                elif isinstance(key, PostKey):
-                    self._words[key] |= known_words(opened.store, key)
+                    found.add_names({"handles": [key.id[1:]] if key.id.startswith("@") else named.reposted_as[key]})
 
     @property
     def orders(self) -> list[Withdrawal]:
         found = {order.subject: order for named in self for order in named.orders}
-        return [
-            replace(
-                order,
-                elsewhere=sorted(self._files[subject]),
-                handles=sorted(self._handles[subject]),
-                words=sorted(self._words[subject]),
-            )
-            for subject, order in found.items()
-        ]
+        for subject, order in found.items():
+            order.elsewhere = sorted(self._files[subject])
+            order.add_names(asdict(self._repost_names.get(subject, order)))
+        return list(found.values())
 
 
 def _look_through(

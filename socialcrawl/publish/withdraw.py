@@ -139,6 +139,8 @@ def namesakes(opened: OpenCollection, naming: Naming, restoring: bool = False) -
 def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     """It can be given again, to finish one that was cut off."""
     lifted: dict[Subject, None] = {}
+    for collection in filter(orders.erasures_due, members.working):
+        raise InputError(f"nothing was restored: {collection.name} has an erasure to finish, which `run-due` does")
     yield from members.look_for(naming)
     yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming))))
     for collection in members.unharvested:

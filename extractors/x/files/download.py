@@ -78,15 +78,22 @@ class XDownload(FolderImporter):
         return _Download(folder, root, CIRCLES in also).entries()
 
     def read(self, entry: bytes) -> Page:
-        page = entries.read(read_json(entry))
+        page = entries.read(saved := read_json(entry))
         for post in page.posts:  # a repost shows only by its start, and goes when its author is withdrawn
             if (repost := _REPOST.match(post.text)) and not post.repost_of:
-                named = (each for each in post.mentions if each.handle.lower() == repost[1].lower())
+                handles = {repost[1].lower(), *_mentioned_at(saved, repost.start(1) - 1)}  # it may have a new one
+                named = (each for each in post.mentions if each.handle.lower() in handles)
                 post.repost_author = next(named, Mention(repost[1]))
         return page
 
     def erase(self, entry: bytes, erased: Erased) -> bytes:
         return entries.without(entry, erased)
+
+
+def _mentioned_at(saved: Json, place: int) -> Iterator[str]:
+    for mention in (saved.get("entities") or {}).get("user_mentions") or ():
+        if str((mention.get("indices") or [""])[0]) == str(place):
+            yield str(mention.get("screen_name")).lower()
 
 
 class _Download:

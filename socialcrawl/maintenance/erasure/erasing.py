@@ -55,7 +55,7 @@ _ALSO = (
     "Replies that hold others too are redacted, and others' views are made anew. Its names go from the logs, journals and"
     " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted."
 )
-_SET_APART = "it may repeat the words of an erased account"
+_SET_APART = "it may repeat what was erased"
 _DECIDE = "It is withdrawn: `erase` or `restore` it."
 _SHARED = "The MongoDB server's own files, oplog and backups are not reached, nor are the folders on other machines."
 
@@ -110,7 +110,7 @@ def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reaso
     yield from withdraw.give(members, list(map(event_of, (*set_apart, *given))))
     yield from members.each(partial(_withdraw_first, given, common))
     if members.is_set:
-        in_sets.begin(members.root, given, common)
+        in_sets.begin(members, given, common)
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
     yield from members.each_folder(partial(_erase_in, members.store, given, common))
     in_sets.remove_finished(members.root)
@@ -132,7 +132,7 @@ def _tell_again(opened: OpenCollection) -> Iterator[Told]:
 
 
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
-    return [*(replace(order, spared=list(map(str, doubts.reposts))) for order in given[:1]), *given[1:]]
+    return [*(replace(order, spared=list(map(str, doubts.spared))) for order in given[:1]), *given[1:]]
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
@@ -212,6 +212,7 @@ def finish_erasure(collection: Collection, store: str | None = None) -> Iterator
         erasure = in_sets.resume(collection.root.parent, path)
         yield from _erase_in(store, erasure.given, erasure.common, collection)
     in_sets.remove_finished(collection.root.parent)
+    yield from (Told(line, undone=True) for line in orders.erasures_waiting(collection.root.parent).values())
 
 
 def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterator[Told]:

@@ -12,23 +12,25 @@ from socialcrawl.maintenance.erasure.lines import Lines
 from socialcrawl.maintenance.erasure.plan import Plan, load
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.publish.holdings import event_of
+from socialcrawl.publish.members import Members
 from socialcrawl.util.files import write_json
 
 
 class SetErasure(msgspec.Struct):
     common: Plan
     events: list[orders.Event]
+    collections: list[str]  # that the set had
 
     @property
     def given(self) -> list[Withdrawal]:
         return list(Withdrawals(None, supposing=self.events).standing.values())
 
 
-def begin(folder: Path, given: list[Withdrawal], common: Plan) -> None:
-    events = list(map(event_of, given))
+def begin(members: Members, given: list[Withdrawal], common: Plan) -> None:
+    events, names = list(map(event_of, given)), [collection.root.name for collection in members.all]
     common.subjects.update(event["subject"] for event in events)
-    write_json(orders.set_erasure_file(folder, common.id), SetErasure(common, events))
-    _put_on_record(folder, common)
+    write_json(orders.set_erasure_file(members.root, common.id), SetErasure(common, events, names))
+    _put_on_record(members.root, common)
 
 
 def resume(folder: Path, path: Path) -> SetErasure:
@@ -47,5 +49,7 @@ def _put_on_record(folder: Path, common: Plan) -> None:
 
 def remove_finished(folder: Path) -> None:
     if paths := set(orders.set_erasure_files(folder)):
-        for path in paths.difference(*map(orders.erasures_due, Collection.all_in(folder))):
+        for path in paths.difference(
+            orders.erasures_waiting(folder), *map(orders.erasures_due, Collection.all_in(folder))
+        ):
             path.unlink()

@@ -112,7 +112,8 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
             plan.urls |= belongings.addresses(subject, own)
     for key in (each for each in orders.standing if isinstance(each, AccountKey)):
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
-    plan.reposted, plan.spared = {*map(str, orders.by_handle), *orders.by_words}, set(orders.spared)
+    said = (f"{author} {words}" for each in orders.standing.values() for author in each.authors for words in each.words)
+    plan.reposted, plan.spared = {*map(str, orders.by_handle), *said}, set(orders.spared)
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
     return plan
 
