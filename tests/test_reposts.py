@@ -215,6 +215,7 @@ WITH_ID = {"entities": {"user_mentions": [{"screen_name": "bo", "id_str": "6", "
         pytest.param("borrowed", "borrowed", {}, False, id="whole"),
         pytest.param(LONG, LONG[:131] + "…", WITH_ID, False, id="cut"),
         pytest.param(LONG, "@cy @di " + LONG[:66] + "…", {}, False, id="a reply that is cut early"),
+        pytest.param(LONG[:113] + "… https://t.co/more", LONG[:131] + "…", {}, False, id="the post is cut earlier"),
         pytest.param("borrowed https://t.co/quoted", "borrowed", {}, False, id="a quote"),
         pytest.param("borrowed", "borrowed", {}, True, id="imported later"),
     ],

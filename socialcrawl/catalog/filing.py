@@ -142,7 +142,7 @@ class Filer:
         inside = self._related(filed, post.repost_of or post.quote_of)
         if post.repost_author:
             filed.needs.add(subject_name(mention_key(held.platform, post.repost_author)))
-            filed.needs.add(repeated_words(held.platform, post))
+            filed.needs.update(repeated_words(held.platform, post))
         filed.needs.update(map(subject_name, included_subjects(held.platform, post)))
         if not filed.shown:
             return filed

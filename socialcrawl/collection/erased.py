@@ -137,7 +137,9 @@ class Erased:
     def _takes_repost(self, platform: str, post: Post) -> bool:
         if not (author := post.repost_author) or _of_subject(PostKey(platform, post.id)) in self._spared:
             return False
-        if _digest(f"{reposted_author(post)} {repeated_words(platform, post)}") in self._reposted:
+        if any(
+            _digest(f"{reposted_author(post)} {words}") in self._reposted for words in repeated_words(platform, post)
+        ):
             return True
         is_known = _digest(str(handle_key(platform, author.handle))) in self._reposted
         return not author.id and (is_known or self.has_account(platform, author.handle))

@@ -240,10 +240,14 @@ class Withdrawals:
             return order
         return self.order_on_words(platform, post)
 
-    def order_on_words(self, platform: str, post: Post) -> Withdrawal | None:
-        found = self.by_words.get(repeated_words(platform, post), ()) if self.by_words else ()
+    def with_its_words(self, platform: str, repost: Post) -> list[Withdrawal]:
+        """The orders on earlier posts that have them, whoever their author is."""
+        words = sorted(repeated_words(platform, repost)) if self.by_words else ()
+        return [order for each in words for order in self.by_words.get(each, ()) if order.is_older_than(repost)]
+
+    def order_on_words(self, platform: str, repost: Post) -> Withdrawal | None:
         return next(
-            (each for each in found if reposted_author(post) in each.authors and each.is_older_than(post)), None
+            (each for each in self.with_its_words(platform, repost) if reposted_author(repost) in each.authors), None
         )
 
     def hides_account(self, platform: str, account: Account) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import Subject, handle_key, subject_name, subjects_of
@@ -56,25 +57,26 @@ class Doubts:
         for held in opened.store.get_many(POSTS, repeating(opened, self._orders.by_words)):
             if self._is_open(opened, held):
                 self._by_words[held.key] = held
-                orders = self._orders.by_words.get(repeated_words(held.platform, held.post), ())
-                may_fit = reposted_author(held.post)[:1] == "@" and any(
-                    each.is_older_than(held.post) for each in orders
-                )
-                if may_fit and not self._orders.order_on_words(held.platform, held.post):
+                if reposted_author(held.post).startswith("@") and self._has_words_but_not_author(held):
                     self._strangers.add(held.key)
 
+    def _has_words_but_not_author(self, held: HeldPost) -> bool:
+        repost = held.platform, held.post
+        return bool(self._orders.with_its_words(*repost)) and not self._orders.order_on_words(*repost)
+
     def _look_for_other_originals(self, opened: OpenCollection) -> None:
+        taken: dict[AccountKey, dict[str, list[HeldPost]]] = defaultdict(lambda: defaultdict(list))  # by their words
         for key, repost in self._by_words.items():
             if order := self._orders.order_on_words(key.platform, repost.post):
-                words, ids = repeated_words(key.platform, repost.post), (id for id in order.authors if id[:1] != "@")
-                for held in (
-                    held for id in ids for held in opened.store.scan(POSTS, "author", AccountKey(key.platform, id))
-                ):
-                    could_be = held.key not in self._subjects and held.post.created_at <= repost.post.created_at
-                    if could_be and words in own_words(key.platform, held.post):
-                        self._twinned.add(key)
+                ids = (id for id in order.authors if not id.startswith("@"))
+                for id, words in product(ids, repeated_words(key.platform, repost.post)):
+                    taken[AccountKey(key.platform, id)][words].append(repost)
             elif find_account(opened.store, Ref(key.platform, "timeline", reposted_author(repost.post)[1:])):
                 self._strangers.discard(key)
+        for author, by_words in taken.items():
+            for held in (each for each in opened.store.scan(POSTS, "author", author) if each.key not in self._subjects):
+                reposts = (each for words in own_words(held.platform, held.post) for each in by_words.get(words, ()))
+                self._twinned.update(each.key for each in reposts if held.post.created_at <= each.post.created_at)
 
     def _look_for_handles(self, opened: OpenCollection) -> None:
         for account in opened.store.scan(ACCOUNTS):
