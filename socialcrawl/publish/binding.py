@@ -65,12 +65,12 @@ def repost_names(store: Store, key: Subject) -> dict[str, set[str]]:
     }
 
 
-def repeating(opened: OpenCollection, words: Iterable[str]) -> list[PostKey]:
-    """The reposts that repeat any of these."""
+def repeating(opened: OpenCollection, words: Iterable[str] = (), handles: Iterable[AccountKey] = ()) -> list[PostKey]:
+    """The reposts that repeat any of these words or give only one of these handles, and some that only mention one."""
     if not has_posts(opened):
         return []
     with reading(opened) as catalog:
-        return catalog.posts_needing(words)
+        return catalog.posts_needing([*words, *map(subject_name, handles)])
 
 
 def _further(store: Store, state: Withdrawals) -> list[orders.Event]:
@@ -103,12 +103,14 @@ def _reposts(opened: OpenCollection, state: Withdrawals, further: list[orders.Ev
         return []
     store = opened.store
     posts: Iterable[HeldPost]
-    has_new_handles = any("handles" in event[FURTHER] for event in further)
-    if has_new_handles or any(isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied):
+    has_new_account = any("handles" in event[FURTHER] for event in further) or any(
+        isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied
+    )
+    if has_new_account and (state.prefixes or state.names):
         posts = store.scan(POSTS)
     else:  # one may have had an order of its own until now
         keys = [subject for subject in state.unapplied if isinstance(subject, PostKey)]
-        keys += repeating(opened, state.by_words) if state.by_words and (keys or further) else ()
+        keys += repeating(opened, state.by_words, state.by_handle) if state.unapplied or further else ()
         posts = chain(store.get_many(POSTS, keys), _new_posts(store))
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [

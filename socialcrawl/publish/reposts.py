@@ -41,6 +41,8 @@ class Doubts:
             yield from members.each(self._look_for_other_originals)
         if self.holders:
             yield from members.each(self._look_for_handles)
+        if self._by_handle or not self._subjects.isdisjoint(self.holders):
+            yield from members.each(self._look_for_holders)
 
     def _note_subjects(self, opened: OpenCollection) -> None:
         state = Withdrawals(None, supposing=supposed(opened, list(map(event_of, self._given))))
@@ -79,6 +81,12 @@ class Doubts:
                 self._twinned.update(each.key for each in reposts if held.post.created_at <= each.post.created_at)
 
     def _look_for_handles(self, opened: OpenCollection) -> None:
+        for held in opened.store.get_many(POSTS, repeating(opened, handles=self.holders)):
+            author, is_sure = held.post.repost_author, self._orders.order_on_words(held.platform, held.post)
+            if author and not author.id and not is_sure and self._is_open(opened, held):
+                self._by_handle[held.key] = handle_key(held.platform, author.handle)
+
+    def _look_for_holders(self, opened: OpenCollection) -> None:
         for account in opened.store.scan(ACCOUNTS):
             for name in handles_of(account):
                 self._note_holder(account.key, name)
@@ -86,8 +94,6 @@ class Doubts:
             self._note_holder(held.author_key, held.post.author)
             if (author := held.post.repost_author) and author.id:
                 self._note_holder(AccountKey(held.platform, author.id), author.handle)
-            elif author and self._is_open(opened, held) and not self._orders.order_on_words(held.platform, held.post):
-                self._by_handle[held.key] = handle_key(held.platform, author.handle)
 
     def _note_holder(self, account: AccountKey, name: str) -> None:
         if (handle := handle_key(account.platform, name)) in self.holders:
