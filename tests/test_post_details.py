@@ -309,7 +309,11 @@ def test_a_mastodon_stream_gives_an_edit_as_the_api_does():
     ("kind", "in_record", "in_view"),
     [
         ("external", *[{"external": {"uri": LINK, "title": "Nyt"}}] * 2),
-        ("video", {"video": {"ref": {"$link": "baf"}}, "alt": "En kat"}, {"playlist": FILM, "alt": "En kat"}),
+        (
+            "video",
+            {"video": {"ref": {"$link": "baf"}}, "alt": "En kat"},
+            {"playlist": FILM, "thumbnail": f"{FILM}.jpg", "alt": "En kat"},
+        ),
     ],
 )
 def test_jetstream_gives_a_record_as_the_api_does(kind, in_record, in_view):
