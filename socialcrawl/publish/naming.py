@@ -205,7 +205,7 @@ def _look_through(
     opened: OpenCollection, handles: dict[tuple[str, str], list[Named]], addresses: dict[str, list[Named]]
 ) -> None:
     """For a URL that its platform does not recognise, and for authors of whom no profile is held, or an old handle."""
-    for held in opened.store.scan(POSTS) if handles or addresses else ():
+    for held in opened.store.containing(POSTS, [*(name for _, name in handles), *addresses]):
         post = held.post
         for name in {post.author.lower(), post.author_id.lower()} if handles else ():
             for named in handles.get((held.platform, name), ()):
@@ -215,7 +215,7 @@ def _look_through(
                 named.reposted_as[AccountKey(held.platform, author.id)].add(author.handle.lower())
         for named in addresses.get(same_url(post.url), ()) if addresses else ():
             named.found(held)  # a repost may have its original's URL, and goes with that anyway
-    for account in opened.store.scan(ACCOUNTS) if addresses else ():
+    for account in opened.store.containing(ACCOUNTS, addresses):
         for named in addresses.get(same_url(account.account.url), ()):
             named.found(account)
 

@@ -13,6 +13,7 @@ from socialcrawl.util.errors import SocialcrawlError
 
 _MIGRATION_BATCH = 2000
 _BATCH_CHARACTERS = 1 << 20
+_MOST_TEXTS = 8  # looking for more takes as long as reading each document
 R = TypeVar("R")
 
 
@@ -32,6 +33,12 @@ def by_size(texts: Iterable[str], most: int | None = None) -> Iterator[list[str]
         size += len(text)
     if batch:
         yield batch
+
+
+def _as_stored(texts: Collection[str]) -> list[str]:
+    """Empty if they cannot narrow a scan. The databases ignore case only in ASCII."""
+    is_usable = len(texts) <= _MOST_TEXTS and all(text and text.isascii() for text in texts)
+    return [msgspec.json.encode(text[:200]).decode()[1:-1] for text in texts] if is_usable else []
 
 
 class Store(ABC):
@@ -62,9 +69,16 @@ class Store(ABC):
     def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
         """The size of a group, counted no further than `limit`."""
 
-    @abstractmethod
     def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         """A whole group in order, or the whole table. The table may be written to meanwhile."""
+        return self._scan(table, index, group, [])
+
+    def containing(self, table: Table[K, T], texts: Collection[str], index: str = "", group: Group = "") -> Iterator[T]:
+        """As `scan`, but it may pass over documents that have none of these anywhere, in any case."""
+        return self._scan(table, index, group, _as_stored(texts)) if texts else iter(())
+
+    @abstractmethod
+    def _scan(self, table: Table[K, T], index: str, group: Group, texts: list[str]) -> Iterator[T]: ...
 
     @abstractmethod
     def close(self) -> None: ...

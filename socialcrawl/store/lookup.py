@@ -71,10 +71,11 @@ def find_account(store: Store, ref: Ref) -> HeldAccount | None:
 
 
 def held_at(store: Store, url: str) -> HeldPost | HeldAccount | None:
-    """For a URL that its platform does not recognise, or that another takes for its own. It reads every post."""
+    """For a URL that its platform does not recognise, or that another takes for its own."""
     wanted = same_url(url)
-    post = next((held for held in store.scan(POSTS) if same_url(held.post.url) == wanted), None)
-    return post or next((held for held in store.scan(ACCOUNTS) if same_url(held.account.url) == wanted), None)
+    posts = (held for held in store.containing(POSTS, [wanted]) if same_url(held.post.url) == wanted)
+    accounts = (held for held in store.containing(ACCOUNTS, [wanted]) if same_url(held.account.url) == wanted)
+    return next(posts, None) or next(accounts, None)
 
 
 def same_url(url: str) -> str:
@@ -86,7 +87,7 @@ def authors_called(store: Store, ref: Ref) -> dict[AccountKey, HeldPost]:
     """All who posted under this handle or id, with their newest such post. A file may give no profile, or an old handle."""
     name = ref.value.removeprefix("id:").lower()
     newest: dict[AccountKey, HeldPost] = {}
-    for held in store.scan(POSTS):
+    for held in store.containing(POSTS, [name]):
         if held.platform == ref.platform and name in (held.post.author.lower(), held.post.author_id.lower()):
             known = newest.setdefault(held.author_key, held)
             if held.post.created_at > known.post.created_at:

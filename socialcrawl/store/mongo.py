@@ -225,8 +225,11 @@ class MongoStore(Store):
         with self._reaching():
             return self._db[table.name].count_documents(self._by_group(index, group), self._session, limit=limit)
 
-    def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
+    def _scan(self, table: Table[K, T], index: str, group: Group, texts: list[str]) -> Iterator[T]:
         within = self._by_group(index, group) if index else {}
+        if texts:
+            found = {"$regex": "|".join(map(re.escape, texts)), "$options": "i"}
+            within["$or"] = [{"doc": found}, {"doc": {"$type": "binData"}}]
         order, limit = _ORDER if index else _ORDER[1:], table.at_once or _ROWS
         rows = self._find(table, within, limit, order)
         while rows:

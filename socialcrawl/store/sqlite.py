@@ -164,17 +164,18 @@ class SqliteStore(Store):
         query = f'SELECT count(*) FROM (SELECT 1 FROM {table.name} WHERE "{index}" = ? LIMIT ?)'
         return int(self._run(query, [str(group), limit])[0][0])
 
-    def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
-        select = f"SELECT ord, id, doc FROM {table.name} WHERE"
+    def _scan(self, table: Table[K, T], index: str, group: Group, texts: list[str]) -> Iterator[T]:
+        patterns = [f"%{text}%" for text in texts]  # a % or _ in one only lets more pass
+        select = f"SELECT ord, id, doc FROM {table.name} WHERE ({' OR '.join(['doc LIKE ?'] * len(texts)) or 1}) AND"
         order, last, limit = float("-inf"), 0, table.at_once or _ROWS
         while True:
             if index:
                 within = f'{select} "{index}" = ? AND'
                 rows = self._run(
-                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {limit}", [str(group), order, last]
-                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {limit}", [str(group), order])
+                    f"{within} ord = ? AND id > ? ORDER BY id LIMIT {limit}", [*patterns, str(group), order, last]
+                ) or self._run(f"{within} ord > ? ORDER BY ord, id LIMIT {limit}", [*patterns, str(group), order])
             else:
-                rows = self._run(f"{select} id > ? ORDER BY id LIMIT {limit}", [last])
+                rows = self._run(f"{select} id > ? ORDER BY id LIMIT {limit}", [*patterns, last])
             if not rows:
                 return
             order, last, _ = rows[-1]
