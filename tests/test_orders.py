@@ -2,12 +2,12 @@
 
 import os
 import time
-from functools import partial
+from functools import partial, reduce
 from importlib import import_module
 
 import pytest
 from harness import Archivist, free_port, get, hits, listening, snapshot, tool, until
-from library import PHOTO, files_with, indexed, unpacked
+from library import PHOTO, files_with, indexed, picture, served, text_of, unpacked
 from test_history_cases import exported
 
 from socialcrawl.collection.folder import Collection
@@ -155,7 +155,8 @@ def test_an_order_stops_a_running_crawl_from_asking(user, world):
 
 def stall_in(module, function, sign):
     """It stands still there for as long as the sign that it puts up is left."""
-    real = getattr(module := import_module(module), function)
+    *owners, function = function.split(".")
+    real = getattr(module := reduce(getattr, owners, import_module(module)), function)
 
     def stalled(*arguments, **options):
         if not sign.with_suffix(".once").exists():
@@ -181,6 +182,67 @@ def test_an_order_does_not_wait_for_a_harvest_to_write_its_views(user, world, se
     assert (crawl.wait().status, order.wait().status) == (0, 0)
     assert not {url for url in urls_in(user.collection) if "anna" in url} and "https://x.com/bo" in urls_in(target)
     user.run("verify", user.collection)
+
+
+def stall_with_backlog(*where):
+    import_module("socialcrawl.catalog.feed")._FEW = 0
+    stall_in(*where)
+
+
+@slow
+@pytest.mark.parametrize("slow_step", ["catalog.parcels Feed.take_some", "views.builder build_views"])
+def test_nor_for_the_catalog_to_take_in_a_running_crawl_nor_for_another_order(user, world, secret, target, slow_step):
+    user.run("merge", user.collection, target)
+    for number in range(3):
+        world.post(world.people[0], f"SECRET {number}", 5)
+    closing, filing = user.folder / "closing", user.folder / "filing"
+    crawl = user.start(*user.arguments(None), prepare=partial(stall_in, "socialcrawl.harvest.closing", "bind", closing))
+    until(closing.exists)
+    module, name = slow_step.split()
+    stall = partial(stall_with_backlog, f"socialcrawl.{module}", name, filing)
+    first = user.start("withdraw", user.collection, "@anna", prepare=stall)
+    until(filing.exists)
+    assert "Replay follows" in first.err and b"SECRET" not in unpacked(target)
+    second = user.start("withdraw", user.collection, "@bo")
+    until(lambda: "Replay follows" in second.err)
+    assert b"comment" not in unpacked(target)
+    filing.unlink()
+    assert (first.wait().status, second.wait().status) == (0, 0)
+    closing.unlink()
+    assert crawl.wait().status == 0 and b"SECRET" not in unpacked(target) + text_of(served(user.collection))
+    user.run("verify", user.collection)
+
+
+@slow
+def test_a_rebuild_waits_for_an_order_that_outlasts_a_crawl(user, world, secret):
+    world.post(world.people[0], "SECRET too", 5)
+    closing, viewing = user.folder / "closing", user.folder / "viewing"
+    crawl = user.start(*user.arguments(None), prepare=partial(stall_in, "socialcrawl.harvest.closing", "bind", closing))
+    until(closing.exists)
+    stall = partial(stall_with_backlog, "socialcrawl.publish.withdraw", "refresh_views", viewing)
+    order = user.start("withdraw", user.collection, "@anna", prepare=stall)
+    until(viewing.exists)
+    closing.unlink()
+    crawl.wait()
+    rebuild = user.start("rebuild", user.collection)
+    time.sleep(3)
+    assert rebuild.status is None
+    viewing.unlink()
+    assert (order.wait().status, rebuild.wait().status) == (0, 0)
+
+
+@slow
+def test_a_page_leaves_replay_before_all_other_pages_are_read_for_its_media(user, world, target):
+    picture(world, "https://avis.example/own.svg", "OWN")
+    page = world.page("https://avis.example/a", "<p>LIBEL<img src=own.svg>")
+    user.crawl("\n".join([page, world.page("https://avis.example/b", "<p>other")]))
+    user.run("merge", user.collection, target)
+    stall = partial(stall_in, "socialcrawl.publish.belongings", "Belongings._media_on", sign := user.folder / "stalled")
+    order = user.start("withdraw", user.collection, page, prepare=stall)
+    until(sign.exists)
+    assert b"LIBEL" not in unpacked(target)
+    sign.unlink()
+    assert order.wait().status == 0 and b"OWN" not in unpacked(target) and b"other" in unpacked(target)
 
 
 @slow
@@ -265,6 +327,25 @@ def test_replay_reads_offloaded_warcs(user, secret, tape):
     run = user.start("replay", user.collection, "--pywb", tool("wayback", "pywb"), "--port", port := free_port())
     until(lambda: listening(port) or run.status is not None)
     assert b"SECRET" in get(f"http://127.0.0.1:{port}/denmark/mp_/{secret}")[1]
+
+
+@slow
+@pytest.mark.parametrize("asked", [False, True])
+def test_replay_serves_replies_and_logs_only_if_asked_and_follows_the_warcs(user, world, secret, tape, asked):
+    program, port = tool("wayback", "pywb"), free_port()
+    run = user.start("replay", user.collection, "--pywb", program, "--port", port, *["--index-api"] * asked)
+    until(lambda: listening(port) or run.status is not None)
+
+    def status(url):
+        return get(f"http://127.0.0.1:{port}/denmark/id_/{url}")[0]
+
+    for start in ("https://api.x.com/", "metadata:"):
+        assert status(min(url for _, url in indexed(user.collection) if url.startswith(start))) == (
+            200 if asked else 503
+        )
+    user.run("offload", user.collection, tape)
+    user.crawl(page := world.page("https://avis.example/new", "<p>new"))
+    until(lambda: status(secret) == status(page) == 200)
 
 
 @pytest.mark.slow

@@ -2,9 +2,12 @@
 
 import os
 import random
+import re
 from functools import partial
 
 import pytest
+from donations import lines, save, status, tweet, x_download
+from donations import user as author
 from library import Library, files_with, indexed, picture, served, text_of, unpacked
 from test_crashes import die_at
 
@@ -124,3 +127,93 @@ def test_random_orders_restores_erasures_reindexes_and_kills(user, world, number
 
 def files_of(library):
     return [(library.root / name).read_bytes() for name in ("archive/theirs.warc.gz", "acl/access-rules.aclj")]
+
+
+class Donors:
+    """Posts of people who change their handles, each in a file of its own, and a download with a repost of each."""
+
+    def __init__(self, folder, draw):
+        self.posts = {}  # by id: the author's id and handle
+        self.files = {}  # by name: the ids of the posts that it has, or repeats
+        reposts = []
+        for id in range(101, 107):
+            who = draw.choice([6, 7, 8])
+            handle, date = f"u{who}{'ab'[id > 103]}q", f"{1910 + id}-01-01T10:00:00"
+            text = f"TEXT{id}Q" + " and more" * draw.choice([0, 5, 25])
+            self.posts[id] = who, handle
+            (folder / f"{id}.json").write_bytes(lines(status(id, text, author(who, handle), date)))
+            self.files[f"{id}.json"] = [id]
+            mention = {"screen_name": handle, "id_str": draw.choice([str(who), "-1"]), "indices": ["3", "8"]}
+            said = f"RT @{handle}: {text}"
+            reposts.append(
+                tweet(id + 100, said if len(said) <= 140 else f"{said[:139]}…", entities={"user_mentions": [mention]})
+            )
+        for half in (0, 1):
+            save(folder / f"{half}.zip", x_download([*reposts[half::2], tweet(half + 1, "own")]))
+            self.files[f"{half}.zip"] = list(self.posts)[half::2]
+
+    def subject(self, draw):
+        """A name, and the posts that it takes."""
+        id = draw.choice(sorted(self.posts))
+        who, handle = self.posts[id]
+        theirs = {each for each, (other, _) in self.posts.items() if other == who}
+        return draw.choice(
+            [(f"x timeline id:{who}", theirs), (f"x post {id}", {id}), (f"https://x.com/{handle}/status/{id}*", {id})]
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", range(int(os.environ.get("TOWNS", "6"))))
+def test_random_orders_on_a_set_that_imports_reposts_before_and_after_their_originals(user, number):
+    draw, folder = random.Random(number), user.folder / "set"
+    donors, library = Donors(user.folder, draw), Library(user.folder)
+    withdrawn, erased, held, met = {}, {}, set(), set()
+
+    def bring(name):
+        collection = folder / draw.choice("ab")
+        user.run("import", name, "-o", collection, *["--public"] * name.endswith(".zip"))
+        user.run("merge", collection, library.root, *["--index-api"] * (number % 2))
+        held.update(donors.files[name])
+        met.update(donors.files[name] if name.endswith(".json") else ())
+
+    def order(command, name, *options):
+        if draw.random() < 0.3:
+            killed = partial(die_at, draw.randrange(1, 200), draw.randrange(4))
+            user.start(command, folder, name, *options, prepare=killed).wait()
+        run = user.run(command, folder, name, *options, expect=None)
+        assert run.status in (0, 3), run.err
+        return run.out
+
+    def erase(name):
+        """And then, as it asks, each repost that has turned out to repeat what was erased."""
+        for repost in set(re.findall(r"It holds `(x post \d+)`", order("erase", name, "--reason", "r", "--yes"))):
+            order("erase", repost, "--reason", "r", "--yes")
+
+    files = draw.sample(sorted(donors.files), len(donors.files))
+    bring(files.pop())
+    for step in draw.sample([*files, "withdraw", "withdraw", "erase", "restore"], len(files) + 4):
+        name, posts = donors.subject(draw)
+        gone_for_good = set().union(*erased.values())
+        if step in donors.files:
+            bring(step)
+        elif step == "erase":
+            erase(name)
+            erased[name] = posts
+        elif step == "withdraw" and posts.isdisjoint(gone_for_good):
+            order("withdraw", name)
+            withdrawn[name] = posts
+        elif step == "restore" and (names := [n for n, each in withdrawn.items() if each.isdisjoint(gone_for_good)]):
+            order("restore", name := draw.choice(names))
+            del withdrawn[name]
+        user.run("run-due", folder, expect=None)
+        if user.run("status", folder, expect=None).status:
+            erase(*erased)
+            user.run("status", folder)
+        ordered, files_there = set().union(*withdrawn.values(), *erased.values()), unpacked(library.root)
+        shown = {id for id in donors.posts if f"TEXT{id}Q".encode() in files_there}
+        assert held - ordered <= shown and not shown & ordered & met, (step, name)
+        if markers := "|".join(f"TEXT{id}Q" for id in set().union(*erased.values()) & met):
+            assert files_with(markers.encode(), folder, library.root) == [], (step, name)
+    library.reindex()
+    text = text_of(served(library.root))
+    assert {id for id in donors.posts if f"TEXT{id}Q".encode() in text} == held - ordered

@@ -2,14 +2,20 @@
 
 import re
 import signal
+import sqlite3
+from contextlib import closing
 from itertools import permutations, product
 
 import pytest
-from donations import lines, status, tweet, x_download
+from donations import lines, mastodon_export, status, toot, tweet, x_download
 from donations import user as author
 from harness import Archivist, until
 from library import indexed, served, text_of, unpacked
+from socialcrawl_extractors.x.sandbox import post_url
 from test_import_formats import bring
+
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.words import digest
 
 pytestmark = pytest.mark.slow
 
@@ -367,3 +373,184 @@ def test_it_waits_for_a_collection_that_is_taken_out_of_the_set_meanwhile(user, 
     (user.folder / "out").rename(other.collection)
     user.run("run-due", folder)
     assert b"borrowed" not in unpacked(folder) and not list(folder.glob(".orders/erasing-*"))
+
+
+BORROWED = x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")])
+
+
+@pytest.mark.parametrize("name", ["x timeline id:6", "x post 2015"])
+@pytest.mark.parametrize("way", ["imported", "harvested"])
+def test_an_erasure_learns_the_handle_or_the_words_when_its_subject_is_met(user, world, name, way):
+    posts_by(user, ("hers", 7, "cy", 2014))
+    if way == "harvested":
+        bo = world.person("x", "bo")
+        post = world.post(bo, "borrowed", 90, tags=["t"])
+        name = post_url(post) if "post" in name else f"x timeline id:{bo.id}"
+    erase(user, name)
+    if way == "harvested":
+        user.crawl("x search #t")
+    else:
+        posts_by(user, ("borrowed", 6, "bo", 2015))
+    words = post.text + " #t" if way == "harvested" else "borrowed"
+    told = bring(user, "anna.zip", x_download([tweet(1, f"RT @bo: {words}"), tweet(2, "RT @di: own")]), "--public").err
+    assert b"borrowed" not in unpacked(user.collection) and "Could not tell" not in told
+    user.run("status", user.collection)
+
+
+@pytest.mark.parametrize("name", ["x timeline id:6", "x post 2015"])
+@pytest.mark.parametrize("decision", ["erase", "restore"])
+def test_a_repost_that_came_before_that_is_withdrawn_until_the_operator_decides(user, pair, name, decision):
+    folder, one, other = pair
+    posts_by(one, ("hers", 7, "cy", 2014))
+    erase(user, name, root=folder)
+    assert "Could not tell if any of 1 reposts" in bring(other, "anna.zip", BORROWED, "--public").err
+    posts_by(one, ("borrowed", 6, "bo", 2015))
+    assert other.texts() == ["own"]
+    user.run("run-due", folder, expect=None)
+    assert not is_shown(other) and "give `socialcrawl erase` again" in user.run("status", folder, expect=3).out
+    assert "`x post 1`" in erase(user, name, root=folder, expect=3)
+    user.run("rebuild", other.collection)
+    user.run(decision, folder, "x post 1", "--reason", "r", *["--yes"][: decision == "erase"])
+    assert is_shown(other) == (b"borrowed" in unpacked(folder)) == (decision == "restore")
+    user.run("status", folder)
+
+
+@pytest.mark.parametrize("name", ["x timeline id:6", "x post 2015"])
+def test_an_import_names_the_withdrawals_that_its_reposts_may_fall_under(user, name):
+    posts_by(user, ("hers", 7, "cy", 2014))
+    user.run("withdraw", user.collection, name)
+    assert f"{re.split('[ :]', name)[-1]}, since that is not held" in bring(user, "anna.zip", BORROWED, "--public").err
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase", "withdraw first"])
+@pytest.mark.parametrize("prefix", ["https://x.com/new*", "https://x.com/bo/status/20*"])
+def test_a_prefix_takes_what_another_collection_of_the_set_knows_to_be_under_it(user, pair, command, prefix):
+    folder, other, one = pair  # so the one that knows comes last
+    bring(other, "anna.zip", BORROWED, "--public")
+    posts_by(other, ("earlier", 6, "first", 1999))
+    if command == "withdraw first":
+        user.run("withdraw", folder, prefix)
+    posts_by(one, ("renamed", 6, "new", 2018))
+    posts_by(one, ("borrowed", 6, "bo", 2015))
+    if command == "withdraw first":
+        user.run("run-due", folder)
+    else:
+        assert "x.com/anna/status/1" in user.run("locate", folder, prefix).out
+        user.run(command, folder, prefix, "--reason", "asked", *["--yes"][: command == "erase"])
+    assert not is_shown(other) and ("earlier" in other.texts()) == ("status" in prefix)
+    user.run("status", folder)
+    if command == "erase":
+        assert b"borrowed" not in unpacked(folder)
+    else:
+        user.run("restore", folder, prefix)
+        assert is_shown(other) and "earlier" in other.texts()
+
+
+@pytest.mark.parametrize("names", [*permutations(["https://x.com/new*", "x timeline id:6"])])
+@pytest.mark.parametrize("restores", [*permutations(["https://x.com/new*", "x timeline id:6"])])
+def test_that_and_an_order_of_its_own_each_outlast_the_other(user, pair, names, restores):
+    folder, one, other = pair
+    posts_by(one, ("renamed", 6, "new", 2018))
+    posts_by(other, ("earlier", 6, "first", 1999), ("hers", 7, "cy", 2014))
+    for name in names:
+        user.run("withdraw", folder if "*" in name else other.collection, name)
+    for name in restores:
+        assert other.texts() == ["hers"] and b"earlier" not in text_of(served(other.collection))
+        user.run("restore", folder if "*" in name else other.collection, name)
+    assert len(other.texts()) == 2
+
+
+def test_a_handle_that_is_met_in_one_collection_takes_that_account_in_the_others(user, pair):
+    folder, one, other = pair
+    posts_by(other, ("earlier", 6, "first", 1999), ("hers", 7, "cy", 2014))
+    user.run("withdraw", folder, "@new")
+    posts_by(one, ("renamed", 6, "new", 2018))
+    assert other.texts() == ["hers"]
+    user.run("restore", folder, "@new")
+    assert len(other.texts()) == 2
+
+
+@pytest.mark.parametrize("name", ["x timeline id:6", "x post 2015", "https://x.com/new*"])
+def test_a_repost_in_doubt_can_be_restored_alone_and_another_order_still_takes_it(user, reposted, name):
+    posts_by(user, ("borrowed", 6, "bo", 2015), ("borrowed", 6, "new", 2018), ("seven", 7, "bo", 2020))
+    if "*" in name:  # or the words would leave no doubt
+        bring(user, "more.zip", x_download([tweet(4, "RT @bo: other words")]), "--public")
+    repost = "x post 4" if "*" in name else "x post 1"
+    assert f"`{repost}`" in user.run("withdraw", user.collection, name, expect=3).out
+    user.run("restore", user.collection, repost)
+    user.run("rebuild", user.collection)
+    shown = f"https://x.com/anna/status/{repost[-1]}"
+    assert shown in {row["url"] for row in user.posts()} & {url for _, url in indexed(user.collection)}
+    user.run("withdraw", user.collection, "x timeline id:7", expect=3)
+    assert shown not in {row["url"] for row in user.posts()}
+
+
+def test_a_prefix_over_a_handle_does_not_erase_a_repost_that_it_says_it_only_withdraws(user, reposted):
+    posts_by(user, ("six", 6, "bo", 2015), ("renamed", 7, "new", 2018))
+    posts_by(user, ("seven", 7, "bo", 2012))
+    assert "`x post 1`" in erase(user, "https://x.com/bo*", expect=3)
+    assert b"borrowed" in unpacked(user.collection) and not is_shown(user)
+
+
+def test_an_id_is_not_taken_for_a_handle_of_digits(user):
+    posts_by(user, ("borrowed", 16, "bo", 2015), ("borrowed", 16, "bo", 2016), ("digits", 7, "6", 2017))
+    mention = {"entities": {"user_mentions": [{"screen_name": "bo", "id_str": "16", "indices": ["3", "6"]}]}}
+    bring(user, "anna.zip", x_download([tweet(1, "RT @bo: borrowed", **mention)]), "--public")
+    assert "`x post 1`" in erase(user, "x post 2015", "x timeline id:7", expect=3)
+    assert "/anna/status/1" in str(unpacked(user.collection / "withheld"))
+
+
+def kept_digests(user):
+    return {each for event in Collection(user.collection).events("erase") for each in event.get("reposted", ())}
+
+
+def test_what_remains_of_an_erased_text_confirms_no_short_start_of_it(user):
+    text = "".join(f"word{number:03} " for number in range(20)).strip()
+    posts_by(user, (text, 6, "bo", 2015))
+    erase(user, "x post 2015")
+    kept, files = kept_digests(user), unpacked(user.collection)
+
+    def is_confirmed(start):
+        guesses = {digest(f"x {form} {start}") for form in ("whole", "post", "repost")}
+        return any(digest(f"6 {guess}") in kept or guess.encode() in files for guess in guesses)
+
+    assert [length for length in range(len(text) + 1) if is_confirmed(text[:length])] == [56, 104, len(text)]
+
+
+def test_nothing_remains_of_it_on_a_platform_that_has_no_such_reposts(user):
+    bring(user, "anna.zip", mastodon_export([toot(1, LONG), toot(2, "own")]), "--public")
+    erase(user, "https://social.example/@anna/1")
+    assert user.texts() == ["own"] and not kept_digests(user)
+
+
+def test_an_erasure_leaves_a_held_repost_that_differs_only_beyond_what_it_keeps(user):
+    posts_by(user, (LONG, 6, "bo", 2015))
+    bring(user, "anna.zip", x_download([tweet(1, f"RT @bo: {LONG[:108]}but another end here…")]), "--public")
+    erase(user, "x post 2015")
+    assert is_shown(user)
+
+
+def test_a_reply_that_is_cut_after_many_names_is_left_out_after_the_erasure(user):
+    posts_by(user, (LONG, 6, "bo", 2015))
+    erase(user, "x post 2015")
+    bring(
+        user, "anna.zip", x_download([tweet(1, f"RT @bo: {'@someone ' * 11}{LONG[:32]}…"), tweet(3, "own")]), "--public"
+    )
+    assert b"borrowed" not in unpacked(user.collection)
+
+
+def test_a_catalog_of_format_2_still_lists_such_reposts(user, reposted):
+    with closing(sqlite3.connect(user.collection / "state/catalog/catalog.sqlite")) as db:
+        db.executescript("DELETE FROM needs WHERE name = 'vague repost'; PRAGMA user_version=2")
+    user.run("withdraw", user.collection, "https://x.com/bo/*")
+    assert not is_shown(user)
+
+
+@pytest.mark.parametrize("more", [{}, WITH_ID])
+def test_an_erased_prefix_keeps_out_later_reposts_of_a_handle_under_it(user, more):
+    posts_by(user, ("hers", 7, "cy", 2014))
+    erase(user, "https://x.com/bo/*")
+    files = x_download([tweet(1, "RT @bo: borrowed", **more), tweet(3, "own")])
+    assert "would take 1 posts" in bring(user, "anna.zip", files, "--public", "--dry-run").out
+    bring(user, "anna.zip", files, "--public")
+    assert b"borrowed" not in unpacked(user.collection)

@@ -248,8 +248,8 @@ def test_a_commit_that_mongodb_cuts_off_in_the_middle_of_a_read_is_made_again(tm
 
 def test_a_scan_for_texts_finds_each_document_that_has_one(store):
     names = ["Anna_B", 'say "hi"', "back\\slash", "100%", "ÆRØ", "a.b+(c", "x" * 70_000 + "large", "other"]
-    store.transact(lambda: store.put(QUEUES, [Queue(str(n), name, [1]) for n, name in enumerate(names)]))
+    store.transact(lambda: store.put(QUEUES, list(map(queue, names))))
     for name, group in itertools.product(names[:-1], [(), ("state", "ready")]):
         found = [each.name for each in store.containing(QUEUES, [name[-8:].lower(), "absent"], *group)]
-        assert str(names.index(name)) in found and ("7" in found) == (not name.isascii())
+        assert name in found and ("other" in found) == (not name.isascii())
     assert not list(store.containing(QUEUES, []))

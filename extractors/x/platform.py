@@ -95,7 +95,7 @@ class X(Platform):
     name = addresses.NAME
     also_called = ("twitter", "x/twitter", "twitter/x")
     credentials = (BEARER, *OAUTH1)
-    takes_bare_handles = True
+    takes_bare_handles = reposts_by_words = True
     unknowable = (
         "X's ordinary search reaches back only 7 days.",
         "Reposts that match a search of X: it has left them out since 2026-05-04, also where it fills a stream's break.",

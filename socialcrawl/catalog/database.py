@@ -57,6 +57,11 @@ MIGRATIONS = (
     CREATE TABLE stale_places (listing INTEGER, place TEXT, PRIMARY KEY (listing, place)) WITHOUT ROWID;
     """,
     "ALTER TABLE observations ADD COLUMN collected TEXT;",
+    # Posts that need a digest of words or a bare handle: all vague reposts, and some that only mention one.
+    """
+    INSERT OR IGNORE INTO needs SELECT 'vague repost', post FROM needs
+        WHERE (length(name) = 32 AND name NOT GLOB '*[^0-9a-f]*') OR name GLOB 'account * @*';
+    """,
 )
 
 

@@ -4,17 +4,19 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import accumulate, islice
 from pathlib import Path
 
 from socialcrawl.catalog.backfill import backfill
 from socialcrawl.catalog.database import FOLDER, MIGRATIONS, DamagedCatalog, Database
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.schema.history import SENDERS, Sender
+from socialcrawl.schema.history import OUTBOX, SENDERS, Sender
 from socialcrawl.schema.tables import POSTS
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import is_writable
 
 _PARCELS = 10  # that are read together
+_FEW = 2000  # posts, which are filed and given their views in a few seconds
 
 
 @contextmanager
@@ -47,13 +49,30 @@ def writing(opened: OpenCollection, is_searchable: bool = True) -> Iterator[Data
         yield database
 
 
-def is_being_written(opened: OpenCollection, wait: bool = False) -> bool:
-    """By another process, as when a harvest closes. With `wait`, it no longer is."""
-    if not has_posts(opened):
+@contextmanager
+def reading_at_once(opened: OpenCollection) -> Iterator[Database | None]:
+    """The catalog as it is, if there is a backlog. Then there may be none yet."""
+    if not has_backlog(opened):
+        with reading(opened) as database:
+            yield database
+        return
+    with closing(Database(opened.collection.state)) as database:
+        yield database if _is_of_this_store(opened, database) else None
+
+
+def has_backlog(opened: OpenCollection) -> bool:
+    """The catalog and the views may take long to be up to date. A harvest leaves both until it closes."""
+    if not (has_posts(opened) and is_writable(opened.collection.state)):
         return False
-    with closing(Database(opened.collection.state)) as database, suppress(BlockingIOError), database.locked(wait):
-        return False
-    return True
+    with closing(Database(opened.collection.state)) as database, suppress(BlockingIOError), database.locked(wait=False):
+        if not _is_of_this_store(opened, database):
+            return next(islice(opened.store.scan(POSTS), _FEW, None), None) is not None
+        keys = (sender.parcel_key(n) for sender, first in _untaken(opened, database) for n in range(first, sender.sent))
+        parcels = (each for batch in batched(keys, _PARCELS) for each in opened.store.get_many(OUTBOX, batch))
+        is_unfiled = any(count > _FEW for count in accumulate(len(each.posts) + len(each.entries) for each in parcels))
+        lacks_views = bool(database.rows("SELECT 1 FROM stale_posts LIMIT 1 OFFSET ?", _FEW))
+        return is_unfiled or (lacks_views and opened.plugins.settings.warc.views)
+    return True  # another process is writing them
 
 
 def has_posts(opened: OpenCollection) -> bool:

@@ -10,7 +10,7 @@ from socialcrawl.catalog.fates import Fate, Fates
 from socialcrawl.catalog.versions import account_at, profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import handle_key, included_subjects, subject_name
-from socialcrawl.collection.words import repeated_words
+from socialcrawl.collection.words import is_vague, repeated_words
 from socialcrawl.plugin.model import Mention, Post, PostLink, Ref
 from socialcrawl.schema.history import PROFILES
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -20,6 +20,7 @@ from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import urls
 
 BY_DAY = "day"
+VAGUE = "vague repost"  # among the needs of each, so that they can be listed
 
 
 class Tie(Struct, array_like=True, frozen=True, gc=False):
@@ -142,7 +143,7 @@ class Filer:
         inside = self._related(filed, post.repost_of or post.quote_of)
         if post.repost_author:
             filed.needs.add(subject_name(mention_key(held.platform, post.repost_author)))
-            filed.needs.update(repeated_words(held.platform, post))
+            filed.needs.update(repeated_words(held.platform, post), [VAGUE] if is_vague(post) else ())
         filed.needs.update(map(subject_name, included_subjects(held.platform, post)))
         if not filed.shown:
             return filed

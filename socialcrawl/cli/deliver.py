@@ -157,28 +157,27 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     from socialcrawl.util.files import is_writable
     from socialcrawl.warc.verify import verify
 
-    for settings in (path / "socialcrawl.toml" for path in paths):
-        if settings.is_file():
-            section = read_settings(settings)[1].get("warc", {})
-            sources = section.get("dedupe_against", []) if isinstance(section, dict) else None
-            sources = [sources] if isinstance(sources, str) else sources
-            if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
-                raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
-            against += tuple(sources)
+    collections: dict[Path, Collection] = {}
+    for root in (root for path in paths for root in Collection.roots_in(path)):
+        section = read_settings(settings := root / "socialcrawl.toml")[1].get("warc", {})
+        sources = section.get("dedupe_against", []) if isinstance(section, dict) else None
+        sources = [sources] if isinstance(sources, str) else sources
+        if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
+            raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
+        against += tuple(sources)
+        with suppress(SocialcrawlError):  # a damaged description is one finding among the others
+            collections[root.resolve()] = Collection(root)
     with ExitStack() as stack:
-        for root in sorted({path.resolve() for path in paths}):
-            with suppress(SocialcrawlError):  # a damaged description is one finding among the others
-                if (collection := Collection(root)).running_stream() and is_writable(collection.state):
-                    stack.enter_context(collection.files_held())
-        folders = (folder for path in paths for folder in (path, *sorted(path.glob("*/"))))  # a set's collections too
-        roots, blanked = [folder for folder in folders if (folder / "socialcrawl.toml").is_file()], set()
-        for root in roots:
-            with suppress(SocialcrawlError):  # damaged records are among the findings
-                blanked |= access_copies(Collection(root))
+        blanked: set[Path] = set()
+        for _, collection in sorted(collections.items()):
+            if collection.running_stream() and is_writable(collection.state):
+                stack.enter_context(collection.files_held())
+            with suppress(SocialcrawlError):  # so are damaged records
+                blanked |= access_copies(collection)
         findings = verify(paths, against, blanked)
-        for root in roots:
+        for collection in collections.values():
             with suppress(SocialcrawlError):
-                for told in chain(unfinished(Collection(root)), check_targets(Collection(root), findings.checked)):
+                for told in chain(unfinished(collection), check_targets(collection, findings.checked)):
                     (findings.dangling if told.undone else findings.notes).append(told.text)
     for line in (*findings.problems, *findings.notes):
         show(line)
@@ -191,8 +190,9 @@ def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
 @click.option("--port", default=8080, show_default=True, type=click.IntRange(1, 65535))
 @options.pywb
 @click.option("--set-up", is_flag=True, help="Only install pywb, if there is none, without asking.")
+@click.option("--index-api", is_flag=True, help="Also serve the API and metadata WARCs. They hold bystanders.")
 @options.store
-def replay(collection: Path, port: int, pywb: str | None, set_up: bool, store: str | None) -> None:
+def replay(collection: Path, port: int, pywb: str | None, set_up: bool, index_api: bool, store: str | None) -> None:
     """Serve COLLECTION with pywb, bound to loopback, until Ctrl-C. If there is no pywb, it offers to install one."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.publish.replay import make_ready, serve
@@ -202,4 +202,4 @@ def replay(collection: Path, port: int, pywb: str | None, set_up: bool, store: s
         show(f"pywb is ready: {options.pywb_program(pywb, agreed=True)}")
         return
     make_ready(source, store)
-    sys.exit(serve(source, port, options.pywb_program(pywb)))
+    sys.exit(serve(source, port, options.pywb_program(pywb), index_api))

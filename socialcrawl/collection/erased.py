@@ -1,9 +1,10 @@
 """What has been erased. Only digests are kept: they tell whether a name is one of them, and give none away."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from socialcrawl.collection.subjects import (
@@ -16,7 +17,7 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
-from socialcrawl.collection.words import repeated_words, reposted_author
+from socialcrawl.collection.words import digest, repeated_words, reposted_author, said_by
 from socialcrawl.plugin.model import Account, Post, Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.target import WEB, CallTarget, Target
@@ -27,12 +28,8 @@ URL = "https://erased.invalid/"
 _ANY = "*"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
-
-
 def _of_subject(subject: Subject) -> str:
-    return _digest(f"page {page_identity(subject.url)}" if isinstance(subject, PageKey) else subject_name(subject))
+    return digest(f"page {page_identity(subject.url)}" if isinstance(subject, PageKey) else subject_name(subject))
 
 
 class Erasure(Struct, omit_defaults=True):
@@ -45,25 +42,33 @@ class Erasure(Struct, omit_defaults=True):
     platforms: list[str] = []  # whose replies may hold it; "*" for any
     reposted: list[str] = []  # all its handles, and its words, by which a repost may be known
     spared: list[str] = []  # reposts that were held, and may be of another's all the same
+    unmet: dict[str, str] = {}  # subjects of which no handle or words were known, each as "KIND PLATFORM"
+    met: list[str] = []  # those of an earlier erasure whose handle or words this one adds
 
     @classmethod
     def of(
         cls,
-        subjects: Iterable[Subject],
-        names: Iterable[AccountKey],
-        urls: Iterable[str],
-        reposted: Iterable[str],
-        spared: Iterable[PostKey],
+        subjects: Iterable[Subject] = (),
+        names: Iterable[AccountKey] = (),
+        urls: Iterable[str] = (),
+        reposted: Iterable[str] = (),
+        spared: Iterable[PostKey] = (),
+        unmet: Iterable[Subject] = (),
     ) -> "Erasure":
         subjects = list(subjects)
         return cls(
             sorted(set(map(_of_subject, subjects))),
-            sorted({*map(_of_subject, names), *map(_digest, urls)}),
+            sorted({*map(_of_subject, names), *map(digest, urls)}),
             sorted({len(each.surt) for each in subjects if isinstance(each, PrefixKey)}),
             sorted({each.platform if isinstance(each, PostKey | AccountKey) else _ANY for each in subjects}),
-            sorted(map(_digest, reposted)),
+            sorted(map(digest, reposted)),
             sorted(map(_of_subject, spared)),
+            {_of_subject(each): " ".join(subject_name(each).split()[:2]) for each in unmet},
         )
+
+    @property
+    def event(self) -> dict[str, Any]:
+        return {"event": "erase", **msgspec.to_builtins(self)}
 
 
 class Erased:
@@ -74,6 +79,7 @@ class Erased:
         self._platforms: set[str] = set()
         self._reposted: set[str] = set()
         self._spared: set[str] = set()
+        self.unmet: dict[str, str] = {}
         self.events: list[dict[str, Any]] = []
         for erasure in erasures:
             self.add(erasure)
@@ -85,6 +91,8 @@ class Erased:
         self._platforms.update(erasure.platforms)
         self._reposted.update(erasure.reposted)
         self._spared.update(erasure.spared)
+        known = {*erasure.met, *erasure.subjects}
+        self.unmet = {name: kind for name, kind in self.unmet.items() if name not in known} | erasure.unmet
 
     def __bool__(self) -> bool:
         return bool(self._subjects)
@@ -95,14 +103,32 @@ class Erased:
     def that_took(self, subjects: Iterable[Subject]) -> list[dict[str, Any]]:
         """The events of those erasures."""
         subjects = list(subjects)
-        digests = {*map(_of_subject, subjects), *(_digest(each.url) for each in subjects if isinstance(each, PageKey))}
+        digests = {*map(_of_subject, subjects), *(digest(each.url) for each in subjects if isinstance(each, PageKey))}
         return [event for event in self.events if digests & {*event["subjects"], *event.get("names", ())}]
+
+    def is_unmet(self, subject: Subject) -> bool:
+        return _of_subject(subject) in self.unmet
+
+    def add_reposted(self, subject: Subject, names: Iterable[str]) -> Erasure | None:
+        """Gives what is to go on record, if any of these handles and words of the subject is new."""
+        if not (new := sorted(set(map(digest, names)) - self._reposted)):
+            return None
+        self.add(more := Erasure(reposted=new, met=[_of_subject(subject)]))
+        return more
+
+    def first_of(self, keys: Iterable[Subject], address: str) -> Subject | None:
+        """The one of these that was erased, or else the page or prefix that takes in the address."""
+        url = clean(address) if _ANY in self._platforms else None
+        return next(filter(self.__contains__, chain(keys, self._over(url) if url else ())), None)
+
+    def _over(self, url: str) -> Iterator[Subject]:
+        yield PageKey(url)
+        for surt in surts_of(url) if self._prefix_lengths else ():
+            yield from (PrefixKey(surt[:length]) for length in self._prefix_lengths)
 
     def covers(self, url: str) -> bool:
         """A page or a prefix that was erased takes in this clean URL."""
-        if not (self._subjects and url):
-            return False
-        return PageKey(url) in self or any(map(self.covers_surt, surts_of(url) if self._prefix_lengths else ()))
+        return bool(self._subjects and url) and any(each in self for each in self._over(url))
 
     def covers_surt(self, surt: str) -> bool:
         return any(PrefixKey(surt[:length]) in self for length in self._prefix_lengths)
@@ -111,7 +137,7 @@ class Erased:
         return platform in self._platforms or _ANY in self._platforms
 
     def has_url(self, url: str) -> bool:
-        return bool(self._subjects) and (url == URL or _digest(url) in self._names or self.covers(url))
+        return bool(self._subjects) and (url == URL or digest(url) in self._names or self.covers(url))
 
     def has_account(self, platform: str, name: str) -> bool:
         """By its id, its handle, or the value that asks for its timeline."""
@@ -127,33 +153,29 @@ class Erased:
         return name == NAME or PostKey(platform, name) in self
 
     def takes_post(self, platform: str, post: Post) -> bool:
-        if not self._subjects:
-            return False
-        names = (*subjects_of(platform, post), *names_of(platform, post))
-        return (
-            any(name in self for name in names) or self._covers_address(post.url) or self._takes_repost(platform, post)
-        )
+        return bool(self._subjects) and (self.names_post(platform, post) or self._takes_repost(platform, post))
+
+    def names_post(self, platform: str, post: Post) -> bool:
+        """It goes by what the order has named, and not by a handle or words that may be another's too."""
+        return self.first_of((*subjects_of(platform, post), *names_of(platform, post)), post.url) is not None
 
     def _takes_repost(self, platform: str, post: Post) -> bool:
         if not (author := post.repost_author) or _of_subject(PostKey(platform, post.id)) in self._spared:
             return False
-        if any(
-            _digest(f"{reposted_author(post)} {words}") in self._reposted for words in repeated_words(platform, post)
-        ):
-            return True
-        is_known = _digest(str(handle_key(platform, author.handle))) in self._reposted
-        return not author.id and (is_known or self.has_account(platform, author.handle))
+        is_known = digest(str(AccountKey(platform, reposted_author(post)))) in self._reposted
+        is_asked_for = not author.id and self.has_account(platform, author.handle)
+        return is_known or is_asked_for or self.has_words_of(platform, post)
+
+    def has_words_of(self, platform: str, repost: Post) -> bool:
+        said = said_by([reposted_author(repost)], repeated_words(platform, repost, lasting=True))
+        return not self._reposted.isdisjoint(map(digest, said))
 
     def takes_account(self, platform: str, account: Account) -> bool:
         names = (
             AccountKey(platform, account.id),
             *(handle_key(platform, name) for name in (account.handle, account.id)),
         )
-        return bool(self._subjects) and (any(name in self for name in names) or self._covers_address(account.url))
-
-    def _covers_address(self, address: str) -> bool:
-        url = clean(address)
-        return url is not None and self.covers(url)
+        return self.first_of(names, account.url) is not None
 
     def has_ref(self, ref: Ref) -> bool:
         """Whether a seed or a call asks for nothing but what was erased."""

@@ -92,8 +92,12 @@ class Collection:
     @classmethod
     def all_in(cls, root: Path) -> list["Collection"]:
         """A collection, or those of a set."""
-        members = [] if (root / "socialcrawl.toml").exists() else sorted(root.glob("*/socialcrawl.toml"))
-        return [cls(path.parent) for path in members] or [cls.existing(root)]
+        return [cls.existing(each) for each in cls.roots_in(root) or [root]]
+
+    @staticmethod
+    def roots_in(path: Path) -> list[Path]:
+        is_collection = (path / "socialcrawl.toml").exists()
+        return [path] if is_collection else [each.parent for each in sorted(path.glob("*/socialcrawl.toml"))]
 
     def localised(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Settings that name our own copy of a file, wherever the folder now is."""

@@ -30,7 +30,7 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 
 EMBARGO_ENDED = "the embargo ended"
-REPOST_NAMES = ("handles", "words", "authors", "posted")  # the fields of an order by which its reposts are known
+REPOST_NAMES = ("handles", "words", "lasting_words", "authors", "posted")  # the fields by which reposts are known
 FURTHER = "further"  # the field of an event that only adds to those
 
 
@@ -41,6 +41,7 @@ class Withdrawal(Struct):
     versions: list[str] = []  # the ids that a post has had through its edits
     handles: list[str] = []  # that an account has had, since a repost may give no more than that
     words: list[str] = []  # digests of a post's, since a repost may not name its original
+    lasting_words: list[str] = []  # the fewer that an erasure keeps
     authors: list[str] = []  # the id and the @handles by which such a repost may name the post's author
     posted: list[str] = []  # when its versions were. No repost is older
     spared: list[str] = []  # reposts that it does not take by a handle or by words, as they may be of another's
@@ -58,6 +59,11 @@ class Withdrawal(Struct):
         """Under an order that was given on itself, before it was held."""
         kind = "account " if isinstance(self.subject, AccountKey) else "post "
         return self.under.startswith(kind) and not self.is_repost
+
+    @property
+    def is_unmet(self) -> bool:
+        """No handle or words of it are known, by which a repost could be told."""
+        return self.unheld and isinstance(self.subject, PostKey | AccountKey) and not (self.handles or self.authors)
 
     def add_names(self, names: Mapping[str, Iterable[str]]) -> None:
         for field in REPOST_NAMES:
@@ -95,6 +101,7 @@ class Withdrawals:
         self._orders: list[tuple[list[Subject], float]] = []
         self._withdrawn_at: dict[Subject, float] = {}
         self._once_under: dict[Subject, str] = {}  # those that met an order on their name, and now have their own
+        self._members: dict[Subject, dict[str, Withdrawal]] = {}  # that the set has found, by the order over each
         own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
         self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
         for event in (*own, *self.unrecorded):
@@ -119,7 +126,7 @@ class Withdrawals:
             self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
         elif event["event"] == "erase":
             self.erased.add(msgspec.convert(event, Erasure))
-            self.erased.events.append(event)
+            self.erased.events += [event] if "subjects" in event else []  # others only add to one
             self.has_new_erasure |= not event.get("is_carried_out")
         elif FURTHER in event:
             self._add_to_order(event)
@@ -131,12 +138,22 @@ class Withdrawals:
     def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
             order.add_names(event[FURTHER])
+            order.spared = [*order.spared, *event[FURTHER].get("spared", ())]
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
 
     def _withdraw(self, event: Event) -> list[Subject]:
         subject = read_subject(event["subject"])
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
+        if new.under and new.set_order:
+            if any(
+                subject_name(each.subject) == new.under and each.subject not in self.standing for each in self.restores
+            ):
+                return []  # an embargo that had ended here before the news came
+            self._members.setdefault(subject, {})[new.under] = new
+            if subject in self.standing:
+                self.standing[subject].add_names(msgspec.structs.asdict(new))
+                return [subject]
         if before := self.standing.pop(subject, None):
             new.urls = sorted({*before.urls, *new.urls})
             new.add_names(msgspec.structs.asdict(before))
@@ -151,12 +168,17 @@ class Withdrawals:
     def _restore(self, event: Event) -> list[Subject]:
         members = (each.subject for each in self.standing.values() if each.under == event["subject"])
         subjects = [each for each in (read_subject(event["subject"]), *members) if each in self.standing]
+        for found in self._members.values():
+            found.pop(event["subject"], None)
         for subject in subjects:
-            del self.standing[subject]
+            lifted = self.standing.pop(subject)
             self._once_under = {
                 key: name for key, name in self._once_under.items() if subject not in (key, read_subject(name))
             }
             self.restores.append(Restore(subject, self._withdrawn_at.pop(subject, event["at"])))
+            if other := next(iter(self._members.get(subject, {}).values()), None):
+                other.add_names(msgspec.structs.asdict(lifted))
+                self.standing[subject], self._withdrawn_at[subject] = other, self.restores.pop().withdrawn_at
         return subjects
 
     def _index(self) -> None:
@@ -172,13 +194,13 @@ class Withdrawals:
         self.on_platforms = {subject for subject in self.standing if isinstance(subject, PostKey | AccountKey)}
         posts = ((key, each) for key, each in self.standing.items() if isinstance(key, PostKey))
         self.on_platforms.update(PostKey(key.platform, id) for key, each in posts for id in each.versions)
-        accounts = ((key, each) for key, each in self.standing.items() if isinstance(key, AccountKey))
-        self.by_handle = {handle_key(key.platform, name): each for key, each in accounts for name in each.handles}
+        self.by_handle: dict[AccountKey, list[Withdrawal]] = {}
         self.by_words: dict[str, list[Withdrawal]] = {}
-        for each in self.standing.values():
+        for key, each in self.standing.items():
+            for handle in (handle_key(key.platform, name) for name in each.handles if isinstance(key, AccountKey)):
+                self.by_handle.setdefault(handle, []).append(each)
             for words in each.words:
                 self.by_words.setdefault(words, []).append(each)
-        self.spared = {PostKey.read(key) for each in self.standing.values() for key in each.spared}
         bound = {each.under for each in self.standing.values() if each.is_under_its_name}
         bound.update(self._once_under.values())
         unheld = (subject for subject, each in self.standing.items() if each.unheld)
@@ -233,22 +255,24 @@ class Withdrawals:
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
         """For a repost that gives only its author's handle or its original's words, or an order that gives a handle."""
-        if not (author := post.repost_author) or PostKey(platform, post.id) in self.spared:
+        if not (author := post.repost_author):
             return None
-        order = self.by_handle.get(handle_key(platform, author.handle))
-        if order and (not author.id or order.subject in self.names):
-            return order
-        return self.order_on_words(platform, post)
+        by_handle = self.by_handle.get(handle_key(platform, author.handle), ())
+        found = [each for each in by_handle if not author.id or each.subject in self.names]
+        found += self.orders_on_words(platform, post)
+        return next((each for each in found if not self.spares(each, PostKey(platform, post.id))), None)
+
+    def spares(self, order: Withdrawal, repost: PostKey) -> bool:
+        over = self.standing.get(read_subject(order.under), order) if order.under else order
+        return str(repost) in (*order.spared, *over.spared)
 
     def with_its_words(self, platform: str, repost: Post) -> list[Withdrawal]:
         """The orders on earlier posts that have them, whoever their author is."""
         words = sorted(repeated_words(platform, repost)) if self.by_words else ()
         return [order for each in words for order in self.by_words.get(each, ()) if order.is_older_than(repost)]
 
-    def order_on_words(self, platform: str, repost: Post) -> Withdrawal | None:
-        return next(
-            (each for each in self.with_its_words(platform, repost) if reposted_author(repost) in each.authors), None
-        )
+    def orders_on_words(self, platform: str, repost: Post) -> list[Withdrawal]:
+        return [each for each in self.with_its_words(platform, repost) if reposted_author(repost) in each.authors]
 
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:
@@ -264,6 +288,11 @@ class Withdrawals:
         is_erased = self.erased.has_account(platform, mention.id or mention.handle)
         is_erased |= handle_key(platform, mention.handle) in self.erased  # before it was held, so no id is known
         return AccountKey(platform, mention.id) in self.standing or is_named or is_erased
+
+
+def record_for(collection: Collection, own: Iterable[Event], of_set: list[Event]) -> None:
+    """What a collection has found out about its set's orders binds the others too."""
+    orders.record(collection, [*own, *(orders.record_in_set(collection.root.parent, of_set) if of_set else ())])
 
 
 def up_to_date(collection: Collection) -> Withdrawals:

@@ -42,6 +42,7 @@ class GuardedPlatform(Guarded[Platform]):
         self.links_are_pages, self.has_comments = platform.links_are_pages, platform.has_comments
         self.signs = cls.unsigned is not Platform.unsigned
         self.counts_reposts, self.undated_edits = platform.counts_reposts, platform.undated_edits
+        self.reposts_by_words = platform.reposts_by_words
         self.redacts = cls.redact is not Platform.redact
         self.charges = any(endpoint.price for endpoint in self.endpoints.values())
         self._credentials = [env.get(name, "") for name in self.credentials]

@@ -126,6 +126,8 @@ class Committer:
         erased = session.current_withdrawals().erased
         for capture in captures:
             if capture.added is None:
+                if erased:
+                    session.learn_of_erased(capture.job.target.platform, capture.all_pages)
                 _prepare(session.plugins, erased, capture)
         everything = [each for capture in captures for each in capture.with_others()]
         session.retry_until_writable(lambda: self.archive.look_up(everything, self._external))

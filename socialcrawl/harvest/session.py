@@ -10,11 +10,13 @@ from functools import partial
 from typing import TypeVar
 
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection import later_names
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.harvest.presence import Presence
+from socialcrawl.plugin.model import Page
 from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
 from socialcrawl.schema.tally import FAULTS
 from socialcrawl.store import Store, StoreUnavailable
@@ -74,6 +76,10 @@ class Session:
             if size != self._events_read or time.time() > self.opened.withdrawals.next_end:
                 self._events_read, self.opened.withdrawals = size, Withdrawals(self.collection)
         return self.opened.withdrawals
+
+    def learn_of_erased(self, platform: str, pages: Sequence[Page]) -> None:
+        if erased := self.current_withdrawals().erased:
+            later_names.learn(self.collection, erased, self.plugins.platforms.get(platform), pages)
 
     def commit(self, work: Callable[[Intake], R]) -> R:
         """Run `work` in a transaction, waiting out a full disk or a lost database."""

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -21,7 +21,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.rebuild_damage import Damage, accept
 from socialcrawl.maintenance.rebuild_replay import Progress, Replay
 from socialcrawl.maintenance.rebuild_shared import SharedStore
-from socialcrawl.publish.enforcing import enforce_here
+from socialcrawl.publish.enforcing import enforce_here, sole_turn
 from socialcrawl.schema import tables
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import PostKey, payload_key
@@ -57,13 +57,7 @@ def rebuild(
 ) -> Rebuilt:
     """The old store is set aside only once the new one is whole. `gathered`: no other machine has any more WARCs."""
     log_to(collection.diagnostic_log)
-    return rebuild_in_turn(collection, say, accept_loss, store_url, gathered, _turn(collection))
-
-
-@contextmanager
-def _turn(collection: Collection) -> Iterator[None]:
-    with collection.locked("rebuild"), collection.files_held():
-        yield
+    return rebuild_in_turn(collection, say, accept_loss, store_url, gathered, sole_turn(collection, "rebuild"))
 
 
 def rebuild_in_turn(

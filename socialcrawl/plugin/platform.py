@@ -175,6 +175,7 @@ class Platform(ABC):
     has_opt_out: ClassVar[bool] = False  # if so, a discovered account's profile is read before its posts
     domain_handles: ClassVar[bool] = False  # handles end in a domain name, which says where they belong
     counts_reposts: ClassVar[bool] = True  # in Account.post_count
+    reposts_by_words: ClassVar[bool] = False  # a repost in an imported file may repeat words and name no original
     undated_edits: ClassVar[bool] = False  # so other media or links in a post that is held tell of an edit
     federated: ClassVar[bool] = False  # any host may run it, so a URL may only look like its own
     takes_bare_handles: ClassVar[bool] = False  # @name is its own where `seeds.platform` is not set

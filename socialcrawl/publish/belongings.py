@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 
 from socialcrawl.catalog.database import Database
-from socialcrawl.catalog.feed import has_posts, reading
+from socialcrawl.catalog.feed import has_posts, reading, reading_at_once
 from socialcrawl.catalog.filing import link_url, media_urls
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import profile_versions
@@ -48,7 +48,7 @@ def key_start(prefix: PrefixKey) -> str:
 
 class Belongings:
     def __init__(self, opened: OpenCollection, withdrawals: Withdrawals | None = None, wait: bool = True) -> None:
-        """If it is not to `wait` for the catalog, it may miss that a new post has a share in a file."""
+        """If it is not to `wait`, it may miss that a new post has a share in a file, and leaves out a page's media."""
         self._opened, self._wait = opened, wait
         self._withdrawals = opened.withdrawals if withdrawals is None else withdrawals
         self._store = opened.store
@@ -72,6 +72,12 @@ class Belongings:
         if is_new and (pages := self._web_pages_of(subject, posts)):
             found |= pages | self._own_embeds(pages, subject)
         return found
+
+    def has_pages(self, subject: Subject) -> bool:
+        """Then it may take long to tell which of their media are its own."""
+        if isinstance(subject, PageKey | PrefixKey):
+            return bool(self.captured_as(subject.url) if isinstance(subject, PageKey) else self.captured_under(subject))
+        return bool(self._web_pages_of(subject, posts_of(self._opened, subject)))
 
     def _web_pages_of(self, subject: Subject, posts: list[HeldPost]) -> set[str]:
         """A post's or a profile's own, and those below a profile, such as its albums."""
@@ -147,7 +153,8 @@ class Belongings:
 
     @cached_property
     def _catalog(self) -> Database | None:
-        return self._stack.enter_context(reading(self._opened, self._wait)) if has_posts(self._opened) else None
+        catalog = reading(self._opened, wait=True) if self._wait else reading_at_once(self._opened)
+        return self._stack.enter_context(catalog) if has_posts(self._opened) else None
 
     def close(self) -> None:
         self._stack.close()
@@ -264,7 +271,7 @@ class Belongings:
 
     def _own_embeds(self, pages: set[str], subject: Subject) -> set[str]:
         """Those of their media that no other page or post has. To tell, the links of all other captures are read."""
-        own = self._unshared(self._media_on(pages), subject)
+        own = self._unshared(self._media_on(pages), subject) if self._wait else set()
         ours, hides = pages | self._with_parts(own, own), self._withdrawals.hides_url
         for capture in self._captures([""]):
             if not own:

@@ -1,24 +1,35 @@
 """Finds the posts and accounts that fall under an order on a prefix, on a name that was not held, or by a handle."""
 
-from collections import defaultdict
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from socialcrawl.catalog.feed import has_posts, reading
+from socialcrawl.catalog.feed import has_backlog, has_posts, reading
+from socialcrawl.catalog.filing import VAGUE
 from socialcrawl.catalog.versions import post_versions
 from socialcrawl.collection import orders
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PrefixKey, Subject, handle_key, names_of, read_subject, subject_name
-from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, up_to_date
-from socialcrawl.collection.words import own_words
+from socialcrawl.collection.subjects import (
+    PageKey,
+    Subject,
+    handle_key,
+    names_of,
+    read_subject,
+    subject_name,
+    surts_of,
+)
+from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, record_for, up_to_date
+from socialcrawl.collection.words import is_vague, own_words
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
 from socialcrawl.store import Store
 from socialcrawl.store.lookup import find_account, latest_harvest
 from socialcrawl.util import urls
+from socialcrawl.util.batches import batched
 
-SET_ERASURE = "an erasure in the set"
+_REPOSTS = ["repost_author"]  # in the document of each
+EARLIER_ERASURE = "an earlier erasure"  # of its set, or one that has since learnt a handle or words
 
 
 def bind(opened: OpenCollection) -> Withdrawals:
@@ -27,9 +38,11 @@ def bind(opened: OpenCollection) -> Withdrawals:
     opened.withdrawals = state = up_to_date(collection)
     if events := _additions(opened, lambda more: Withdrawals(collection, supposing=more) if more else state):
         from_set = {subject_name(each.subject) for each in state.standing.values() if each.set_order}
-        shared = [event for event in events if FURTHER in event and event["subject"] in from_set]
-        own = [event for event in events if event not in shared]
-        orders.record(collection, [*own, *(orders.record_in_set(collection.root.parent, shared) if shared else ())])
+        from_set |= {
+            event["subject"] for event in events if event.get("under") in from_set and "is_repost" not in event
+        }
+        own = (event for event in events if event["subject"] not in from_set)
+        record_for(collection, own, [event for event in events if event["subject"] in from_set])
         opened.withdrawals = Withdrawals(collection)
     return opened.withdrawals
 
@@ -40,7 +53,7 @@ def supposed(opened: OpenCollection, given: list[orders.Event]) -> list[orders.E
 
 
 def _additions(opened: OpenCollection, supposing: Callable[[list[orders.Event]], Withdrawals]) -> list[orders.Event]:
-    events = _members(opened.store, supposing([]))
+    events = members(opened.store, supposing([]))
     events += (further := _further(opened.store, supposing(events)))
     return events + _reposts(opened, supposing(events), further)
 
@@ -60,32 +73,37 @@ def repost_names(store: Store, key: Subject) -> dict[str, set[str]]:
     handles = {held.post.author.lower()}.union(*map(handles_of, store.get_many(ACCOUNTS, [held.author_key])))
     return {
         "words": {words for post in versions for words in own_words(key.platform, post)},
+        "lasting_words": {words for post in versions for words in own_words(key.platform, post, lasting=True)},
         "authors": {held.post.author_id, *(f"@{handle}" for handle in handles)},
         "posted": {post.created_at for post in versions},
     }
 
 
-def repeating(opened: OpenCollection, words: Iterable[str] = (), handles: Iterable[AccountKey] = ()) -> list[PostKey]:
-    """The reposts that repeat any of these words or give only one of these handles, and some that only mention one."""
-    if not has_posts(opened):
-        return []
-    with reading(opened) as catalog:
-        return catalog.posts_needing([*words, *map(subject_name, handles)])
+def vague_reposts(opened: OpenCollection, names: Iterable[str | AccountKey] = (VAGUE,)) -> Iterator[HeldPost]:
+    """At least those that repeat any of these words, or give only one of these handles."""
+    posts: Iterable[HeldPost] = ()
+    if has_backlog(opened):
+        posts = opened.store.containing(POSTS, _REPOSTS)
+    elif has_posts(opened):
+        with reading(opened) as catalog:
+            keys = catalog.posts_needing(name if isinstance(name, str) else subject_name(name) for name in names)
+        posts = (held for batch in batched(keys, 1000) for held in opened.store.get_many(POSTS, batch))
+    return (held for held in posts if is_vague(held.post))
 
 
 def _further(store: Store, state: Withdrawals) -> list[orders.Event]:
     """Handles and words that an order's subject has turned out to have."""
-    accounts = {key for key in state.standing if isinstance(key, AccountKey)}
-    handles = defaultdict(set, {held.key: handles_of(held) for held in store.get_many(ACCOUNTS, accounts)})
+    harvest = _open_harvest(store)
+    accounts = [key for key in state.standing if isinstance(key, AccountKey)]
+    found: dict[Subject, dict[str, set[str]]] = {
+        held.key: {"handles": handles_of(held)} for held in store.get_many(ACCOUNTS, accounts)
+    }
     new = {
         key for key in state.unapplied if (order := state.standing.get(key)) and not (order.words or order.is_repost)
     }
-    for held in _new_posts(store) if state.on_platforms else ():
-        if held.author_key in accounts and held.post.author:
-            handles[held.author_key].add(held.post.author.lower())
-        elif held.key in state.standing:
-            new.add(held.key)
-    found: dict[Subject, dict[str, set[str]]] = {key: {"handles": names} for key, names in handles.items()}
+    if harvest:
+        posts = store.get_many(POSTS, [key for key in state.standing if isinstance(key, PostKey)])
+        new.update(accounts, (held.key for held in posts if held.changed == harvest))
     found.update((key, repost_names(store, key)) for key in sorted(new, key=str))
     events = []
     for key, fields in found.items():
@@ -101,17 +119,11 @@ def _reposts(opened: OpenCollection, state: Withdrawals, further: list[orders.Ev
     """Orders on those that are known to carry withdrawn words only by these, or by their author's handle."""
     if not (state.by_handle or state.by_words or state.prefixes):
         return []
-    store = opened.store
-    posts: Iterable[HeldPost]
-    has_new_account = any("handles" in event[FURTHER] for event in further) or any(
-        isinstance(subject, AccountKey | PrefixKey) for subject in state.unapplied
-    )
-    if has_new_account and (state.prefixes or state.names):
-        posts = store.scan(POSTS)
-    else:  # one may have had an order of its own until now
-        keys = [subject for subject in state.unapplied if isinstance(subject, PostKey)]
-        keys += repeating(opened, state.by_words, state.by_handle) if state.unapplied or further else ()
-        posts = chain(store.get_many(POSTS, keys), _new_posts(store))
+    store, harvest = opened.store, _open_harvest(opened.store)
+    if state.unapplied or further:
+        posts = vague_reposts(opened, [VAGUE] if state.prefixes else [*state.by_words, *state.by_handle])
+    else:
+        posts = store.containing(POSTS, _REPOSTS if harvest else (), "changed", harvest)
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
     return [
         {"event": "withdraw", "subject": subject_name(key), "under": under, "is_repost": True}
@@ -128,32 +140,39 @@ def _order_on_reposted(opened: OpenCollection, state: Withdrawals, held: HeldPos
         return order.under or subject_name(order.subject)
     profile = platform.mention_url(post.repost_author, post) if platform and state.prefixes else ""
     prefix = state.prefix_over(f"{profile}/") if profile else None
-    return subject_name(prefix) if prefix else ""
+    return subject_name(prefix) if prefix and not state.spares(state.standing[prefix], held.key) else ""
 
 
-def _latest_posts(store: Store) -> Iterable[HeldPost]:
+def _open_harvest(store: Store) -> str:
+    """The posts of a finished one were looked through when it closed."""
     harvest = latest_harvest(store)
-    return store.scan(POSTS, "changed", harvest.id if harvest else "")
+    return harvest.id if harvest and not harvest.finished else ""
 
 
-def _new_posts(store: Store) -> Iterable[HeldPost]:
-    """Those of a finished harvest were looked through when it closed."""
-    harvest = latest_harvest(store)
-    return _latest_posts(store) if harvest and not harvest.finished else ()
+def _text_in(subject: Subject) -> str:
+    """What the document has of each post and account that it names. Empty if nothing is sure to be there."""
+    if isinstance(subject, PostKey | AccountKey):
+        return subject.id.removeprefix("@")
+    surt = surts_of(subject.url)[-1] if isinstance(subject, PageKey) else subject.surt
+    host, _, path = surt.partition("(")[2].partition(")")
+    labels = (label for label in re.findall(r"([a-z0-9-]+),", host) if not label.startswith(("xn--", "www")))
+    path = re.split(r"[^\w/@.-]", path)[0].rstrip("/")  # the rest may be escaped in another way
+    return path or max(labels, key=len, default="")
 
 
-def _members(store: Store, state: Withdrawals) -> list[orders.Event]:
-    """Their orders. Only after a new order is the whole collection looked through."""
+def members(store: Store, state: Withdrawals) -> list[orders.Event]:
+    """Their orders. Only for a new order, or for what a restore has freed, is the whole collection looked through."""
     if not (state.names or state.prefixes or state.has_new_erasure):
         return []
-    posts: Iterable[HeldPost]
-    accounts: Iterable[HeldAccount]
-    if state.unapplied or state.has_new_erasure:
-        posts, accounts = store.scan(POSTS), store.scan(ACCOUNTS)
-    else:
-        posts = _latest_posts(store)
-        handles = (Ref(key.platform, "timeline", key.id[1:]) for key in state.names if isinstance(key, AccountKey))
-        accounts = filter(None, (find_account(store, ref) for ref in handles))
+    wide = {*state.names, *state.prefixes}
+    new = {_text_in(each) for each in state.unapplied if each in wide or each not in state.standing}
+    if state.has_new_erasure:  # it has only digests
+        new = {""}
+    harvest = latest_harvest(store)
+    latest = store.containing(POSTS, set(map(_text_in, wide)), "changed", harvest.id if harvest else "")
+    handles = (Ref(key.platform, "timeline", key.id[1:]) for key in state.names if isinstance(key, AccountKey))
+    posts = chain(store.containing(POSTS, new), latest)
+    accounts = chain(store.containing(ACCOUNTS, new), filter(None, (find_account(store, ref) for ref in handles)))
     found: dict[Subject, str] = {held.key: under for held in accounts if (under := _order_on_account(state, held))}
     on_posts = {key: under for held in posts for key, under in _orders_on_post(store, state, held)}
     return [
@@ -170,7 +189,7 @@ def _over(state: Withdrawals, address: str) -> str:
 
 def _order_on_account(state: Withdrawals, held: HeldAccount) -> str:
     if state.erased.takes_account(held.platform, held.account):
-        return SET_ERASURE
+        return EARLIER_ERASURE
     names = (handle_key(held.platform, name) for name in (*sorted(handles_of(held)), held.account.id))
     return next((subject_name(name) for name in names if name in state.names), "") or _over(state, held.account.url)
 
@@ -186,6 +205,6 @@ def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterato
     elif name := next((name for name in names_of(held.platform, post) if name in own and name in state.names), None):
         yield held.author_key if isinstance(name, AccountKey) else held.key, subject_name(name)
     elif state.erased.takes_post(held.platform, post):
-        yield held.key, SET_ERASURE
+        yield held.key, EARLIER_ERASURE
     elif under := _over(state, post.url):
         yield held.key, under

@@ -11,7 +11,7 @@ from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.subjects import PageKey, Subject, subject_name
 from socialcrawl.collection.withdrawals import EMBARGO_ENDED, Withdrawals
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import SET_ERASURE, bind
+from socialcrawl.publish.binding import EARLIER_ERASURE, bind
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
 from socialcrawl.publish.told import Told
@@ -54,9 +54,9 @@ def unfinished(collection: Collection) -> list[Told]:
     elif orders.erasures_due(collection):
         lines.append("An erasure in the set has yet to be carried out here; `run-due` or the same `erase` does it")
     elif withdrawals.has_new_erasure:
-        lines.append(f"An erasure in the set has yet to take effect; {_AGAIN}")
-    elif any(each.under == SET_ERASURE for each in withdrawals.standing.values()):
-        lines.append("It holds what was erased from its set. That is withdrawn; give `socialcrawl erase` again")
+        lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
+    elif any(each.under == EARLIER_ERASURE for each in withdrawals.standing.values()):
+        lines.append("It holds what was erased, or a repost of that. This is withdrawn; give `socialcrawl erase` again")
     lines += orders.erasures_waiting(collection.root.parent).values()
     lines += (
         f"{path} holds what was erased; `run-due` or the same `erase` replaces it"
@@ -68,7 +68,7 @@ def unfinished(collection: Collection) -> list[Told]:
 
 
 @contextmanager
-def taking_turn(collection: Collection, command: str) -> Iterator[None]:
+def announced(collection: Collection, command: str) -> Iterator[None]:
     """Beside a harvest, and a merge makes way. Raises BusyError during a rebuild or an erasure, which replace the store."""
     with ExitStack() as stack:
         try:
@@ -77,14 +77,32 @@ def taking_turn(collection: Collection, command: str) -> Iterator[None]:
             if "`socialcrawl rebuild`" in str(error) or "`socialcrawl erase`" in str(error):
                 raise
         stack.enter_context(signs.shown(collection.state / _ORDER_WAITS))
-        stack.enter_context(collection.files_held())
         yield
 
 
 @contextmanager
-def merging_turn(collection: Collection, command: str = "merge") -> Iterator[None]:
+def taking_turn(collection: Collection, command: str) -> Iterator[None]:
+    with announced(collection, command), collection.files_held():
+        yield
+
+
+@contextmanager
+def sole_turn(collection: Collection, command: str) -> Iterator[None]:
+    """For a command that replaces the store. An order that began beside a harvest may outlast that."""
+    with collection.locked(command):
+        _make_way(collection)
+        with collection.files_held():
+            yield
+
+
+def _make_way(collection: Collection) -> None:
     while order_waits(collection):
         time.sleep(0.05)
+
+
+@contextmanager
+def merging_turn(collection: Collection, command: str = "merge") -> Iterator[None]:
+    _make_way(collection)
     with collection.locked_unless_streaming(command), collection.files_held():
         yield
 
@@ -99,14 +117,17 @@ def enforce(opened: OpenCollection) -> list[Told]:
     return enforce_here(opened) + _reach_targets(opened.collection)
 
 
-def hold_back(opened: OpenCollection) -> None:
-    """As much of `enforce` as needs no new views. None of it is on record, so `enforce` judges it all again."""
+def hold_back(opened: OpenCollection) -> bool:
+    """As much of `enforce` as is quick, with no new views. None of it is on record, so `enforce` judges it all again.
+
+    Gives whether it reached every place.
+    """
     state = bind(opened)
     with closing(Belongings(opened, wait=False)) as belongings:
         state.set_urls(_changed_urls(state, belongings))
     list_older_files(opened, warc_folders(opened.collection))
-    sift(opened, everything=True)
-    reach_targets(opened.collection)
+    is_sifted = not sift(opened, everything=True).problems
+    return not reach_targets(opened.collection) and is_sifted
 
 
 @contextmanager

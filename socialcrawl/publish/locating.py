@@ -14,7 +14,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event, erasures_due
 from socialcrawl.collection.subjects import subject_name, subjects_of
-from socialcrawl.publish.binding import SET_ERASURE
+from socialcrawl.publish.binding import EARLIER_ERASURE
 from socialcrawl.publish.enforcing import unfinished
 from socialcrawl.publish.holdings import Holdings, earlier_exports, holdings_of
 from socialcrawl.publish.members import Members
@@ -65,7 +65,7 @@ def order_lines(opened: OpenCollection) -> list[str]:
         *(
             f"Withdrawn: {each}" + (f", with {n:,} accounts and posts" if (n := under[subject_name(subject)]) else "")
             for subject, each in state.standing.items()
-            if each.under in ("", SET_ERASURE)
+            if each.under in ("", EARLIER_ERASURE)
         ),
         *_erasure_lines(state.erased.events),
     ]
@@ -108,13 +108,12 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     yield from (
         Told(f"Withdrawn: {state.standing[each]}") for each in holdings.orders.standing if each in state.standing
     )
-    is_due = bool(erasures_due(opened.collection))  # and that erasure may know more of its names
-    if not is_due and (erasures := state.erased.that_took(holdings.orders.standing)):
+    if not erasures_due(opened.collection) and (erasures := state.erased.that_took(holdings.orders.standing)):
         yield from map(Told, _erasure_lines(erasures))
         exports = (name for event in erasures for name in event.get("exports", ()))
         yield from (Told(f"Earlier export that may hold it: {name}") for name in exports)
         yield from map(Told, unreached(opened.collection))
-    yield from contents(opened, holdings) if holdings or not is_due else ()
+    yield from contents(opened, holdings)
     if holdings:
         yield Told(f"It is also in the store and the catalog in {opened.collection.state}.")
         yield Told("Its names and addresses may be in the logs, journals and reports, and in the metadata WARCs.")
@@ -130,7 +129,8 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
 def contents(opened: OpenCollection, holdings: Holdings) -> Iterator[Told]:
     """Each post, profile and capture, and each other place that has a copy."""
     if not holdings:
-        yield Told("Nothing of it is held.")
+        if not erasures_due(opened.collection):  # that one may know more of its names
+            yield Told("Nothing of it is held.")
         return
     for held in holdings.accounts:
         versions = len(profile_versions(opened.store, held.key))

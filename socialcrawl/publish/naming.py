@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import asdict
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, surts_of
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, read_subject, surts_of
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import repost_names
+from socialcrawl.publish.binding import members, repost_names
+from socialcrawl.publish.holdings import event_of
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
 from socialcrawl.schema.target import WEB
@@ -138,6 +139,7 @@ class Naming:
         self._arguments, self._encoding = arguments, encoding
         self._named: dict[str, Named] = {}
         self._files: dict[Subject, set[str]] = defaultdict(set)
+        self._members: dict[Subject, Withdrawal] = {}
         self._repost_names: dict[Subject, Withdrawal] = {}
 
     def __iter__(self) -> Iterator[Named]:
@@ -177,6 +179,13 @@ class Naming:
                 named.is_page |= bool((entry and entry.record) or (named.url and belongings.captured_as(named.url)))
         _look_through(opened, handles, addresses)
 
+    def note_members(self, opened: OpenCollection) -> None:
+        """Another collection of the set may hold what is under a prefix at another address, or only its reposts."""
+        prefixes = Withdrawals(None, supposing=(event_of(Withdrawal(each.prefix)) for each in self if each.prefix))
+        for event in members(opened.store, prefixes):
+            subject = read_subject(event["subject"])
+            self._members.setdefault(subject, Withdrawal(subject, under=event["under"]))
+
     def note_files(self, opened: OpenCollection) -> None:
         """Another collection of the set may hold a post's photo without the post."""
         with closing(Belongings(opened, Withdrawals(None), wait=False)) as belongings:
@@ -185,6 +194,8 @@ class Naming:
 
     def note_repost_names(self, opened: OpenCollection) -> None:
         """A repost, here or in another collection of the set, may give no more than a handle or the words."""
+        for key in self._members:
+            self._repost_names.setdefault(key, Withdrawal(key)).add_names(repost_names(opened.store, key))
         for named in self:
             for key in (order.subject for order in named.orders):
                 found = self._repost_names.setdefault(key, Withdrawal(key))
@@ -195,6 +206,7 @@ class Naming:
     @property
     def orders(self) -> list[Withdrawal]:
         found = {order.subject: order for named in self for order in named.orders}
+        found |= {subject: order for subject, order in self._members.items() if subject not in found}
         for subject, order in found.items():
             order.elsewhere = sorted(self._files[subject])
             order.add_names(asdict(self._repost_names.get(subject, order)))

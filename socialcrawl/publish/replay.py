@@ -6,8 +6,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from socialcrawl.collection.custody import bring_back
@@ -17,6 +20,7 @@ from socialcrawl.publish.enforcing import caught_up, is_due_here, taking_turn
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import is_writable
 from socialcrawl.util.terminal import say
+from socialcrawl.warc.names import is_private
 
 HOME = Path("~/.local/share/socialcrawl/pywb")
 _BARE_FRAME = """<!doctype html><script src="{{ static_prefix }}/loadWabac.js"></script>
@@ -78,18 +82,33 @@ def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
+def _link_warcs(collection: Collection, folder: Path, with_private: bool) -> None:
+    """pywb can read only these."""
+    for path in collection.warcs.at_hand():
+        if (with_private or not is_private(path.name)) and not (link := folder / path.name).exists():
+            link.unlink(missing_ok=True)
+            link.symlink_to(path.absolute())
+
+
+def _keep_linking(server: "subprocess.Popen[bytes]", link: Callable[[], None]) -> None:
+    """A harvest may add WARCs meanwhile, and `offload` may move them."""
+    while server.poll() is None:
+        with suppress(OSError):  # storage that is away for now, or the folder is gone with the server
+            link()
+        time.sleep(0.5)
+
+
 @contextmanager
 def running(
-    collection: Collection, port: int, program: str, is_bare: bool = False
+    collection: Collection, port: int, program: str, is_bare: bool = False, with_private: bool = False
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """If it `is_bare`, it shows pages without its banner, and prints nothing."""
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("collections", "templates"):
+        for name in ("collections", "templates", "warcs"):
             (Path(folder) / name).mkdir()
         (Path(folder) / "collections" / collection.name).symlink_to(collection.root)
-        folders = ["archive", *(f"{folder}/" for folder in collection.warcs.folders()[1:])]
         # Its rewriting on the server breaks every script that is a module.
-        config = {"archive_paths": folders, "client_side_replay": True, "banner_html": "our_banner.html"}
+        config = {"archive_paths": [f"{folder}/warcs/"], "client_side_replay": True, "banner_html": "our_banner.html"}
         (Path(folder) / "config.yaml").write_text(json.dumps(config))
         (Path(folder) / "templates/fragment.html").write_text(_KEEP_FRAGMENT)
         (Path(folder) / "templates/our_banner.html").write_text(
@@ -98,16 +117,18 @@ def running(
         if is_bare:
             (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
         command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
+        (link := partial(_link_warcs, collection, Path(folder) / "warcs", with_private))()
         with subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, preexec_fn=_ignore_ctrl_c) as server:
+            threading.Thread(target=_keep_linking, args=(server, link), daemon=True).start()
             try:
                 yield server
             finally:
                 server.terminate()
 
 
-def serve(collection: Collection, port: int, program: str) -> int:
+def serve(collection: Collection, port: int, program: str, with_private: bool) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with running(collection, port, program) as server, suppress(KeyboardInterrupt):
+    with running(collection, port, program, with_private=with_private) as server, suppress(KeyboardInterrupt):
         say(f"Open http://127.0.0.1:{port}/{collection.name}/{collection.front_url} (Ctrl-C stops the server)")
         return 1 if server.wait() else 0
     return 0

@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import product
+from itertools import filterfalse, product
 
+from socialcrawl.collection.erased import NAME
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import Subject, handle_key, subject_name, subjects_of
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
-from socialcrawl.collection.words import own_words, repeated_words, reposted_author
-from socialcrawl.plugin.model import Post, Ref
-from socialcrawl.publish.binding import handles_of, repeating, supposed
+from socialcrawl.collection.words import own_words, repeated_words
+from socialcrawl.plugin.model import Ref
+from socialcrawl.publish.binding import handles_of, supposed, vague_reposts
 from socialcrawl.publish.holdings import event_of
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.told import Told
@@ -17,80 +18,79 @@ from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldPost
 from socialcrawl.store.lookup import find_account
 
+_UNMATCHED = {  # what the reposts give, and the remedy
+    "account": ("only a handle", "Give its handles too, if you have not"),
+    "post": ("no original", "`search` for its words, and give the reposts too"),
+}
 
-class Doubts:
-    """The reposts that may repeat the subject, or else another's."""
 
-    def __init__(self, given: list[Withdrawal]) -> None:
-        self._given = given
-        self._orders = Withdrawals(None, supposing=map(event_of, given))
-        self._subjects: set[Subject] = set(self._orders.standing)
-        self._by_handle: dict[PostKey, AccountKey] = {}
-        self._by_words: dict[PostKey, HeldPost] = {}
-        self._twinned: set[PostKey] = set()  # another post of the author has those words too
-        self._strangers: set[PostKey] = set()  # it gives a handle that no account is known by
-        self.holders: dict[AccountKey, set[AccountKey]] = defaultdict(set)  # of each handle of the subject
-        self.ordered: set[PostKey] = set()  # reposts that have an order of their own
+def _bare_handle(repost: HeldPost) -> AccountKey | None:
+    """That of its original's author, if it gives no id."""
+    author = repost.post.repost_author
+    return handle_key(repost.platform, author.handle) if author and not author.id else None
 
-    def look_through(self, members: Members) -> Iterator[Told]:
-        if not all(isinstance(order.subject, PostKey) for order in self._given):
-            yield from members.each(self._note_subjects)
-        if self._orders.by_words:
-            yield from members.each(self._look_for_words)
-        if self._by_words:
-            yield from members.each(self._look_for_other_originals)
-        if self.holders:
-            yield from members.each(self._look_for_handles)
-        if self._by_handle or not self._subjects.isdisjoint(self.holders):
-            yield from members.each(self._look_for_holders)
 
-    def _note_subjects(self, opened: OpenCollection) -> None:
-        state = Withdrawals(None, supposing=supposed(opened, list(map(event_of, self._given))))
-        self._subjects.update(subject for subject, order in state.standing.items() if not order.is_repost)
-        self.holders.update((handle, set()) for handle in state.by_handle)
+def _is_open(repost: HeldPost, subjects: set[Subject]) -> bool:
+    """No id that it gives is a subject's."""
+    return subjects.isdisjoint((*subjects_of(repost.platform, repost.post), *repost.names))
 
-    def _is_open(self, opened: OpenCollection, held: HeldPost) -> bool:
-        """Whether the order leaves open if this repost goes."""
-        if (order := opened.withdrawals.standing.get(held.key)) and not order.under:
-            self.ordered.add(held.key)
-        return self._subjects.isdisjoint((*subjects_of(held.platform, held.post), *held.names))
 
-    def _look_for_words(self, opened: OpenCollection) -> None:
-        for held in opened.store.get_many(POSTS, repeating(opened, self._orders.by_words)):
-            if self._is_open(opened, held):
-                self._by_words[held.key] = held
-                if reposted_author(held.post).startswith("@") and self._has_words_but_not_author(held):
-                    self._strangers.add(held.key)
+class _ByWords:
+    """The reposts that have the words of a post that is named."""
 
-    def _has_words_but_not_author(self, held: HeldPost) -> bool:
-        repost = held.platform, held.post
-        return bool(self._orders.with_its_words(*repost)) and not self._orders.order_on_words(*repost)
+    def __init__(self, orders: Withdrawals, subjects: set[Subject]) -> None:
+        self._orders, self._subjects = orders, subjects
+        self.taken: dict[PostKey, HeldPost] = {}
+        self.twinned: set[PostKey] = set()  # taken, though another post of the author has those words too
+        self.strangers: dict[PostKey, AccountKey] = {}  # not taken, as no account is known by the handle that they give
 
-    def _look_for_other_originals(self, opened: OpenCollection) -> None:
+    def look_for_reposts(self, opened: OpenCollection) -> None:
+        for held in vague_reposts(opened, self._orders.by_words):
+            if not (self._orders.with_its_words(held.platform, held.post) and _is_open(held, self._subjects)):
+                continue
+            if self._orders.orders_on_words(held.platform, held.post):
+                self.taken[held.key] = held
+            elif handle := _bare_handle(held):
+                self.strangers[held.key] = handle
+
+    def look_for_other_originals(self, opened: OpenCollection) -> None:
+        for key, handle in list(self.strangers.items()):
+            if find_account(opened.store, Ref(key.platform, "timeline", handle.id.removeprefix("@"))):
+                del self.strangers[key]
         taken: dict[AccountKey, dict[str, list[HeldPost]]] = defaultdict(lambda: defaultdict(list))  # by their words
-        for key, repost in self._by_words.items():
-            if order := self._orders.order_on_words(key.platform, repost.post):
-                ids = (id for id in order.authors if not id.startswith("@"))
-                for id, words in product(ids, repeated_words(key.platform, repost.post)):
-                    taken[AccountKey(key.platform, id)][words].append(repost)
-            elif find_account(opened.store, Ref(key.platform, "timeline", reposted_author(repost.post)[1:])):
-                self._strangers.discard(key)
+        for key, repost in self.taken.items():
+            authors = (
+                author for order in self._orders.orders_on_words(key.platform, repost.post) for author in order.authors
+            )
+            ids = {author for author in authors if not author.startswith("@")}
+            for id, words in product(ids, repeated_words(key.platform, repost.post)):
+                taken[AccountKey(key.platform, id)][words].append(repost)
         for author, by_words in taken.items():
             for held in (each for each in opened.store.scan(POSTS, "author", author) if each.key not in self._subjects):
                 reposts = (each for words in own_words(held.platform, held.post) for each in by_words.get(words, ()))
-                self._twinned.update(each.key for each in reposts if held.post.created_at <= each.post.created_at)
+                self.twinned.update(each.key for each in reposts if held.post.created_at <= each.post.created_at)
 
-    def _look_for_handles(self, opened: OpenCollection) -> None:
-        for held in opened.store.get_many(POSTS, repeating(opened, handles=self.holders)):
-            author, is_sure = held.post.repost_author, self._orders.order_on_words(held.platform, held.post)
-            if author and not author.id and not is_sure and self._is_open(opened, held):
-                self._by_handle[held.key] = handle_key(held.platform, author.handle)
 
-    def _look_for_holders(self, opened: OpenCollection) -> None:
-        for account in opened.store.scan(ACCOUNTS):
+class _ByHandle:
+    """The reposts that give only a handle which a subject has had, and all who have had that."""
+
+    def __init__(self, orders: Withdrawals, subjects: set[Subject]) -> None:
+        self._orders, self._subjects = orders, subjects
+        self.taken: dict[PostKey, AccountKey] = {}
+        self.holders: dict[AccountKey, set[AccountKey]] = {}
+
+    def look_for_reposts(self, opened: OpenCollection) -> None:
+        for held in vague_reposts(opened, self.holders):
+            handle, is_sure = _bare_handle(held), self._orders.orders_on_words(held.platform, held.post)
+            if handle and handle in self.holders and not is_sure and _is_open(held, self._subjects):
+                self.taken[held.key] = handle
+
+    def look_for_holders(self, opened: OpenCollection) -> None:
+        names = [handle.id.removeprefix("@") for handle in self.holders]
+        for account in opened.store.containing(ACCOUNTS, names):
             for name in handles_of(account):
                 self._note_holder(account.key, name)
-        for held in opened.store.scan(POSTS):
+        for held in opened.store.containing(POSTS, names):
             self._note_holder(held.author_key, held.post.author)
             if (author := held.post.repost_author) and author.id:
                 self._note_holder(AccountKey(held.platform, author.id), author.handle)
@@ -99,27 +99,61 @@ class Doubts:
         if (handle := handle_key(account.platform, name)) in self.holders:
             self.holders[handle].add(account)
 
-    def _is_by_a_subject(self, repost: HeldPost) -> bool:
-        return handle_key(repost.platform, reposted_author(repost.post)[1:]) in self.holders
+    @property
+    def shared(self) -> set[PostKey]:
+        """Those whose handle someone has had who is no subject."""
+        handles = {handle for handle, holders in self.holders.items() if holders - self._subjects} - self._subjects
+        return {key for key, handle in self.taken.items() if handle in handles}
+
+
+class Doubts:
+    """The reposts that may repeat the subject, or else another's."""
+
+    def __init__(self, given: list[Withdrawal]) -> None:
+        self._events = list(map(event_of, given))
+        self._orders = Withdrawals(None, supposing=self._events)
+        self._subjects: set[Subject] = set(self._orders.standing)
+        self._by_words, self._by_handle = (
+            _ByWords(self._orders, self._subjects),
+            _ByHandle(self._orders, self._subjects),
+        )
+        self.holders = self._by_handle.holders  # of each handle of the subject
+        self.ordered: set[Subject] = set()  # what has an order of its own
+
+    def look_through(self, members: Members) -> Iterator[Told]:
+        by_words, by_handle = self._by_words, self._by_handle
+        if not all(isinstance(subject, PostKey) for subject in self._subjects):
+            yield from members.each(self._note_subjects)
+        if self._orders.by_words:
+            yield from members.each(by_words.look_for_reposts)
+        if by_words.taken or by_words.strangers:
+            yield from members.each(by_words.look_for_other_originals)
+        if self.holders:
+            yield from members.each(by_handle.look_for_reposts)
+        if by_handle.taken or not self._subjects.isdisjoint(self.holders):
+            yield from members.each(by_handle.look_for_holders)
+        if self.reposts or by_words.strangers:
+            yield from members.each(self._note_ordered)
+
+    def _note_subjects(self, opened: OpenCollection) -> None:
+        state = Withdrawals(None, supposing=supposed(opened, self._events))
+        self._subjects.update(subject for subject, order in state.standing.items() if not order.is_repost)
+        self.holders.update((handle, set()) for handle in state.by_handle)
+
+    def _note_ordered(self, opened: OpenCollection) -> None:
+        self.ordered.update(subject for subject, order in opened.withdrawals.standing.items() if not order.under)
 
     @property
     def reposts(self) -> list[PostKey]:
         """Those that the order takes, though it cannot be sure."""
-        shared = {handle for handle, holders in self.holders.items() if holders - self._subjects} - self._subjects
-        twinned = (key for key in self._twinned if not self._is_by_a_subject(self._by_words[key]))
-        return sorted({*twinned, *(key for key, handle in self._by_handle.items() if handle in shared)}, key=str)
-
-    @property
-    def spared(self) -> list[PostKey]:
-        """From an erasure: those, and the ones that only happen to have its words."""
-        others = (each for each in self._by_words.values() if not self._orders.order_on_words(each.platform, each.post))
-        return [*self.reposts, *(each.key for each in others if not self._is_by_a_subject(each))]
+        twinned = (key for key in self._by_words.twinned if _bare_handle(self._by_words.taken[key]) not in self.holders)
+        return sorted({*twinned, *self._by_handle.shared}, key=str)
 
     def told(self, fate: str) -> Iterator[Told]:
         for key in self.reposts:
             yield in_doubt(key, "It stays under an earlier order of its own." if key in self.ordered else fate)
-        for key in sorted(self._strangers - self.ordered, key=str):
-            if not self._is_by_a_subject(self._by_words[key]):
+        for key, handle in sorted(self._by_words.strangers.items(), key=str):
+            if key not in self.ordered and handle not in self.holders:
                 yield Told(
                     f"Could not tell if `{key.platform} post {key.id}` repeats it: that has its words, under a handle"
                     " that is not known. It stays unless you give it too.",
@@ -134,25 +168,27 @@ def in_doubt(key: PostKey, fate: str) -> Told:
 
 def unmatched(given: list[Withdrawal], opened: OpenCollection) -> Iterator[Told]:
     """Of a subject that is not held, there may be no handle or words to know its reposts by."""
-    state, counts = opened.withdrawals, Counter[Subject]()
-    unheld = (order.subject for order in given if order.unheld and not order.handles)
-    keys = [key for key in unheld if isinstance(key, PostKey | AccountKey)]
-    keys = [key for key in keys if not any(event.get("reposted") for event in state.erased.that_took([key]))]
-    for held in opened.store.scan(POSTS) if keys else ():
-        if held.post.repost_author and not state.hides(held):
-            counts.update(key for key in keys if key.platform == held.platform and _may_repeat(key, held.post))
-    for key, count in counts.items():
-        lacking, remedy = (
-            ("only a handle", "Give its handles too, if you have not")
-            if isinstance(key, AccountKey)
-            else ("no original", "`search` for its words, and give the reposts too")
-        )
-        yield Told(
-            f"Could not tell if any of {count:,} reposts that give {lacking} repeat {subject_name(key)},"
-            f" since that is not held. {remedy}.",
-            undone=True,
-        )
+    erased = opened.withdrawals.erased
+    keys = (order.subject for order in given if order.is_unmet)
+    return _could_not_tell(opened, [subject_name(key) for key in keys if key not in erased or erased.is_unmet(key)])
 
 
-def _may_repeat(key: PostKey | AccountKey, post: Post) -> bool:
-    return not post.repost_of if isinstance(key, PostKey) else not (post.repost_author and post.repost_author.id)
+def unmatched_by_any(opened: OpenCollection) -> Iterator[Told]:
+    """The same for all orders so far, once more reposts have come."""
+    state = opened.withdrawals
+    names = [subject_name(order.subject) for order in state.standing.values() if order.is_unmet]
+    erased = (f"{kind} {NAME}" for kind in sorted(set(state.erased.unmet.values())))
+    return _could_not_tell(opened, [*names, *erased])
+
+
+def _could_not_tell(opened: OpenCollection, names: list[str]) -> Iterator[Told]:
+    counts = Counter[tuple[str, str]]()
+    for held in filterfalse(opened.withdrawals.hides, vague_reposts(opened) if names else ()):
+        counts["post", held.platform] += not held.post.repost_of
+        counts["account", held.platform] += _bare_handle(held) is not None
+    for name in names:
+        kind, platform, _ = name.split(" ", 2)
+        if count := counts[kind, platform]:
+            lacking, remedy = _UNMATCHED[kind]
+            doubt = f"Could not tell if any of {count:,} reposts that give {lacking} repeat {name}"
+            yield Told(f"{doubt}, since that is not held. {remedy}.", undone=True)

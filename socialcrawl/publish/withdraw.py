@@ -1,21 +1,25 @@
 """Takes posts, accounts, pages and hosts out of access, and puts them back. No evidence is deleted."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Container, Iterator
+from contextlib import closing, suppress
 from functools import partial
+from itertools import starmap
 
 from msgspec.structs import replace
 
-from socialcrawl.catalog.feed import is_being_written
+from socialcrawl.catalog.feed import has_backlog
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.collection import orders
+from socialcrawl.collection.erased import Erasure
+from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name, subjects_of
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
+from socialcrawl.collection.withdrawals import FURTHER, Withdrawal, Withdrawals, up_to_date
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.enforcing import enforce, hold_back, taking_turn
+from socialcrawl.publish.binding import EARLIER_ERASURE
+from socialcrawl.publish.enforcing import announced, enforce, hold_back, taking_turn
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents
 from socialcrawl.publish.members import Members
@@ -24,10 +28,11 @@ from socialcrawl.publish.reposts import Doubts, unmatched
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS
+from socialcrawl.schema.tables import ACCOUNTS, POSTS
 from socialcrawl.util import times, urls
 from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.util.terminal import say
+from socialcrawl.views.refresh import refresh_views
 
 MENTIONS_STAY = "Where others mention the account in their own words, that stays."
 
@@ -54,38 +59,51 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
     if until is not None and until <= time.time():
         raise InputError(f"--until {times.iso(until)} has passed")
     yield from members.look_for(naming)
-    given = [replace(order, reason=reason, until=until) for order in naming.orders]
+    given = [order if order.under else replace(order, reason=reason, until=until) for order in naming.orders]
     yield from give(members, list(map(event_of, given)))
     yield from members.each(partial(_report_withdrawal, naming, given))
     yield from (doubts := Doubts(given)).look_through(members)
-    yield from doubts.told("It is withdrawn with this one.")
+    yield from doubts.told("It is withdrawn with this one; `restore` it if it is another's.")
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
 
 
 def give(members: Members, events: list[Event]) -> Iterator[Told]:
-    """All have the orders on record before any waits for its turn to carry them out."""
+    """All have the orders on record before any waits for its turn, and are out of replay before any takes long."""
+    slow: list[Collection] = []
 
     def take_over(opened: OpenCollection) -> None:
         up_to_date(opened.collection)
 
     def record(opened: OpenCollection) -> None:
-        if is_being_written(opened):
+        if has_backlog(opened):
+            slow.append(opened.collection)
             orders.record(opened.collection, recorded)
             return
         with closing(Belongings(opened)) as belongings:
-            found = (sorted(belongings.of(read_subject(event["subject"]), is_new=False)) for event in recorded)
-            orders.record(opened.collection, [event | {"urls": next(found)} for event in recorded])
+            found = {name: sorted(belongings.of(subject, is_new=False)) for name, subject in subjects.items()}
+            urls = ({"urls": found[event["subject"]]} if event.get("subject") in found else {} for event in recorded)
+            orders.record(opened.collection, [event | next(urls) for event in recorded])
+            if any(map(belongings.has_pages, subjects.values())):
+                slow.append(opened.collection)
 
+    def hold_back_now(opened: OpenCollection) -> None:
+        with suppress(BusyError), taking_turn(opened.collection, "withdraw"):  # `take_effect` says so
+            if hold_back(opened):
+                say(f"{opened.collection.name}: Replay follows the order.")
+
+    names = (event["subject"] for event in events if event["event"] == "withdraw" and FURTHER not in event)
+    subjects = {name: read_subject(name) for name in names}
     yield from members.each(take_over)
     recorded = members.on_record(events)
     yield from members.each(record)
+    if slow and subjects:
+        yield from members.each(hold_back_now)
 
 
 def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenCollection) -> Iterator[Told]:
     told = take_effect(opened)
     state = opened.withdrawals
-    for order in given:
-        yield Told(_withdrew(opened, order))
+    yield from (Told(_withdrew(opened, order)) for order in given if not order.under)
     names = {subject_name(order.subject) for order in given}
     subjects = [subject for subject, each in state.standing.items() if {subject_name(subject), each.under} & names]
     if any(isinstance(subject, AccountKey) and holds(opened, subject) for subject in subjects):
@@ -139,19 +157,51 @@ def namesakes(opened: OpenCollection, naming: Naming, restoring: bool = False) -
 def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     """It can be given again, to finish one that was cut off."""
     lifted: dict[Subject, None] = {}
-    for collection in filter(orders.erasures_due, members.working):
-        raise InputError(f"nothing was restored: {collection.name} has an erasure to finish, which `run-due` does")
+    if due := next(filter(orders.erasures_due, members.working), None):
+        raise InputError(f"nothing was restored: {due.name} has an erasure to finish, which `run-due` does")
     yield from members.look_for(naming)
-    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming))))
+    in_doubt: dict[PostKey, str] = {}
+    yield from _find_doubts(members, naming, in_doubt)
+    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming, in_doubt))))
     for collection in members.unharvested:
-        lifted.update(dict.fromkeys(_to_lift(Withdrawals(collection), naming)))
+        lifted.update(dict.fromkeys(_to_lift(Withdrawals(collection), naming, in_doubt)))
     if not lifted:
         raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
-    yield from give(members, [{"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted])
+    restores = ({"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted)
+    yield from give(members, [*starmap(_sparing, in_doubt.items()), *restores])
     yield from members.each(partial(_report_restore, naming, list(lifted)))
 
 
-def _to_lift(state: Withdrawals, naming: Naming) -> Iterator[Subject]:
+def _find_doubts(members: Members, naming: Naming, found: dict[PostKey, str]) -> Iterator[Told]:
+    """Notes the named reposts that may be another's than that of the order that they are under, each with its name."""
+    over: dict[Subject, Withdrawal] = {}
+    taken: dict[PostKey, str] = {}
+
+    def note(opened: OpenCollection) -> None:
+        state = opened.withdrawals
+        for held in opened.store.get_many(POSTS, [key for named in naming for key in named.posts]):
+            order = state.standing.get(held.key)
+            if order and order.is_repost:
+                taken[held.key] = order.under
+            elif order and order.under == EARLIER_ERASURE and not state.erased.names_post(held.platform, held.post):
+                found[held.key] = EARLIER_ERASURE
+        for subject, each in state.standing.items() if taken else ():
+            if not (each.is_repost or {subject_name(subject), each.under}.isdisjoint(taken.values())):
+                over[subject] = each
+
+    yield from members.each(note)
+    if over:
+        yield from (doubts := Doubts(list(over.values()))).look_through(members)
+        found.update((key, taken[key]) for key in doubts.reposts if key in taken)
+
+
+def _sparing(repost: PostKey, under: str) -> Event:
+    if under == EARLIER_ERASURE:
+        return Erasure.of(spared=[repost]).event
+    return {"event": "withdraw", "subject": under, FURTHER: {"spared": [str(repost)]}}
+
+
+def _to_lift(state: Withdrawals, naming: Naming, in_doubt: Container[Subject]) -> Iterator[Subject]:
     known = {*state.standing, *(restore.subject for restore in state.restores)}
     for named in naming:
         meant = [*(order.subject for order in named.orders), *named.by_name]
@@ -159,7 +209,7 @@ def _to_lift(state: Withdrawals, naming: Naming) -> Iterator[Subject]:
             raise BadName(f"{named.text} was erased, which cannot be undone")
         spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
         for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
-            under = state.standing[subject].under if subject in state.standing else ""
+            under = state.standing[subject].under if subject in state.standing and subject not in in_doubt else ""
             if under and not state.standing[subject].is_under_its_name:
                 raise BadName(f"{named.text} is withdrawn under the order on {under}, and is restored only with it")
             yield read_subject(under) if under else subject
@@ -185,13 +235,13 @@ def _report_restore(naming: Naming, lifted: list[Subject], opened: OpenCollectio
 
 def take_effect(opened: OpenCollection) -> list[Told]:
     try:
-        if is_being_written(opened):
-            with taking_turn(opened.collection, "withdraw"):
-                hold_back(opened)
-            say(f"{opened.collection.name}: Replay follows the order. Waiting for the harvest, to make the new views")
-            is_being_written(opened, wait=True)
-        with taking_turn(opened.collection, "withdraw"):
-            return enforce(opened)
+        with announced(collection := opened.collection, "withdraw"):
+            if has_backlog(opened):
+                say(f"{collection.name}: Making the new views, which may take long")
+                opened.withdrawals = up_to_date(collection)
+                refresh_views(opened, collection.files_held())  # another order need not wait for this
+            with collection.files_held():
+                return enforce(opened)
     except BusyError as error:
         opened.withdrawals = Withdrawals(opened.collection)
         return [

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -30,8 +30,11 @@ def update_views(opened: OpenCollection, stamp: str) -> None:
 
 
 @contextmanager
-def outside_a_harvest(opened: OpenCollection) -> Iterator[str]:
-    """Gives the stamp for new WARCs. They get a record of their own, with their checksums."""
+def outside_a_harvest(opened: OpenCollection, turn: AbstractContextManager[None] | None = None) -> Iterator[str]:
+    """Gives the stamp for new WARCs. They get a record of their own, with their checksums.
+
+    With no `turn`, the caller holds the collection's files.
+    """
     stamp = times.digits17(time.time())
     with opened.collection.filing(record := opened.collection.records / "warcs" / f"{stamp}.json"):
         _take_over_cut_off(opened, stamp)
@@ -40,7 +43,8 @@ def outside_a_harvest(opened: OpenCollection) -> Iterator[str]:
             with replacing(record) as out:
                 out.write(msgspec.json.encode({"format": 1, "warcs": files}) + b"\n")
     if files:
-        index.compact(opened.collection.indexes, [file.name for file in files])
+        with turn or nullcontext():
+            index.compact(opened.collection.indexes, [file.name for file in files])
 
 
 def _take_over_cut_off(opened: OpenCollection, stamp: str) -> None:
@@ -56,6 +60,6 @@ def _take_over_cut_off(opened: OpenCollection, stamp: str) -> None:
                 seal(opened.collection, store, replace(file, harvest=stamp), sha256_of(path))
 
 
-def refresh_views(opened: OpenCollection) -> None:
-    with outside_a_harvest(opened) as stamp:
+def refresh_views(opened: OpenCollection, turn: AbstractContextManager[None] | None = None) -> None:
+    with outside_a_harvest(opened, turn) as stamp:
         update_views(opened, stamp)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from socialcrawl.catalog.database import FOLDER
@@ -29,8 +28,8 @@ from socialcrawl.maintenance.erasure.plan import Plan, load, plan_for
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
-from socialcrawl.publish.binding import SET_ERASURE
-from socialcrawl.publish.enforcing import enforce_here, written_since
+from socialcrawl.publish.binding import EARLIER_ERASURE
+from socialcrawl.publish.enforcing import enforce_here, sole_turn, written_since
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents, unreached
 from socialcrawl.publish.members import Members
@@ -63,8 +62,7 @@ _SHARED = "The MongoDB server's own files, oplog and backups are not reached, no
 def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
         holdings = holdings_of(opened, _sparing(naming.orders, doubts), for_good=True)
-        if holdings or not orders.erasures_due(opened.collection):  # that one may know more of its names
-            yield from contents(opened, holdings)
+        yield from contents(opened, holdings)
         scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
         yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
         yield from withdraw.namesakes(opened, naming)
@@ -92,6 +90,7 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
         yield from _erase_anew(members, given, doubts, reason)
     else:
         yield from members.each(_tell_again)
+    yield from members.each(_left_over)
     yield from members.each(partial(unmatched, naming.orders))
 
 
@@ -119,20 +118,25 @@ def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reaso
 
 def _tell_again(opened: OpenCollection) -> Iterator[Told]:
     told, standing = withdraw.take_effect(opened), opened.withdrawals.standing
-    left = [key for key, order in standing.items() if order.under == SET_ERASURE and isinstance(key, PostKey)]
-    if not orders.erasures_due(opened.collection):
-        yield from [
-            Told(f"It holds `{key.platform} post {key.id}`, which was erased from its set: erase that.", undone=True)
-            for key in left
-        ] or [Told("It has been erased.")]
+    if not (orders.erasures_due(opened.collection) or any(_left_over(opened))):
+        yield Told("It has been erased.")
     yield from told
     yield from map(Told, unreached(opened.collection))
     set_apart = [key for key, order in standing.items() if order.reason == _SET_APART and isinstance(key, PostKey)]
     yield from (in_doubt(held.key, _DECIDE) for held in opened.store.get_many(POSTS, set_apart))
 
 
+def _left_over(opened: OpenCollection) -> Iterator[Told]:
+    """What an earlier erasure did not know of. An erasure that is due here takes its own."""
+    for key, order in () if orders.erasures_due(opened.collection) else Withdrawals(opened.collection).standing.items():
+        if order.under == EARLIER_ERASURE and isinstance(key, PostKey):
+            held = f"It holds `{key.platform} post {key.id}`, which was erased or may repeat what was"
+            yield Told(f"{held}. It is withdrawn: `erase` it, or `restore` it if it repeats another.", undone=True)
+
+
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
-    return [*(replace(order, spared=list(map(str, doubts.spared))) for order in given[:1]), *given[1:]]
+    spared = list(map(str, doubts.reposts))
+    return [order if order.under else replace(order, spared=spared) for order in given]
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
@@ -148,7 +152,7 @@ def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollectio
 
 def _erase_in(store: str | None, given: list[Withdrawal], common: Plan, collection: Collection) -> Iterator[Told]:
     try:
-        with collection.locked("erase"), collection.files_held():
+        with sole_turn(collection, "erase"):
             _settle(collection, store)
             with open_collection(collection.root, store) as opened:
                 enforce_here(opened, afresh=True)  # what it shares with other orders must stay withdrawn with those
@@ -201,7 +205,7 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) ->
 def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
     """One that was cut off, those of its set that are due here, and the offloaded copies that one could not reach."""
     if collection.erasure_plan.exists():
-        with collection.locked("erase"), collection.files_held():
+        with sole_turn(collection, "erase"):
             if away := collection.warcs.away():
                 raise SocialcrawlError(f"{HALF_ERASED}. {bring_back(away)}")
             yield from _carry_out(collection, store, load(collection.erasure_plan, Plan))
@@ -219,7 +223,7 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     """Each step can be taken again."""
     if all(event.get("id") != plan.id for event in up_to_date(collection).erased.events):
         details = {"id": plan.id, "reason": plan.reason, "exports": plan.exports, "is_carried_out": True}
-        orders.record(collection, [{"event": "erase", **details, **msgspec.to_builtins(plan.erasure)}])
+        orders.record(collection, [plan.erasure.event | details])
     plugins = _plugins(collection)
     scrubber = Scrubber(plan, plugins)
     rewriter = Rewriter(plan, plugins, scrubber, collection.state)

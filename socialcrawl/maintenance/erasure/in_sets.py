@@ -42,8 +42,7 @@ def resume(folder: Path, path: Path) -> SetErasure:
 def _put_on_record(folder: Path, common: Plan) -> None:
     log = orders.set_log(folder)
     if all(event.get("plan") != common.id for event in log):
-        details = {"plan": common.id, "reason": common.reason, **msgspec.to_builtins(common.erasure)}
-        orders.record_in_set(folder, [{"event": "erase", **details}])
+        orders.record_in_set(folder, [common.erasure.event | {"plan": common.id, "reason": common.reason}])
     log.rewrite(Lines(Scrubber(common, Plugins({})), common.erased).event)
 
 

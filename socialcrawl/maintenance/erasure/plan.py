@@ -14,8 +14,11 @@ from socialcrawl.collection.erased import Erased, Erasure
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import PageKey, Subject, handle_key, read_subject, subject_name
+from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.collection.words import said_by
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
+from socialcrawl.publish.binding import vague_reposts
 from socialcrawl.publish.holdings import Holdings
 from socialcrawl.schema.entry import Location
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -48,6 +51,7 @@ class Plan(msgspec.Struct, dict=True):
     urls: set[str] = set()
     reposted: set[str] = set()  # handles and words
     spared: set[PostKey] = set()
+    unmet: set[str] = set()  # subjects of which no handle or words are known
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
@@ -55,7 +59,8 @@ class Plan(msgspec.Struct, dict=True):
 
     @property
     def erasure(self) -> Erasure:
-        return Erasure.of(map(read_subject, self.subjects), self.handles, self.urls, self.reposted, self.spared)
+        subjects, unmet = map(read_subject, self.subjects), map(read_subject, self.unmet)
+        return Erasure.of(subjects, self.handles, self.urls, self.reposted, self.spared, unmet)
 
     @cached_property
     def erased(self) -> Erased:
@@ -87,6 +92,7 @@ class Plan(msgspec.Struct, dict=True):
         self.handles |= other.handles
         self.reposted |= other.reposted
         self.spared |= other.spared
+        self.unmet |= other.unmet
 
 
 def load(path: Path, kind: type[T]) -> T:
@@ -112,10 +118,24 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
             plan.urls |= belongings.addresses(subject, own)
     for key in (each for each in orders.standing if isinstance(each, AccountKey)):
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
-    said = (f"{author} {words}" for each in orders.standing.values() for author in each.authors for words in each.words)
-    plan.reposted, plan.spared = {*map(str, orders.by_handle), *said}, set(orders.spared)
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
+    _plan_reposts(opened, orders, plan)
     return plan
+
+
+def _plan_reposts(opened: OpenCollection, orders: Withdrawals, plan: Plan) -> None:
+    """Those that are held go by their ids. This is for the ones that are imported later."""
+    plan.reposted = set(map(str, orders.by_handle))
+    for key, order in orders.standing.items():
+        plan.spared.update(map(PostKey.read, order.spared))
+        if isinstance(key, PostKey | AccountKey):
+            platform = opened.plugins.platforms.get(key.platform)
+            if platform is None or platform.reposts_by_words:
+                plan.reposted |= said_by(order.authors, set(order.lasting_words))
+                plan.unmet.update([subject_name(key)] if order.is_unmet else ())
+    erased = Erased([plan.erasure])  # it compares less of the words than an order does
+    alike = (held for held in vague_reposts(opened) if erased.has_words_of(held.platform, held.post))
+    plan.spared.update(held.key for held in alike if not orders.hides(held))
 
 
 def _handles_of(opened: OpenCollection, key: AccountKey, holdings: Holdings) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from socialcrawl.collection import later_names
 from socialcrawl.collection.erased import Erased
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.harvest.inputs import RunOptions
@@ -56,6 +57,8 @@ def _count(opened: OpenCollection | None, met: sqlite3.Connection, tally: Tally,
     tally.add_batch(batch)
     store, erased = (opened.store, opened.withdrawals.erased) if opened else (None, Erased([]))
     for platform, entries in by_platform(batch):
+        plugin = opened.plugins.platforms.get(platform) if opened else None
+        later_names.learn(None, erased, plugin, [page for _, page in entries])
         new = sort_out(store, erased, platform, entries)
         names = ([f"{platform} {post.id} {post.edited_at} {post.locator}"] for post in new.posts)
         added = [met.execute("INSERT OR IGNORE INTO met VALUES (?)", name).rowcount for name in names]

@@ -24,6 +24,7 @@ from socialcrawl.maintenance.importing.sources import ImportOptions, Recogniser,
 from socialcrawl.maintenance.importing.tally import Tally
 from socialcrawl.maintenance.importing.writing import EarlyNotices, Writer
 from socialcrawl.plugin.importer import Listing, Unread
+from socialcrawl.publish.reposts import unmatched_by_any
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.causes import NOT_FOLLOWED, NOT_IMPORTED
 from socialcrawl.schema.entry import Gap
@@ -78,9 +79,11 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
         committer = Committer(session)
         filing = stack.enter_context(closing(BackgroundFiling(collection, options.store)))
         notices = stack.enter_context(closing(EarlyNotices()))
+        has_vague_reposts = False
         try:
             for source in sources:
                 tally = _import(committer, filing, notices, source, chosen)
+                has_vague_reposts |= tally.has_vague_reposts
                 if source.importer:
                     _write_reports(session, tally)
                 session.commit(partial(_record, tally, chosen))
@@ -92,7 +95,10 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
         with closing(StatusLine(options.say)) as status:
             for filed in filing.finishing():
                 status.show(f"Filing the posts for search: {filed:,} so far")
-        return run.finished(session, options, drained=True)
+        summary = run.finished(session, options, drained=True)
+        for told in unmatched_by_any(session.opened) if has_vague_reposts else ():
+            options.say(told.text)
+        return summary
 
 
 def _import(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from socialcrawl.collection.words import is_vague
 from socialcrawl.maintenance.importing.reading import Batch
 from socialcrawl.maintenance.importing.sources import Source
 from socialcrawl.plugin.importer import Listing, Unread
@@ -19,6 +20,7 @@ class Tally:
     def __init__(self, source: Source, say: Callable[[str], None]) -> None:
         self.source, self._say = source, say
         self.posts = self.copies = self.problems = 0
+        self.has_vague_reposts = False
         self.files: set[str] = set()  # that were taken
         self.offered: set[str] = set()
         self.left: Counter[str] = Counter()
@@ -38,6 +40,7 @@ class Tally:
     def add_posts(self, posts: list[Post], with_files: Iterable[str]) -> None:
         """`with_files` are the URLs that need no fetching."""
         self.posts += len(posts)
+        self.has_vague_reposts = self.has_vague_reposts or any(map(is_vague, posts))
         if dates := [date for date in (self._first, self._last, *(post.created_at for post in posts)) if date]:
             self._first, self._last = min(dates), max(dates)
         if not self._has_links:

@@ -46,6 +46,7 @@ class Writer:
 
     def write(self, batch: Batch) -> None:
         for platform, entries in by_platform(batch):
+            self._session.learn_of_erased(platform, [page for _, page in entries])
             new = sort_out(self._session.store, self._session.current_withdrawals().erased, platform, entries)
             if new.entries:
                 self._note_seeds([entry for entry, _ in new.entries if entry.seed])
