@@ -3,6 +3,7 @@
 import re
 import signal
 import sqlite3
+import time
 from contextlib import closing
 from itertools import permutations, product
 
@@ -10,12 +11,13 @@ import pytest
 from donations import lines, mastodon_export, status, toot, tweet, x_download
 from donations import user as author
 from harness import Archivist, until
-from library import indexed, served, text_of, unpacked
+from library import files_with, indexed, served, text_of, unpacked
 from socialcrawl_extractors.x.sandbox import post_url
 from test_import_formats import bring
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.words import digest
+from socialcrawl.util.times import iso
 
 pytestmark = pytest.mark.slow
 
@@ -554,3 +556,58 @@ def test_an_erased_prefix_keeps_out_later_reposts_of_a_handle_under_it(user, mor
     assert "would take 1 posts" in bring(user, "anna.zip", files, "--public", "--dry-run").out
     bring(user, "anna.zip", files, "--public")
     assert b"borrowed" not in unpacked(user.collection)
+
+
+def test_an_order_on_a_handle_that_is_not_held_takes_a_repost_that_gives_an_id_too(user):
+    bring(user, "anna.zip", x_download([tweet(1, "RT @Bo: borrowed", **WITH_ID), tweet(3, "own")]), "--public")
+    user.run("withdraw", user.collection, "@bo")
+    assert not is_shown(user)
+
+
+@pytest.fixture
+def renamed(pair):
+    """Only the second collection knows the account as @new."""
+    posts_by(pair[1], ("earlier", 6, "first", 1999), ("hers", 7, "cy", 2014))
+    posts_by(pair[2], ("renamed", 6, "new", 2018))
+    return pair
+
+
+@pytest.mark.parametrize("ends", ["restore", "embargo"])
+def test_what_a_set_has_under_two_prefixes_stays_away_when_one_ends(user, renamed, ends):
+    folder, one, _ = renamed
+    if ends == "restore":
+        user.run("withdraw", folder, "https://x.com/ne*", "https://x.com/new*")
+        user.run("restore", folder, "https://x.com/ne*")
+    else:
+        user.run("withdraw", folder, "https://x.com/new*")
+        user.run("withdraw", folder, "https://x.com/ne*", "--until", iso(end := time.time() + 5))
+        until(lambda: time.time() > end)
+        user.run("run-due", folder)
+    assert one.texts() == ["hers"] and b"earlier" not in text_of(served(one.collection))
+    user.run("status", folder)
+    user.run("restore", folder, "https://x.com/new*")
+    assert len(one.texts()) == 2
+
+
+@pytest.mark.parametrize("name", ["https://x.com/new*", "https://x.com/n*"])
+def test_an_erasure_in_one_collection_takes_what_the_set_has_found_under_its_prefix(user, renamed, name):
+    folder, one, _ = renamed
+    user.run("withdraw", folder, "https://x.com/new*")
+    erase(one, name)
+    assert not files_with(rb'earlier"|first"|x,\)/n|x.com/new', one.collection) and one.texts() == ["hers"]
+
+
+def test_a_repost_that_was_restored_stays_so_when_the_order_is_given_again_or_becomes_an_erasure(user, reposted):
+    posts_by(user, ("six", 6, "bo", 2015), ("seven", 7, "bo", 2020))
+    user.run("withdraw", user.collection, "x timeline id:6", expect=3)
+    user.run("restore", user.collection, "x post 1")
+    user.run("withdraw", user.collection, "x timeline id:6")
+    assert is_shown(user)
+    erase(user, "x timeline id:6")
+    assert is_shown(user)
+
+
+def test_no_words_remain_of_a_post_that_is_erased_with_its_account(user):
+    posts_by(user, (LONG, 6, "bo", 2015))
+    erase(user, "x post 2015", "@bo")
+    assert kept_digests(user) == {digest("x @bo")}

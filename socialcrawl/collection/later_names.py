@@ -7,7 +7,7 @@ from socialcrawl.collection.erased import Erased
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.subjects import Subject, handle_key
 from socialcrawl.collection.withdrawals import record_for
-from socialcrawl.collection.words import own_words, reposted_author, said_by
+from socialcrawl.collection.words import author_names, own_words, reposted_author, said_by
 from socialcrawl.config.guarded_platform import GuardedPlatform
 from socialcrawl.plugin.model import Page, Post
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -51,5 +51,4 @@ def _names_in(erased: Erased, platform: GuardedPlatform, pages: Sequence[Page]) 
 def _words_of(erased: Erased, platform: str, post: Post) -> Iterator[tuple[Subject, set[str]]]:
     keys = [PostKey(platform, id) for id in (post.id, post.edit_of, *post.aliases) if id]
     if subject := erased.first_of(keys, post.url):
-        authors = [post.author_id, *([f"@{post.author.lower()}"] if post.author else ())]
-        yield subject, said_by(authors, own_words(platform, post, lasting=True))
+        yield subject, said_by(author_names(post), own_words(platform, post, lasting=True))

@@ -30,7 +30,14 @@ from socialcrawl.schema.tables import HeldPost
 from socialcrawl.util import times, urls
 
 EMBARGO_ENDED = "the embargo ended"
-REPOST_NAMES = ("handles", "words", "lasting_words", "authors", "posted")  # the fields by which reposts are known
+REPOST_NAMES = (
+    "handles",
+    "words",
+    "lasting_words",
+    "authors",
+    "posted",
+    "spared",
+)  # the fields by which reposts are known
 FURTHER = "further"  # the field of an event that only adds to those
 
 
@@ -48,6 +55,7 @@ class Withdrawal(Struct):
     is_repost: bool = False  # and so under the order on what it repeats
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
+    address: str = ""  # of one that is under another order. Only one collection of a set may know it
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
     set_order: str = ""  # its id, if it was given to a set
     time: str = ""
@@ -68,6 +76,10 @@ class Withdrawal(Struct):
     def add_names(self, names: Mapping[str, Iterable[str]]) -> None:
         for field in REPOST_NAMES:
             setattr(self, field, sorted({*getattr(self, field), *names.get(field, ())}))
+
+    def lies_under(self, prefix: PrefixKey) -> bool:
+        url = urls.clean(self.address)
+        return url is not None and prefix.covers(url)
 
     def is_older_than(self, repost: Post) -> bool:
         return not repost.created_at or min(self.posted, default="") <= repost.created_at
@@ -101,7 +113,7 @@ class Withdrawals:
         self._orders: list[tuple[list[Subject], float]] = []
         self._withdrawn_at: dict[Subject, float] = {}
         self._once_under: dict[Subject, str] = {}  # those that met an order on their name, and now have their own
-        self._members: dict[Subject, dict[str, Withdrawal]] = {}  # that the set has found, by the order over each
+        self._found_in_set: dict[Subject, dict[str, Withdrawal]] = {}  # each by the order that it falls under
         own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
         self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
         for event in (*own, *self.unrecorded):
@@ -138,7 +150,6 @@ class Withdrawals:
     def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
             order.add_names(event[FURTHER])
-            order.spared = [*order.spared, *event[FURTHER].get("spared", ())]
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
 
@@ -150,10 +161,10 @@ class Withdrawals:
                 subject_name(each.subject) == new.under and each.subject not in self.standing for each in self.restores
             ):
                 return []  # an embargo that had ended here before the news came
-            self._members.setdefault(subject, {})[new.under] = new
-            if subject in self.standing:
-                self.standing[subject].add_names(msgspec.structs.asdict(new))
-                return [subject]
+            self._found_in_set.setdefault(subject, {})[new.under] = new
+        if new.under and subject in self.standing:
+            self.standing[subject].add_names(msgspec.structs.asdict(new))
+            return [subject]
         if before := self.standing.pop(subject, None):
             new.urls = sorted({*before.urls, *new.urls})
             new.add_names(msgspec.structs.asdict(before))
@@ -168,18 +179,25 @@ class Withdrawals:
     def _restore(self, event: Event) -> list[Subject]:
         members = (each.subject for each in self.standing.values() if each.under == event["subject"])
         subjects = [each for each in (read_subject(event["subject"]), *members) if each in self.standing]
-        for found in self._members.values():
-            found.pop(event["subject"], None)
+        self._leave_order(event["subject"])
         for subject in subjects:
             lifted = self.standing.pop(subject)
             self._once_under = {
                 key: name for key, name in self._once_under.items() if subject not in (key, read_subject(name))
             }
             self.restores.append(Restore(subject, self._withdrawn_at.pop(subject, event["at"])))
-            if other := next(iter(self._members.get(subject, {}).values()), None):
+            if other := next(iter(self._found_in_set.get(subject, {}).values()), None):
                 other.add_names(msgspec.structs.asdict(lifted))
+                other.urls, other.elsewhere = lifted.urls, lifted.elsewhere
                 self.standing[subject], self._withdrawn_at[subject] = other, self.restores.pop().withdrawn_at
         return subjects
+
+    def _leave_order(self, name: str) -> None:
+        """What the set has found under an order that ends passes to another prefix over it."""
+        prefixes = [each for each in self.standing if isinstance(each, PrefixKey) and subject_name(each) != name]
+        for found in self._found_in_set.values():
+            if (member := found.pop(name, None)) and (other := next(filter(member.lies_under, prefixes), None)):
+                found[subject_name(other)] = msgspec.structs.replace(member, under=subject_name(other))
 
     def _index(self) -> None:
         self.orders, waiting = len(self._orders), self._orders[self.enforced :]

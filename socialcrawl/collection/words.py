@@ -59,6 +59,11 @@ def reposted_author(post: Post) -> str:
     return (author.id or f"@{author.handle.lower()}") if author else ""
 
 
+def author_names(post: Post, other_handles: Iterable[str] = ()) -> set[str]:
+    """The ways in which a repost may name the post's author."""
+    return {post.author_id, *(f"@{handle.lower()}" for handle in (post.author, *other_handles) if handle)}
+
+
 def own_words(platform: str, post: Post, lasting: bool = False) -> set[str]:
     """They have one in common with the `repeated_words` of each repost of it."""
     if post.repost_of or not (text := _plain(post.text)):

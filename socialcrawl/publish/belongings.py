@@ -74,7 +74,7 @@ class Belongings:
         return found
 
     def has_pages(self, subject: Subject) -> bool:
-        """Then it may take long to tell which of their media are its own."""
+        """Whether web pages go with it. It takes long to tell which of their media are its own."""
         if isinstance(subject, PageKey | PrefixKey):
             return bool(self.captured_as(subject.url) if isinstance(subject, PageKey) else self.captured_under(subject))
         return bool(self._web_pages_of(subject, posts_of(self._opened, subject)))

@@ -19,7 +19,7 @@ from socialcrawl.collection.subjects import (
     surts_of,
 )
 from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, record_for, up_to_date
-from socialcrawl.collection.words import is_vague, own_words
+from socialcrawl.collection.words import author_names, is_vague, own_words
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, HeldAccount, HeldPost
@@ -28,7 +28,7 @@ from socialcrawl.store.lookup import find_account, latest_harvest
 from socialcrawl.util import urls
 from socialcrawl.util.batches import batched
 
-_REPOSTS = ["repost_author"]  # in the document of each
+_REPOSTS = ["repost_author"]  # a key that only the stored JSON of a repost has
 EARLIER_ERASURE = "an earlier erasure"  # of its set, or one that has since learnt a handle or words
 
 
@@ -53,7 +53,7 @@ def supposed(opened: OpenCollection, given: list[orders.Event]) -> list[orders.E
 
 
 def _additions(opened: OpenCollection, supposing: Callable[[list[orders.Event]], Withdrawals]) -> list[orders.Event]:
-    events = members(opened.store, supposing([]))
+    events = orders_under(opened.store, supposing([]))
     events += (further := _further(opened.store, supposing(events)))
     return events + _reposts(opened, supposing(events), further)
 
@@ -70,11 +70,11 @@ def repost_names(store: Store, key: Subject) -> dict[str, set[str]]:
     if not (isinstance(key, PostKey) and (held := store.get(POSTS, key))):
         return {}
     versions = [version.post for version in post_versions(store, held)]
-    handles = {held.post.author.lower()}.union(*map(handles_of, store.get_many(ACCOUNTS, [held.author_key])))
+    handles = (name for author in store.get_many(ACCOUNTS, [held.author_key]) for name in handles_of(author))
     return {
         "words": {words for post in versions for words in own_words(key.platform, post)},
         "lasting_words": {words for post in versions for words in own_words(key.platform, post, lasting=True)},
-        "authors": {held.post.author_id, *(f"@{handle}" for handle in handles)},
+        "authors": author_names(held.post, handles),
         "posted": {post.created_at for post in versions},
     }
 
@@ -85,7 +85,7 @@ def vague_reposts(opened: OpenCollection, names: Iterable[str | AccountKey] = (V
     if has_backlog(opened):
         posts = opened.store.containing(POSTS, _REPOSTS)
     elif has_posts(opened):
-        with reading(opened) as catalog:
+        with reading(opened, wait=True) as catalog:
             keys = catalog.posts_needing(name if isinstance(name, str) else subject_name(name) for name in names)
         posts = (held for batch in batched(keys, 1000) for held in opened.store.get_many(POSTS, batch))
     return (held for held in posts if is_vague(held.post))
@@ -121,7 +121,7 @@ def _reposts(opened: OpenCollection, state: Withdrawals, further: list[orders.Ev
         return []
     store, harvest = opened.store, _open_harvest(opened.store)
     if state.unapplied or further:
-        posts = vague_reposts(opened, [VAGUE] if state.prefixes else [*state.by_words, *state.by_handle])
+        posts = vague_reposts(opened, [VAGUE] if state.prefixes or state.names else [*state.by_words, *state.by_handle])
     else:
         posts = store.containing(POSTS, _REPOSTS if harvest else (), "changed", harvest)
     found = {held.key: under for held in posts if (under := _order_on_reposted(opened, state, held))}
@@ -150,7 +150,7 @@ def _open_harvest(store: Store) -> str:
 
 
 def _text_in(subject: Subject) -> str:
-    """What the document has of each post and account that it names. Empty if nothing is sure to be there."""
+    """Text that the stored JSON of each post and account under it contains. If it is empty, all are read."""
     if isinstance(subject, PostKey | AccountKey):
         return subject.id.removeprefix("@")
     surt = surts_of(subject.url)[-1] if isinstance(subject, PageKey) else subject.surt
@@ -160,8 +160,8 @@ def _text_in(subject: Subject) -> str:
     return path or max(labels, key=len, default="")
 
 
-def members(store: Store, state: Withdrawals) -> list[orders.Event]:
-    """Their orders. Only for a new order, or for what a restore has freed, is the whole collection looked through."""
+def orders_under(store: Store, state: Withdrawals) -> list[orders.Event]:
+    """For what falls under a prefix or a name. Only after a new order or a restore is the whole collection searched."""
     if not (state.names or state.prefixes or state.has_new_erasure):
         return []
     wide = {*state.names, *state.prefixes}
@@ -173,11 +173,13 @@ def members(store: Store, state: Withdrawals) -> list[orders.Event]:
     handles = (Ref(key.platform, "timeline", key.id[1:]) for key in state.names if isinstance(key, AccountKey))
     posts = chain(store.containing(POSTS, new), latest)
     accounts = chain(store.containing(ACCOUNTS, new), filter(None, (find_account(store, ref) for ref in handles)))
-    found: dict[Subject, str] = {held.key: under for held in accounts if (under := _order_on_account(state, held))}
-    on_posts = {key: under for held in posts for key, under in _orders_on_post(store, state, held)}
+    found: dict[Subject, tuple[str, str]] = {
+        key: rest for held in posts for key, rest in _orders_on_post(store, state, held)
+    }
+    found |= {held.key: (under, held.account.url) for held in accounts if (under := _order_on_account(state, held))}
     return [
-        {"event": "withdraw", "subject": subject_name(subject), "under": under}
-        for subject, under in {**on_posts, **found}.items()
+        {"event": "withdraw", "subject": subject_name(subject), "under": under, "address": address}
+        for subject, (under, address) in found.items()
         if subject not in state.standing
     ]
 
@@ -194,17 +196,19 @@ def _order_on_account(state: Withdrawals, held: HeldAccount) -> str:
     return next((subject_name(name) for name in names if name in state.names), "") or _over(state, held.account.url)
 
 
-def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterator[tuple[Subject, str]]:
+def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterator[tuple[Subject, tuple[str, str]]]:
+    """It or its author, with the order that it is under and its address."""
     post = held.post
     if not state.hides(held) or held.author_key in state.standing:
         return
     author = store.get(ACCOUNTS, held.author_key)
     own = {*held.names, *(handle_key(held.platform, name) for name in (post.author, post.author_id))}
     if author and (under := _order_on_account(state, author)):
-        yield held.author_key, under
+        yield held.author_key, (under, author.account.url)
     elif name := next((name for name in names_of(held.platform, post) if name in own and name in state.names), None):
-        yield held.author_key if isinstance(name, AccountKey) else held.key, subject_name(name)
+        subject, address = (held.author_key, "") if isinstance(name, AccountKey) else (held.key, post.url)
+        yield subject, (subject_name(name), address)
     elif state.erased.takes_post(held.platform, post):
-        yield held.key, EARLIER_ERASURE
+        yield held.key, (EARLIER_ERASURE, post.url)
     elif under := _over(state, post.url):
-        yield held.key, under
+        yield held.key, (under, post.url)

@@ -118,7 +118,7 @@ def enforce(opened: OpenCollection) -> list[Told]:
 
 
 def hold_back(opened: OpenCollection) -> bool:
-    """As much of `enforce` as is quick, with no new views. None of it is on record, so `enforce` judges it all again.
+    """As much of `enforce` as is quick, with no new views. It records no `enforced`, so `enforce` judges it all again.
 
     Gives whether it reached every place.
     """

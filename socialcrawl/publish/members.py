@@ -51,8 +51,9 @@ class Members:
 
     def look_for(self, naming: Naming) -> Iterator[Told]:
         yield from self.each(naming.look_in)
+        yield from self.each(naming.note_under_orders)
         if self.is_set:
-            yield from self.each(naming.note_members)
+            yield from self.each(naming.note_under_prefixes)
             yield from self.each(naming.note_files)
         yield from self.each(naming.note_repost_names)
         if not self.working:

@@ -8,13 +8,21 @@ from dataclasses import dataclass, field
 from msgspec.structs import asdict
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, handle_key, read_subject, surts_of
+from socialcrawl.collection.subjects import (
+    PageKey,
+    PrefixKey,
+    Subject,
+    handle_key,
+    read_subject,
+    subject_name,
+    surts_of,
+)
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import members, repost_names
+from socialcrawl.publish.binding import orders_under, repost_names
 from socialcrawl.publish.holdings import event_of
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, POSTS, HeldAccount, HeldPost
@@ -139,7 +147,7 @@ class Naming:
         self._arguments, self._encoding = arguments, encoding
         self._named: dict[str, Named] = {}
         self._files: dict[Subject, set[str]] = defaultdict(set)
-        self._members: dict[Subject, Withdrawal] = {}
+        self._under: dict[Subject, Withdrawal] = {}
         self._repost_names: dict[Subject, Withdrawal] = {}
 
     def __iter__(self) -> Iterator[Named]:
@@ -179,12 +187,25 @@ class Naming:
                 named.is_page |= bool((entry and entry.record) or (named.url and belongings.captured_as(named.url)))
         _look_through(opened, handles, addresses)
 
-    def note_members(self, opened: OpenCollection) -> None:
-        """Another collection of the set may hold what is under a prefix at another address, or only its reposts."""
+    def note_under_prefixes(self, opened: OpenCollection) -> None:
+        """Another collection of the set may hold these at another address, or only their reposts."""
         prefixes = Withdrawals(None, supposing=(event_of(Withdrawal(each.prefix)) for each in self if each.prefix))
-        for event in members(opened.store, prefixes):
+        for event in orders_under(opened.store, prefixes):
             subject = read_subject(event["subject"])
-            self._members.setdefault(subject, Withdrawal(subject, under=event["under"]))
+            self._under.setdefault(subject, Withdrawal(subject, under=event["under"], address=event["address"]))
+
+    def note_under_orders(self, opened: OpenCollection) -> None:
+        """What has been found under these subjects before, here or elsewhere in the set."""
+        names = {subject_name(order.subject) for named in self for order in named.orders}
+        prefixes = [named.prefix for named in self if named.prefix]
+        for subject, order in opened.withdrawals.standing.items():
+            over = (subject_name(prefix) for prefix in prefixes if order.lies_under(prefix))
+            if (
+                order.under
+                and not order.is_repost
+                and (under := order.under if order.under in names else next(over, ""))
+            ):
+                self._under.setdefault(subject, Withdrawal(subject, under=under, address=order.address))
 
     def note_files(self, opened: OpenCollection) -> None:
         """Another collection of the set may hold a post's photo without the post."""
@@ -194,19 +215,22 @@ class Naming:
 
     def note_repost_names(self, opened: OpenCollection) -> None:
         """A repost, here or in another collection of the set, may give no more than a handle or the words."""
-        for key in self._members:
+        standing = opened.withdrawals.standing
+        for key in self._under:
             self._repost_names.setdefault(key, Withdrawal(key)).add_names(repost_names(opened.store, key))
         for named in self:
             for key in (order.subject for order in named.orders):
                 found = self._repost_names.setdefault(key, Withdrawal(key))
                 found.add_names(repost_names(opened.store, key))
+                spared = standing[key].spared if key in standing else ()
+                found.add_names({"spared": [each for each in spared if PostKey.read(each) not in standing]})
                 if isinstance(key, AccountKey):
                     found.add_names({"handles": [key.id[1:]] if key.id.startswith("@") else named.reposted_as[key]})
 
     @property
     def orders(self) -> list[Withdrawal]:
         found = {order.subject: order for named in self for order in named.orders}
-        found |= {subject: order for subject, order in self._members.items() if subject not in found}
+        found |= {subject: order for subject, order in self._under.items() if subject not in found}
         for subject, order in found.items():
             order.elsewhere = sorted(self._files[subject])
             order.add_names(asdict(self._repost_names.get(subject, order)))

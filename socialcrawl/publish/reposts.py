@@ -145,9 +145,11 @@ class Doubts:
 
     @property
     def reposts(self) -> list[PostKey]:
-        """Those that the order takes, though it cannot be sure."""
+        """Those that the order takes, though it cannot be sure, and that the operator has not restored."""
         twinned = (key for key in self._by_words.twinned if _bare_handle(self._by_words.taken[key]) not in self.holders)
-        return sorted({*twinned, *self._by_handle.shared}, key=str)
+        given = [order for order in self._orders.standing.values() if not order.under]
+        doubtful = {*twinned, *self._by_handle.shared}
+        return sorted((key for key in doubtful if not all(str(key) in order.spared for order in given)), key=str)
 
     def told(self, fate: str) -> Iterator[Told]:
         for key in self.reposts:

@@ -80,14 +80,13 @@ def give(members: Members, events: list[Event]) -> Iterator[Told]:
             orders.record(opened.collection, recorded)
             return
         with closing(Belongings(opened)) as belongings:
-            found = {name: sorted(belongings.of(subject, is_new=False)) for name, subject in subjects.items()}
-            urls = ({"urls": found[event["subject"]]} if event.get("subject") in found else {} for event in recorded)
-            orders.record(opened.collection, [event | next(urls) for event in recorded])
+            found = {name: {"urls": sorted(belongings.of(subject, is_new=False))} for name, subject in subjects.items()}
+            orders.record(opened.collection, [event | found.get(event.get("subject", ""), {}) for event in recorded])
             if any(map(belongings.has_pages, subjects.values())):
                 slow.append(opened.collection)
 
     def hold_back_now(opened: OpenCollection) -> None:
-        with suppress(BusyError), taking_turn(opened.collection, "withdraw"):  # `take_effect` says so
+        with suppress(BusyError), taking_turn(opened.collection, "withdraw"):  # `take_effect` reports that
             if hold_back(opened):
                 say(f"{opened.collection.name}: Replay follows the order.")
 
@@ -173,7 +172,7 @@ def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
 
 
 def _find_doubts(members: Members, naming: Naming, found: dict[PostKey, str]) -> Iterator[Told]:
-    """Notes the named reposts that may be another's than that of the order that they are under, each with its name."""
+    """Fills `found` with the named reposts that may not repeat the subject of their order, each with that order's name."""
     over: dict[Subject, Withdrawal] = {}
     taken: dict[PostKey, str] = {}
 

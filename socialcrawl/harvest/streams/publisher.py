@@ -7,7 +7,7 @@ from contextlib import suppress
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.publish.binding import bind
-from socialcrawl.publish.enforcing import enforce
+from socialcrawl.publish.enforcing import enforce, order_waits
 from socialcrawl.reports.heritrix import LogTotals
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
@@ -34,6 +34,8 @@ class Publisher:
                 await asyncio.wait_for(over.wait(), max(session.plugins.settings.streams.publish_seconds, 0.1))
                 return
             try:
+                if order_waits(session.collection):  # it may be making views, for which we would wait with the files
+                    raise BlockingIOError
                 with session.collection.files_held(wait=False):
                     await self._feeder.on_store_thread(self._feeder.committer.close_files)
                     await asyncio.to_thread(self._publish)

@@ -127,7 +127,7 @@ def _tell_again(opened: OpenCollection) -> Iterator[Told]:
 
 
 def _left_over(opened: OpenCollection) -> Iterator[Told]:
-    """What an earlier erasure did not know of. An erasure that is due here takes its own."""
+    """Names the posts that fall under an earlier erasure and are only withdrawn, unless one is yet to come here."""
     for key, order in () if orders.erasures_due(opened.collection) else Withdrawals(opened.collection).standing.items():
         if order.under == EARLIER_ERASURE and isinstance(key, PostKey):
             held = f"It holds `{key.platform} post {key.id}`, which was erased or may repeat what was"
@@ -136,7 +136,7 @@ def _left_over(opened: OpenCollection) -> Iterator[Told]:
 
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
     spared = list(map(str, doubts.reposts))
-    return [order if order.under else replace(order, spared=spared) for order in given]
+    return [order if order.under else replace(order, spared=[*order.spared, *spared]) for order in given]
 
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:

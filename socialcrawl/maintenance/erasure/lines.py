@@ -70,7 +70,8 @@ class Lines:
         event = read_event(line, Path("events.jsonl"))
         if event is None or event["event"] in _UNTOUCHED:
             return line
-        if event["event"] in ("withdraw", "restore") and self._is_erased(event["subject"]):
+        prefix = [under] if (under := event.get("under", "")).startswith("prefix ") else []  # its members end with it
+        if event["event"] in ("withdraw", "restore") and any(map(self._is_erased, (event["subject"], *prefix))):
             new = {key: event[key] for key in _KEPT_OF_AN_ORDER if key in event} | {"subject": NAME}
         else:
             new = self._scrubber.json(event) | {key: event[key] for key in ("subject", "output") if key in event}

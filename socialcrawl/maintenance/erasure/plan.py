@@ -131,7 +131,8 @@ def _plan_reposts(opened: OpenCollection, orders: Withdrawals, plan: Plan) -> No
         if isinstance(key, PostKey | AccountKey):
             platform = opened.plugins.platforms.get(key.platform)
             if platform is None or platform.reposts_by_words:
-                plan.reposted |= said_by(order.authors, set(order.lasting_words))
+                if orders.on_platforms.isdisjoint(AccountKey(key.platform, id) for id in order.authors):
+                    plan.reposted |= said_by(order.authors, set(order.lasting_words))
                 plan.unmet.update([subject_name(key)] if order.is_unmet else ())
     erased = Erased([plan.erasure])  # it compares less of the words than an order does
     alike = (held for held in vague_reposts(opened) if erased.has_words_of(held.platform, held.post))
