@@ -163,6 +163,11 @@ def catalog(work):
     report("socialcrawl withdraw, one post", median(lambda: timed(socialcrawl("withdraw", collection, next(urls)))))
     timed(socialcrawl("merge", collection, fresh(work / "target")))
     report("the same with a merged target", median(lambda: timed(socialcrawl("withdraw", collection, next(urls)))))
+    handles = (f"@p{7000 + count // 40 + number}" for number in itertools.count())
+    report(
+        "the same of an account, by its handle",
+        median(lambda: timed(socialcrawl("withdraw", collection, next(handles)))),
+    )
     sizes = {
         name: sum(path.stat().st_size for path in (collection / name).rglob("*"))
         for name in ("archive", "state", "state/catalog")

@@ -325,11 +325,13 @@ def test_namesakes_that_are_known_only_from_reposts_stop_an_erasure_by_handle(us
     assert len(user.posts()) == 2
 
 
-def test_an_order_by_id_does_not_pass_an_earlier_one_by_handle_on_to_a_namesake(user, reposted):
+def test_an_erasure_by_id_does_not_take_a_namesake_that_is_withdrawn_by_the_handle(user, reposted):
     user.run("withdraw", user.collection, "@bo")
     posts_by(user, ("six", 6, "bo", 2015))
     posts_by(user, ("seven", 7, "bo", 2020))
     erase(user, "x timeline id:6", expect=3)
+    assert not user.texts()[1:]
+    user.run("restore", user.collection, "x timeline id:7")
     assert "seven" in user.texts()
 
 
@@ -409,7 +411,7 @@ def test_a_repost_that_came_before_that_is_withdrawn_until_the_operator_decides(
     posts_by(one, ("borrowed", 6, "bo", 2015))
     assert other.texts() == ["own"]
     user.run("run-due", folder, expect=None)
-    assert not is_shown(other) and "give `socialcrawl erase` again" in user.run("status", folder, expect=3).out
+    assert not is_shown(other) and "`x post 1`" in user.run("status", folder, expect=3).out
     assert "`x post 1`" in erase(user, name, root=folder, expect=3)
     user.run("rebuild", other.collection)
     user.run(decision, folder, "x post 1", "--reason", "r", *["--yes"][: decision == "erase"])
@@ -594,7 +596,7 @@ def test_an_erasure_in_one_collection_takes_what_the_set_has_found_under_its_pre
     folder, one, _ = renamed
     user.run("withdraw", folder, "https://x.com/new*")
     erase(one, name)
-    assert not files_with(rb'earlier"|first"|x,\)/n|x.com/new', one.collection) and one.texts() == ["hers"]
+    assert not files_with(rb'text": ?"earlier|first"|x,\)/n|x.com/new', one.collection) and one.texts() == ["hers"]
 
 
 def test_a_repost_that_was_restored_stays_so_when_the_order_is_given_again_or_becomes_an_erasure(user, reposted):

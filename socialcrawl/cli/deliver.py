@@ -1,15 +1,14 @@
 """Commands that get a collection to its readers."""
 
 import sys
-from contextlib import ExitStack, suppress
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from socialcrawl.cli import options
-from socialcrawl.util.errors import InputError, SocialcrawlError
+from socialcrawl.util.errors import InputError
 from socialcrawl.util.terminal import say, show
 
 if TYPE_CHECKING:
@@ -151,38 +150,15 @@ def _merge(merging: "Merge", dry_run: bool, index_api: bool, keys: str | None) -
 @click.option("--against", multiple=True, metavar="INDEX", help="Another collection that holds revisits' originals.")
 def verify(paths: tuple[Path, ...], against: tuple[str, ...]) -> None:
     """Check collections, folders, or single WARC and ARC files, from any crawler."""
-    from socialcrawl.collection.folder import Collection, read_settings
-    from socialcrawl.publish.enforcing import unfinished
-    from socialcrawl.publish.target_check import access_copies, check_targets
-    from socialcrawl.util.files import is_writable
-    from socialcrawl.warc.verify import verify
+    from socialcrawl.maintenance.verifying import verify_all
 
-    collections: dict[Path, Collection] = {}
-    for root in (root for path in paths for root in Collection.roots_in(path)):
-        section = read_settings(settings := root / "socialcrawl.toml")[1].get("warc", {})
-        sources = section.get("dedupe_against", []) if isinstance(section, dict) else None
-        sources = [sources] if isinstance(sources, str) else sources
-        if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
-            raise InputError(f"{settings}: warc.dedupe_against must be a list of indexes")
-        against += tuple(sources)
-        with suppress(SocialcrawlError):  # a damaged description is one finding among the others
-            collections[root.resolve()] = Collection(root)
-    with ExitStack() as stack:
-        blanked: set[Path] = set()
-        for _, collection in sorted(collections.items()):
-            if collection.running_stream() and is_writable(collection.state):
-                stack.enter_context(collection.files_held())
-            with suppress(SocialcrawlError):  # so are damaged records
-                blanked |= access_copies(collection)
-        findings = verify(paths, against, blanked)
-        for collection in collections.values():
-            with suppress(SocialcrawlError):
-                for told in chain(unfinished(collection), check_targets(collection, findings.checked)):
-                    (findings.dangling if told.undone else findings.notes).append(told.text)
-    for line in (*findings.problems, *findings.notes):
-        show(line)
-    show(f"{findings.records:,} records in {findings.files:,} files: {len(findings.problems) or 'no'} problems")
-    sys.exit(1 if findings.problems else 0)
+    records = files = problems = 0
+    for name, findings in verify_all(paths, against):
+        for line in (*findings.problems, *findings.notes):
+            show(f"{name}: {line}" if name else line)
+        records, files, problems = records + findings.records, files + findings.files, problems + len(findings.problems)
+    show(f"{records:,} records in {files:,} files: {problems or 'no'} problems")
+    sys.exit(1 if problems else 0)
 
 
 @click.command(short_help="Browse the collection in pywb, on this machine only.")

@@ -52,7 +52,7 @@ class Erasure(Struct, omit_defaults=True):
         names: Iterable[AccountKey] = (),
         urls: Iterable[str] = (),
         reposted: Iterable[str] = (),
-        spared: Iterable[PostKey] = (),
+        spared: Iterable[Subject] = (),
         unmet: Iterable[Subject] = (),
     ) -> "Erasure":
         subjects = list(subjects)

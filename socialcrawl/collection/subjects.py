@@ -24,6 +24,12 @@ class PrefixKey(Struct, frozen=True):
     def __str__(self) -> str:
         return self.surt
 
+    @property
+    def url(self) -> str:
+        """Empty unless it names one host."""
+        labels, end, path = self.surt.partition("(")[2].partition(",)")
+        return f"https://{'.'.join(labels.split(',')[::-1])}{path}" if end else ""
+
     def covers(self, url: str) -> bool:
         return any(surt.startswith(self.surt) for surt in surts_of(url))
 

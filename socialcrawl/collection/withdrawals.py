@@ -1,6 +1,7 @@
 """What has been withdrawn from access. The truth is in records/, so it survives a rebuild."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -51,16 +52,19 @@ class Withdrawal(Struct):
     lasting_words: list[str] = []  # the fewer that an erasure keeps
     authors: list[str] = []  # the id and the @handles by which such a repost may name the post's author
     posted: list[str] = []  # when its versions were. No repost is older
-    spared: list[str] = []  # reposts that it does not take by a handle or by words, as they may be of another's
+    spared: list[str] = []  # reposts that it does not take by a handle or by words, as they may be of another's;
+    # and accounts that have had the handle, which the operator has restored
     is_repost: bool = False  # and so under the order on what it repeats
     until: float | None = None  # the end of an embargo
     under: str = ""  # the order that it was found to fall under, if it has none of its own
     address: str = ""  # of one that is under another order. Only one collection of a set may know it
+    is_guess: bool = False  # it is under the order on a handle that only a file shows it with
     unheld: bool = False  # it is only a name, as nothing was held that it could be told by
     set_order: str = ""  # its id, if it was given to a set
     time: str = ""
     operator: str = ""
     reason: str = ""
+    others: list[str] = []  # further orders on it that stand, each as it was `given`
 
     @property
     def is_under_its_name(self) -> bool:
@@ -84,13 +88,17 @@ class Withdrawal(Struct):
     def is_older_than(self, repost: Post) -> bool:
         return not repost.created_at or min(self.posted, default="") <= repost.created_at
 
+    @property
+    def given(self) -> str:
+        return f"{self.time[:10]} by {self.operator}" + (f": {self.reason}" if self.reason else "")
+
     def __str__(self) -> str:
         terms = (
             f"until {times.iso(self.until)}" if self.until else "",
             self.under and f"under the order on {self.under}",
         )
-        given = f"{self.time[:10]} by {self.operator}" + (f": {self.reason}" if self.reason else "")
-        return ", ".join(filter(None, (subject_name(self.subject), *terms))) + (f" ({given})" if not self.under else "")
+        given = "" if self.under else f" ({'; '.join([*self.others, self.given])})"
+        return ", ".join(filter(None, (subject_name(self.subject), *terms))) + given
 
 
 class Restore(NamedTuple):
@@ -150,6 +158,7 @@ class Withdrawals:
     def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
             order.add_names(event[FURTHER])
+            order.is_guess &= not event.get("is_confirmed")
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
 
@@ -168,7 +177,9 @@ class Withdrawals:
         if before := self.standing.pop(subject, None):
             new.urls = sorted({*before.urls, *new.urls})
             new.add_names(msgspec.structs.asdict(before))
-            if before.is_under_its_name:
+            if not before.under:
+                new.others = [each for each in (*before.others, before.given) if each != new.given]
+            if before.is_under_its_name and not before.is_guess:
                 self._once_under[subject] = before.under
             if before.until is None and not before.under:  # only a restore ends an order that was given for good
                 new.until = None
@@ -219,7 +230,7 @@ class Withdrawals:
                 self.by_handle.setdefault(handle, []).append(each)
             for words in each.words:
                 self.by_words.setdefault(words, []).append(each)
-        bound = {each.under for each in self.standing.values() if each.is_under_its_name}
+        bound = {each.under for each in self.standing.values() if each.is_under_its_name and not each.is_guess}
         bound.update(self._once_under.values())
         unheld = (subject for subject, each in self.standing.items() if each.unheld)
         self.names = {subject for subject in unheld if subject_name(subject) not in bound}  # that have yet to be met
@@ -268,8 +279,26 @@ class Withdrawals:
             return False
         if not self.on_platforms.isdisjoint(subjects_of(platform, post)) or self._covers(post.url):
             return True
-        is_named = bool(self.names) and not self.names.isdisjoint(names_of(platform, post))
-        return is_named or self.order_on_reposted(platform, post) is not None or self.erased.takes_post(platform, post)
+        is_named = self.names and self.name_over(names_of(platform, post), AccountKey(platform, post.author_id))
+        return (
+            bool(is_named)
+            or self.order_on_reposted(platform, post) is not None
+            or self.erased.takes_post(platform, post)
+        )
+
+    def name_over(self, names: Iterable[Subject], account: AccountKey) -> Subject | None:
+        """The first of these that has yet to be met, and whose order does not spare the account."""
+        return next(
+            (name for name in names if name in self.names and str(account) not in self.standing[name].spared), None
+        )
+
+    def namesakes(self) -> dict[str, list[AccountKey]]:
+        """The orders on a handle that have taken several accounts, since each has had it."""
+        found = defaultdict(list)
+        for key, order in self.standing.items():
+            if isinstance(key, AccountKey) and order.is_under_its_name:
+                found[order.under].append(key)
+        return {name: keys for name, keys in found.items() if keys[1:]}
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
         """For a repost that gives only its author's handle or its original's words, or an order that gives a handle."""
@@ -295,14 +324,17 @@ class Withdrawals:
     def hides_account(self, platform: str, account: Account) -> bool:
         if not self:
             return False
-        is_named = not self.names.isdisjoint(handle_key(platform, name) for name in (account.handle, account.id))
-        is_ordered = AccountKey(platform, account.id) in self.standing or is_named or self._covers(account.url)
+        key, names = (
+            AccountKey(platform, account.id),
+            (handle_key(platform, name) for name in (account.handle, account.id)),
+        )
+        is_ordered = key in self.standing or bool(self.name_over(names, key)) or self._covers(account.url)
         return is_ordered or self.erased.takes_account(platform, account)
 
     def hides_mention(self, platform: str, mention: Mention) -> bool:
         if not self:
             return False
-        is_named = handle_key(platform, mention.handle) in self.names
+        is_named = bool(self.name_over([handle_key(platform, mention.handle)], AccountKey(platform, mention.id)))
         is_erased = self.erased.has_account(platform, mention.id or mention.handle)
         is_erased |= handle_key(platform, mention.handle) in self.erased  # before it was held, so no id is known
         return AccountKey(platform, mention.id) in self.standing or is_named or is_erased

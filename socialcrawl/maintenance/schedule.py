@@ -5,11 +5,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.collection.plugin_set import configured, plugins_of
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.maintenance.erasure.erasing import finish_erasure
 from socialcrawl.publish.enforcing import caught_up, taking_turn, unfinished
 from socialcrawl.schema.tables import HARVESTS, SEEDS
@@ -54,6 +56,10 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
             )
             if failed:
                 break
+    for collection in collections if len(collections) > 1 else ():  # a later one may have found out more of an order
+        with suppress(SocialcrawlError, OSError):  # it has been told above
+            if Withdrawals(collection).unrecorded and (undone := _finish_withdrawals(collection)):
+                yield Result(collection.name, True, "\n".join(undone))
 
 
 def _finish_withdrawals(collection: Collection) -> list[str]:

@@ -38,12 +38,14 @@ def _clean(found: Iterable[str]) -> set[str]:
     return set(filter(None, map(urls.clean, found)))
 
 
-def key_start(prefix: PrefixKey) -> str:
-    """How the index keys begin of all that is under it, and of some more. They have no `www`."""
-    host = re.split("[:)]", prefix.surt.partition("(")[2])[0]
+def key_starts_under(prefix: PrefixKey) -> list[str]:
+    """How the index keys begin of all that is under it, and of some more. They lack the first `www` and a last slash."""
+    host = re.split("[:)]", rest := prefix.surt.partition("(")[2])[0]
     if host.replace(".", "").isdigit() or host.startswith("["):
-        return ""
-    return re.sub(r",(www\d*,?|w{0,2})$", "", host)
+        return [""]
+    plain_path = re.match(r"\)(/[a-z0-9_@-][a-z0-9_@.-]*)+", rest[len(host) :])
+    start = re.sub(r",(www\d*,?|w{0,2})$", "", host)
+    return [start + plain_path[0], f"{start},www"] if plain_path else [start]
 
 
 class Belongings:
@@ -194,7 +196,8 @@ class Belongings:
         return [account.key] if account else []
 
     def _captures(self, prefixes: Iterable[str]) -> Iterator[IndexLine]:
-        lines = map(own_index.parse, own_index.starting(own_index.all_files(self._opened.collection), prefixes))
+        found = own_index.starting(own_index.all_files(self._opened.collection), prefixes)
+        lines = (own_index.parse(line) for line in found if b"-web-" in line)
         return (line for line in lines if series_of_file(line.filename) == "web")
 
     def _captures_of(self, url: str) -> list[IndexLine]:
@@ -208,7 +211,7 @@ class Belongings:
     def captured_under(self, prefix: PrefixKey) -> set[str]:
         return {
             line.url
-            for line in self._captures([key_start(prefix)])
+            for line in self._captures(key_starts_under(prefix))
             if line.url[:4] == "http" and prefix.covers(line.url)
         }
 

@@ -53,7 +53,7 @@ def supposed(opened: OpenCollection, given: list[orders.Event]) -> list[orders.E
 
 
 def _additions(opened: OpenCollection, supposing: Callable[[list[orders.Event]], Withdrawals]) -> list[orders.Event]:
-    events = orders_under(opened.store, supposing([]))
+    events = orders_under(opened.store, state := supposing([])) + _confirmed(opened.store, state)
     events += (further := _further(opened.store, supposing(events)))
     return events + _reposts(opened, supposing(events), further)
 
@@ -179,8 +179,27 @@ def orders_under(store: Store, state: Withdrawals) -> list[orders.Event]:
     found |= {held.key: (under, held.account.url) for held in accounts if (under := _order_on_account(state, held))}
     return [
         {"event": "withdraw", "subject": subject_name(subject), "under": under, "address": address}
+        | ({"is_guess": True} if _is_guess(store, subject, under) else {})
         for subject, (under, address) in found.items()
         if subject not in state.standing
+    ]
+
+
+def _is_guess(store: Store, key: Subject, under: str) -> bool:
+    """Only a file shows the account with the handle of that order. It may be old, so the order waits for others too."""
+    if not (isinstance(key, AccountKey) and under.startswith("account ")):
+        return False
+    names = {key.id, *(held.account.handle for held in store.get_many(ACCOUNTS, [key]) if held.seed)}
+    names.update(held.post.author for held in store.scan(POSTS, "author", key) if not held.is_from_file)
+    return read_subject(under) not in {handle_key(key.platform, name) for name in names}
+
+
+def _confirmed(store: Store, state: Withdrawals) -> list[orders.Event]:
+    guesses = (order for order in state.standing.values() if order.is_guess)
+    return [
+        {"event": "withdraw", "subject": subject_name(order.subject), FURTHER: {}, "is_confirmed": True}
+        for order in guesses
+        if not _is_guess(store, order.subject, order.under)
     ]
 
 
@@ -193,7 +212,7 @@ def _order_on_account(state: Withdrawals, held: HeldAccount) -> str:
     if state.erased.takes_account(held.platform, held.account):
         return EARLIER_ERASURE
     names = (handle_key(held.platform, name) for name in (*sorted(handles_of(held)), held.account.id))
-    return next((subject_name(name) for name in names if name in state.names), "") or _over(state, held.account.url)
+    return subject_name(name) if (name := state.name_over(names, held.key)) else _over(state, held.account.url)
 
 
 def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterator[tuple[Subject, tuple[str, str]]]:
@@ -205,7 +224,7 @@ def _orders_on_post(store: Store, state: Withdrawals, held: HeldPost) -> Iterato
     own = {*held.names, *(handle_key(held.platform, name) for name in (post.author, post.author_id))}
     if author and (under := _order_on_account(state, author)):
         yield held.author_key, (under, author.account.url)
-    elif name := next((name for name in names_of(held.platform, post) if name in own and name in state.names), None):
+    elif name := state.name_over(filter(own.__contains__, names_of(held.platform, post)), held.author_key):
         subject, address = (held.author_key, "") if isinstance(name, AccountKey) else (held.key, post.url)
         yield subject, (subject_name(name), address)
     elif state.erased.takes_post(held.platform, post):

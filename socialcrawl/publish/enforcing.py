@@ -16,6 +16,7 @@ from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
+from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.rendering import Way
 from socialcrawl.schema.tables import ENTRIES, FILES
 from socialcrawl.util import signs, times
@@ -37,6 +38,17 @@ def is_due_here(collection: Collection) -> bool:
     return bool(withdrawals.unapplied or withdrawals.has_new_erasure or is_lost or index_files(collection.unjudged))
 
 
+def left_by_erasures(withdrawals: Withdrawals) -> list[str]:
+    """Names the posts and accounts that fall under an earlier erasure, and are only withdrawn."""
+    keys = [key for key, order in withdrawals.standing.items() if order.under == EARLIER_ERASURE]
+    return [
+        f"It holds `{key.platform} {'post ' if isinstance(key, PostKey) else 'timeline id:'}{key.id}`, which was erased or"
+        " may repeat what was. It is withdrawn: `erase` it, or `restore` it if it repeats another."
+        for key in keys
+        if isinstance(key, PostKey | AccountKey)
+    ]
+
+
 def unfinished(collection: Collection) -> list[Told]:
     """For commands that only read."""
     withdrawals = Withdrawals(collection)
@@ -55,8 +67,13 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append("An erasure in the set has yet to be carried out here; `run-due` or the same `erase` does it")
     elif withdrawals.has_new_erasure:
         lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
-    elif any(each.under == EARLIER_ERASURE for each in withdrawals.standing.values()):
-        lines.append("It holds what was erased, or a repost of that. This is withdrawn; give `socialcrawl erase` again")
+    else:
+        lines += left_by_erasures(withdrawals)
+    for name, keys in withdrawals.namesakes().items():
+        accounts = ", ".join(f"`{key.platform} timeline id:{key.id}`" for key in keys)
+        lines.append(
+            f"The order on {name} takes all who have had it: {accounts}. `withdraw` or `restore` each by its id"
+        )
     lines += orders.erasures_waiting(collection.root.parent).values()
     lines += (
         f"{path} holds what was erased; `run-due` or the same `erase` replaces it"

@@ -13,7 +13,7 @@ from pathlib import Path
 from socialcrawl.catalog.gate import Gate
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
-from socialcrawl.publish.belongings import key_start
+from socialcrawl.publish.belongings import key_starts_under
 from socialcrawl.publish.whole_copies import make_whole
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import urls
@@ -50,7 +50,8 @@ def _suspects(path: Path, gate: Gate) -> Iterator[bytes]:
 
 def key_starts(withdrawals: Withdrawals) -> list[str]:
     """How the index keys begin of the URLs that are withdrawn."""
-    return [*(f"{urls.index_key(url)} " for url in withdrawals.urls), *map(key_start, withdrawals.prefixes)]
+    under = (start for prefix in withdrawals.prefixes for start in key_starts_under(prefix))
+    return [*(f"{urls.index_key(url)} " for url in withdrawals.urls), *under]
 
 
 def is_withdrawn_by_url(gate: Gate, line: IndexLine) -> bool:

@@ -1,7 +1,7 @@
 """Takes posts, accounts, pages and hosts out of access, and puts them back. No evidence is deleted."""
 
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from itertools import starmap
@@ -62,6 +62,7 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
     given = [order if order.under else replace(order, reason=reason, until=until) for order in naming.orders]
     yield from give(members, list(map(event_of, given)))
     yield from members.each(partial(_report_withdrawal, naming, given))
+    yield from members.each(_catch_up)
     yield from (doubts := Doubts(given)).look_through(members)
     yield from doubts.told("It is withdrawn with this one; `restore` it if it is another's.")
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
@@ -97,6 +98,11 @@ def give(members: Members, events: list[Event]) -> Iterator[Told]:
     yield from members.each(record)
     if slow and subjects:
         yield from members.each(hold_back_now)
+
+
+def _catch_up(opened: OpenCollection) -> list[Told]:
+    """With what a later collection of the set has found under the orders."""
+    return take_effect(opened) if opened.withdrawals.unrecorded else []
 
 
 def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenCollection) -> Iterator[Told]:
@@ -159,20 +165,33 @@ def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     if due := next(filter(orders.erasures_due, members.working), None):
         raise InputError(f"nothing was restored: {due.name} has an erasure to finish, which `run-due` does")
     yield from members.look_for(naming)
-    in_doubt: dict[PostKey, str] = {}
+    in_doubt: dict[Subject, str] = {}
     yield from _find_doubts(members, naming, in_doubt)
     yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming, in_doubt))))
     for collection in members.unharvested:
         lifted.update(dict.fromkeys(_to_lift(Withdrawals(collection), naming, in_doubt)))
     if not lifted:
+        yield from members.each(lambda opened: namesakes(opened, naming, restoring=True))
         raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
+    yield from members.each(partial(_tell_what_ends, lifted, members.is_set))
     restores = ({"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted)
     yield from give(members, [*starmap(_sparing, in_doubt.items()), *restores])
     yield from members.each(partial(_report_restore, naming, list(lifted)))
+    yield from members.each(_catch_up)
 
 
-def _find_doubts(members: Members, naming: Naming, found: dict[PostKey, str]) -> Iterator[Told]:
-    """Fills `found` with the named reposts that may not repeat the subject of their order, each with that order's name."""
+def _tell_what_ends(lifted: Iterable[Subject], is_set: bool, opened: OpenCollection) -> Iterator[Told]:
+    for order in filter(None, map(opened.withdrawals.standing.get, lifted)):
+        if order.others:
+            yield Told(f"This ends each order on {order}.")
+        if order.set_order and not is_set:
+            yield Told(
+                f"The set's order on {subject_name(order.subject)} ends here, and stands in its other collections."
+            )
+
+
+def _find_doubts(members: Members, naming: Naming, found: dict[Subject, str]) -> Iterator[Told]:
+    """Fills `found` with the named reposts and namesakes that their order may not mean, each with that order's name."""
     over: dict[Subject, Withdrawal] = {}
     taken: dict[PostKey, str] = {}
 
@@ -184,6 +203,8 @@ def _find_doubts(members: Members, naming: Naming, found: dict[PostKey, str]) ->
                 taken[held.key] = order.under
             elif order and order.under == EARLIER_ERASURE and not state.erased.names_post(held.platform, held.post):
                 found[held.key] = EARLIER_ERASURE
+        by_id = {key for named in naming for key in named.accounts[:1] if key in named.by_name}
+        found.update((key, name) for name, keys in state.namesakes().items() for key in by_id.intersection(keys))
         for subject, each in state.standing.items() if taken else ():
             if not (each.is_repost or {subject_name(subject), each.under}.isdisjoint(taken.values())):
                 over[subject] = each
@@ -194,10 +215,10 @@ def _find_doubts(members: Members, naming: Naming, found: dict[PostKey, str]) ->
         found.update((key, taken[key]) for key in doubts.reposts if key in taken)
 
 
-def _sparing(repost: PostKey, under: str) -> Event:
+def _sparing(subject: Subject, under: str) -> Event:
     if under == EARLIER_ERASURE:
-        return Erasure.of(spared=[repost]).event
-    return {"event": "withdraw", "subject": under, FURTHER: {"spared": [str(repost)]}}
+        return Erasure.of(spared=[subject]).event
+    return {"event": "withdraw", "subject": under, FURTHER: {"spared": [str(subject)]}}
 
 
 def _to_lift(state: Withdrawals, naming: Naming, in_doubt: Container[Subject]) -> Iterator[Subject]:

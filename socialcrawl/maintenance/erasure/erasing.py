@@ -7,6 +7,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
-from socialcrawl.collection.subjects import subject_name
+from socialcrawl.collection.subjects import PrefixKey, subject_name
 from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure import files, in_sets
@@ -28,8 +29,7 @@ from socialcrawl.maintenance.erasure.plan import Plan, load, plan_for
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
-from socialcrawl.publish.binding import EARLIER_ERASURE
-from socialcrawl.publish.enforcing import enforce_here, sole_turn, written_since
+from socialcrawl.publish.enforcing import enforce_here, left_by_erasures, sole_turn, written_since
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents, unreached
 from socialcrawl.publish.members import Members
@@ -91,6 +91,7 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     else:
         yield from members.each(_tell_again)
     yield from members.each(_left_over)
+    yield from members.each(_orders_that_name_it)
     yield from members.each(partial(unmatched, naming.orders))
 
 
@@ -127,11 +128,18 @@ def _tell_again(opened: OpenCollection) -> Iterator[Told]:
 
 
 def _left_over(opened: OpenCollection) -> Iterator[Told]:
-    """Names the posts that fall under an earlier erasure and are only withdrawn, unless one is yet to come here."""
-    for key, order in () if orders.erasures_due(opened.collection) else Withdrawals(opened.collection).standing.items():
-        if order.under == EARLIER_ERASURE and isinstance(key, PostKey):
-            held = f"It holds `{key.platform} post {key.id}`, which was erased or may repeat what was"
-            yield Told(f"{held}. It is withdrawn: `erase` it, or `restore` it if it repeats another.", undone=True)
+    if not orders.erasures_due(opened.collection):  # which may take them
+        yield from (Told(line, undone=True) for line in left_by_erasures(Withdrawals(opened.collection)))
+
+
+def _orders_that_name_it(opened: OpenCollection) -> Iterator[Told]:
+    """One on a prefix may cover more than the subject, so it is not erased unasked."""
+    state = Withdrawals(opened.collection)
+    for subject in dict.fromkeys([*state.standing, *(restore.subject for restore in state.restores)]):
+        with suppress(ValueError):
+            ref = opened.plugins.recognise(subject.url) if isinstance(subject, PrefixKey) and subject.url else None
+            if ref and state.erased.has_ref(ref):
+                yield Told(f"The order on {subject_name(subject)} is on record, and names it. `erase` that prefix too.")
 
 
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
