@@ -112,3 +112,57 @@ def test_verify_on_a_set_finds_what_it_finds_in_each_collection_and_in_the_sets_
     path = min(folder.glob(damaged))
     shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"")
     assert "\nb: " in "\n" + user.run("verify", folder, expect=1).out
+
+
+@slow
+@pytest.mark.parametrize("on", ["a collection", "a set"])
+@pytest.mark.parametrize("steps", ["erase:6", "restore:6 restore:7", "withdraw:7 restore:6", "erase:6 restore:7"])
+def test_the_order_on_a_handle_outlasts_what_is_done_to_its_earlier_owners(user, world, pair, on, steps):  # noqa: F811
+    folder, one, _ = pair
+    root = folder if on == "a set" else one.collection
+    posts_by(one, ("hers", 8, "cy", 2014))
+    user.run("withdraw", root, "@zelda", "--reason", "court")
+    posts_by(one, ("six", 6, "zelda", 2015), ("seven", 7, "zelda", 2020))
+    for command, id in (step.split(":") for step in steps.split()):
+        run = user.run(command, root, f"x timeline id:{id}", "--reason", "r", *["--yes"][: command == "erase"])
+        assert ("`erase` that handle" in run.out) == (command == "erase")
+    assert "court" in user.run("status", root).out and "court" in user.run("locate", root, "@zelda").out
+    world.post(world.person("x", "zelda"), "SECRET", 90, tags=["t"])
+    one.crawl("x search #t")
+    restored = [text for id, text in (("6", "six"), ("7", "seven")) if f"restore:{id}" in steps]
+    assert sorted(one.texts()) == sorted(["hers", *restored])
+
+
+@slow
+def test_and_goes_when_that_handle_is_erased(user):
+    posts_by(user, ("hers", 8, "cy", 2014))
+    user.run("withdraw", user.collection, "@zelda")
+    posts_by(user, ("six", 6, "zelda", 2015))
+    assert "`erase` that handle" in erase(user, "@zelda")
+    erase(user, "@zelda")
+    assert not files_with(b"zelda", user.collection)
+
+
+@slow
+def test_locate_states_the_orders_on_a_posts_author_and_on_an_accounts_posts(user):
+    posts_by(user, ("six", 6, "zelda", 2015))
+    user.run("withdraw", user.collection, "x post 2015", "--reason", "libel")
+    user.run("withdraw", user.collection, "@zelda", "--reason", "court")
+    user.run("withdraw", user.collection, "@zelda", "--until", "2999-01-01")
+    for name in ("x post 2015", "@zelda"):
+        out = user.run("locate", user.collection, name).out
+        assert "libel" in out and "court" in out and "2999-01-01" in out
+
+
+@slow
+def test_a_collection_that_is_new_or_damaged_hides_no_other_of_its_set(user, renamed):  # noqa: F811
+    folder, one, _ = renamed
+    (folder / "0").mkdir()
+    (folder / "0/socialcrawl.toml").write_text("format = 1\n")
+    user.run("withdraw", folder, "@cy", "--reason", "court")
+    assert user.run("status", folder).out.count("court") == 3
+    user.run("run-due", folder)
+    user.run("import", "1999.json", "-o", folder / "0")
+    assert "hers" not in user.run("export", folder / "0").out
+    (one.collection / "records/events.jsonl").write_text("junk\n")
+    assert user.run("status", folder, expect=1).out.count("court") == 2

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from socialcrawl.cli import options
+from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.terminal import say, show
 
 
@@ -18,22 +19,37 @@ def status(root: Path, store: str | None) -> None:
     """Show what the latest harvest of each collection came to, or how far it has come."""
     from socialcrawl.collection.folder import Collection
     from socialcrawl.collection.opened import open_collection
+    from socialcrawl.collection.withdrawals import Withdrawals
     from socialcrawl.publish.enforcing import unfinished
     from socialcrawl.publish.locating import order_lines
+    from socialcrawl.publish.members import Members
     from socialcrawl.reports.status import status_of
 
-    is_undone = False
-    for collection in Collection.all_in(root):
-        show(f"== {collection.name}")
+    def show_one(collection: Collection) -> int:
         with open_collection(collection.root, store) as opened:
-            for line in (*status_of(opened), *order_lines(opened)):
+            for line in (*status_of(opened), *order_lines(opened.withdrawals)):
                 show(line)
         for folder, count in Counter(collection.warcs.offloaded.values()).items():
             show(f"Offloaded: {count:,} WARCs, to {folder}")
-        for told in unfinished(collection):
+        for told in (undone := unfinished(collection)):
             show(told.text)
-            is_undone |= told.undone
-    sys.exit(3 if is_undone else 0)
+        return 3 * any(told.undone for told in undone)
+
+    members, statuses = Members(root, store), {0}
+    for collection in members.all:
+        show(f"== {collection.name}")
+        try:
+            if collection in members.unharvested:
+                for line in ("It has harvested nothing yet.", *order_lines(Withdrawals(collection))):
+                    show(line)
+            else:
+                statuses.add(show_one(collection))
+        except SocialcrawlError as error:  # it must not hide the others
+            if not members.is_set:
+                raise
+            show(f"Could not be read: {error}")
+            statuses.add(1)
+    sys.exit(1 if 1 in statuses else max(statuses))
 
 
 @click.command(short_help="Ask the platforms again, and report what was missed.")

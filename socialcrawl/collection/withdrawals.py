@@ -158,6 +158,8 @@ class Withdrawals:
     def _add_to_order(self, event: Event) -> None:
         if order := self.standing.get(read_subject(event["subject"])):
             order.add_names(event[FURTHER])
+            for subject in self._found_in_set.keys() & map(AccountKey.read, event[FURTHER].get("spared", ())):
+                self._found_in_set[subject].pop(event["subject"], None)
             order.is_guess &= not event.get("is_confirmed")
         if orders.SET_ORDER in event:  # so it may be news from another collection, which has yet to take effect here
             self._orders.append(([order.subject] if order else [], event["at"]))
@@ -182,6 +184,7 @@ class Withdrawals:
             if before.is_under_its_name and not before.is_guess:
                 self._once_under[subject] = before.under
             if before.until is None and not before.under:  # only a restore ends an order that was given for good
+                new.reason += f" (until {times.iso(new.until)})" if new.until else ""
                 new.until = None
         self.standing[subject] = new
         self._withdrawn_at.setdefault(subject, event["at"])
@@ -292,13 +295,13 @@ class Withdrawals:
             (name for name in names if name in self.names and str(account) not in self.standing[name].spared), None
         )
 
-    def namesakes(self) -> dict[str, list[AccountKey]]:
-        """The orders on a handle that have taken several accounts, since each has had it."""
+    def holders(self) -> dict[str, list[AccountKey]]:
+        """For each order on a handle, the accounts that it has taken since they have had that."""
         found = defaultdict(list)
         for key, order in self.standing.items():
             if isinstance(key, AccountKey) and order.is_under_its_name:
                 found[order.under].append(key)
-        return {name: keys for name, keys in found.items() if keys[1:]}
+        return found
 
     def order_on_reposted(self, platform: str, post: Post) -> Withdrawal | None:
         """For a repost that gives only its author's handle or its original's words, or an order that gives a handle."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
+from socialcrawl.collection.orders import has_harvested
 from socialcrawl.collection.plugin_set import configured, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.maintenance.erasure.erasing import finish_erasure
@@ -63,7 +64,7 @@ def run_due(collections: Sequence[Collection], connect_to: Sequence[str]) -> Ite
 
 
 def _finish_withdrawals(collection: Collection) -> list[str]:
-    if not unfinished(collection):
+    if not (has_harvested(collection) and unfinished(collection)):
         return []
     erased = list(finish_erasure(collection))
     with caught_up(collection, None, taking_turn(collection, "run-due")) as told:

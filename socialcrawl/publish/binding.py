@@ -108,7 +108,6 @@ def _further(store: Store, state: Withdrawals) -> list[orders.Event]:
     events = []
     for key, fields in found.items():
         order = state.standing[key]
-        order = state.standing.get(read_subject(order.under), order) if order.is_under_its_name else order
         further = {field: more for field, names in fields.items() if (more := sorted(names - {*getattr(order, field)}))}
         if further:
             events.append({"event": "withdraw", "subject": subject_name(order.subject), FURTHER: further})

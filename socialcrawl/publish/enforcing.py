@@ -69,7 +69,7 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
     else:
         lines += left_by_erasures(withdrawals)
-    for name, keys in withdrawals.namesakes().items():
+    for name, keys in ((name, keys) for name, keys in withdrawals.holders().items() if keys[1:]):
         accounts = ", ".join(f"`{key.platform} timeline id:{key.id}`" for key in keys)
         lines.append(
             f"The order on {name} takes all who have had it: {accounts}. `withdraw` or `restore` each by its id"

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +13,8 @@ from socialcrawl.catalog.versions import post_versions, profile_versions
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event, erasures_due
-from socialcrawl.collection.subjects import subject_name, subjects_of
+from socialcrawl.collection.subjects import Subject, read_subject, subject_name, subjects_of
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.binding import EARLIER_ERASURE
 from socialcrawl.publish.enforcing import unfinished
 from socialcrawl.publish.holdings import Holdings, earlier_exports, holdings_of
@@ -52,14 +53,13 @@ def locate(members: Members, naming: Naming) -> Iterator[Told]:
 
 def standing_orders(members: Members) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
-        yield from map(Told, order_lines(opened) or ["No order stands."])
+        yield from map(Told, order_lines(opened.withdrawals) or ["No order stands."])
         yield from unfinished(opened.collection)
 
     return members.each(listed)
 
 
-def order_lines(opened: OpenCollection) -> list[str]:
-    state = opened.withdrawals
+def order_lines(state: Withdrawals) -> list[str]:
     under = Counter(each.under for each in state.standing.values())
     return [
         *(
@@ -78,14 +78,26 @@ def orders_on(opened: OpenCollection, text: str) -> list[str]:
         return []
     with suppress(BadName):
         naming.look_in(opened)
+    subjects = _subjects_over(opened, naming)
+    return [*_standing_lines(state, subjects), *_erasure_lines(state.erased.that_took(subjects))]
+
+
+def _subjects_over(opened: OpenCollection, naming: Naming) -> list[Subject]:
+    state = opened.withdrawals
     subjects = [subject for named in naming for subject in (*(order.subject for order in named.orders), *named.by_name)]
     posts = [held for key in subjects if isinstance(key, PostKey) for held in posts_of(opened, key)]
     subjects += (each for held in posts for each in subjects_of(held.platform, held.post))
     for url in (named.url for named in naming if named.url):
         subjects += (subject for subject, each in state.standing.items() if url in each.urls)
         subjects += filter(None, [state.order_over(url)])
-    found = [state.standing[subject] for subject in dict.fromkeys(subjects) if subject in state.standing]
-    return [*(f"Withdrawn: {each}" for each in found), *_erasure_lines(state.erased.that_took(subjects))]
+    return subjects
+
+
+def _standing_lines(state: Withdrawals, subjects: Iterable[Subject]) -> list[str]:
+    """The orders on them, and those that these are under."""
+    found = [state.standing[subject] for subject in subjects if subject in state.standing]
+    over = (state.standing.get(read_subject(each.under)) for each in found if each.under)
+    return list(dict.fromkeys(f"Withdrawn: {each}" for each in (*found, *filter(None, over))))
 
 
 def _erasure_lines(events: list[Event]) -> list[str]:
@@ -105,9 +117,14 @@ def unreached(collection: Collection) -> Iterator[str]:
 
 def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     state, holdings = opened.withdrawals, holdings_of(opened, naming.orders)
-    yield from (
-        Told(f"Withdrawn: {state.standing[each]}") for each in holdings.orders.standing if each in state.standing
+    others = (key for named in naming for key in named.accounts[1:])
+    subjects = (
+        *holdings.orders.standing,
+        *_subjects_over(opened, naming),
+        *(held.key for held in holdings.posts),
+        *others,
     )
+    yield from map(Told, _standing_lines(state, subjects))
     if not erasures_due(opened.collection) and (erasures := state.erased.that_took(holdings.orders.standing)):
         yield from map(Told, _erasure_lines(erasures))
         exports = (name for event in erasures for name in event.get("exports", ()))
@@ -121,7 +138,9 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
         lambda folder: any(folder.glob("*")), (opened.collection.set_aside, opened.collection.damaged)
     ):
         yield Told(f"{folder} has parts of WARCs, which may hold it.")
-    yield from (Told(f"Namesake, not covered: {subject_name(key)}") for named in naming for key in named.accounts[1:])
+    yield from (
+        Told(f"Namesake, not in this statement: {subject_name(key)}") for named in naming for key in named.accounts[1:]
+    )
     yield from unmatched(naming.orders, opened)
     yield from unfinished(opened.collection)
 

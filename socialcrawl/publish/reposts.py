@@ -178,7 +178,7 @@ def unmatched(given: list[Withdrawal], opened: OpenCollection) -> Iterator[Told]
 def unmatched_by_any(opened: OpenCollection) -> Iterator[Told]:
     """The same for all orders so far, once more reposts have come."""
     state = opened.withdrawals
-    names = [subject_name(order.subject) for order in state.standing.values() if order.is_unmet]
+    names = sorted(subject_name(name) for name in state.names if state.standing[name].is_unmet)
     erased = (f"{kind} {NAME}" for kind in sorted(set(state.erased.unmet.values())))
     return _could_not_tell(opened, [*names, *erased])
 

@@ -167,9 +167,9 @@ def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     yield from members.look_for(naming)
     in_doubt: dict[Subject, str] = {}
     yield from _find_doubts(members, naming, in_doubt)
-    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.withdrawals, naming, in_doubt))))
+    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.collection, naming, in_doubt))))
     for collection in members.unharvested:
-        lifted.update(dict.fromkeys(_to_lift(Withdrawals(collection), naming, in_doubt)))
+        lifted.update(dict.fromkeys(_to_lift(collection, naming, in_doubt)))
     if not lifted:
         yield from members.each(lambda opened: namesakes(opened, naming, restoring=True))
         raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
@@ -204,7 +204,8 @@ def _find_doubts(members: Members, naming: Naming, found: dict[Subject, str]) ->
             elif order and order.under == EARLIER_ERASURE and not state.erased.names_post(held.platform, held.post):
                 found[held.key] = EARLIER_ERASURE
         by_id = {key for named in naming for key in named.accounts[:1] if key in named.by_name}
-        found.update((key, name) for name, keys in state.namesakes().items() for key in by_id.intersection(keys))
+        for name, keys in state.holders().items():
+            found.update((key, name) for key in by_id.intersection(keys) if keys[1:] or state.standing[key].is_guess)
         for subject, each in state.standing.items() if taken else ():
             if not (each.is_repost or {subject_name(subject), each.under}.isdisjoint(taken.values())):
                 over[subject] = each
@@ -221,12 +222,15 @@ def _sparing(subject: Subject, under: str) -> Event:
     return {"event": "withdraw", "subject": under, FURTHER: {"spared": [str(subject)]}}
 
 
-def _to_lift(state: Withdrawals, naming: Naming, in_doubt: Container[Subject]) -> Iterator[Subject]:
+def _to_lift(collection: Collection, naming: Naming, in_doubt: Container[Subject]) -> Iterator[Subject]:
+    state, name = Withdrawals(collection), collection.name
     known = {*state.standing, *(restore.subject for restore in state.restores)}
     for named in naming:
         meant = [*(order.subject for order in named.orders), *named.by_name]
         if state.erased.that_took(meant) and state.standing.keys().isdisjoint(meant):
-            raise BadName(f"{named.text} was erased, which cannot be undone")
+            raise BadName(
+                f"{named.text} was erased from {name}, which cannot be undone. Other collections restore it each by itself"
+            )
         spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
         for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
             under = state.standing[subject].under if subject in state.standing and subject not in in_doubt else ""

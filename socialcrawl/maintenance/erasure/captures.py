@@ -69,7 +69,7 @@ def _patch(records: list[Raw], data: Iterable[bytes]) -> Patch:
 class Rewriter:
     def __init__(self, plan: Plan, plugins: Plugins, scrubber: Scrubber, spool: Path) -> None:
         self._plan, self._plugins, self._scrubber, self._spool = plan, plugins, scrubber, spool
-        self._lines = Lines(scrubber, plan.erased)
+        self._lines = Lines(scrubber, plan)
         self._redactor = Redactor(plugins, plan.erased, plan.may_be_named_in)
         self.posts_taken = self._redactor.posts_taken  # one may stand in a reply under an id that no order names
         self._markers = {marker(read_subject(name)) for name in plan.subjects}

@@ -133,8 +133,13 @@ def _left_over(opened: OpenCollection) -> Iterator[Told]:
 
 
 def _orders_that_name_it(opened: OpenCollection) -> Iterator[Told]:
-    """One on a prefix may cover more than the subject, so it is not erased unasked."""
+    """One on a prefix or on a bare handle may cover more than the subject, so it is not erased unasked."""
     state = Withdrawals(opened.collection)
+    for key in (each for each, order in state.standing.items() if order.unheld and isinstance(each, AccountKey)):
+        if state.erased.that_took([key]):
+            yield Told(
+                f"The order on {subject_name(key)} stands, as it may mean another too. `erase` that handle to end it."
+            )
     for subject in dict.fromkeys([*state.standing, *(restore.subject for restore in state.restores)]):
         with suppress(ValueError):
             ref = opened.plugins.recognise(subject.url) if isinstance(subject, PrefixKey) and subject.url else None
@@ -149,7 +154,8 @@ def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
     names = next(named.by_name for named in naming if order.subject in named.by_name)
-    return all(Withdrawals(collection).erased.that_took(names) for collection in members.working)
+    states = map(Withdrawals, members.working)
+    return all(state.erased.that_took(names) and order.subject not in state.standing for state in states)
 
 
 def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollection) -> None:
@@ -241,7 +247,7 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     files.replace_offloaded_copies(collection)
     for path in files.spare_files(collection, scrubber):
         path.unlink()
-    files.erase_from_records(collection, scrubber, lines := Lines(scrubber, plan.erased))
+    files.erase_from_records(collection, scrubber, lines := Lines(scrubber, plan))
     with collection.store_if_any(store) as old:
         if old:
             files.erase_from_open_logs(old, lines)

@@ -43,7 +43,7 @@ def _put_on_record(folder: Path, common: Plan) -> None:
     log = orders.set_log(folder)
     if all(event.get("plan") != common.id for event in log):
         orders.record_in_set(folder, [common.erasure.event | {"plan": common.id, "reason": common.reason}])
-    log.rewrite(Lines(Scrubber(common, Plugins({})), common.erased).event)
+    log.rewrite(Lines(Scrubber(common, Plugins({})), common).event)
 
 
 def remove_finished(folder: Path) -> None:

@@ -5,9 +5,10 @@ from pathlib import Path, PurePath
 
 import msgspec
 
-from socialcrawl.collection.erased import NAME, URL, Erased
+from socialcrawl.collection.erased import NAME, URL
 from socialcrawl.collection.orders import SET_ORDER, Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, read_subject
+from socialcrawl.maintenance.erasure.plan import Plan
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.schema.journal import FORMAT, read_event
 from socialcrawl.schema.keys import AccountKey
@@ -25,8 +26,8 @@ _URL_COLUMN = 3
 
 
 class Lines:
-    def __init__(self, scrubber: Scrubber, erased: Erased) -> None:
-        self._scrubber, self._erased = scrubber, erased
+    def __init__(self, scrubber: Scrubber, plan: Plan) -> None:
+        self._scrubber, self._erased, self._kept_orders = scrubber, plan.erased, plan.kept_orders
 
     def for_file(self, name: str) -> Callable[[bytes], bytes] | None:
         """By its name in a harvest's folder, or in its metadata WARC."""
@@ -75,13 +76,14 @@ class Lines:
             new = {key: event[key] for key in _KEPT_OF_AN_ORDER if key in event} | {"subject": NAME}
         else:
             new = self._scrubber.json(event) | {key: event[key] for key in ("subject", "output") if key in event}
+            new |= {"under": under} if under in self._kept_orders else {}
             if event["event"] == "enforced":
                 kept = (name for name in event["urls"] if not self._is_erased(name))
                 new["urls"] = {name: self._scrubber.json(event["urls"][name], "urls") for name in kept}
         return self._line(line, event, new, v=FORMAT).rstrip(b"\n")
 
     def _is_erased(self, name: str) -> bool:
-        if name == NAME:
+        if name == NAME or name in self._kept_orders:
             return False
         subject = read_subject(name)
         if isinstance(subject, PageKey):

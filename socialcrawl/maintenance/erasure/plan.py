@@ -52,6 +52,7 @@ class Plan(msgspec.Struct, dict=True):
     reposted: set[str] = set()  # handles and words
     spared: set[PostKey] = set()
     unmet: set[str] = set()  # subjects of which no handle or words are known
+    kept_orders: set[str] = set()  # those on a handle of the subject that may mean another account too
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
@@ -93,6 +94,7 @@ class Plan(msgspec.Struct, dict=True):
         self.reposted |= other.reposted
         self.spared |= other.spared
         self.unmet |= other.unmet
+        self.kept_orders |= other.kept_orders
 
 
 def load(path: Path, kind: type[T]) -> T:
@@ -120,6 +122,10 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
         plan.handles.update(handle_key(key.platform, name) for name in _handles_of(opened, key, holdings))
     plan.urls.update(filter(None, (urls.clean(held.post.id) for held in holdings.posts)))
     _plan_reposts(opened, orders, plan)
+    state = opened.withdrawals
+    with_others = (name for name, keys in state.holders().items() if not subjects.issuperset(keys))
+    waiting = (subject_name(name) for name in state.names if isinstance(name, AccountKey))
+    plan.kept_orders = {*waiting, *with_others} - plan.subjects
     return plan
 
 

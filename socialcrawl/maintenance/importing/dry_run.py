@@ -8,6 +8,7 @@ from pathlib import Path
 from socialcrawl.collection import later_names
 from socialcrawl.collection.erased import Erased
 from socialcrawl.collection.opened import OpenCollection, open_collection
+from socialcrawl.collection.orders import has_harvested
 from socialcrawl.harvest.inputs import RunOptions
 from socialcrawl.harvest.progress import StatusLine
 from socialcrawl.maintenance.importing.folders import not_opened
@@ -30,7 +31,7 @@ class DryRun:
         collection, plugins = plugins_for(options)
         with ExitStack() as stack:
             sources = Recogniser(plugins, self._chosen, stack).sources(self._paths)
-            is_made = collection.settings_file.exists()
+            is_made = collection.settings_file.exists() and bool(options.store or has_harvested(collection))
             opened = stack.enter_context(open_collection(collection.root, options.store)) if is_made else None
             met = stack.enter_context(closing(sqlite3.connect("")))  # on disk, however many posts there are
             met.execute("CREATE TABLE met (name TEXT PRIMARY KEY) WITHOUT ROWID")

@@ -9,6 +9,7 @@ from pathlib import Path
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
+from socialcrawl.collection.orders import has_harvested
 from socialcrawl.collection.plugin_set import configured
 from socialcrawl.config import registry
 from socialcrawl.config.plugins import Plugins
@@ -43,7 +44,7 @@ def plugins_for(options: inputs.RunOptions) -> tuple[Collection, Plugins]:
     collection = Collection(options.collection)
     if collection.root.exists() and not collection.root.is_dir():
         raise InputError(f"{options.collection} is a file, not a folder")
-    if collection.settings_file.exists():
+    if collection.settings_file.exists() and bool(options.store or has_harvested(collection)):
         with open_collection(collection.root, options.store) as opened:
             last, plugins = latest_harvest(opened.store), inputs.plugins_as_harvested(opened, options.settings)
             if last and not last.finished and last.kind != "import":
