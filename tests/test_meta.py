@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from aiohttp import web
+from donations import save, tweet, x_download
 from harness import hits, until
 from socialcrawl_extractors.meta.sandbox import APP_SECRET, OWN_ID, TOKEN, facebook, instagram
 
@@ -340,3 +341,16 @@ def test_an_audit_asks_for_the_page_before_it_calls_a_post_deleted(user, world):
     out = user.run("audit", user.collection, "--all", *user.offline).out
     assert sorted(user.texts()) == ["kept", "unreadable"]
     assert re.findall(r"(?:available|deleted|suspended) +(\d)", out) == ["1", "1", "1"]
+
+
+def test_the_three_platforms_and_an_import_on_mongodb(user, world, mongo_url):
+    store = "--store", mongo_url
+    for platform in ("youtube", "facebook", "instagram"):
+        world.post(world.person(platform, "anna"), platform, 1000)
+    user.crawl("\n".join(PROFILES), *store, **OWN)
+    files = x_download([tweet(1, "RT @bo: borrowed"), tweet(3, "own")])
+    for _ in range(2):
+        user.run("import", save(user.folder / "anna.zip", files), "-o", user.collection, "--public", *store)
+    assert sorted(user.texts(*store)) == ["RT", "facebook", "instagram", "own", "youtube"]
+    user.run("withdraw", user.collection, "@bo", PROFILES[1], *store)
+    assert sorted(user.texts(*store)) == ["instagram", "own", "youtube"]
