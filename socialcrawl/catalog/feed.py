@@ -122,11 +122,11 @@ def catch_up(opened: OpenCollection, database: Database) -> None:
         for sender, first in _untaken(opened, database)
         for numbers in batched(range(first, sender.sent), _PARCELS)
     )
-    with Feed(opened, database).commit() as feed:
+    with opened.store.reading_through(), Feed(opened, database).commit() as feed:
         feed.follow_withdrawals()
         feed.read_pages_again()
         is_more = feed.take_some(reads)
     while is_more:
-        with Feed(opened, database).commit() as feed:
+        with opened.store.reading_through(), Feed(opened, database).commit() as feed:
             is_more = feed.take_some(reads)
     database.is_caught_up = True

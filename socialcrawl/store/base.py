@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self, TypeVar
 
 import msgspec
@@ -99,6 +100,10 @@ class Store(ABC):
 
     @abstractmethod
     def _replace_raw(self, table: str, documents: list[tuple[str, bytes]]) -> None: ...
+
+    def reading_through(self) -> AbstractContextManager[None]:
+        """For a long read that meets most documents once, and so gains nothing from a cache."""
+        return nullcontext()
 
     def migrate(self) -> None:
         """Each commit rewrites a batch and notes how far it came, so a kill at any point is mended by running again."""

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from socialcrawl.util.sql import key_table
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 _ROWS = 256
+_CACHE, _SMALL_CACHE = 65536, 4096  # KiB
 _encode = msgspec.json.Encoder().encode
 
 
@@ -41,8 +42,16 @@ class SqliteStore(Store):
             raise self._no_access(error) from error
         self._db.text_factory = bytes
         writing = () if read_only else ("journal_mode=WAL", "synchronous=FULL", "wal_autocheckpoint=16384")
-        for pragma in (*writing, "cache_size=-65536"):
+        for pragma in (*writing, f"cache_size=-{_CACHE}"):
             self._run(f"PRAGMA {pragma}")
+
+    @contextmanager
+    def reading_through(self) -> Iterator[None]:
+        self._run(f"PRAGMA cache_size=-{_SMALL_CACHE}")
+        try:
+            yield
+        finally:
+            self._run(f"PRAGMA cache_size=-{_CACHE}")
 
     def _no_access(self, error: sqlite3.Error) -> SocialcrawlError:
         return SocialcrawlError(f"{self._path} is read-only, or cannot be opened ({error})")
