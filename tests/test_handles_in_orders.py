@@ -166,3 +166,11 @@ def test_a_collection_that_is_new_or_damaged_hides_no_other_of_its_set(user, ren
     assert "hers" not in user.run("export", folder / "0").out
     (one.collection / "records/events.jsonl").write_text("junk\n")
     assert user.run("status", folder, expect=1).out.count("court") == 2
+
+
+@slow
+def test_an_embargo_is_cut_short_only_by_one_with_the_same_reason(user):
+    posts_by(user, ("six", 6, "zelda", 2015))
+    for reason, year, ends in (("a", 2900, 2900), ("a", 2800, 2800), ("b", 2700, 2800), ("c", 2950, 2950)):
+        out = user.run("withdraw", user.collection, "@zelda", "--reason", reason, "--until", f"{year}-01-01").out
+        assert f"until {ends}" in out and f"x 6, until {ends}" in user.run("status", user.collection).out

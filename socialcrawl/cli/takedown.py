@@ -64,7 +64,7 @@ def restore(root: Path, what: tuple[str, ...], reason: str, encoding: str, store
     """Undo a withdrawal."""
     from socialcrawl.publish.members import Members
     from socialcrawl.publish.naming import Naming
-    from socialcrawl.publish.withdraw import restore
+    from socialcrawl.publish.restore import restore
 
     sys.exit(_tell(restore(Members(root, store), Naming(what, encoding), reason)))
 

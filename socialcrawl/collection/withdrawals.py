@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from socialcrawl.collection import orders
 from socialcrawl.collection.erased import NAME, Erased, Erasure
@@ -23,82 +22,16 @@ from socialcrawl.collection.subjects import (
     subjects_of,
     surts_of,
 )
+from socialcrawl.collection.withdrawal import Withdrawal
 from socialcrawl.collection.words import repeated_words, reposted_author
 from socialcrawl.plugin.model import Account, Mention, Post
 from socialcrawl.plugin.scope import Prefixes
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import HeldPost
-from socialcrawl.util import times, urls
+from socialcrawl.util import urls
 
 EMBARGO_ENDED = "the embargo ended"
-REPOST_NAMES = (
-    "handles",
-    "words",
-    "lasting_words",
-    "authors",
-    "posted",
-    "spared",
-)  # the fields by which reposts are known
-FURTHER = "further"  # the field of an event that only adds to those
-
-
-class Withdrawal(Struct):
-    subject: Subject
-    urls: list[str] = []  # pages and media that go with it
-    elsewhere: list[str] = []  # those that do in any collection of its set. They go unless another has a share here
-    versions: list[str] = []  # the ids that a post has had through its edits
-    handles: list[str] = []  # that an account has had, since a repost may give no more than that
-    words: list[str] = []  # digests of a post's, since a repost may not name its original
-    lasting_words: list[str] = []  # the fewer that an erasure keeps
-    authors: list[str] = []  # the id and the @handles by which such a repost may name the post's author
-    posted: list[str] = []  # when its versions were. No repost is older
-    spared: list[str] = []  # reposts that it does not take by a handle or by words, as they may be of another's;
-    # and accounts that have had the handle, which the operator has restored
-    is_repost: bool = False  # and so under the order on what it repeats
-    until: float | None = None  # the end of an embargo
-    under: str = ""  # the order that it was found to fall under, if it has none of its own
-    address: str = ""  # of one that is under another order. Only one collection of a set may know it
-    is_guess: bool = False  # it is under the order on a handle that only a file shows it with
-    unheld: bool = False  # it is only a name, as nothing was held that it could be told by
-    set_order: str = ""  # its id, if it was given to a set
-    time: str = ""
-    operator: str = ""
-    reason: str = ""
-    others: list[str] = []  # further orders on it that stand, each as it was `given`
-
-    @property
-    def is_under_its_name(self) -> bool:
-        """Under an order that was given on itself, before it was held."""
-        kind = "account " if isinstance(self.subject, AccountKey) else "post "
-        return self.under.startswith(kind) and not self.is_repost
-
-    @property
-    def is_unmet(self) -> bool:
-        """No handle or words of it are known, by which a repost could be told."""
-        return self.unheld and isinstance(self.subject, PostKey | AccountKey) and not (self.handles or self.authors)
-
-    def add_names(self, names: Mapping[str, Iterable[str]]) -> None:
-        for field in REPOST_NAMES:
-            setattr(self, field, sorted({*getattr(self, field), *names.get(field, ())}))
-
-    def lies_under(self, prefix: PrefixKey) -> bool:
-        url = urls.clean(self.address)
-        return url is not None and prefix.covers(url)
-
-    def is_older_than(self, repost: Post) -> bool:
-        return not repost.created_at or min(self.posted, default="") <= repost.created_at
-
-    @property
-    def given(self) -> str:
-        return f"{self.time[:10]} by {self.operator}" + (f": {self.reason}" if self.reason else "")
-
-    def __str__(self) -> str:
-        terms = (
-            f"until {times.iso(self.until)}" if self.until else "",
-            self.under and f"under the order on {self.under}",
-        )
-        given = "" if self.under else f" ({'; '.join([*self.others, self.given])})"
-        return ", ".join(filter(None, (subject_name(self.subject), *terms))) + given
+FURTHER = "further"  # the field of an event that only adds names to an order
 
 
 class Restore(NamedTuple):
@@ -122,6 +55,7 @@ class Withdrawals:
         self._withdrawn_at: dict[Subject, float] = {}
         self._once_under: dict[Subject, str] = {}  # those that met an order on their name, and now have their own
         self._found_in_set: dict[Subject, dict[str, Withdrawal]] = {}  # each by the order that it falls under
+        self._ended: set[str] = set()  # the names of orders that were restored, and not given again
         own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
         self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
         for event in (*own, *self.unrecorded):
@@ -168,31 +102,25 @@ class Withdrawals:
         subject = read_subject(event["subject"])
         new = Withdrawal(subject, **{key: event[key] for key in Withdrawal.__struct_fields__[1:] if key in event})
         if new.under and new.set_order:
-            if any(
-                subject_name(each.subject) == new.under and each.subject not in self.standing for each in self.restores
-            ):
-                return []  # an embargo that had ended here before the news came
+            if new.under in self._ended:  # an embargo that had ended here before the news came
+                return []
             self._found_in_set.setdefault(subject, {})[new.under] = new
         if new.under and subject in self.standing:
             self.standing[subject].add_names(msgspec.structs.asdict(new))
             return [subject]
         if before := self.standing.pop(subject, None):
-            new.urls = sorted({*before.urls, *new.urls})
-            new.add_names(msgspec.structs.asdict(before))
-            if not before.under:
-                new.others = [each for each in (*before.others, before.given) if each != new.given]
+            new.take_over(before)
             if before.is_under_its_name and not before.is_guess:
                 self._once_under[subject] = before.under
-            if before.until is None and not before.under:  # only a restore ends an order that was given for good
-                new.reason += f" (until {times.iso(new.until)})" if new.until else ""
-                new.until = None
         self.standing[subject] = new
+        self._ended.discard(event["subject"])
         self._withdrawn_at.setdefault(subject, event["at"])
         return [subject]
 
     def _restore(self, event: Event) -> list[Subject]:
         members = (each.subject for each in self.standing.values() if each.under == event["subject"])
         subjects = [each for each in (read_subject(event["subject"]), *members) if each in self.standing]
+        self._ended.add(event["subject"])
         self._leave_order(event["subject"])
         for subject in subjects:
             lifted = self.standing.pop(subject)

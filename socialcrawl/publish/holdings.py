@@ -10,7 +10,8 @@ from socialcrawl.catalog.gate import Gate, posts_of
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.binding import supposed

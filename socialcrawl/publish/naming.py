@@ -17,7 +17,8 @@ from socialcrawl.collection.subjects import (
     subject_name,
     surts_of,
 )
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import Seeds
 from socialcrawl.plugin.model import Ref

@@ -7,7 +7,8 @@ from itertools import filterfalse, product
 from socialcrawl.collection.erased import NAME
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import Subject, handle_key, subject_name, subjects_of
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.collection.words import own_words, repeated_words
 from socialcrawl.plugin.model import Ref
 from socialcrawl.publish.binding import handles_of, supposed, vague_reposts

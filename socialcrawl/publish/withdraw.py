@@ -1,36 +1,34 @@
-"""Takes posts, accounts, pages and hosts out of access, and puts them back. No evidence is deleted."""
+"""Takes posts, accounts, pages and hosts out of access. No evidence is deleted."""
 
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
-from itertools import starmap
 
 from msgspec.structs import replace
 
 from socialcrawl.catalog.feed import has_backlog
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.collection import orders
-from socialcrawl.collection.erased import Erasure
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event
-from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name, subjects_of
-from socialcrawl.collection.withdrawals import FURTHER, Withdrawal, Withdrawals, up_to_date
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, up_to_date
 from socialcrawl.publish.belongings import Belongings
-from socialcrawl.publish.binding import EARLIER_ERASURE
 from socialcrawl.publish.enforcing import announced, enforce, hold_back, taking_turn
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
 from socialcrawl.publish.locating import contents
 from socialcrawl.publish.members import Members
-from socialcrawl.publish.naming import BadName, Naming, holds
+from socialcrawl.publish.naming import Naming, holds
 from socialcrawl.publish.reposts import Doubts, unmatched
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import rebuilt_with_ours
 from socialcrawl.schema.keys import AccountKey, PostKey
-from socialcrawl.schema.tables import ACCOUNTS, POSTS
-from socialcrawl.util import times, urls
-from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
+from socialcrawl.schema.tables import ACCOUNTS
+from socialcrawl.util import times
+from socialcrawl.util.errors import BusyError, InputError
 from socialcrawl.util.terminal import say
 from socialcrawl.views.refresh import refresh_views
 
@@ -62,7 +60,7 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
     given = [order if order.under else replace(order, reason=reason, until=until) for order in naming.orders]
     yield from give(members, list(map(event_of, given)))
     yield from members.each(partial(_report_withdrawal, naming, given))
-    yield from members.each(_catch_up)
+    yield from members.each(follow_the_set)
     yield from (doubts := Doubts(given)).look_through(members)
     yield from doubts.told("It is withdrawn with this one; `restore` it if it is another's.")
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
@@ -100,8 +98,8 @@ def give(members: Members, events: list[Event]) -> Iterator[Told]:
         yield from members.each(hold_back_now)
 
 
-def _catch_up(opened: OpenCollection) -> list[Told]:
-    """With what a later collection of the set has found under the orders."""
+def follow_the_set(opened: OpenCollection) -> list[Told]:
+    """A later collection may have found more under the orders."""
     return take_effect(opened) if opened.withdrawals.unrecorded else []
 
 
@@ -139,6 +137,8 @@ def _withdrew(opened: OpenCollection, order: Withdrawal) -> str:
     name, standing = subject_name(order.subject), state.standing.get(order.subject, order)
     if order.until and not standing.until:
         return f"{name} stays withdrawn with no end, by an earlier order. Restore it first, to give it one."
+    if order.until and standing.until and standing.until > order.until:
+        return f"{name} stays withdrawn until {times.iso(standing.until)}, by an earlier order with another reason."
     end = f" until {times.iso(order.until)}" if order.until else ""
     if order.until and _is_still_taken(opened, order.subject, order.until):
         return f"Withdrew {name}{end}. It stays withdrawn after that by another order, which `status` lists."
@@ -157,104 +157,6 @@ def namesakes(opened: OpenCollection, naming: Naming, restoring: bool = False) -
             yield Told(
                 f"Could not tell if you also mean another account that has had this handle: {other}", undone=True
             )
-
-
-def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
-    """It can be given again, to finish one that was cut off."""
-    lifted: dict[Subject, None] = {}
-    if due := next(filter(orders.erasures_due, members.working), None):
-        raise InputError(f"nothing was restored: {due.name} has an erasure to finish, which `run-due` does")
-    yield from members.look_for(naming)
-    in_doubt: dict[Subject, str] = {}
-    yield from _find_doubts(members, naming, in_doubt)
-    yield from members.each(lambda opened: lifted.update(dict.fromkeys(_to_lift(opened.collection, naming, in_doubt))))
-    for collection in members.unharvested:
-        lifted.update(dict.fromkeys(_to_lift(collection, naming, in_doubt)))
-    if not lifted:
-        yield from members.each(lambda opened: namesakes(opened, naming, restoring=True))
-        raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
-    yield from members.each(partial(_tell_what_ends, lifted, members.is_set))
-    restores = ({"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted)
-    yield from give(members, [*starmap(_sparing, in_doubt.items()), *restores])
-    yield from members.each(partial(_report_restore, naming, list(lifted)))
-    yield from members.each(_catch_up)
-
-
-def _tell_what_ends(lifted: Iterable[Subject], is_set: bool, opened: OpenCollection) -> Iterator[Told]:
-    for order in filter(None, map(opened.withdrawals.standing.get, lifted)):
-        if order.others:
-            yield Told(f"This ends each order on {order}.")
-        if order.set_order and not is_set:
-            yield Told(
-                f"The set's order on {subject_name(order.subject)} ends here, and stands in its other collections."
-            )
-
-
-def _find_doubts(members: Members, naming: Naming, found: dict[Subject, str]) -> Iterator[Told]:
-    """Fills `found` with the named reposts and namesakes that their order may not mean, each with that order's name."""
-    over: dict[Subject, Withdrawal] = {}
-    taken: dict[PostKey, str] = {}
-
-    def note(opened: OpenCollection) -> None:
-        state = opened.withdrawals
-        for held in opened.store.get_many(POSTS, [key for named in naming for key in named.posts]):
-            order = state.standing.get(held.key)
-            if order and order.is_repost:
-                taken[held.key] = order.under
-            elif order and order.under == EARLIER_ERASURE and not state.erased.names_post(held.platform, held.post):
-                found[held.key] = EARLIER_ERASURE
-        by_id = {key for named in naming for key in named.accounts[:1] if key in named.by_name}
-        for name, keys in state.holders().items():
-            found.update((key, name) for key in by_id.intersection(keys) if keys[1:] or state.standing[key].is_guess)
-        for subject, each in state.standing.items() if taken else ():
-            if not (each.is_repost or {subject_name(subject), each.under}.isdisjoint(taken.values())):
-                over[subject] = each
-
-    yield from members.each(note)
-    if over:
-        yield from (doubts := Doubts(list(over.values()))).look_through(members)
-        found.update((key, taken[key]) for key in doubts.reposts if key in taken)
-
-
-def _sparing(subject: Subject, under: str) -> Event:
-    if under == EARLIER_ERASURE:
-        return Erasure.of(spared=[subject]).event
-    return {"event": "withdraw", "subject": under, FURTHER: {"spared": [str(subject)]}}
-
-
-def _to_lift(collection: Collection, naming: Naming, in_doubt: Container[Subject]) -> Iterator[Subject]:
-    state, name = Withdrawals(collection), collection.name
-    known = {*state.standing, *(restore.subject for restore in state.restores)}
-    for named in naming:
-        meant = [*(order.subject for order in named.orders), *named.by_name]
-        if state.erased.that_took(meant) and state.standing.keys().isdisjoint(meant):
-            raise BadName(
-                f"{named.text} was erased from {name}, which cannot be undone. Other collections restore it each by itself"
-            )
-        spellings = (each for each in known if isinstance(each, PageKey) and _is_same_page(each.url, named.url))
-        for subject in filter(known.__contains__, (*meant, *sorted(spellings, key=str))):
-            under = state.standing[subject].under if subject in state.standing and subject not in in_doubt else ""
-            if under and not state.standing[subject].is_under_its_name:
-                raise BadName(f"{named.text} is withdrawn under the order on {under}, and is restored only with it")
-            yield read_subject(under) if under else subject
-
-
-def _is_same_page(one: str, other: str) -> bool:
-    return urls.page_identity(one) == urls.page_identity(other)
-
-
-def _report_restore(naming: Naming, lifted: list[Subject], opened: OpenCollection) -> Iterator[Told]:
-    told = take_effect(opened)
-    state = opened.withdrawals
-    for subject in lifted:
-        yield Told(f"Restored {subject_name(subject)}.")
-        over = [state.order_over(subject.url)] if isinstance(subject, PageKey) else []
-        posts = posts_of(opened, subject) if isinstance(subject, PostKey) else []
-        others = (*over, *(other for held in posts for other in subjects_of(held.platform, held.post)), subject)
-        for other in dict.fromkeys(other for other in others if other and other in state.standing):
-            yield Told(f"It is still withdrawn with {state.standing[other].under or subject_name(other)}.")
-    yield from told
-    yield from namesakes(opened, naming, restoring=True)
 
 
 def take_effect(opened: OpenCollection) -> list[Told]:

@@ -20,7 +20,8 @@ from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
 from socialcrawl.collection.subjects import PrefixKey, subject_name
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals, up_to_date
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure import files, in_sets
 from socialcrawl.maintenance.erasure.captures import Rewriter

@@ -6,7 +6,8 @@ import msgspec
 
 from socialcrawl.collection import orders
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.withdrawals import Withdrawal, Withdrawals
+from socialcrawl.collection.withdrawal import Withdrawal
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure.lines import Lines
 from socialcrawl.maintenance.erasure.plan import Plan, load
