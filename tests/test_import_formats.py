@@ -574,3 +574,60 @@ def test_a_later_copy_brings_its_counts(user):
         ]
         assert user.posts()[0]["likes"] == 5000
         user.run("rebuild", user.collection)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-20], lambda data: b"", lambda data: data.decode().encode("utf-16")]
+)
+def test_no_post_of_that_time_is_taken_if_the_list_of_circle_posts_cannot_be_read(user, damage):
+    files = x_download([tweet(3, PRIVATE, "2022-09-01T10:00:00"), tweet(4, "open")])
+    files["data/twitter-circle-tweet.js"] = damage(b"window.YTD.c.part0 = " + json.dumps([tweet(3, "x")]).encode())
+    assert (
+        "no post from the time of Circles" in bring(user, "a.zip", files, "--public", "--also", "circles", expect=3).err
+    )
+    assert user.texts() == ["open"]
+    assert_nothing_private(user)
+
+
+def test_posts_that_are_held_back_are_a_gap_until_they_are_taken(user):
+    files = x_download([tweet(3, "then", "2022-09-01T10:00:00"), tweet(4, "open")])
+    for options in ([], ["--also", "circles"]):
+        bring(user, "a.zip", files, "--public", *options)
+        assert any("Circles" in gap["detail"] for gap in gaps(user)) != bool(options)
+
+
+def test_a_later_file_brings_the_originals_that_a_download_lacks(user):
+    bring(user, "a.zip", x_download([tweet(1, "RT @bo: A long te…"), tweet(2, "quoting")]), "--public")
+    original, quoted = status(8, "A long text", author(6, "bo")), status(9, "quoted", author(6, "bo"))
+    file = lines(status(1, "RT @bo: A long te…", retweeted_status=original), status(2, "quoting", quoted_status=quoted))
+    bring(user, "b.json", file)
+    posts = {post["id"]: post for post in user.posts("--include-context")}
+    assert (posts["1"]["text"], posts["1"]["repost_of"], posts["9"]["text"]) == ("A long text", "8", "quoted")
+    assert_twice_and_rebuilt_are_once(user, "b.json")
+    assert_twice_and_rebuilt_are_once(user, "a.zip", "--public")
+
+
+@pytest.mark.parametrize("top", ["download", "export"])
+def test_other_collections_in_the_folder_of_a_download_are_imported_too(user, top):
+    download, export = x_download([tweet(1, "tweeted")]), mastodon_export([toot(1, "tooted")])
+    own, other = (download, export) if top == "download" else (export, download)
+    files = (
+        own | {f"more/{name}": data for name, data in other.items()} | {"votes.jsonl": lines(status(2, "collected"))}
+    )
+    bring(user, "gift", files, "--public")
+    assert sorted(user.texts()) == ["collected", "tooted", "tweeted"]
+    assert_nothing_private(user)
+
+
+def test_an_export_may_have_a_byte_order_mark_but_must_name_its_account(user):
+    files = mastodon_export([toot(1, "tooted")])
+    nameless = files | {"actor.json": files["actor.json"] | {"preferredUsername": None}}
+    assert (
+        "actor.json: it cannot be read (it lacks its preferredUsername)" in bring(user, "a.zip", nameless, expect=3).err
+    )
+    bring(
+        user,
+        "a.zip",
+        files | {name: json.dumps(files[name]).encode("utf-8-sig") for name in ("actor.json", "outbox.json")},
+    )
+    assert user.texts() == ["tooted"]

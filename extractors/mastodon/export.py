@@ -1,6 +1,7 @@
 """The export that Mastodon gives an account's owner. It holds private posts too, and each is marked."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Any
 
@@ -67,9 +68,11 @@ class MastodonExport(FolderImporter):
     def folder_entries(self, folder: Folder, also: frozenset[str]) -> Iterator[Found]:
         name = "actor.json"
         try:
-            export = _Export(folder, read_json(folder.read(name)))
+            export = _Export(folder, read_json(folder.read(name).removeprefix(BOM_UTF8)))
             name = "outbox.json"
-            items = msgspec.json.decode(mended_json(folder.read(name)), type=_Outbox).ordered_items
+            items = msgspec.json.decode(
+                mended_json(folder.read(name).removeprefix(BOM_UTF8)), type=_Outbox
+            ).ordered_items
         except MALFORMED as error:
             yield Unread(f"it cannot be read ({error})", part=name)
             return
@@ -93,6 +96,9 @@ class _Export:
     def __init__(self, folder: Folder, actor: Json) -> None:
         self._folder = folder
         self._actor = {key: actor[key] for key in _OF_AN_ACTOR if key in actor}
+        for key in ("id", "preferredUsername"):
+            if not (actor.get(key) and isinstance(actor[key], str)):
+                raise ValueError(f"it lacks its {key}")
         _account(self._actor)
         self._site, self._avatar = resolve(actor["id"], "/") or "", []
         icon = str((actor.get("icon") or {}).get("url"))

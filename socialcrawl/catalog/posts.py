@@ -11,6 +11,7 @@ from socialcrawl.frontier.frontier import Frontier
 from socialcrawl.plugin.model import Account, Page, Post
 from socialcrawl.plugin.rule import Author, Verdict
 from socialcrawl.schema.capture import UNEDITED, Capture
+from socialcrawl.schema.history import post_counts
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POST_ALIASES, POSTS, HeldAccount, HeldPost, PostAlias
 from socialcrawl.schema.tally import RENAMED, decision
@@ -35,9 +36,10 @@ def _length(text: str) -> int:
 
 
 def is_fuller(post: Post, held: HeldPost) -> bool:
-    """Of an imported post. An earlier file may have had only the start of a long text."""
-    is_longer = _length(post.text) > _length(held.post.text) and edition(post) == edition(held.post)
-    return is_longer and held.is_from_file and not (post.repost_of or held.post.repost_of)
+    """Of an imported post. An earlier file may have had only the start of a long text, or a repost without its original."""
+    if held.post.repost_of or not held.is_from_file or edition(post) != edition(held.post):
+        return False
+    return bool(post.repost_of) or _length(post.text) > _length(held.post.text)
 
 
 class Catalog:
@@ -153,6 +155,10 @@ class Catalog:
                 same = False
             if post.is_outline != old.post.is_outline:
                 same = post.is_outline
+            if new.imported:  # it has come this far only since it is the fuller, or stands by itself
+                same = same and old.post.repost_of == post.repost_of
+                if old.last_collected > post.collected_at:  # the copy that gives way has the later counts
+                    old.collected, old.counts = old.last_collected, old.counts or post_counts(old.post)
             second_hand = post.relay and post.relay != old.post.relay
             keep = second_hand or (context and not old.context) or (same and old.post.relay == post.relay)
             nearer = not context and (old.context or new.depth < old.depth)

@@ -102,6 +102,7 @@ class _Download:
         self._unread: list[Unread] = []
         self._avatar: tuple[tuple[str, str], ...] = ()
         self._of_circles: set[str] = set()
+        self._held_back = 0
         self._notes: dict[str, Json] = {}  # by the id of their post
 
     def _files(self, pattern: re.Pattern[str]) -> list[str]:
@@ -146,8 +147,7 @@ class _Download:
             yield Unread(f"nothing says whose posts these are: {self._root}account.js must be beside them")
             return
         self._match_notes(names)
-        listed = (item for name in self._files(_OF_CIRCLES) for _, item in self._items(name, "tweet", self._unread))
-        self._of_circles = {str(item.get("id_str") or item.get("id")) for item in listed}
+        self._read_circles()
         count = 0
         for place, tweet in (item for name in names for item in self._items(name, "tweet", self._unread)):
             count += 1
@@ -156,7 +156,17 @@ class _Download:
             except MALFORMED as error:
                 yield Unread(repr(error), part=place)
         yield from self._unread
+        if self._held_back:
+            yield Unread(f"{self._held_back:,} posts from the time of Circles were held back", minor=True)
         yield from _shortfall(manifest, count, bool(names))
+
+    def _read_circles(self) -> None:
+        unread: list[Unread] = []
+        listed = (item for name in self._files(_OF_CIRCLES) for _, item in self._items(name, "tweet", unread))
+        self._of_circles = {str(item.get("id_str") or item.get("id")) for item in listed}
+        for each in unread:
+            self._with_circles = False
+            self._unread.append(Unread(f"{each.cause}, so no post from the time of Circles is taken", part=each.part))
 
     def _user(self, manifest: Json) -> Json:
         """As API v1.1 has one. account.js also has an e-mail address, and may have a phone number."""
@@ -207,6 +217,7 @@ class _Download:
         if id in self._of_circles:
             return LeftOut("posts that it lists as sent to a Circle")
         if not self._with_circles and (_CIRCLES_RAN[0] <= date < end or not date.endswith("Z")):
+            self._held_back += 1
             return LeftOut(_HELD_BACK)
         if ids := (edits.get("initial") or (edits.get("edit") or {}).get("editControlInitial") or {}).get(
             "editTweetIds"

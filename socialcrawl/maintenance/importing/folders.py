@@ -179,7 +179,8 @@ def package(path: Path, content: Path, start: bytes, stack: ExitStack) -> Packag
         if is_package(start):
             return Package(path, size, _tarred(path, content, stack))
     except (*_DAMAGE, ValueError) as error:
-        raise InputError(f"{path}: it is damaged or cut short, and cannot be opened ({error})") from None
+        cause = error if isinstance(error, ValueError) else f"it is damaged or cut short ({error})"
+        raise InputError(f"{path}: {cause}, and cannot be opened") from None
     return None
 
 

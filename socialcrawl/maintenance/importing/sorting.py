@@ -59,9 +59,20 @@ def sort_out(store: Store | None, erased: Erased, platform: str, entries: Iterab
             else:
                 found.left[NO_SUCH_POST] += 1
                 found.early += [] if id in held or page.posts else [entry]
-        if is_notice or len(found.posts) + found.copies > before:
+        is_new = is_notice or len(found.posts) + found.copies > before
+        if is_new or (store and _brings_others(store, erased, platform, page, met)):
             found.entries.append((entry, page))
     return found
+
+
+def _brings_others(store: Store, erased: Erased, platform: str, page: Page, met: set[object]) -> bool:
+    """Its own posts are held, but an earlier file may have lacked one that they quote."""
+    if any(erased.takes_post(platform, post) for post in page.posts):
+        return False
+    others = (under_first_id(post) for post in page.context if post.public and not erased.takes_post(platform, post))
+    keys = {PostKey(platform, post.id) for post in others} - met
+    met.update(keys)
+    return len(store.get_many(POSTS, keys)) < len(keys)
 
 
 def _is_known(store: Store, held: HeldPost, post: Post) -> bool:

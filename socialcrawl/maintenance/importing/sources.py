@@ -1,5 +1,6 @@
 """Works out what each argument is, and which importer reads it. Nothing is written, so a mistake leaves no trace."""
 
+import re
 import shutil
 import tempfile
 from codecs import BOM_UTF8
@@ -19,6 +20,7 @@ from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 
 _START = 1 << 20  # bytes that a file is recognised by
+_OF_ANOTHER = re.compile(r"(?i)\.(?:jsonl|ndjson|zip|tar|tgz)(?:\.gz)?$")
 
 
 class Unrecognised(InputError):
@@ -175,7 +177,7 @@ class Recogniser:
         folder = whole.folder
         assert folder is not None
         if importer := self._folder_importer(whole.path, folder):
-            return [replace(whole, importer=importer)]
+            return [replace(whole, importer=importer), *self._beside(whole, importer)]
         found: list[Source] = []
         is_taken: dict[str, bool] = {}
 
@@ -193,6 +195,19 @@ class Recogniser:
         if not found:
             self._one_of(whole.path, [])
         return [*found, whole]
+
+    def _beside(self, whole: Source, own: str) -> Iterator[Source]:
+        """What other importers read, in a folder that one knows. Its other files may be private, so they go by name."""
+        folder = whole.folder
+        assert folder is not None
+        names = folder.find("**/*")
+        for parent in sorted({name.rpartition("/")[0] for name in names} - {""}):
+            below, path = Subfolder(folder, f"{parent}/"), whole.path / parent
+            if (importer := self._folder_importer(path, below)) not in ("", own):
+                folder.opened.update(name for name in names if name.startswith(f"{parent}/"))
+                yield Source(path, f"{whole.subject}/{parent}", importer, folder=below)
+        for name in filter(_OF_ANOTHER.search, names):
+            yield from self._member(whole, name)
 
     def _member(self, whole: Source, name: str) -> list[Source]:
         source = Source(whole.path / name, f"{whole.subject}/{name}", "", folder=whole.folder, member=name)
