@@ -171,6 +171,62 @@ def test_a_collection_that_is_new_or_damaged_hides_no_other_of_its_set(user, ren
 @slow
 def test_an_embargo_is_cut_short_only_by_one_with_the_same_reason(user):
     posts_by(user, ("six", 6, "zelda", 2015))
-    for reason, year, ends in (("a", 2900, 2900), ("a", 2800, 2800), ("b", 2700, 2800), ("c", 2950, 2950)):
+    for reason, year, ends in (
+        ("a", 2900, 2900),
+        ("a", 2800, 2800),
+        ("b", 2700, 2800),
+        ("c", 2950, 2950),
+        ("c", 2100, 2800),
+        ("", 2990, 2990),
+        ("", 2100, 2990),
+    ):
         out = user.run("withdraw", user.collection, "@zelda", "--reason", reason, "--until", f"{year}-01-01").out
         assert f"until {ends}" in out and f"x 6, until {ends}" in user.run("status", user.collection).out
+
+
+@slow
+def test_an_erasure_by_handle_does_not_take_the_namesake_who_was_restored(user):
+    posts_by(user, ("hers", 8, "cy", 2014))
+    user.run("withdraw", user.collection, "@zelda")
+    posts_by(user, ("six", 6, "zelda", 2015), ("seven", 7, "zelda", 2020))
+    erase(user, "x timeline id:6")
+    user.run("restore", user.collection, "x timeline id:7")
+    erase(user, "@zelda", expect=2)
+    assert sorted(user.texts()) == ["hers", "seven"]
+
+
+@slow
+def test_the_order_on_a_handle_also_outlasts_the_restore_of_its_present_owner_among_several(user, world):
+    world.post(zelda := world.person("x", "zelda"), "present", 90, tags=["t"])
+    posts_by(user, ("hers", 8, "cy", 2014))
+    user.run("withdraw", user.collection, "@zelda", "--reason", "court")
+    posts_by(user, ("six", 6, "zelda", 2015))
+    user.crawl("x search #t")
+    for id in (6, zelda.id):
+        user.run("restore", user.collection, f"x timeline id:{id}")
+    assert "court" in user.run("status", user.collection).out and len(user.texts()) == 3
+
+
+@slow
+def test_a_collections_own_order_does_not_keep_what_it_finds_from_the_set(user, pair):  # noqa: F811
+    folder, one, other = pair
+    posts_by(one, ("hers", 8, "cy", 2014))
+    posts_by(other, ("earlier", 6, "first", 1999))
+    for root in (folder, one.collection):
+        user.run("withdraw", root, "@new")
+    posts_by(one, ("renamed", 6, "new", 2018))
+    assert not other.texts()
+
+
+@slow
+def test_verify_takes_a_bag_for_no_set_and_goes_past_a_collection_without_warcs(user, renamed):  # noqa: F811
+    folder, one, _ = renamed
+    user.run("withdraw", folder, "@cy")
+    user.run("export", one.collection, "--format", "bag", "-o", "bag")
+    user.run("verify", "bag")
+    (folder / "0/records/journal").mkdir(parents=True)
+    (folder / "0/socialcrawl.toml").write_text("format = 1\n")
+    counted = user.run("verify", folder).out.splitlines()[-1]
+    (folder / "loose.warc.gz").write_bytes(b"junk")
+    out = user.run("verify", folder, expect=1).out
+    assert "loose.warc.gz" in out and out.splitlines()[-1].split()[0] == counted.split()[0] != "0"

@@ -608,14 +608,16 @@ def test_a_later_file_brings_the_originals_that_a_download_lacks(user):
 
 
 @pytest.mark.parametrize("top", ["download", "export"])
-def test_other_collections_in_the_folder_of_a_download_are_imported_too(user, top):
+def test_other_collections_in_the_folder_of_a_download_are_named(user, top):
     download, export = x_download([tweet(1, "tweeted")]), mastodon_export([toot(1, "tooted")])
     own, other = (download, export) if top == "download" else (export, download)
     files = (
         own | {f"more/{name}": data for name, data in other.items()} | {"votes.jsonl": lines(status(2, "collected"))}
     )
-    bring(user, "gift", files, "--public")
-    assert sorted(user.texts()) == ["collected", "tooted", "tweeted"]
+    bring(user, "gift", {f"donor/{name}": data for name, data in files.items()}, "--public")
+    assert user.texts() == ["tweeted" if top == "download" else "tooted"]
+    named = [gap["detail"].partition(":")[0] for gap in gaps(user) if "by itself" in gap["detail"]]
+    assert sorted(named) == ["more", "votes.jsonl"]
     assert_nothing_private(user)
 
 

@@ -1,5 +1,6 @@
 """One order, with all that has been found to go with it."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -35,6 +36,7 @@ class Withdrawal(Struct):
     time: str = ""
     operator: str = ""
     reason: str = ""
+    ends: dict[str, float] = {}  # of the orders on it, by their reasons, if there are several
     others: list[str] = []  # further orders on it that stand, each as it was `given`
 
     @property
@@ -53,14 +55,18 @@ class Withdrawal(Struct):
             setattr(self, field, sorted({*getattr(self, field), *names.get(field, ())}))
 
     def take_over(self, before: "Withdrawal") -> None:
-        """From the order that stood on its subject. That is cut short only if it is an embargo for the same reason."""
+        """From the order that stood on its subject. Only an embargo can be cut short, by one with the same reason."""
         self.urls = sorted({*before.urls, *self.urls})
         self.add_names(msgspec.structs.asdict(before))
         if before.under:
             return
-        if self.until and (before.until is None or (before.reason != self.reason and before.until > self.until)):
-            self.reason += f" (until {times.iso(self.until)})"
-            self.until = before.until
+        self.set_order = self.set_order or before.set_order
+        own, self.ends = self.until, dict(before.ends or {before.reason: before.until or math.inf})
+        earlier = self.ends.get(self.reason, 0)
+        is_correction = self.reason and earlier != math.inf
+        self.ends[self.reason] = max(own or math.inf, 0 if is_correction else earlier)
+        self.until = None if (last := max(self.ends.values())) == math.inf else last
+        self.reason += f" (until {times.iso(own)})" if own and own != self.until else ""
         self.others = [each for each in (*before.others, before.given) if each != self.given]
 
     def lies_under(self, prefix: PrefixKey) -> bool:

@@ -18,18 +18,34 @@ from socialcrawl.warc.verify import ARCHIVES, Findings, verify
 
 def verify_all(paths: Sequence[Path], against: Sequence[str]) -> Iterator[tuple[str, Findings]]:
     """Each collection of a set is verified by itself, and comes with its name."""
-    sets = {path: roots for path in paths if (roots := Collection.roots_in(path)) and roots != [path]}
-    others = [path for path in paths if path not in sets]
-    for folder, roots in sets.items():
-        files = (path for path in folder.rglob("*") if path.name.endswith(ARCHIVES) and path.is_file())
-        others += sorted(path for path in files if set(roots).isdisjoint(path.parents))
+    others = [path for path in paths if not _is_set(path)]
+    for folder in filter(_is_set, paths):
+        roots = Collection.roots_in(folder)
+        loose = (path for path in folder.rglob("*") if path.name.endswith((*ARCHIVES, ".cdx", ".cdxj")))
+        has_more = any(set(roots).isdisjoint(path.parents) for path in loose)
         for root in roots:
-            is_empty = not any(chain(root.glob("archive/*"), root.glob("records/journal/*")))
-            findings = Findings() if is_empty else _verify([root], against)
-            findings.dangling += _lost_from_set(root)
+            findings = _verify_member(root, against)
+            if has_more:  # they are counted with the whole folder
+                findings.records = findings.files = 0
             yield root.name, findings
+        others += [folder] if has_more else []
     if others:
         yield "", _verify(others, against)
+
+
+def _is_set(path: Path) -> bool:
+    return Collection.roots_in(path) not in ([], [path]) and not (path / "bagit.txt").exists()
+
+
+def _verify_member(root: Path, against: Sequence[str]) -> Findings:
+    try:
+        findings = _verify([root], against)
+    except InputError as error:  # it must not hide the others
+        findings = Findings()
+        is_empty = not any(root.glob("archive/*.gz")) and "no WARC" in str(error)
+        (findings.notes if is_empty else findings.damage).append(str(error))
+    findings.dangling += _lost_from_set(root)
+    return findings
 
 
 def _verify(paths: Sequence[Path], against: Sequence[str]) -> Findings:

@@ -28,7 +28,7 @@ _WITH_ACCOUNTS = ("accounts", "graphml", "seeds", "bag")
 
 
 def event_of(order: Withdrawal) -> Event:
-    fields = {name: value for name, value in asdict(order).items() if value or name == "reason"}
+    fields = {name: value for name, value in asdict(order).items() if (value or name == "reason") and name != "ends"}
     return {"event": "withdraw", **fields, "subject": subject_name(order.subject)}
 
 

@@ -71,7 +71,9 @@ def _find_doubts(members: Members, naming: Naming, found: dict[Subject, str]) ->
                 found[held.key] = EARLIER_ERASURE
         by_id = {key for named in naming for key in named.accounts[:1] if key in named.by_name}
         for name, keys in state.holders().items():
-            found.update((key, name) for key in by_id.intersection(keys) if keys[1:] or state.standing[key].is_guess)
+            order = state.standing.get(read_subject(name))
+            is_shared = keys[1:] or (order and order.spared)
+            found.update((key, name) for key in by_id.intersection(keys) if is_shared or state.standing[key].is_guess)
         for subject, each in state.standing.items() if taken else ():
             if not (each.is_repost or {subject_name(subject), each.under}.isdisjoint(taken.values())):
                 over[subject] = each

@@ -138,7 +138,7 @@ def _withdrew(opened: OpenCollection, order: Withdrawal) -> str:
     if order.until and not standing.until:
         return f"{name} stays withdrawn with no end, by an earlier order. Restore it first, to give it one."
     if order.until and standing.until and standing.until > order.until:
-        return f"{name} stays withdrawn until {times.iso(standing.until)}, by an earlier order with another reason."
+        return f"{name} stays withdrawn until {times.iso(standing.until)}, by an earlier order that has no reason or another."
     end = f" until {times.iso(order.until)}" if order.until else ""
     if order.until and _is_still_taken(opened, order.subject, order.until):
         return f"Withdrew {name}{end}. It stays withdrawn after that by another order, which `status` lists."

@@ -87,6 +87,7 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     given = [order for order in naming.orders if not (order.unheld and _is_erased(members, naming, order))]
     yield from (doubts := Doubts(given)).look_through(members)
     _refuse_namesakes(naming, doubts)
+    yield from members.each(partial(_refuse_the_restored, naming))
     if given:
         yield from _erase_anew(members, given, doubts, reason)
     else:
@@ -103,6 +104,15 @@ def _refuse_namesakes(naming: Naming, doubts: Doubts) -> None:
         if accounts[1:]:
             ids = " or ".join(f"`{key.platform} timeline id:{key.id}`" for key in accounts)
             raise BadName(f"nothing was erased: several accounts have had the handle {named.text}. Write {ids}")
+
+
+def _refuse_the_restored(naming: Naming, opened: OpenCollection) -> None:
+    for named in naming:
+        on_handle = filter(None, map(opened.withdrawals.standing.get, named.by_name))
+        spared = {each for order in on_handle for each in order.spared}
+        for key in (each for each in named.accounts[:1] if str(each) in spared and each not in named.by_name):
+            meant = f"`{key.platform} timeline id:{key.id}`"
+            raise BadName(f"nothing was erased: {named.text} now means {meant}, which was restored as someone else")
 
 
 def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reason: str) -> Iterator[Told]:
@@ -139,13 +149,15 @@ def _orders_that_name_it(opened: OpenCollection) -> Iterator[Told]:
     for key in (each for each, order in state.standing.items() if order.unheld and isinstance(each, AccountKey)):
         if state.erased.that_took([key]):
             yield Told(
-                f"The order on {subject_name(key)} stands, as it may mean another too. `erase` that handle to end it."
+                f"The order on {subject_name(key)} stands, as it may mean another too. If it does not, `erase` that handle."
             )
     for subject in dict.fromkeys([*state.standing, *(restore.subject for restore in state.restores)]):
         with suppress(ValueError):
             ref = opened.plugins.recognise(subject.url) if isinstance(subject, PrefixKey) and subject.url else None
             if ref and state.erased.has_ref(ref):
-                yield Told(f"The order on {subject_name(subject)} is on record, and names it. `erase` that prefix too.")
+                yield Told(
+                    f"The order on {subject_name(subject)} is on record, and names it. If it covers nobody else, `erase` that prefix too."
+                )
 
 
 def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:

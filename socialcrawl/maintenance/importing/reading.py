@@ -63,6 +63,8 @@ class Reader:
                 self._batch, size, count = Batch(), 0, 0
         self._batch.unread += (Unread(f"{n:,} entries: {unused_platform(name)}") for name, n in self._unused.items())
         self._batch.unread += (Unread(f"{n:,} entries: {why}", minor=True) for why, n in self._cut.items())
+        beside = "it was not read with this folder. If it holds other posts, import it by itself"
+        self._batch.unread += (Unread(beside, part=name, minor=True) for name in self._source.others)
         yield self._batch
 
     def _found(self) -> Iterator[Found]:

@@ -45,6 +45,7 @@ class Source:
     folder: OpenFolder | None = None
     member: str = ""  # of `folder`, if only that is meant
     unrecognised: list[str] = field(default_factory=list)  # those of its files
+    others: list[str] = field(default_factory=list)  # what lies in it, and may have to be imported by itself
     _raw: IO[bytes] | None = field(default=None, init=False)
 
     def open(self) -> IO[bytes]:
@@ -177,7 +178,7 @@ class Recogniser:
         folder = whole.folder
         assert folder is not None
         if importer := self._folder_importer(whole.path, folder):
-            return [replace(whole, importer=importer), *self._beside(whole, importer)]
+            return [self._noting_others(replace(whole, importer=importer))]
         found: list[Source] = []
         is_taken: dict[str, bool] = {}
 
@@ -185,7 +186,8 @@ class Recogniser:
             if parent not in is_taken:
                 below, path = Subfolder(folder, f"{parent}/"), whole.path / parent
                 importer = self._folder_importer(path, below)
-                found.extend([Source(path, f"{whole.subject}/{parent}", importer, folder=below)] if importer else [])
+                if importer:
+                    found.append(self._noting_others(Source(path, f"{whole.subject}/{parent}", importer, folder=below)))
                 is_taken[parent] = bool(importer)
             return is_taken[parent]
 
@@ -196,18 +198,19 @@ class Recogniser:
             self._one_of(whole.path, [])
         return [*found, whole]
 
-    def _beside(self, whole: Source, own: str) -> Iterator[Source]:
-        """What other importers read, in a folder that one knows. Its other files may be private, so they go by name."""
-        folder = whole.folder
+    def _noting_others(self, source: Source) -> Source:
+        """What may be for another importer, in a folder that one knows. Its files may be private, so they go by name."""
+        folder = source.folder
         assert folder is not None
         names = folder.find("**/*")
+        source.others = list(filter(_OF_ANOTHER.search, names))
         for parent in sorted({name.rpartition("/")[0] for name in names} - {""}):
-            below, path = Subfolder(folder, f"{parent}/"), whole.path / parent
-            if (importer := self._folder_importer(path, below)) not in ("", own):
-                folder.opened.update(name for name in names if name.startswith(f"{parent}/"))
-                yield Source(path, f"{whole.subject}/{parent}", importer, folder=below)
-        for name in filter(_OF_ANOTHER.search, names):
-            yield from self._member(whole, name)
+            importer = self._folder_importer(source.path / parent, Subfolder(folder, f"{parent}/"))
+            if importer not in ("", source.importer) and not any(
+                parent.startswith(f"{each}/") for each in source.others
+            ):
+                source.others.append(parent)
+        return source
 
     def _member(self, whole: Source, name: str) -> list[Source]:
         source = Source(whole.path / name, f"{whole.subject}/{name}", "", folder=whole.folder, member=name)
