@@ -35,7 +35,7 @@ def reading(opened: OpenCollection, wait: bool = False) -> Iterator[Database]:
             with database.locked(wait):
                 catch_up(opened, database)
         except BlockingIOError:
-            if not _is_of_this_store(opened, database):  # there is nothing to read yet
+            if not is_of_this_store(opened, database):  # there is nothing to read yet
                 with database.locked(wait=True):
                     catch_up(opened, database)
         yield database
@@ -57,7 +57,7 @@ def reading_at_once(opened: OpenCollection) -> Iterator[Database | None]:
             yield database
         return
     with closing(Database(opened.collection.state)) as database:
-        yield database if _is_of_this_store(opened, database) else None
+        yield database if is_of_this_store(opened, database) else None
 
 
 def has_backlog(opened: OpenCollection) -> bool:
@@ -65,7 +65,7 @@ def has_backlog(opened: OpenCollection) -> bool:
     if not (has_posts(opened) and is_writable(opened.collection.state)):
         return False
     with closing(Database(opened.collection.state)) as database, suppress(BlockingIOError), database.locked(wait=False):
-        if not _is_of_this_store(opened, database):
+        if not is_of_this_store(opened, database):
             return next(islice(opened.store.scan(POSTS), _FEW, None), None) is not None
         keys = (sender.parcel_key(n) for sender, first in _untaken(opened, database) for n in range(first, sender.sent))
         parcels = (each for batch in batched(keys, _PARCELS) for each in opened.store.get_many(OUTBOX, batch))
@@ -80,7 +80,7 @@ def has_posts(opened: OpenCollection) -> bool:
     return next(opened.store.scan(POSTS), None) is not None
 
 
-def _is_of_this_store(opened: OpenCollection, database: Database) -> bool:
+def is_of_this_store(opened: OpenCollection, database: Database) -> bool:
     """Not so after a rebuild, or if the store was brought back from a copy."""
     try:
         if database.format != len(MIGRATIONS):
@@ -114,7 +114,7 @@ def catch_up(opened: OpenCollection, database: Database) -> None:
     backfill(opened)
     with suppress(DamagedCatalog):
         database.migrate()
-    if not _is_of_this_store(opened, database):
+    if not is_of_this_store(opened, database):
         database.discard()
         database.migrate()
     reads = (

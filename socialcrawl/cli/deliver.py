@@ -28,30 +28,42 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
 @click.option("--query", help="Only posts that match, as in `socialcrawl search`.")
+@click.option("--dry-run", is_flag=True, help="Only count the posts that are selected and left out.")
 @options.selection
 @options.store
 def export(
-    collection: Path, form: str, output: Path | None, query: str | None, store: str | None, **filters: Any
+    collection: Path,
+    form: str,
+    output: Path | None,
+    query: str | None,
+    dry_run: bool,
+    store: str | None,
+    **filters: Any,
 ) -> None:
     """Export COLLECTION. Access formats hold only in-scope posts; a bag without filters holds everything."""
     from socialcrawl.export import export
-    from socialcrawl.export.formats import exporter_for
+    from socialcrawl.export.formats import exporter_for, preview
 
     if query is not None and not query.strip():  # as from a variable that was not set
         raise InputError("--query is empty. To export everything, leave it out")
     output = None if str(output) == "-" else output
-    if output is None and exporter_for(form).binary and sys.stdout.isatty():
+    if output is None and not dry_run and exporter_for(form).binary and sys.stdout.isatty():
         raise InputError(f"{form} is not text: name a file with -o")
     if form == "heritrix" and output and output.suffix == ".seeds":
         form = "heritrix-seeds"
     selection = options.selection_from(query=query or "", **filters)
-    statement = export(collection, form, output or sys.stdout.buffer, selection, store)
+    if dry_run:
+        statement = preview(collection, form, selection, store)
+    else:
+        statement = export(collection, form, output or sys.stdout.buffer, selection, store)
     sys.stdout.flush()
     written, left_out = (
         ", ".join(f"{n:,} {what}" for what, n in statement[part].items()) for part in ("written", "left_out")
     )
     gaps = sum(sum(counts.values()) for counts in statement["known_gaps"].values())
-    say(f"Exported {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}.")
+    say(
+        f"{'Selected' if dry_run else 'Exported'} {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}."
+    )
     for line in statement.get("lost", ()):
         say(f"Lost: {line}")
     if "behind" in statement:

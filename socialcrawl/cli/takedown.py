@@ -74,10 +74,18 @@ def restore(root: Path, what: tuple[str, ...], reason: str, encoding: str, store
 @_what
 @click.option("--reason", required=True, help="Kept in records/, so leave the subject's name out of it.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--no-preview", is_flag=True, help="With --yes: do not list what will go, so that no log names it.")
 @_dry_run
 @_subjects
 def erase(
-    root: Path, what: tuple[str, ...], reason: str, yes: bool, dry_run: bool, encoding: str, store: str | None
+    root: Path,
+    what: tuple[str, ...],
+    reason: str,
+    yes: bool,
+    no_preview: bool,
+    dry_run: bool,
+    encoding: str,
+    store: str | None,
 ) -> None:
     """Remove WHAT from the WARCs and all else that the collection and its merged targets keep. It cannot be undone.
 
@@ -90,10 +98,12 @@ def erase(
     members, naming = Members(root, store), Naming(what, encoding)
     if not reason.strip():
         raise InputError("--reason is empty")
-    show("Nothing is changed. This would be erased:" if dry_run else "This will be erased:")
-    status = _tell(erasing.preview(members, naming))
     if dry_run:
-        sys.exit(status)
+        show("Nothing is changed. This would be erased:")
+        sys.exit(_tell(erasing.preview(members, naming)))
+    if not (yes and no_preview):
+        show("This will be erased:")
+        _tell(erasing.preview(members, naming))
     if not (yes or sys.stdin.isatty()):
         raise InputError("nothing was erased: there is no terminal to ask at, so give --yes")
     if not (yes or click.confirm("Erase this for good?", err=True)):

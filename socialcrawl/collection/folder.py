@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from socialcrawl.collection.custody import Custody
+from socialcrawl.seeds import own_list
 from socialcrawl.store import SQLITE, Store, open_read_only, open_store
 from socialcrawl.store.event_log import EventLog
 from socialcrawl.store.freshness import harvests_in, unknown_to, why_unfit
@@ -49,6 +50,7 @@ class Collection:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).resolve()
         self.settings_file = self.root / "socialcrawl.toml"
+        self.own_seeds = self.root / own_list.NAME
         self.archive = self.root / "archive"
         self.indexes = self.root / "indexes"
         self.withheld = self.root / "withheld"  # the index lines that a withdrawal has taken out of `indexes`
@@ -102,7 +104,10 @@ class Collection:
     def localised(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Settings that name our own copy of a file, wherever the folder now is."""
         copy = self.records / "areas" / Path(values.get("scope.polygon", "")).name
-        return dict(values) | ({"scope.polygon": str(copy)} if copy.is_file() else {})
+        found = dict(values) | ({"scope.polygon": str(copy)} if copy.is_file() else {})
+        if files := values.get("seeds.files"):
+            found["seeds.files"] = [str(self.own_seeds) if own_list.is_own_list(file) else file for file in files]
+        return found
 
     def is_busy(self) -> bool:
         try:
@@ -204,7 +209,7 @@ class Collection:
         path = path.resolve()
         kept = (self.archive, self.harvests, self.records, self.set_aside, self.diagnostic_log.parent)
         folders = (*kept, *self.index_folders, self.state)
-        return path == self.settings_file or any(folder in path.parents for folder in folders)
+        return path in (self.settings_file, self.own_seeds) or any(folder in path.parents for folder in folders)
 
     def record(self, event: str, **details: Any) -> None:
         """Note in records/ something that happens outside a harvest."""

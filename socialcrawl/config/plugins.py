@@ -15,7 +15,7 @@ from socialcrawl.config.chain import Chain
 from socialcrawl.config.guard import Faults, Guarded, constructed
 from socialcrawl.config.guarded_platform import GuardedPlatform
 from socialcrawl.config.registry import Installed, PluginInfo
-from socialcrawl.config.settings import Schema
+from socialcrawl.config.settings import Schema, is_live
 from socialcrawl.plugin.behaviour import Behaviour
 from socialcrawl.plugin.extractor import Extractor
 from socialcrawl.plugin.fetcher import Fetcher
@@ -71,6 +71,15 @@ class Plugins:
 
     def with_values(self, values: Mapping[str, Any]) -> "Plugins":
         return Plugins(values, self._env, self.used, self.faults)
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        """Only of the settings that `is_live` names. In place, since a running harvest holds on to their sections."""
+        fresh = Schema(registry.sections_of(self._classes)).build(values)[0]
+        if fresh.scope != self.settings.scope:
+            vars(self)["rules"] = self.with_values(values).rules
+        for section, _, name in (key.partition(".") for key in {*values, *self.values} if is_live(key)):
+            setattr(getattr(self.settings, section), name, getattr(getattr(fresh, section), name))
+        self.values = dict(values)
 
     def _of(self, base: type) -> list[Any]:
         return [cls for cls in self._classes if issubclass(cls, base)]

@@ -17,6 +17,10 @@ from socialcrawl.util.errors import InputError
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
+Short = Annotated[str, Meta(max_length=300)]
+_LIVE = re.compile(
+    r"limits\.(?!since).*|budget\.(total_)?usd|politeness\.(m.._delay|delay_factor)|scope\.exclude.*|seeds\.(files|metadata)"
+)
 
 
 class Politeness(Struct):
@@ -135,8 +139,19 @@ class Workers(Struct):
     lease_seconds: Amount = 120
 
 
+class About(Struct):
+    title: Short = ""
+    description: Annotated[str, Meta(max_length=10_000)] = ""
+    curator: Short = ""
+    subjects: list[Short] = []
+    rights: Annotated[str, Meta(max_length=10_000)] = ""
+    listed: bool = False
+    readers_export: bool = False
+
+
 class Settings(Struct):
     contact: str = ""
+    about: About = field(default_factory=About)
     seeds: Seeds = field(default_factory=Seeds)
     politeness: Politeness = field(default_factory=Politeness)
     network: Network = field(default_factory=Network)
@@ -151,6 +166,11 @@ class Settings(Struct):
     schedule: Schedule = field(default_factory=Schedule)
     heritrix: Heritrix = field(default_factory=Heritrix)
     workers: Workers = field(default_factory=Workers)
+
+
+def is_live(key: str) -> bool:
+    """Whether a running harvest takes up a change to it."""
+    return _LIVE.fullmatch(key) is not None
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

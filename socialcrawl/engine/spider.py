@@ -26,6 +26,7 @@ from socialcrawl.harvest.feeder import Feeder
 from socialcrawl.harvest.page_client import PageFetcher
 from socialcrawl.harvest.rendering import Renderer
 from socialcrawl.harvest.session import Session
+from socialcrawl.harvest.steering import Steering
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.capture import Capture
@@ -53,7 +54,8 @@ class HarvestSpider(scrapy.Spider):
         super().__init__()
         self.session = session
         self.options = options
-        self.feeder = Feeder(Committer(session, workers, not options.stream_for), self._leased, self._cycled)
+        committer = Committer(session, workers, not options.stream_for)
+        self.feeder = Feeder(committer, Steering(session, options), self._leased, self._cycled)
         self.client = Client(session.plugins.settings, options.connect_to, session.collection.state)
         self.pages = PageFetcher(self.feeder, self.client)
         self.renderer = Renderer(session)

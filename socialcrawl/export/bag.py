@@ -68,6 +68,7 @@ def _copy(collection: Collection, data: Path) -> dict[Path, str]:
     )
     files = [
         collection.settings_file,
+        *filter(Path.exists, [collection.own_seeds]),
         *(path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()),
     ]
     places = {source: source.relative_to(collection.root) for source in files}

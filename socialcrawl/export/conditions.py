@@ -1,5 +1,6 @@
 """A selection, as the search index is asked for it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -64,6 +65,8 @@ def _language(text: str) -> str:
 
 def _account_labels(opened: OpenCollection, text: str, by_id: str, by_handle: str) -> list[str]:
     """A bare handle means whoever has it on any platform. A URL or a seed line means one account."""
+    if key := re.fullmatch(r"account (\S+ \S.*)", text):  # as `locate` and the web application write it
+        return [label(by_id, key[1])]
     store, handle = opened.store, text.strip().removeprefix("@")
     found: list[HeldAccount | None] = []
     is_bare = not any(mark in handle for mark in " /")

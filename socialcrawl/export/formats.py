@@ -2,6 +2,7 @@
 
 import errno
 import json
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
@@ -74,6 +75,15 @@ def export(
     if path and path.is_file():
         path.with_name(path.name + ".statement.json").write_text(json.dumps(statement, indent=2) + "\n")
     return statement
+
+
+def preview(collection: Path | str, format: str, selection: Selection, store: str | None) -> dict[str, Any]:
+    """The statement of the posts that are selected. Nothing is written."""
+    exporter_for(format)
+    with open_collection(collection, store) as opened:
+        selector = ExportSource(opened, selection)
+        deque(selector.posts(), 0)
+        return selector.statement(format)
 
 
 def posts(

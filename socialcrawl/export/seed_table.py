@@ -1,13 +1,13 @@
 """The quality table: how each seed is doing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from socialcrawl.export.rows import write_csv_rows
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.plugin.model import Ref
-from socialcrawl.reports.gaps import Missing
+from socialcrawl.reports.gaps import Missing, NamedGap
 from socialcrawl.reports.seeds import SeedOutcome, guess_note, seed_outcomes
 from socialcrawl.schema.tables import HARVESTS
 from socialcrawl.store.lookup import latest_harvest
@@ -19,7 +19,8 @@ COLUMNS = (
 )  # fmt: skip
 
 
-def _rows(selector: Selector) -> Iterator[list[Any]]:
+def seed_rows(selector: Selector, gaps: Iterable[NamedGap] | None = None) -> Iterator[list[Any]]:
+    """The header first. `gaps` saves working them out again."""
     opened = selector.opened
     posts: Counter[object] = Counter()  # by account, and by list
     newest: dict[object, str] = defaultdict(str)
@@ -32,7 +33,7 @@ def _rows(selector: Selector) -> Iterator[list[Any]]:
     missing: Counter[tuple[str, str]] = Counter()
     details: dict[str, list[str]] = defaultdict(list)
     latest = latest_harvest(opened.store)
-    for gap in Missing(opened, latest) if latest else ():
+    for gap in (Missing(opened, latest) if gaps is None else gaps) if latest else ():
         missing[gap.seed, gap.kind] += not gap.minor
         if gap.kind == "seed" and not gap.minor and gap.detail not in details[gap.seed]:
             details[gap.seed].append(gap.detail)
@@ -64,7 +65,7 @@ def _is_selected(selector: Selector, ref: Ref, outcome: SeedOutcome, has_posts: 
 
 
 def write_seed_table(selector: Selector, out: IO[bytes]) -> None:
-    write_csv_rows(_rows(selector), out)
+    write_csv_rows(seed_rows(selector), out)
 
 
 class SeedTable(CatalogExporter):

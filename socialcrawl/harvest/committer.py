@@ -76,20 +76,25 @@ class Committer:
         self._handed = self._closed = time.time()
         self._recorded: list[WarcFile] = []
 
-    def cycle(self, done: Sequence[Done], requested: Sequence[WebTarget], leasing: bool) -> Cycle:
+    def cycle(
+        self, done: Sequence[Done], requested: Sequence[WebTarget], leasing: bool, returned: Sequence[Lease] = ()
+    ) -> Cycle:
+        """The `returned` leases have jobs left, and none under way."""
         session = self.session
         done = done[: self.write([item.capture for item in done])]
         files = session.retry_until_writable(self.archive.sync)
         if dead := self._dead():
             recover(session)
         follow_ahead(session, (item.capture for item in done))
-        cycle = session.commit(partial(self._commit, done, requested, files, dead, leasing))
+        cycle = session.commit(partial(self._commit, done, requested, files, dead, leasing, returned))
         session.in_doubt, self._recorded = False, files
         for worker in dead:
             session.presence.forget(worker)
         for item in done:
             if item.last or (item.lease.queue, item.lease.epoch) in cycle.lost:
                 self._held.pop(item.lease.queue, None)
+        for lease in returned:
+            self._held.pop(lease.queue, None)
         self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
         session.retry_until_writable(self.archive.roll)
         if (
@@ -103,6 +108,10 @@ class Committer:
             self._handed = time.time()
             session.retry_until_writable(lambda: hand_over(session.store, Path(action)))
         return cycle
+
+    @property
+    def leases(self) -> set[tuple[str, int]]:
+        return set(self._held.items())
 
     def take_now(self, *captures: Capture) -> None:
         """Write and commit segments or imported files, which have no lease."""
@@ -149,6 +158,7 @@ class Committer:
         files: list[WarcFile],
         dead: list[str],
         leasing: bool,
+        returned: Sequence[Lease],
         intake: Intake,
     ) -> Cycle:
         changes, me = intake.changes, self.session.presence.id
@@ -168,6 +178,9 @@ class Committer:
                 queue.owner = ""
             for capture in item.capture.with_others():
                 intake.take(capture)
+        for lease in returned:
+            if (queue := changes.get(QUEUES, lease.queue)) and (queue.owner, queue.epoch) == (me, lease.epoch):
+                intake.frontier.queue(lease.queue).owner = ""
         for target in requested:
             if isinstance(target, PageTarget):
                 intake.discovery.url(target, target.url)

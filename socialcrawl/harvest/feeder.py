@@ -12,6 +12,7 @@ from typing import TypeVar
 from socialcrawl.frontier.robots import Pauses
 from socialcrawl.harvest.committer import Committer, Cycle, Done
 from socialcrawl.harvest.outage import WITNESSES, OutageWatch
+from socialcrawl.harvest.steering import Steering
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.exchange import SPOOL_ABOVE, Status
 from socialcrawl.schema.tables import ROBOTS
@@ -34,8 +35,13 @@ def _weight(capture: Capture) -> int:
 
 class Feeder:
     def __init__(
-        self, committer: Committer, fetch: Callable[[Lease, Job], None], report: Callable[[Cycle], None]
+        self,
+        committer: Committer,
+        steering: Steering,
+        fetch: Callable[[Lease, Job], None],
+        report: Callable[[Cycle], None],
     ) -> None:
+        self._steering = steering
         self.committer = committer
         self._session = committer.session
         self._fetch = fetch
@@ -48,6 +54,8 @@ class Feeder:
         self._due: deque[Lease] = deque()  # hosts whose pause is over
         self._done: list[Done] = []
         self._lost: set[tuple[str, int]] = set()
+        self._recalled: set[tuple[str, int]] = set()  # leases that are to start no more jobs
+        self._returned: list[Lease] = []
         self._unsent: list[Job] = []
         self._requested: list[WebTarget] = []
         self._backlog = self._web_fetches = self._api_calls = 0
@@ -69,7 +77,7 @@ class Feeder:
                 if cycle.drained and not self._requested and not self.expects_more:
                     return True
                 poll = 0.25 if cycle.workers == 1 else 0.03 if not self._web_fetches else 0.1
-                await self._sleep(min(cycle.wake - time.time(), poll))
+                await self._sleep(0.25 if self._steering.is_paused else min(cycle.wake - time.time(), poll))
                 if self._done and self._web_fetches > 1 and not self._urgent():
                     await asyncio.sleep(_GATHER)
             deadline = time.time() + _GRACE
@@ -119,7 +127,16 @@ class Feeder:
 
     async def _cycle(self, leasing: bool) -> Cycle:
         done, requested, self._requested = list(self._done), self._requested, []
-        cycle = await self.on_store_thread(lambda: self.committer.cycle(done, requested, leasing))
+        uncommitted = {item.lease.queue for item in done} if self._returned else ()
+        returned = [lease for lease in self._returned if lease.queue not in uncommitted]
+        self._returned = [lease for lease in self._returned if lease.queue in uncommitted]
+
+        def work() -> Cycle:
+            if leasing and self._steering.look():
+                self._recalled = self.committer.leases
+            return self.committer.cycle(done, requested, leasing and not self._steering.is_paused, returned)
+
+        cycle = await self.on_store_thread(work)
         del self._done[: cycle.taken]
         self._backlog -= sum(item.weight for item in done[: cycle.taken])
         self._lost |= cycle.lost
@@ -133,7 +150,7 @@ class Feeder:
                 self._api_calls += 1
                 self._fetch(lease, lease.jobs.pop())
         self._start_due()
-        if not cycle.lookups:
+        if not (cycle.lookups or self._steering.is_paused):
             self.accounts_resolved.set()
         self._report(cycle)
         return cycle
@@ -148,7 +165,9 @@ class Feeder:
             if self._session.stopping.is_set():
                 return
             lease = self._due.popleft()
-            if (lease.queue, lease.epoch) not in self._lost:
+            if (lease.queue, lease.epoch) in self._recalled:
+                self._returned.append(lease)
+            elif (lease.queue, lease.epoch) not in self._lost:
                 self._web_fetches += 1
                 self._fetch(lease, lease.jobs.pop())
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -21,6 +22,7 @@ from socialcrawl.harvest.mending import forgotten_start
 from socialcrawl.schema.entry import Gap
 from socialcrawl.schema.tables import SEEDS
 from socialcrawl.seeds.decoding import codec_name
+from socialcrawl.seeds.own_list import is_own_list
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.seeds.sources import STDIN
 from socialcrawl.store.base import Store
@@ -33,7 +35,7 @@ from socialcrawl.util.logins import is_server
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.external_index import ExternalIndex
 
-_PREFIXES = "prefixes.json"
+PREFIXES = "prefixes.json"
 _MANY_SEEDS = 5  # fewer are dropped by an everyday edit of the same file
 
 
@@ -57,6 +59,7 @@ class RunOptions:
     from_scrapy: dict[str, Any] = field(default_factory=dict)  # our settings that Scrapy's give; not remembered
     strict: bool = False
     note: str = ""
+    given_at: float = field(default_factory=time.time)
     say: Callable[[str], None] = say
     confirm: Callable[[str], bool] | None = None  # asks the operator, if one is at a terminal
 
@@ -113,7 +116,11 @@ def prepared(options: RunOptions) -> Iterator[tuple[Collection, Plugins, SeedLis
                 collection, seeds, [name for name in values["seeds.files"] if name not in (*given, *files, STDIN)]
             )
         elif not seeds:
-            raise InputError("the files hold scope prefixes but no seed")
+            raise InputError(
+                "the files hold scope prefixes but no seed"
+                if seeds.include or seeds.exclude
+                else "the list has no seed"
+            )
         added = {"scope.include": seeds.include, "scope.exclude": seeds.exclude}
         plugins = plugins.with_values(
             values | {key: [*values.get(key, []), *prefixes] for key, prefixes in added.items() if prefixes}
@@ -130,14 +137,14 @@ def _seed_files(earlier: Seeds, given: list[str], options: RunOptions) -> dict[s
     if not options.add:
         encodings = [each for each in earlier.encodings if each.partition(" ")[2] in given]
         return {
-            "seeds.files": given,
+            "seeds.files": [*given, *(file for file in earlier.files if is_own_list(file) and file not in given)],
             "seeds.encodings": ("seeds.encoding" not in options.settings and encodings) or None,
         }
     encoding = codec_name(options.settings.get("seeds.encoding") or "utf-8")
     encodings = [each for each in earlier.encodings if each.partition(" ")[2] not in given]
     encodings += (f"{encoding} {os.path.abspath(file)}" for file in given if encoding != earlier.encoding)
     return {
-        "seeds.files": list(dict.fromkeys([*earlier.files, *given])),
+        "seeds.files": sorted(dict.fromkeys([*earlier.files, *given]), key=is_own_list),
         "seeds.encoding": earlier.encoding if earlier.encoding != "utf-8" else None,
         "seeds.encodings": encodings or None,
     }
@@ -162,7 +169,7 @@ def note_plugins(collection: Collection, store: Store, plugins: Plugins, say: Ca
 
 def _keep_earlier_reading(collection: Collection, seeds: SeedList, missing: list[str]) -> None:
     """Seeds came by standard input, or the collection has moved without its files. Its exclusions must still hold."""
-    found, flaws = collection.inventory.read([collection.records / _PREFIXES])
+    found, flaws = collection.inventory.read([collection.records / PREFIXES])
     if not found:
         raise InputError("\n".join([f"{', '.join(missing)}: no such file", *(flaw.text for flaw in flaws)]))
     earlier = json.loads(found[0])
@@ -182,7 +189,7 @@ def remember(collection: Collection, store: Store, options: RunOptions, plugins:
     collection.remember(options.settings)
     note_plugins(collection, store, plugins, options.say)
     prefixes = {"format": 1, "include": seeds.include, "exclude": seeds.exclude}
-    collection.keep(collection.records / _PREFIXES, json.dumps(prefixes).encode())
+    collection.keep(collection.records / PREFIXES, json.dumps(prefixes).encode())
 
 
 def check_contact(contact: str) -> None:

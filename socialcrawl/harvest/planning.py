@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from socialcrawl import __version__
 from socialcrawl.catalog.intake import Intake
+from socialcrawl.collection.control import FETCHING
 from socialcrawl.frontier import backoff
 from socialcrawl.harvest.mending import mend
 from socialcrawl.harvest.restoring import follow_up_restores
 from socialcrawl.harvest.retrying import can_be_mended, comes_with_its_seed, try_again
 from socialcrawl.harvest.session import BATCH, Session
+from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.gaps import harvest_gaps
 from socialcrawl.reports.seeds import seed_outcome
 from socialcrawl.schema.causes import CAUSES, NOT_FOLLOWED, OF_IMPORTS
@@ -41,8 +43,6 @@ from socialcrawl.store import Store
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util import times
 from socialcrawl.util.batches import batched
-
-_FETCHING = ("crawl", "stream", "patch")
 
 
 def open_harvest(store: Store) -> tuple[Harvest, bool]:
@@ -72,10 +72,10 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
 
 
 class Planner:
-    def __init__(self, session: Session, note: str = "") -> None:
+    def __init__(self, session: Session, note: str = "", is_anonymous: bool = False) -> None:
         self._session = session
         self._store = session.store
-        self._who = {"operator": session.plugins.settings.warc.operator or operator(), "note": note}
+        self._who = {"operator": "" if is_anonymous else operator(session.plugins.settings.warc.operator), "note": note}
 
     def record_start(
         self,
@@ -86,14 +86,10 @@ class Planner:
         until: float | None = None,
     ) -> None:
         def work(intake: Intake) -> list[str]:
-            changes, values = intake.changes, self._session.plugins.values
-            harvest = changes.edit_harvest()
-            for key in sorted({*harvest.settings, *values}):
-                if harvest.settings.get(key) != values.get(key):
-                    changes.journal("setting", key=key, old=harvest.settings.get(key), new=values.get(key), **self._who)
+            changes, harvest = intake.changes, self._with_settings(intake)
             reads_seeds = kind in ("crawl", "stream")  # and so finds again what is wrong with them
             kept = [gap for gap in harvest.gaps if gap not in gaps and (gap[1].cause in OF_IMPORTS or not reads_seeds)]
-            harvest.settings, harvest.gaps, harvest.halted, harvest.closer = values, kept + gaps, {}, ""
+            harvest.gaps, harvest.halted, harvest.closer = kept + gaps, {}, ""
             harvest.since, harvest.until = since, until or harvest.until
             harvest.silent = dict.fromkeys(harvest.silent, 1)  # it starts with the cheapest call
             harvest.kind, harvest.streaming = kind, kind == "stream"
@@ -106,6 +102,22 @@ class Planner:
 
         if gone := self._session.commit(work):
             self._session.say(f"The last run had Scrapy components that this one lacks: {', '.join(gone)}")
+
+    def _with_settings(self, intake: Intake) -> Harvest:
+        harvest, values = intake.changes.edit_harvest(), self._session.plugins.values
+        for key in sorted({*harvest.settings, *values}):
+            if (old := harvest.settings.get(key)) != (new := values.get(key)):
+                intake.changes.journal("setting", key=key, old=old, new=new, **self._who)
+        harvest.settings = values
+        return harvest
+
+    def record_settings(self) -> None:
+        """Those that have changed while it runs. A rebuild takes a harvest's settings from its latest start."""
+
+        def work(intake: Intake) -> None:
+            intake.changes.journal("start", version=__version__, harvest=self._with_settings(intake), **self._who)
+
+        self._session.commit(work)
 
     def record_seeds(self, seeds: SeedList, is_gap: bool) -> int:
         """Bring the store's seeds in line with the files. Gives how many were removed. None are, unless all files were read."""
@@ -139,9 +151,23 @@ class Planner:
         self._clamp_waits()
         self._mend()
         self._queue_leftovers()
-        self._queue_seeds()
+        self._queue_seeds(self._store.scan(SEEDS))
         follow_up_restores(self._session)
         return self._rejudge()
+
+    def queue_more(self, seeds: Sequence[Ref], is_limit_changed: bool) -> None:
+        """In a running crawl: new seeds, and what the earlier limit or budget has left."""
+        details = {"seeds": seeds, "is_limit_changed": is_limit_changed}
+        self._session.commit(lambda intake: intake.changes.journal("steered", **details))
+        self._queue_seeds(self._store.get_many(SEEDS, seeds))
+
+        def work(entries: Sequence[Entry], intake: Intake) -> None:
+            for entry in intake.changes.current(ENTRIES, entries):
+                if any(gap.cause in ("limit", "budget") and not gap.final for gap in gaps_of(entry)):
+                    try_again(self._session.opened, entry, intake)
+
+        left = self._store.scan(ENTRIES, "gaps", STANDING) if is_limit_changed else ()
+        self._session.in_batches((entry for entry in left if entry.harvest == self._session.harvest), work)
 
     def _clamp_waits(self) -> None:
         def touch(queues: Sequence[Queue], intake: Intake) -> None:
@@ -162,7 +188,7 @@ class Planner:
             self._judge_all(buying=False)
             self._session.commit(note)
 
-    def _queue_seeds(self) -> None:
+    def _queue_seeds(self, listed: Iterable[Seed]) -> None:
         def work(seeds: Sequence[Seed], intake: Intake) -> None:
             harvest, platforms = intake.changes.harvest, self._session.plugins.platforms
             for seed in seeds:
@@ -179,11 +205,11 @@ class Planner:
                 elif listed := platforms[ref.platform].fill(ref):
                     intake.discovery.seed(Seed(listed), ref)
 
-        self._session.in_batches((seed for seed in self._store.scan(SEEDS) if seed.active), work)
+        self._session.in_batches((seed for seed in listed if seed.active), work)
 
     def _queue_leftovers(self) -> None:
         now = self._session.harvest
-        started = {harvest.id: harvest.started for harvest in self._store.scan(HARVESTS) if harvest.kind in _FETCHING}
+        started = {harvest.id: harvest.started for harvest in self._store.scan(HARVESTS) if harvest.kind in FETCHING}
         order = sorted(started)
 
         def is_due(entry: Entry, intake: Intake) -> bool:

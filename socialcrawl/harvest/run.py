@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from socialcrawl.catalog.backfill import backfill
 from socialcrawl.catalog.feed import has_posts, writing
 from socialcrawl.catalog.rechecks import price_lines
+from socialcrawl.collection import control
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
 from socialcrawl.collection.withdrawals import up_to_date
@@ -49,6 +50,8 @@ def session_on(collection: Collection, plugins: Plugins, options: RunOptions, co
     with collection.store(options.store) as store, ExitStack() as stack:
         if store.shared:  # such runs do not lock each other out
             check_no_stream(collection, store, plugins.settings.workers.lease_seconds, command)
+        if not collection.is_busy():  # they were meant for an earlier run
+            control.clear_signs(collection)
         stack.enter_context(collection.locked(command, shared=store.shared))
         up_to_date(collection)
         harvest, resumed = open_harvest(store)
@@ -133,7 +136,8 @@ def patching(options: RunOptions) -> Iterator[Session]:
 
 def finished(session: Session, options: RunOptions, drained: bool) -> Summary:
     """Close the harvest if its work is done."""
-    if options.stream_for and not drained and not _others_work(session):  # a stream has no end but this
+    has_ended = options.stream_for or session.is_stopped_for_good  # a stream has no other end
+    if has_ended and not drained and not _others_work(session):
         recover(session)
         leave_waiting(session)
         drained = True

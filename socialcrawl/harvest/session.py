@@ -54,6 +54,7 @@ class Session:
         self.stopping = threading.Event()
         self.ending = threading.Event()  # the streams are to close, and the harvest after them
         self.makes_way = False  # for another command, after which they go on
+        self.is_stopped_for_good = False  # it closes with what still waits, and is not resumed
         self.in_doubt = False  # a commit failed in a way that may have left it standing
         self._sender = new_sender()
         self._seen: dict[str, int] = {}

@@ -158,6 +158,9 @@ class Replay:
             self._start(msgspec.convert(start["harvest"], Harvest), start["at"])
         elif kind == "planned":
             Planner(session).queue_work()
+        elif kind == "steered":
+            for event in events:
+                Planner(session).queue_more(msgspec.convert(event["seeds"], list[Ref]), event["is_limit_changed"])
         elif kind == "patch":
             for event in events:
                 Planner(session).queue_patch(msgspec.convert(event["seeds"], list[Seed] | None), event.get("keys", ()))

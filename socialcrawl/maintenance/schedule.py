@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl.collection.opened import open_collection
+from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.orders import has_harvested
 from socialcrawl.collection.plugin_set import configured, plugins_of
 from socialcrawl.collection.withdrawals import Withdrawals
@@ -71,22 +71,27 @@ def _finish_withdrawals(collection: Collection) -> list[str]:
         return list(dict.fromkeys(line.text for line in (*erased, *told) if line.undone))
 
 
+def due_at(opened: OpenCollection, schedule: str) -> float:
+    """When the next crawl may start. One that was interrupted is due at once."""
+    harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
+    last = max(harvests, key=lambda harvest: harvest.started, default=None)
+    if last and not last.finished and not opened.collection.running_stream():
+        return 0
+    # A stream asks for no lists, so it does not stand in for a crawl.
+    # After a run with the clock ahead, that one ends in the future, and later ones are dated after it.
+    ended = (h for h in harvests if h.kind == "crawl" and h.finished and h.finished <= time.time())
+    crawled, every = max((min(done.started, done.finished or 0) for done in ended), default=0), times.duration(schedule)
+    return crawled + every - min(_EARLY, every / 10)
+
+
 def _environment_if_due(collection: Collection) -> dict[str, str] | None:
     with collection.store_if_any(None) as store:
         plugins = configured(collection, plugins_of(collection, store))
     settings = plugins.settings
-    if not settings.schedule.every:
+    if not (settings.schedule.every and has_harvested(collection)):  # the first harvest is started by hand
         return None
-    every = times.duration(settings.schedule.every)
     with open_collection(collection.root) as opened, collection.locked_unless_streaming("run-due"):
-        harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
-        last = max(harvests, key=lambda harvest: harvest.started, default=None)
-        # A stream asks for no lists, so it does not stand in for a crawl.
-        # After a run with the clock ahead, that one ends in the future, and later ones are dated after it.
-        ended = (h for h in harvests if h.kind == "crawl" and h.finished and h.finished <= time.time())
-        crawled = max((min(done.started, done.finished or 0) for done in ended), default=0)
-        interrupted = last and not last.finished and not collection.running_stream()
-        if not interrupted and time.time() < crawled + every - min(_EARLY, every / 10):
+        if time.time() < due_at(opened, settings.schedule.every):
             return None
         seeded = {seed.ref.platform for seed in opened.store.scan(SEEDS) if seed.active}
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}

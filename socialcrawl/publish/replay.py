@@ -9,9 +9,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import HALF_ERASED, Collection
@@ -59,6 +60,12 @@ def set_up_pywb() -> str:
     return str(home / "bin/wayback")
 
 
+def check_orders(collection: Collection, withdrawals: Withdrawals) -> None:
+    is_waiting = withdrawals.unapplied & withdrawals.standing.keys() or withdrawals.has_new_erasure
+    if is_waiting and not (withdrawals.are_by_rules and any(collection.root.glob("acl/*.aclj"))):
+        raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection.root}, so it is not replayed")
+
+
 def make_ready(collection: Collection, store: str | None) -> None:
     """Raises unless its index shows all that it should, and no more."""
     if collection.erasure_plan.exists():
@@ -67,10 +74,7 @@ def make_ready(collection: Collection, store: str | None) -> None:
         with caught_up(collection, store, taking_turn(collection, "replay"), targets=False) as told:
             for line in told:
                 say(line.text)
-    withdrawals = Withdrawals(collection)
-    is_waiting = withdrawals.unapplied & withdrawals.standing.keys() or withdrawals.has_new_erasure
-    if is_waiting and not (withdrawals.are_by_rules and any(collection.root.glob("acl/*.aclj"))):
-        raise SocialcrawlError(f"a withdrawal has yet to take effect in {collection.root}, so it is not replayed")
+    check_orders(collection, Withdrawals(collection))
     if collection.warcs.at_hand() and not any(collection.indexes.glob("*.cdxj")):
         raise SocialcrawlError(f"{collection.root} has no indexes; `socialcrawl rebuild` makes them anew")
     if away := collection.warcs.away():
@@ -99,14 +103,19 @@ def _keep_linking(server: "subprocess.Popen[bytes]", link: Callable[[], None]) -
 
 
 @contextmanager
-def running(
-    collection: Collection, port: int, program: str, is_bare: bool = False, with_private: bool = False
+def started(
+    collection: Collection,
+    route: str,
+    command: list[str],
+    is_bare: bool = False,
+    with_private: bool = False,
+    **streams: Any,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """If it `is_bare`, it shows pages without its banner, and prints nothing."""
+    """Runs `command` in a folder that is set up for pywb. If it `is_bare`, pages are shown without pywb's banner."""
     with tempfile.TemporaryDirectory() as folder:
         for name in ("collections", "templates", "warcs"):
             (Path(folder) / name).mkdir()
-        (Path(folder) / "collections" / collection.name).symlink_to(collection.root)
+        (Path(folder) / "collections" / route).symlink_to(collection.root)
         # Its rewriting on the server breaks every script that is a module.
         config = {"archive_paths": [f"{folder}/warcs/"], "client_side_replay": True, "banner_html": "our_banner.html"}
         (Path(folder) / "config.yaml").write_text(json.dumps(config))
@@ -116,14 +125,22 @@ def running(
         )
         if is_bare:
             (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
-        command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
         (link := partial(_link_warcs, collection, Path(folder) / "warcs", with_private))()
-        with subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, preexec_fn=_ignore_ctrl_c) as server:
+        with subprocess.Popen(command, cwd=folder, **streams) as server:
             threading.Thread(target=_keep_linking, args=(server, link), daemon=True).start()
             try:
                 yield server
             finally:
                 server.terminate()
+
+
+def running(
+    collection: Collection, port: int, program: str, is_bare: bool = False, with_private: bool = False
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """If it `is_bare`, it also prints nothing."""
+    command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
+    streams: dict[str, Any] = {"stdout": output, "stderr": output, "preexec_fn": _ignore_ctrl_c}
+    return started(collection, collection.name, command, is_bare, with_private, **streams)
 
 
 def serve(collection: Collection, port: int, program: str, with_private: bool) -> int:

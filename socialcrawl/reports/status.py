@@ -8,6 +8,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.quotas import balance, budgets
 from socialcrawl.reports.gaps import Missing
 from socialcrawl.reports.heritrix import LogTotals
+from socialcrawl.reports.live import live_lines, live_state
 from socialcrawl.reports.overview import add_overview, status_lines
 from socialcrawl.reports.summary import Summary, count_gaps, summarise
 from socialcrawl.schema.tables import HARVESTS
@@ -37,6 +38,8 @@ def status_of(opened: OpenCollection) -> Iterator[str]:
         summary.running = collection.is_busy()
         add_overview(summary, opened, LogTotals(log) if log.exists() else None)
     yield from status_lines(summary)
+    if live := live_state(opened):
+        yield from live_lines(live)
     for platform in opened.plugins.platforms.values():
         taken = budgets(Changes(opened.store, ""), platform)
         yield from (balance(platform, quota, used) for quota, used in taken if used)

@@ -67,6 +67,7 @@ class Summary(Struct):
     acknowledged: int = 0
     stated: list[str] = []  # gaps that are known beforehand
     untouched: int = 0  # open gaps that earlier harvests reported, and that this one could do nothing about
+    has_earlier_gaps: bool = False  # the same, of any weight
     findings: list[str] = []  # of an audit
     is_total_bound: bool = True  # no harvest so far can have been billed more than it booked
 
@@ -81,7 +82,7 @@ class Summary(Struct):
         lesser = {"minor": self.minor_counts, "stated": self.stated, "acknowledged": self.acknowledged}
         if kinds := [kind for kind, some in lesser.items() if some]:
             return f"finished with only {' and '.join(kinds)} gaps"
-        return "finished with no known gaps"
+        return "finished with no new gaps" if self.has_earlier_gaps else "finished with no known gaps"
 
     @property
     def spent_is(self) -> str:
@@ -123,10 +124,11 @@ def count_gaps(summary: Summary, gaps: Iterable[NamedGap]) -> None:
     minor: Counter[str] = Counter()
     worst: dict[tuple[str, bool], list[NamedGap]] = defaultdict(list)
     summary.acknowledged = summary.untouched = 0
-    summary.stated = []
+    summary.stated, summary.has_earlier_gaps = [], False
     for gap in gaps:
         if not concerns(harvest, gap):
             summary.untouched += gap.is_open
+            summary.has_earlier_gaps = True
         elif gap.acknowledged:
             summary.acknowledged += 1
         elif gap.cause == NO_FILES:

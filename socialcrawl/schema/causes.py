@@ -42,7 +42,7 @@ CAUSES = {
     "quota": Cause("A platform's quota was used up", "Harvest again when there is room.", ours=True),
     "limit": Cause("A limit was reached", "Raise it, let later harvests go on, or acknowledge it.", ours=True),
     "unexplained": Cause("Not fetched", _AGAIN, ours=True),
-    "ended": Cause("Still waiting when the stream ended", _AGAIN, ours=True),
+    "ended": Cause("Still waiting when the harvest was ended", _AGAIN, ours=True),
     "failed": Cause("Fetches that failed", _AGAIN),
     NO_MEDIUM: Cause("Photos and videos that came as something else", _AGAIN),
     "truncated": Cause("Captures that were cut short", "If a limit cut it, raise that. Then run `socialcrawl patch`."),

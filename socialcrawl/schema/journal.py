@@ -1,9 +1,11 @@
 """The journals in records/: a JSON object a line, each an event."""
 
 import getpass
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,15 @@ from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 
 FORMAT = 3
+OPERATOR = "SOCIALCRAWL_OPERATOR"
+acting_user = ContextVar("acting_user", default="")
 _START = b'{"v":'
 
 
-def operator() -> str:
+def operator(default: str = "") -> str:
+    """The user of the web application, or else `default`, or else the system's user."""
     with suppress(OSError, KeyError):
-        return getpass.getuser()
+        return acting_user.get() or os.environ.get(OPERATOR) or default or getpass.getuser()
     return "unknown"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import tantivy
@@ -41,6 +41,11 @@ class Document(msgspec.Struct, omit_defaults=True, gc=False):
     host: list[str] = []
     id: int = 0
     newest: int = 0
+
+
+class Counts(NamedTuple):
+    facets: dict[str, dict[str, int]]
+    periods: dict[int, int]  # by their start. Posts with no date are in none
 
 
 @dataclass
@@ -185,12 +190,21 @@ class SearchIndex:
             yield [id for id, _ in hits]
             after = hits[-1][0]
 
-    def facets(self, condition: Condition, size: int) -> dict[str, dict[str, int]]:
-        """The commonest values of each, with their counts."""
+    def counts(self, condition: Condition, facets: Sequence[str], size: int, step: int = 0) -> Counts:
+        """The commonest values of these facets, and with a `step` of seconds the posts over time."""
         # Each segment gives its own commonest, so it is asked for many more than are shown.
-        wanted = {name: {"terms": {"field": name, "size": size, "segment_size": 50 * size}} for name in FACETS}
-        found = self._searcher.aggregate(self._query(condition), wanted)
-        return {name: {bucket["key"]: bucket["doc_count"] for bucket in found[name]["buckets"]} for name in FACETS}
+        wanted: dict[str, Any] = {
+            name: {"terms": {"field": name, "size": size, "segment_size": 50 * size}} for name in facets
+        }
+        if step:
+            bars = {"interval": step << _ID_BITS, "offset": -_FIRST % step << _ID_BITS, "min_doc_count": 1}
+            wanted["time"] = {"histogram": {"field": "newest", **bars}}
+        found = {
+            name: {bucket["key"]: bucket["doc_count"] for bucket in result["buckets"]}
+            for name, result in self._searcher.aggregate(self._query(condition), wanted).items()
+        }
+        periods = {round(key / (1 << _ID_BITS)) + _FIRST: count for key, count in found.get("time", {}).items()}
+        return Counts({name: found[name] for name in facets}, {at: n for at, n in periods.items() if at > _FIRST})
 
 
 def _joined(occur: Occur, parts: list[Query]) -> Query:

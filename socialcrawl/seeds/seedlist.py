@@ -15,6 +15,7 @@ from socialcrawl.schema.target import WEB
 from socialcrawl.seeds.cell import Cell
 from socialcrawl.seeds.decoding import codec_name
 from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.own_list import is_own_list
 from socialcrawl.seeds.repeats import Repeats, place
 from socialcrawl.seeds.sources import cells
 from socialcrawl.seeds.table import TableReader
@@ -36,7 +37,10 @@ class SeedList:
         say: Callable[[str], None],
         complete: bool = True,
         erased: Callable[[Ref], bool] = lambda _: False,
+        note: Callable[[str, Cell, Ref], None] | None = None,
     ) -> None:
+        """`note` is told of each seed, with its file and its cell."""
+        self._note = note
         self._is_erased = erased
         self.counts: Counter[str] = Counter()  # by platform
         self.include: list[str] = []
@@ -59,7 +63,9 @@ class SeedList:
             before = len(self._lines) + self.duplicates + len(self.include) + len(self.exclude)
             for cell in cells(file, tables, codec):
                 self._add(file, cell)
-            if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude):
+            if before == len(self._lines) + self.duplicates + len(self.include) + len(self.exclude) and not is_own_list(
+                file
+            ):
                 raise InputError(f"{file}: no usable seed")
         self._say_repeats()
         if self._lines and complete:  # a named column may be in the file that is gone
@@ -102,6 +108,8 @@ class SeedList:
             self._files.append(file)
         self._lines[key] = cell.line + _FILE * (len(self._files) - 1)
         self.counts[ref.platform] += 1
+        if self._note:
+            self._note(file, cell, ref)
         if ref.platform == WEB and (site := _site_name(ref.value)) in self._plain_sites:
             self.plain[site] += 1
         self._spool.write(msgspec.json.encode(Seed(ref, file, cell.line, link, cell.metadata or {})) + b"\n")

@@ -11,11 +11,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.decoding import MAX_JSON, decoded_lines
 from socialcrawl.seeds.json_list import json_cells
+from socialcrawl.seeds.own_list import OwnList, is_own_list
 from socialcrawl.seeds.table import TableReader
 from socialcrawl.seeds.text import text_cells
 from socialcrawl.seeds.unread_formats import refuse_by_bytes, refuse_by_lines
@@ -50,6 +52,9 @@ def is_file_name(text: str) -> bool:
 
 def cells(file: str, tables: TableReader, codec: str) -> Iterator[Cell]:
     try:
+        if is_own_list(file):
+            yield from tables.own_cells(OwnList.read(Path(file)))
+            return
         with ExitStack() as stack:
             source: Any = sys.stdin.buffer if file == STDIN else stack.enter_context(open(file, "rb"))
             if source.peek(2).startswith(b"\x1f\x8b"):

@@ -8,6 +8,7 @@ from socialcrawl.config.settings import Seeds
 from socialcrawl.seeds.cell import Cell, Row
 from socialcrawl.seeds.columns import ADDRESS, ColumnFinder, Layout
 from socialcrawl.seeds.line import trimmed
+from socialcrawl.seeds.own_list import OwnList
 from socialcrawl.seeds.placeholders import bare_word, without_placeholders
 from socialcrawl.util.errors import InputError
 
@@ -42,6 +43,13 @@ class TableReader:
         if self._unmet:
             have = f"; the columns are {', '.join(self._headings)}" if self._headings else ""
             raise InputError(f"no seed file has a column named {', '.join(sorted(self._unmet))}{have}")
+
+    def own_cells(self, listed: OwnList) -> Iterator[Cell]:
+        self._unmet -= set(map(str.lower, listed.columns))
+        for cell in listed.cells():
+            named = ((self._kept.get(name.lower()), value) for name, value in (cell.metadata or {}).items())
+            cell.metadata = {name: value for name, value in named if name}
+            yield cell
 
     def cells(self, rows: Iterable[Row], sheet: str = "") -> Iterator[Cell]:
         return without_placeholders(self._cells(rows, sheet))

@@ -33,3 +33,11 @@ def duration(text: str) -> float:
     if not match:
         raise ValueError(f"{text!r}: write a duration such as 90s, 15m, 6h, 1d or 2w")
     return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]]
+
+
+def rough(seconds: float) -> str:
+    """Such as 40 s, 12 min or 3 h."""
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"

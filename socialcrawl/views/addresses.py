@@ -64,6 +64,15 @@ class Addresses:
     def _account(self, key: AccountKey) -> HeldAccount | None:
         return self._store.get(ACCOUNTS, key)
 
+    def of_post(self, held: HeldPost) -> str:
+        return post_url(held)
+
+    def of_account(self, known: HeldAccount) -> str:
+        return account_url(known)
+
+    def of_linked_page(self, held: HeldPost, url: str) -> str:
+        return url
+
     def of_author(self, held: HeldPost) -> str:
         post, platform = held.post, self._platforms.get(held.platform)
         if post.relay:  # or it could put words on the timeline at the author's own server

@@ -22,7 +22,7 @@ from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
-from socialcrawl.views.addresses import Addresses, account_url, page_url, post_url
+from socialcrawl.views.addresses import Addresses, page_url, post_url
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
@@ -50,6 +50,7 @@ class Card:
     figures: list[Figure] = field(default_factory=list)
     anchors: list[Anchor] = field(default_factory=list)  # below the text
     inner: "Card | None" = None
+    held: HeldPost | None = None
 
 
 class Stored(NamedTuple):
@@ -133,12 +134,12 @@ class Cards:
 
     def card(self, held: HeldPost, filing: Filing, nested: bool = False) -> Card:
         post, author = held.post, self._addresses.account(held.author_key)
-        card = Card("", post, markers_of(held), post_url(held))
+        card = Card("", post, markers_of(held), self._addresses.of_post(held), held=held)
         card.author_url = self._addresses.of_author(held)
         if author:  # as they were when the post was captured
             account = account_at(self._profiles(author.key), author, held.seen)
             card.name, card.avatar = account.name, self._avatar(account.avatar)
-        card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, card.url, nested))
+        card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, post_url(held), nested))
         inside = post.repost_of or post.quote_of
         if inside and not nested:
             card.inner = self._inner(PostKey(held.platform, inside), filing)
@@ -199,16 +200,18 @@ class Cards:
             url, is_hidden = "", is_quoted and fate.missing in (HIDDEN, DELETED)
         elif fate.post:
             other = held if fate.post == held.key else self._opened.store.get(POSTS, fate.post)
-            url = post_url(other) if other else ""
+            url = self._addresses.of_post(other) if other else ""
             is_hidden = bool(held.media) if other is held else bool(inner and inner.url == url)
         elif fate.account and (known := self._addresses.account(fate.account)):
-            url = account_url(known)
+            url = self._addresses.of_account(known)
             self.linked_accounts[url] = known.key, known.account.handle
         elif fate.listing:
             has_posts = self._db.value("SELECT count FROM listings WHERE name = ?", f"list {fate.listing}")
             url = self._addresses.of_list(fate.listing) if has_posts else ""
-        elif urls.has_route(url):
-            url = urls.escaped_fragment(url) + ("" if "#!" in url else url[url.index("#") :])
+        else:
+            if urls.has_route(url):
+                url = urls.escaped_fragment(url) + ("" if "#!" in url else url[url.index("#") :])
+            url = self._addresses.of_linked_page(held, url)
         return Anchor(
             url, short_form(link.url), "" if url else self._why(fate.missing or ABSENT), link.title, is_hidden
         )

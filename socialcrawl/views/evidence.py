@@ -24,6 +24,11 @@ class Edition(NamedTuple):
     changes: list[tuple[str, str]]  # from the one before
 
     @property
+    def name(self) -> str:
+        """It stays the same whatever other versions are found."""
+        return self.url.rpartition("=")[2]
+
+    @property
     def address(self) -> str:
         """On the platform."""
         return page_url(self.version.post.relay or self.version.post.url)

@@ -1,7 +1,9 @@
 """Whom an account addresses, and who addresses it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from socialcrawl.catalog.database import Database
 from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Mention
 from socialcrawl.schema.keys import AccountKey
@@ -31,21 +33,27 @@ def talks_of(site: Site, account: AccountKey, example: HeldPost) -> list[tuple[s
     return [(heading, talks) for heading, talks in found if talks]
 
 
-def _talks(site: Site, account: str, own: str, other: str, example: HeldPost) -> list[Talk]:
-    database = site.database
+def commonest_ties(
+    database: Database, account: str, own: str, other: str
+) -> Iterator[tuple[AccountKey, str, dict[str, int]]]:
+    """Each other account, with the handle that it was addressed by and the counts by kind. `own` and `other` are columns."""
     commonest = (
         f"SELECT {other} FROM ties WHERE {own} = ? AND count > 0 AND source != target ORDER BY count DESC LIMIT ?"
     )
-    talks = []
     for name in list(dict.fromkeys(key for (key,) in database.rows(commonest, account, 4 * _SHOWN)))[:_SHOWN]:
         # The + keeps SQLite from the index by count, where it would read all of an account's ties.
         ties = database.rows(
             f"SELECT kind, count, handle FROM ties WHERE {own} = ? AND {other} = ? AND +count > 0", account, name
         )
-        key = AccountKey.read(name)
+        yield AccountKey.read(name), ties[0][2] if ties and other == "target" else "", {kind: n for kind, n, _ in ties}
+
+
+def _talks(site: Site, account: str, own: str, other: str, example: HeldPost) -> list[Talk]:
+    talks = []
+    for key, addressed_as, ties in commonest_ties(site.database, account, own, other):
         known = site.addresses.account(key)
-        handle = known.account.handle if known else ties[0][2] if other == "target" else ""
+        handle = known.account.handle if known else addressed_as
         url = site.cards.mention(example, Mention(handle, "" if key.id.startswith("@") else key.id))
-        counts = ", ".join(f"{count:,} {_NOUNS[kind][count != 1]}" for kind, count, _ in ties)
+        counts = ", ".join(f"{count:,} {_NOUNS[kind][count != 1]}" for kind, count in ties.items())
         talks.append(Talk(handle or key.id, url, marker(key), counts))
     return talks

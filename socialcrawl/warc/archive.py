@@ -93,6 +93,11 @@ class Archive:
             "operator": settings.warc.operator or settings.contact,
             "isPartOf": self._collection.name,
             "description": f"harvest {self._harvest}",
+            "title": settings.about.title,
+            "abstract": settings.about.description,
+            "creator": settings.about.curator,
+            "subject": "; ".join(settings.about.subjects),
+            "rights": settings.about.rights,
             "robots": settings.politeness.robots,
             "http-header-user-agent": user_agent(settings),
         }

@@ -1,4 +1,4 @@
-"""What a stream leaves undone when it is ended or killed."""
+"""What a stream leaves undone when it is ended or killed, and a crawl when it is stopped for good."""
 
 from functools import partial
 
@@ -13,6 +13,7 @@ from socialcrawl.schema.tables import ENTRIES, QUEUES, WORKERS
 from socialcrawl.schema.target import ApiTarget, Paging
 
 _ENDED = Gap("ended", "it was still waiting when the stream ended")
+_STOPPED = Gap("ended", "it was still waiting when the harvest was stopped")
 
 
 def leave_waiting(session: Session) -> None:
@@ -34,7 +35,7 @@ def _leave_some(intake: Intake) -> bool:
     queues = (queue for state in ("api", "ready") for queue in changes.store.first(QUEUES, "state", state, 20))
     waiting = [entry for queue in queues for entry in changes.store.first(ENTRIES, "queue", queue.name, 200)]
     for entry in changes.current(ENTRIES, waiting):
-        target, gap = entry.target, _ENDED
+        target, gap = entry.target, _ENDED if changes.harvest.kind == "stream" else _STOPPED
         if isinstance(target, ApiTarget) and frontier.plugins.can_ask(target.ref):
             gap = pager(frontier, entry).gap(gap.cause, gap.detail, target.paging or Paging())
         frontier.leave(entry, gap)

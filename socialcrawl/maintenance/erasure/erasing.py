@@ -53,7 +53,8 @@ from socialcrawl.warc.replacements import old_copies, replacements
 
 _ALSO = (
     "Replies that hold others too are redacted, and others' views are made anew. Its names go from the logs, journals and"
-    " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted."
+    " reports. The store and the catalog are rebuilt. Their backups, the HTTP cache and the diagnostic log are deleted,"
+    " and so are the web application's finished jobs with their exports."
 )
 _SET_APART = "it may repeat what was erased"
 _DECIDE = "It is withdrawn: `erase` or `restore` it."
@@ -122,7 +123,12 @@ def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reaso
     yield from members.each(partial(_withdraw_first, given, common))
     if members.is_set:
         in_sets.begin(members, given, common)
-    yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
+    for each in members.unharvested:
+        plugins = _plugins(each)
+        files.erase_from_own_seeds(each, plugins, common.erased)
+        each.event_log.rewrite(Lines(Scrubber(common, plugins), common).event)
+        files.remove_leftovers(each)
+        yield Told(f"{each.name}: It has harvested nothing yet. The order binds it.")
     yield from members.each_folder(partial(_erase_in, members.store, given, common))
     in_sets.remove_finished(members.root)
     yield from doubts.told(_DECIDE)
@@ -261,6 +267,7 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     for path in files.spare_files(collection, scrubber):
         path.unlink()
     files.erase_from_records(collection, scrubber, lines := Lines(scrubber, plan))
+    files.erase_from_own_seeds(collection, plugins, plan.erased)
     with collection.store_if_any(store) as old:
         if old:
             files.erase_from_open_logs(old, lines)

@@ -13,13 +13,19 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.collection.desk_files import remove_desk_files
+from socialcrawl.collection.erased import Erased
 from socialcrawl.collection.folder import Collection
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure.captures import Rewriter
 from socialcrawl.maintenance.erasure.lines import Lines
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
+from socialcrawl.maintenance.seed_editing import ref_of
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.tables import HARVESTS, LINES
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.own_list import OwnList
 from socialcrawl.store import Store
 from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.util.batches import batched
@@ -153,9 +159,18 @@ def spare_files(collection: Collection, scrubber: Scrubber) -> Iterator[Path]:
                 yield path
 
 
+def erase_from_own_seeds(collection: Collection, plugins: Plugins, erased: Erased) -> None:
+    with collection.setting_up():
+        listed, reader = OwnList.read(collection.own_seeds), SeedReader(plugins)
+        kept = [line for line in listed.lines if not ((ref := ref_of(reader, line)) and erased.has_ref(ref))]
+        if kept != listed.lines:
+            OwnList(kept, listed.columns).write(collection.own_seeds)
+
+
 def remove_leftovers(collection: Collection) -> None:
     """Backups of the store, caches, the diagnostic log, and the drafts of commands that were killed."""
     state = collection.state
+    remove_desk_files(collection)
     for path in (
         *state.glob("before-rebuild*"),
         *state.glob("tmp*"),
