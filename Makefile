@@ -12,7 +12,7 @@ test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/python -m compileall -q socialcrawl extractors
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
-test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage .tools/apps
+test-slow: .venv/dev .tools/pywb .tools/wacz .tools/twarc .tools/replaywebpage .tools/apps .tools/axe
 	$(BIN)/pytest -q -n 4 --dist worksteal -m slow
 
 lint: .venv/dev
@@ -44,6 +44,11 @@ brozzler := 'brozzler==1.9.*' warcprox 'setuptools<80'
 .tools/replaywebpage:
 	mkdir -p $@
 	cd $@ && npm pack --silent replaywebpage@2.5.3 && tar xzf *.tgz --strip-components=1 package/ui.js package/sw.js \
+		&& rm *.tgz || (rm -rf $(CURDIR)/$@; false)
+
+.tools/axe:
+	mkdir -p $@
+	cd $@ && npm pack --silent axe-core@4 && tar xzf *.tgz --strip-components=1 package/axe.min.js \
 		&& rm *.tgz || (rm -rf $(CURDIR)/$@; false)
 
 # Real applications for the browser to capture.

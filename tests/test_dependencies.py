@@ -60,6 +60,8 @@ def imported():
     """Each third-party top-level module, with a file that imports it."""
     found = {}
     for path in (*ROOT.glob("socialcrawl/**/*.py"), *ROOT.glob("extractors/**/*.py")):
+        if path.name == "guarded_pywb.py":  # it runs in pywb's environment
+            continue
         for node in ast.walk(ast.parse(path.read_bytes())):
             names = []
             if isinstance(node, ast.Import):

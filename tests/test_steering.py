@@ -33,7 +33,9 @@ def test_a_collection_is_made_described_and_seeded_before_its_first_harvest(user
     world.post(world.person("x", "anna"), "first", 100)
     user.run("set", user.collection, "about.title=T", expect=2)
     user.run("set", "--new", user.collection, f"contact={CONTACT}", "about.title=Valg\r\nrobots: ignore")
-    (user.folder / "sheet.csv").write_text("Navn;Konto;Telefon\nAnna;https://x.com/anna;55512345\nBo;https://x.com/home;1\n")
+    (user.folder / "sheet.csv").write_text(
+        "Navn;Konto;Telefon\nAnna;https://x.com/anna;55512345\nBo;https://x.com/home;1\n"
+    )
     assert "sheet.csv:3" in user.run("add", user.collection, "sheet.csv", "--metadata", "Navn", expect=3).err
     user.collection = user.collection.rename(user.folder / "moved")
     user.crawl(None)
@@ -42,7 +44,9 @@ def test_a_collection_is_made_described_and_seeded_before_its_first_harvest(user
 
 
 @slow
-@pytest.mark.parametrize("assignment", ["scope.lang=klingon", "contact=me", "schedule.every=soon", "scope.exclude_regex=("])
+@pytest.mark.parametrize(
+    "assignment", ["scope.lang=klingon", "contact=me", "schedule.every=soon", "scope.exclude_regex=("]
+)
 def test_a_bad_setting_changes_nothing(user, assignment):
     user.run("set", "--new", user.collection, assignment, expect=2)
     assert not user.collection.exists()
@@ -63,7 +67,9 @@ def test_the_own_list_stands_beside_the_files_and_can_take_one_over(user, world)
     assert "2 seeds" in user.crawl("@anna\n-shop.example").err and user.texts() == ["anna", "bo"]
     user.run("add", user.collection, "seeds.txt", "--take-over")
     (user.folder / "seeds.txt").unlink()
-    assert "2 seeds" in user.crawl(None).err and user.summary()["harvest"]["settings"]["scope.exclude"] == ["shop.example"]
+    assert "2 seeds" in user.crawl(None).err and user.summary()["harvest"]["settings"]["scope.exclude"] == [
+        "shop.example"
+    ]
     user.run("erase", user.collection, "@bo", "--reason", "asked", "--yes")
     assert b"timeline bo" not in user.everything_stored() and b"@bo" not in user.everything_stored()
 

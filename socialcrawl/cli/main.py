@@ -7,7 +7,7 @@ import sys
 import click
 
 from socialcrawl import __version__
-from socialcrawl.cli import care, crawl, curate, deliver, gaps, inspect, options, plugins, research, takedown
+from socialcrawl.cli import care, crawl, curate, deliver, gaps, inspect, options, plugins, research, serve, takedown
 from socialcrawl.cli.failures import exit_status_of
 from socialcrawl.util.diagnostics import start_logging
 
@@ -22,7 +22,7 @@ def cli() -> None:
     """
 
 
-for module in (care, crawl, curate, deliver, gaps, inspect, plugins, research, takedown):
+for module in (care, crawl, curate, deliver, gaps, inspect, plugins, research, serve, takedown):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             for param in command.params:

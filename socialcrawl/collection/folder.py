@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Container, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from socialcrawl.collection.custody import Custody
 from socialcrawl.seeds import own_list
@@ -26,6 +26,9 @@ from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.util.files import is_writable, replacing
 from socialcrawl.util.logins import without_login
 from socialcrawl.util.terminal import say
+
+if TYPE_CHECKING:
+    from socialcrawl.config.settings import About
 
 FORMAT = 1
 HALF_ERASED = "`socialcrawl erase` was cut off. Give it again, or `run-due` finishes it"
@@ -192,6 +195,19 @@ class Collection:
     def identity(self) -> str:
         """Tells this collection from others of its name, wherever it is moved."""
         return self._described("id")
+
+    @property
+    def created(self) -> str:
+        return self._described("created")
+
+    def about(self) -> "About":
+        from socialcrawl.config.settings import About, Schema
+
+        section = read_settings(self.settings_file)[1].get("about", {})
+        try:
+            return About(**{name: Schema({}).check(f"about.{name}", value) for name, value in dict(section).items()})
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.settings_file}: {error}") from None
 
     @property
     def front_url(self) -> str:

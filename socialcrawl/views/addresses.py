@@ -73,6 +73,9 @@ class Addresses:
     def of_linked_page(self, held: HeldPost, url: str) -> str:
         return url
 
+    def of_medium(self, held: HeldPost, url: str) -> str:
+        return url
+
     def of_author(self, held: HeldPost) -> str:
         post, platform = held.post, self._platforms.get(held.platform)
         if post.relay:  # or it could put words on the timeline at the author's own server

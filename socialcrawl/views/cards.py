@@ -148,7 +148,7 @@ class Cards:
             return card
         if post.repost_of:  # it carries its original's text
             card.inner = None
-        card.figures = [self._figure(media, filing.fates) for media in held.media]
+        card.figures = [self._figure(held, media, filing.fates) for media in held.media]
         card.text, card.anchors = linked(post.text, self._anchors(held, filing, card.inner))
         return card
 
@@ -156,10 +156,10 @@ class Cards:
         chain = redirect_chain(self._opened.store, page_url(url))
         return page_url(url) if chain and all(entry.captured and not entry.refused for entry in chain) else ""
 
-    def _figure(self, media: Media, fates: dict[str, Fate]) -> Figure:
+    def _figure(self, held: HeldPost, media: Media, fates: dict[str, Fate]) -> Figure:
         """With the lesser copy, if only that was captured."""
         copies = [(url, fates[url]) for url in map(urls.clean, media.urls) if url in fates]
-        url = next((url for url, fate in copies if not fate.missing), "")
+        url = next((self._addresses.of_medium(held, url) for url, fate in copies if not fate.missing), "")
         return Figure(media, url, "" if url else self._why(copies[0][1].missing if copies else "it has no web address"))
 
     def _inner(self, name: PostKey, filing: Filing) -> Card:

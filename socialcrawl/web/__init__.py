@@ -1,0 +1,1 @@
+"""`socialcrawl serve`: the curator's desk and the reading room. See docs/serve.md."""

@@ -1,0 +1,24 @@
+"""Runs a job's command, and notes how it ended. Both hold the job's lock."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+INPUT, STATUS = "input", "status"
+
+
+def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets it too, and its end is waited for
+    command = [sys.executable, "-P", "-m", "socialcrawl", *arguments]
+    status = subprocess.run(command, pass_fds=[lock], check=False).returncode
+    if not (
+        is_preview and status in (0, 3)
+    ):  # a donor's download holds private messages, and an order names its subject
+        shutil.rmtree(folder / INPUT, ignore_errors=True)
+    (folder / STATUS).write_text(str(status))
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]), sys.argv[2] == "1", int(sys.argv[3]), sys.argv[4:])
