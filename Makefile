@@ -7,6 +7,7 @@ demo: $(BIN)/socialcrawl
 	rm -rf demo
 	$(BIN)/socialcrawl demo demo
 	$(BIN)/socialcrawl replay demo --set-up
+	@echo "To open it in a browser: $(BIN)/socialcrawl serve demo"
 
 test: .venv/dev .tools/pywb .tools/wacz .tools/twarc
 	$(BIN)/python -m compileall -q socialcrawl extractors

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import catalog
 import crawls
+import desk
 import imports
 import posts
 from common import ROOT
@@ -23,6 +24,7 @@ ALL = (
     posts.posts,
     imports.imports,
     catalog.catalog,
+    desk.desk,
     posts.big_files,
     crawls.national,
     crawls.jetstream,

@@ -13,14 +13,14 @@ from contextlib import contextmanager
 from email import message_from_bytes, policy
 
 import pytest
-from desk import PASSWORD, QUICK, Person, serving
+from desk import PASSWORD, Person, serving
 from harness import CONTACT, free_port, hits, until
-from library import PHOTO, picture, unpacked
+from library import PHOTO, picture
 from prometheus_client.parser import text_string_to_metric_families
 from sickle import Sickle, oaiexceptions
+from socialcrawl_extractors.x.sandbox import post_url
 
 from socialcrawl.collection.folder import Collection
-from socialcrawl_extractors.x.sandbox import post_url
 
 pytestmark = pytest.mark.slow
 DAY = 24 * 3600

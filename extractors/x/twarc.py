@@ -88,6 +88,7 @@ class TwarcExporter(Exporter):
     """The API's own pages, cut down to the selected posts."""
 
     name = "twarc"
+    ending = "jsonl"
 
     def write(self, export: Export, out: IO[bytes]) -> None:
         for (platform, _), group in groupby(export.posts(), lambda exported: (exported.platform, exported.record)):

@@ -18,6 +18,11 @@ from socialcrawl.util.terminal import show
 from socialcrawl.util.times import iso
 
 SEED_FILE = "demo-seeds.txt"
+_ABOUT = (
+    "about.title=A made-up country",
+    "about.description=Harvested from the sandbox. A further harvest would ask the real platforms for its seeds.",
+    "about.readers_export=true",
+)
 
 
 def _rows(folder: Path, selection: Selection) -> list[dict[str, Any]]:
@@ -107,10 +112,10 @@ def run_demo(folder: Path) -> None:
         terminal.run("verify", folder)
         terminal.run("merge", folder, library, "--dry-run")
         terminal.run("run-due", folder, "--verbose")
+        terminal.run("set", folder, "schedule.every=none", *_ABOUT)  # or `serve` would harvest the real platforms
         terminal.run("status", folder)
-    show(
-        f"\nThe curator's report: {min(folder.glob('harvests/*/report.html'))}\nTo browse: socialcrawl replay {folder}"
-    )
+    show(f"\nThe curator's report: {min(folder.glob('harvests/*/report.html'))}")
+    show(f"To browse: socialcrawl replay {folder}\nTo open the desk and the reading room: socialcrawl serve {folder}")
 
 
 def _chatter(country: Country, sandbox: Sandbox) -> None:

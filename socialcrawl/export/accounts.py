@@ -55,4 +55,5 @@ def write_accounts(selector: Selector, out: IO[bytes]) -> None:
 
 class Accounts(CatalogExporter):
     name = "accounts"
+    ending = "csv"
     writer = write_accounts

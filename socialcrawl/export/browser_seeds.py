@@ -61,4 +61,5 @@ def write_browser_seeds(selector: Selector, out: IO[bytes]) -> None:
 
 class BrowserSeeds(CatalogExporter):
     name = "browsertrix"
+    ending = "txt"
     writer = write_browser_seeds

@@ -79,14 +79,17 @@ def write_hosts(selector: Selector, out: IO[bytes]) -> None:
 
 class Hosts(CatalogExporter):
     name = "hosts"
+    ending = "txt"
     writer = write_hosts
 
 
 class HeritrixSchedule(CatalogExporter):
     name = "heritrix"
+    ending = "schedule"
     writer = write_schedule
 
 
 class HeritrixSeeds(CatalogExporter):
     name = "heritrix-seeds"
+    ending = "txt"
     writer = write_seeds

@@ -130,6 +130,7 @@ class Jsonl(Exporter):
 
 class Ids(Exporter):
     name = "ids"
+    ending = "txt"
 
     def write(self, export: Export, out: IO[bytes]) -> None:
         out.writelines(f"{exported.post.latest_id}\n".encode() for exported in export.posts())
@@ -139,6 +140,7 @@ class Videos(Exporter):
     """The pages of the posts whose files no API gives."""
 
     name = "videos"
+    ending = "txt"
 
     def write(self, export: Export, out: IO[bytes]) -> None:
         pages = (urls.clean(exported.post.url) for exported in export.posts() if exported.post.lacks_file)

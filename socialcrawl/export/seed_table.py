@@ -70,4 +70,5 @@ def write_seed_table(selector: Selector, out: IO[bytes]) -> None:
 
 class SeedTable(CatalogExporter):
     name = "seeds"
+    ending = "csv"
     writer = write_seed_table

@@ -42,6 +42,7 @@ class Exporter:
     """Give it `write`, or `writes_folder` and `write_folder`. The entry point's name is the format's."""
 
     name: ClassVar[str]
+    ending: ClassVar[str] = ""  # of a download's name, if that is not `name`
     binary: ClassVar[bool] = False  # and so is not written to a terminal
     writes_folder: ClassVar[bool] = False
 

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from socialcrawl.config import registry
+from socialcrawl.export.formats import exporter_for
 from socialcrawl.publish.merge_records import merge_records
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
@@ -24,8 +25,6 @@ from socialcrawl.web.pages.selection import SelectionForm
 from socialcrawl.web.served import ServedCollection, served_set
 
 READERS_FORMATS = ("csv", "xlsx", "jsonl", "ids")
-_ENDINGS = {"accounts": "csv", "seeds": "csv", "twarc": "jsonl", "heritrix": "schedule"}
-_ENDINGS |= dict.fromkeys(("ids", "videos", "hosts", "heritrix-seeds", "browsertrix"), "txt")
 
 
 class _Files(forms.FileInput):
@@ -36,11 +35,9 @@ class ImportForm(Form):
     uploads = forms.Field(
         label=_("Files"),
         widget=_Files,
-        help_text=_(
-            "From twarc, Social Feed Manager or Zeeschuimer, or an account's download from X or Mastodon. Put a folder in a zip."
-        ),
+        help_text=_("What other tools have collected, or an account's download. Put a folder in a zip."),
     )
-    public = flag_field(_("The donor says that the account was public"), _("Needed for a download from X."))
+    public = flag_field(_("The donor says that the account was public"), _("Some downloads do not say."))
     also = text_field(_("Also take"), _("What the preview says is held back, by the name that it gives."), most=50)
     note = note_field()
 
@@ -64,7 +61,13 @@ def import_files(request: HttpRequest, served: ServedCollection) -> HttpResponse
                 with (job.input / name).open("wb") as out:
                     shutil.copyfileobj(file, out)
             return jobs.launch(job, served)
-    return show(request, "import.html", form=form, limit=served_set().config.upload_mb)
+    return show(
+        request,
+        "import.html",
+        form=form,
+        limit=served_set().config.upload_mb,
+        importers=[each.info.name for each in registry.of_kinds("importer")],
+    )
 
 
 def _formats() -> list[str]:
@@ -90,9 +93,8 @@ class ExportForm(SelectionForm):
     def command(self, served: ServedCollection) -> tuple[list[str], str]:
         """With the name of the file that it writes."""
         format = self.cleaned_data["format"]
-        result = f"{served.collection.name}-{format}.{_ENDINGS.get(format, format)}".replace(
-            f"-{format}.{format}", f".{format}"
-        )
+        ending = exporter_for(format).ending
+        result = served.collection.name + (f"-{format}.{ending}" if ending else f".{format}")
         flags = (
             f"--{name.replace('_', '-')}" for name in ("include_deleted", "include_context") if self.cleaned_data[name]
         )

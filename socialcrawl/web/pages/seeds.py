@@ -77,7 +77,7 @@ class AddForm(Form):
     text = lines_field(
         _("Seeds"),
         _(
-            "One a line: URLs, handles such as @name, or lines such as x search #election. Rows copied from a spreadsheet will do."
+            "One a line: URLs, handles such as @name, or a platform with a search, as in NAME search #election. Rows copied from a spreadsheet will do."
         ),
         8,
         most=5_000_000,
