@@ -39,3 +39,10 @@ def json_entries(file: IO[bytes]) -> Iterator[Entry]:
             yield from parts
         else:
             yield Entry(b"".join(part.data for part in parts), parts[0].line)
+
+
+def why_unread(error: Exception) -> str:
+    """Of an entry that raised one of `MALFORMED`."""
+    if isinstance(error, KeyError):
+        return f"it lacks the field {error}"
+    return str(error) if isinstance(error, ValueError) else f"one of its fields is of another kind than usual ({error})"

@@ -5,12 +5,14 @@ import json
 import re
 import shutil
 import socketserver
+import struct
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
 from email import message_from_bytes, policy
+from itertools import accumulate
 
 import pytest
 from desk import PASSWORD, Person, serving
@@ -124,6 +126,8 @@ def test_every_route_in_every_role(user, harvested, desk):
             + queries.get(name, "")
         )
         for role, person in enumerate(people):
+            if role >= least[name] and name != "oai" and person.session.post(desk.url + path).status_code != 403:
+                wrong.append((name, role, "takes a form without its token"))
             got, sent = person.get(path, follow=False), person.post(path, follow=False)
             for page in (got, sent):
                 is_sent_to_login = page.response.headers.get("Location", "").startswith("/login?")
@@ -135,8 +139,6 @@ def test_every_route_in_every_role(user, harvested, desk):
                     wrong.append((name, role, page.response.request.method, page.status))
             if role < READER and "SECRET" in got.response.text + sent.response.text:
                 wrong.append((name, role, "shows a post"))
-            if role >= least[name] and name != "oai" and person.session.post(desk.url + path).status_code != 403:
-                wrong.append((name, role, "takes a form without its token"))
     assert wrong == []
 
 
@@ -555,3 +557,15 @@ def test_metrics_need_their_token(user, harvested, folder):
         "collection": "denmark",
         "state": "harvested",
     }
+
+
+def test_a_translation_is_used_where_the_browser_asks_for_it(user, folder):
+    """The file is laid out as the GNU gettext manual has it, under "The Format of GNU MO Files"."""
+    texts = [b"", b"Skip to the content", b"Content-Type: text/plain; charset=UTF-8\n", "Gå til indholdet".encode()]
+    starts = accumulate((len(text) + 1 for text in texts), initial=28 + 8 * len(texts))
+    table = b"".join(struct.pack("<2I", len(text), start) for text, start in zip(texts, starts, strict=False))
+    (messages := folder / ".serve/locale/da/LC_MESSAGES").mkdir(parents=True)
+    (messages / "django.mo").write_bytes(struct.pack("<7I", 0x950412DE, 0, 2, 28, 44, 0, 0) + table + b"\0".join([*texts, b""]))
+    with serving(user, folder) as desk:
+        pages = [Person(desk).session.get(f"{desk.url}/login", headers={"Accept-Language": each}).text for each in ("da", "de")]
+    assert 'lang="da"' in pages[0] and "Gå til indholdet" in pages[0] and 'lang="en"' in pages[1]

@@ -633,3 +633,16 @@ def test_an_export_may_have_a_byte_order_mark_but_must_name_its_account(user):
         files | {name: json.dumps(files[name]).encode("utf-8-sig") for name in ("actor.json", "outbox.json")},
     )
     assert user.texts() == ["tooted"]
+
+
+def test_a_missing_field_is_named_in_words(user):
+    lacking = toot(2, "second")
+    del lacking["object"]["id"]
+    bring(user, "export", mastodon_export([toot(1, "first"), lacking]), expect=3)
+    assert any("it lacks the field 'id'" in gap["detail"] for gap in gaps(user))
+
+
+def test_an_import_does_not_say_that_no_gap_is_known_where_an_earlier_one_left_a_minor_one(user):
+    bring(user, "export", mastodon_export([toot(1, "tooted")]) | {"votes.jsonl": b""})
+    (user.folder / "more.jsonl").write_bytes(lines(status(2, "collected")))
+    assert "finished with no new gaps" in user.run("import", "more.jsonl", "-o", user.collection).out

@@ -117,7 +117,7 @@ class _Export:
             else:
                 yield self._entry(activity, content, place)
         except MALFORMED as error:
-            yield Unread(repr(error), part=place)
+            yield Unread(origin.why_unread(error), part=place)
 
     def _entry(self, activity: Json, content: Any, place: str) -> Entry:
         kept = {key: activity[key] for key in ("id", "type", "published")} | {"actor": self._actor}

@@ -91,7 +91,7 @@ class _Reply:
         try:
             values = self._posts(read_json(entry.data))
         except MALFORMED as error:
-            yield Unread(str(error) if isinstance(error, ValueError) else repr(error), part=entry.part)
+            yield Unread(origin.why_unread(error), part=entry.part)
             return
         for value in values:
             data = origin.marked(value, _TOOL, self._record.rec_headers.get("WARC-Date"), url=self._url)

@@ -65,7 +65,7 @@ class Zeeschuimer(Importer):
             except LeftOut as left:
                 yield left
             except MALFORMED as error:
-                yield Unread(str(error) if isinstance(error, ValueError) else repr(error), entry.line)
+                yield Unread(origin.why_unread(error), entry.line)
         for site, count in others.items():
             yield Unread(f"{count:,} items are of {site}, and only those of X and TikTok are read")
 

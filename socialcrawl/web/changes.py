@@ -19,7 +19,7 @@ _KINDS = ("create", "seeds", "setting", "job", "pause", "resume", "stop", "ackno
 
 
 def _change(event: dict[str, Any], details: dict[str, Any]) -> Change:
-    note = event.get("note") or event.get("reason", "")
+    note = "" if event["event"] == "export" else event.get("note") or event.get("reason", "")
     return Change(event["time"], event.get("operator", ""), event["event"], note, details)
 
 

@@ -123,7 +123,8 @@ def _expanded(job: Job) -> Iterator[str]:
 
 def start(job: Job, served: ServedCollection | None) -> Job:
     if served and not job.then and job.kind not in ("export", "gaps", "schedule"):  # those leave their own record
-        served.collection.record("job", job=job.kind)
+        note = next((word.removeprefix("--note=") for word in job.arguments if word.startswith("--note=")), "")
+        served.collection.record("job", job=job.kind, note=note)
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
     with (job.folder / JOB_LOCK).open("w") as lock, job.output.open("ab") as output:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from socialcrawl.catalog.database import Database
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.export.search import FACET_SIZE, Results, posts_by_period, search
+from socialcrawl.export.search import FACET_SIZE, Results, newest, posts_by_period, search
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.util.errors import InputError, SocialcrawlError
 from socialcrawl.views.cards import Card
@@ -61,11 +61,12 @@ def _part(served: ServedCollection, selection: Selection, limit: int, offset: in
         return None
     selector = Selector(opened, replace(selection, deleted=opened.views_deleted))
 
-    def run() -> Results:
-        return search(selector, database, limit, offset, FACETS, DAY)
-
-    is_front = not (selection.is_partial or offset) and limit <= PAGE  # the dearest search, and the commonest
-    results = served.kept(f"front {limit}", (served.index_state, opened.withdrawals), run) if is_front else run()
+    if selection.is_partial or offset:
+        results = search(selector, database, limit, offset, FACETS, DAY)
+    else:  # the dearest counts, and those most asked for
+        state = served.index_state, opened.withdrawals
+        results = served.kept("all posts", state, lambda: search(selector, database, 0, 0, FACETS, DAY))
+        results = replace(results, posts=newest(selector, database, limit)[1] if limit else [])
     return _Part(served, opened, database, selector, results)
 
 

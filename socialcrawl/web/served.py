@@ -162,7 +162,7 @@ class ServedCollection:
     @contextmanager
     def catalog(self, opened: OpenCollection) -> Iterator[Database | None]:
         """As it is: the digest's process brings it up to date. None if the collection has no posts."""
-        if not has_posts(opened):
+        if self.index_state == [None] and not has_posts(opened):
             yield None
             return
         with closing(Database(self.collection.state)) as database:

@@ -154,7 +154,7 @@ class _Download:
             try:
                 yield self._entry(place, tweet, user, made)
             except MALFORMED as error:
-                yield Unread(repr(error), part=place)
+                yield Unread(origin.why_unread(error), part=place)
         yield from self._unread
         if self._held_back:
             yield Unread(f"{self._held_back:,} posts from the time of Circles were held back", minor=True)

@@ -65,7 +65,7 @@ def read(body: Any) -> Page:
     try:
         page = read_posts(whole := as_page(body, problems))
     except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"it is not as X writes a post ({error!r})") from None
+        raise ValueError(f"it is not as X writes a post: {origin.why_unread(error)}") from None
     page.problems += problems
     if any(classic.is_status(each) and classic.is_cut_short(each) for each in _statuses(body) or ()):
         page.capped = _CUT_SHORT

@@ -1,7 +1,9 @@
 """What every page has: the navigation, and a way to show a form and a long table."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -90,7 +92,13 @@ def errors_in(form: forms.BaseForm) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        form.add_error(None, str(error).split("\n"))
+        form.add_error(None, re.sub(r"(?<!\S)--(\w+)", partial(_field_for, form), str(error)).split("\n"))
+
+
+def _field_for(form: forms.BaseForm, option: re.Match[str]) -> str:
+    """A message names the command line's option, where the user has filled in a field."""
+    names = (option[1], f"{option[1]}s", f"scope.{option[1]}")
+    return next((f"“{form.fields[name].label}”" for name in names if name in form.fields), option[0])
 
 
 def show(request: HttpRequest, template: str, **values: Any) -> HttpResponse:

@@ -31,7 +31,10 @@ function replace(shown, fresh) {
     const same = [...fresh.querySelectorAll(focused.tagName)].find(each => each.textContent === focused.textContent);
     (document.getElementById(focused.id) ?? same ?? document.querySelector("main")).focus({ preventScroll: true });
   }
-  if (fresh.dataset.says !== shown.dataset.says) document.querySelector("[data-live-status]").textContent = fresh.dataset.says;
+  if (fresh.dataset.says !== shown.dataset.says) {
+    document.querySelector("[data-live-status]").textContent = fresh.dataset.says;
+    if (!("live" in fresh.dataset && fresh.querySelector("#steer"))) document.querySelector("[data-message]")?.remove();
+  }
 }
 
 toggle.hidden = !document.querySelector("[data-live]");
