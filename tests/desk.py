@@ -121,7 +121,7 @@ def serving(user, root, config=""):
     try:
         yield desk
     finally:
-        for lock in root.glob(".serve/jobs/*/*/lock"):
+        for lock in root.glob("**/.serve/jobs/[!.]*/lock"):
             with suppress(OSError, ValueError):
                 if not lock.with_name("status").exists():
                     os.killpg(int(lock.read_text()), signal.SIGKILL)

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shutil
+import socket
 import socketserver
 import struct
 import subprocess
@@ -16,6 +17,7 @@ from itertools import accumulate
 
 import pytest
 from desk import PASSWORD, Person, serving
+from donations import lines, status
 from harness import CONTACT, free_port, hits, until
 from library import PHOTO, picture
 from prometheus_client.parser import text_string_to_metric_families
@@ -77,8 +79,8 @@ def key_of(message):
 
 
 def events(user, kind):
-    lines = (user.collection / "records/events.jsonl").read_text().splitlines()
-    return [event for event in map(json.loads, lines) if event["event"] == kind]
+    recorded = (user.collection / "records/events.jsonl").read_text().splitlines()
+    return [event for event in map(json.loads, recorded) if event["event"] == kind]
 
 
 def order(person, what, kind, button, path="/c/denmark/orders", **values):
@@ -191,12 +193,12 @@ def test_behind_a_tls_proxy(user, folder):
         form = {"username": "ada", "password1": PASSWORD, "password2": PASSWORD}
         form["csrfmiddlewaretoken"] = re.search(r'csrfmiddlewaretoken" value="(\w+)', page.text)[1]
         headers["Cookie"] = cookie.partition(";")[0]
-        for origin, status in (("https://replay.example", 403), ("https://desk.example", 302)):
+        for origin, code in (("https://replay.example", 403), ("https://desk.example", 302)):
             assert (
                 session.post(
                     desk.url + path, form, headers=headers | {"Origin": origin}, allow_redirects=False
                 ).status_code
-                == status
+                == code
             )
         replay = session.get(desk.url + "/login", headers={"Host": "replay.example"}, allow_redirects=False)
         assert replay.headers["Location"].startswith("https://desk.example/to-replay")
@@ -226,7 +228,9 @@ def test_a_user_can_name_no_path_and_no_other_setting(user, harvested, desk, tmp
     assert "Changed about.title." in page.text and "<b>T" not in page.response.text
     assert "X_BEARER_TOKENset" in page.text and user.env["X_BEARER_TOKEN"] not in page.response.text
     assert [(event["key"], event["operator"]) for event in events(user, "setting")] == [("about.title", "karen")]
-    assert curator.post("/c/denmark/seeds/add", {"text": "x" * (21 << 20)}).status == 413
+    assert (
+        curator.submit("/c/denmark/seeds/add", "Show how", files={"file": ("a.txt", b"x" * (41 << 19))}).status == 413
+    )
     assert curator.get("/search", q="a" * 1001).status == curator.get("/search", page=51).status == 400
 
 
@@ -282,7 +286,7 @@ def test_replay_is_behind_the_login_and_the_role(user, harvested, desk):
 
 
 def test_what_is_withdrawn_is_on_no_page_from_the_moment_that_it_is_on_record(user, harvested, desk):
-    post, reply = harvested
+    post = harvested[0]
     user.run("set", user.collection, "about.readers_export=true")
     reader = desk.person("rita", denmark=1)
     desk.admin.settled("/")
@@ -293,20 +297,20 @@ def test_what_is_withdrawn_is_on_no_page_from_the_moment_that_it_is_on_record(us
     paths += [f"/c/denmark/post?id={key_of(each)}" for each in harvested] + [
         f"/c/denmark/account?id=x {each.author.id}" for each in harvested
     ]
-    paths += [f"{desk.replay_url}/denmark/id_/{url}" for url in (post_url(post), PHOTO, post_url(reply))]
+    paths += [f"{desk.replay_url}/denmark/id_/{url}" for url in (PHOTO, "https://avis.example/a")]
 
     def showing():
         texts = {path: reader.get(path).text for path in paths}
         return {path for path, text in texts.items() if re.search("SECRET|Zelda|1 reply|@zelda ?1", text)}
 
-    assert showing() >= set(paths) - {"/c/denmark/"}
+    assert showing() >= set(paths[:-1]) - {"/c/denmark/"}
     # As a command leaves it that was killed just after it put the order on record.
     Collection(user.collection).record("withdraw", subject=f"account x {post.author.id}", reason="")
     assert showing() == set() and reader.finds() == ["comment"] and "hush" not in reader.get("/search").text
     assert "Withdrew" in order(desk.admin, "@zelda", "withdraw", "Withdraw").text
     desk.admin.settled("/")
-    assert showing() == set() and reader.get(paths[-1]).status == 200
-    until(lambda: not list(desk.root.glob(".serve/jobs/*/*/*.csv")))
+    assert showing() == set() and reader.get(paths[-2]).status == 404
+    until(lambda: not list(desk.root.glob("*/.serve/jobs/*/*.csv")))
     order(desk.admin, "@zelda", "restore", "Restore")
     until(lambda: len(reader.finds()) == 2)
     assert {event["operator"] for event in events(user, "restore")} == {"ada"}
@@ -470,7 +474,7 @@ def mail_server():
 
 def test_the_server_runs_schedules_ends_embargoes_and_mails_what_is_new_once(user, world, folder):
     anna = world.person("x", "anna")
-    first = world.post(anna, "first", 100)
+    world.post(anna, "first", 100, images=[picture(world, PHOTO, "first")])
     user.crawl("@anna", budget__total_usd=50)
     with mail_server() as (mails, config), serving(user, folder, f"disk_free_percent = 0\n{config}") as desk:
         admin = desk.administrator()
@@ -483,8 +487,8 @@ def test_the_server_runs_schedules_ends_embargoes_and_mails_what_is_new_once(use
             "--until",
             time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(time.time() + 10)),
         )
-        assert replayed(admin, post_url(first)).status == 404
-        until(lambda: "first" in replayed(admin, post_url(first)).text, 60)
+        assert replayed(admin, PHOTO).status == 404
+        until(lambda: "first" in replayed(admin, PHOTO).text, 60)
         world.post(anna, "second", 0)
         user.run("add", user.collection, "@gone")
         user.run("set", user.collection, "schedule.every=8s")
@@ -538,6 +542,7 @@ def test_a_real_client_harvests_the_listed_collections_and_their_deletion(user, 
         "verb=ListRecords&metadataPrefix=marc": "cannotDisseminateFormat",
         "verb=ListRecords&resumptionToken=1": "badResumptionToken",
         "verb=GetRecord&metadataPrefix=oai_dc&identifier=%00%22": "idDoesNotExist",
+        "verb=ListRecords&metadataPrefix=a b": "badArgument",
         "verb=ListSets": "noSetHierarchy",
     }.items():
         assert f'code="{code}"' in Person(desk).get(f"/oai?{query}").text
@@ -565,7 +570,200 @@ def test_a_translation_is_used_where_the_browser_asks_for_it(user, folder):
     starts = accumulate((len(text) + 1 for text in texts), initial=28 + 8 * len(texts))
     table = b"".join(struct.pack("<2I", len(text), start) for text, start in zip(texts, starts, strict=False))
     (messages := folder / ".serve/locale/da/LC_MESSAGES").mkdir(parents=True)
-    (messages / "django.mo").write_bytes(struct.pack("<7I", 0x950412DE, 0, 2, 28, 44, 0, 0) + table + b"\0".join([*texts, b""]))
+    (messages / "django.mo").write_bytes(
+        struct.pack("<7I", 0x950412DE, 0, 2, 28, 44, 0, 0) + table + b"\0".join([*texts, b""])
+    )
     with serving(user, folder) as desk:
-        pages = [Person(desk).session.get(f"{desk.url}/login", headers={"Accept-Language": each}).text for each in ("da", "de")]
+        pages = [
+            Person(desk).session.get(f"{desk.url}/login", headers={"Accept-Language": each}).text
+            for each in ("da", "de")
+        ]
     assert 'lang="da"' in pages[0] and "Gå til indholdet" in pages[0] and 'lang="en"' in pages[1]
+
+
+def test_replay_has_no_trace_of_a_call_or_a_view(user, world, desk):
+    post = world.post(world.person("bluesky", "anna.bsky.social"), "words", 100)
+    user.crawl("https://bsky.app/profile/anna.bsky.social")
+    urls = [record.url for record in user.records() if record.url.startswith("http") and "robots" not in record.url]
+    assert post and len(urls) > 3
+    for url in {*urls, *(url.partition("?")[0] for url in urls)}:
+        assert desk.admin.get(f"{desk.replay_url}/denmark/cdx", url=url, output="json").text.count("filename") == 0
+        assert desk.admin.get(f"{desk.replay_url}/denmark/id_/{url}").status == 404
+
+
+def test_a_collections_jobs_go_with_it_when_it_is_moved(user, harvested, desk, tmp_path):
+    desk.admin.job(desk.admin.job("/c/denmark/export", "Preview"), "Export")
+    preview = desk.admin.job("/c/denmark/orders", "Preview", what="@bo", kind="withdraw").url
+    (upload := next(user.collection.glob(".serve/jobs/*/input")) / "donor.warc.gz").write_bytes(b"junk")
+    assert upload.exists() and user.run("verify", desk.root) and user.run("verify", user.collection)
+    moved = user.collection.rename(tmp_path / "elsewhere")
+    (desk.root / "linked").symlink_to(moved)
+    assert desk.admin.get(preview.replace("/denmark/", "/linked/")).status == 404
+    assert "Export" in desk.admin.get("/c/linked/jobs").text
+    user.run("erase", moved, "@zelda", "--reason", "case 1", "--yes")
+    assert not list(tmp_path.rglob("*.csv"))
+
+
+def test_a_large_body_is_refused_before_it_is_taken_in(user, folder, desk):
+    with socket.create_connection(("127.0.0.1", desk.port), 5) as connection:
+        connection.sendall(b"POST /login?allowance=9 HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9000000\r\n\r\n")
+        assert b" 413 " in connection.recv(100)
+    desk.new_collection("denmark")
+    for name, content in (
+        ("a.gz", gzip.compress(b"x y\n" * 10**7)),
+        ("a.txt", b"x y\n" * 10**6 + b"\n"),
+        ("b.txt", b"x y\n" * 10**5),
+    ):
+        assert desk.admin.submit("/c/denmark/seeds/add", "Show how", files={"file": (name, content)}).status == 400
+
+
+def test_a_seed_is_erased_before_the_first_harvest(user, folder, desk):
+    desk.new_collection("denmark")
+    user.run("add", user.collection, "@zelda", "@bo")
+    assert "Erased" in order(desk.admin, "@zelda", "erase", "Erase for good", name="denmark").text
+    assert b"zelda" not in user.everything_stored() and "@bo" in desk.admin.get("/c/denmark/seeds").text
+
+
+def test_a_column_that_is_kept_of_pasted_seeds_stays_out_of_other_files(user, world, folder, desk):
+    for name in ("anna", "bo"):
+        world.post(world.person("x", name), name, 100)
+    user.crawl("Konto,Mail\nhttps://x.com/anna,PRIVATE")
+    read = desk.admin.submit(
+        "/c/denmark/seeds/add", "Show how", text="Konto\tMail\nhttps://x.com/bo\tpublic", metadata="Mail"
+    )
+    desk.admin.submit(read, "Add 1")
+    user.crawl(None)
+    assert {post["text"]: post["Mail"] for post in user.posts()} == {"anna": "", "bo": "public"}
+
+
+def test_a_second_import_waits_for_the_first_with_its_files(user, folder, desk):
+    desk.new_collection("denmark")
+    previews = [
+        desk.admin.job("/c/denmark/import", "Upload", files={"uploads": ("a.jsonl", lines(status(n, f"post{n}")))})
+        for n in (1, 2)
+    ]
+    first, second = (desk.admin.submit(each, "Import") for each in previews)
+    assert "is busy" in second.text
+    desk.admin.settled(first.url)
+    desk.admin.job(previews[1], "Import")
+    assert user.texts() == ["post1", "post2"] and not list(user.collection.rglob("a.jsonl"))
+
+
+def day(days_ago):
+    return time.strftime("%Y-%m-%d", time.gmtime(time.time() - days_ago * DAY))
+
+
+def marks_by_age(person, **query):
+    rows = person.get("/search", **query).root.xpath("//details/table/tbody/tr")
+    return [row[2].text_content() for row in reversed(rows)]
+
+
+@pytest.mark.parametrize("then", ["a stream", "a later start", "another seed", "no credentials"])
+def test_time_that_nobody_harvested_stays_marked_after_a_later_harvest(user, world, folder, desk, then):
+    anna = world.person("x", "anna")
+    for days in (20, 19, 15, 12, 10, 3, 1):
+        world.post(anna, f"day{days}", days * DAY)
+    user.crawl("@anna", "--until", day(14))
+    if then == "a stream":
+        user.run(*user.arguments(None, "--for", "2s", command="stream"), expect=None)
+    elif then == "a later start":
+        user.crawl("@anna", "--since", day(4), expect=None)
+    elif then == "another seed":
+        world.page("https://avis.example/", "news")
+        user.crawl("https://avis.example/", expect=None)
+    else:
+        user.env = dict.fromkeys(user.env)
+        user.crawl("@anna", expect=3)
+    desk.admin.settled("/")
+    for query in ({}, {"since": day(20), "to": day(0)}):
+        marks = marks_by_age(desk.admin, **query)
+        marks = marks if query or then != "a later start" else ["", *marks]  # that chart ends with yesterday's post
+        assert all(marks[6:14]) and not any(marks[16:20]), marks
+        assert bool(marks[2]) == (then != "a later start")
+
+
+def test_a_whole_harvest_leaves_no_mark_and_a_seed_that_was_never_asked_for_marks_all(user, world, folder, desk):
+    for platform, name in (("x", "anna"), ("bluesky", "bo.bsky.social"), ("mastodon", "cy@social.example")):
+        author = world.person(platform, name)
+        for days in (20, 9, 5):
+            world.post(author, "words", days * DAY)
+    seeds = "@anna\nhttps://bsky.app/profile/bo.bsky.social\n@cy@social.example"
+    user.crawl(seeds)
+    desk.admin.settled("/")
+    assert len(marks := marks_by_age(desk.admin)) == 21 and not any(marks[1:]), marks
+    user.env = dict.fromkeys(user.env)
+    user.crawl(f"{seeds}\n@dora", expect=3)
+    desk.admin.settled("/")
+    assert all(marks_by_age(desk.admin)) and "1 seed on x has never been harvested" in desk.admin.get("/search").text
+
+
+def test_a_preview_that_is_no_longer_true_is_made_again(user, harvested, world, desk):
+    admin = desk.admin
+    price = admin.job("/c/denmark/harvest", "price of a harvest")
+    user.run("set", user.collection, "budget.usd=5000")
+    assert "changed since this preview" in admin.get(price.url).text
+    again = admin.job(price, "Start the harvest")
+    assert "$5000" in again.text.replace(",", "") and len(list(user.collection.glob("harvests/*"))) == 1
+    user.run("add", user.collection, "@cy")
+    assert "Preview again" in admin.get(again.url).text
+    assert admin.submit(price, "Start the harvest").url.endswith("/jobs")
+    erasure = admin.job("/c/denmark/orders", "Preview", what="@zelda", kind="erase", reason="case 1")
+    world.post(harvested[0].author, "later", 0)
+    user.run("crawl", "-o", user.collection, *user.offline, expect=None)
+    again = admin.job(erasure, "Erase for good", name="denmark")
+    assert "Nothing has been changed yet" in again.text and "later" in admin.finds()
+    assert "Erased." in admin.job(again, "Erase for good", name="denmark").text
+    withdrawal = admin.job("/c/denmark/orders", "Preview", what="@bo", kind="withdraw")
+    user.run("set", user.collection, "budget.usd=7")
+    assert "Withdrew" in admin.job(withdrawal, "Withdraw").text
+
+
+def test_a_readers_export_lacks_the_seeds_columns_and_ends_with_an_audit(user, world, folder, desk):
+    world.post(world.person("x", "anna"), "words", 100)
+    (sheet := user.folder / "list.csv").write_text("Twitter,Remark\n@anna,INTERNAL\n")
+    user.run("crawl", sheet, "--metadata", "Remark", "-o", user.collection, "--contact", CONTACT, *user.offline)
+    user.run("set", user.collection, "about.readers_export=true")
+    reader = desk.person("rita", denmark=1)
+    for format in ("csv", "jsonl"):
+        link = reader.job("/c/denmark/export-result", "Export", format=format).link("Download denmark")
+        text = reader.get(link).text + reader.get(f"{link}.statement.json").text
+        assert "words" in text and "INTERNAL" not in text and "Remark" not in text
+    assert "INTERNAL" in user.run("export", user.collection).out
+    user.run("audit", user.collection, *user.offline, expect=None)
+    assert reader.get(link).status == 404
+
+
+def test_settings_that_would_not_do_what_they_seem_to_are_refused(user, folder, desk):
+    desk.new_collection("denmark")
+    before = (user.collection / "socialcrawl.toml").read_text()
+    for name, value, words in (
+        ("limits__posts", "5.000", "between thousands"),
+        ("budget__usd", "1.000", "between thousands"),
+        ("limits__since", "31-01-2026", "year first"),
+        ("schedule__every", "0d", "5m or more"),
+        ("scope__exclude", "@anna", "withdraw the account"),
+        ("scope__exclude", "https://x.com/gitte", "withdraw the account"),
+    ):
+        assert words in desk.admin.submit("/c/denmark/settings", "Save", **{name: value}).text
+    assert "write 7000 or 7" in user.run("set", user.collection, "limits.posts=7.000", expect=2).err
+    assert "without a break" in user.run("set", user.collection, "schedule.every=0d", expect=2).err
+    assert (user.collection / "socialcrawl.toml").read_text() == before
+    user.run("set", user.collection, "budget.usd=0.125", "scope.exclude=x.com,avis.example/private/")
+
+
+def test_pasted_rows_are_read_and_the_history_has_a_seeds_values(user, folder, desk):
+    desk.new_collection("denmark")
+    admin = desk.admin
+
+    def paste(text, button, **more):
+        return admin.submit(admin.submit("/c/denmark/seeds/add", "Show how", text=text, **more), button)
+
+    assert "2 added" in paste("Anna\thttps://x.com/anna\nBo\thttps://x.com/bo", "Add 2").text
+    paste("Twitter,Party\n@anna,Reds", "Add 1", metadata="Party")
+    page = paste("Twitter,party\n@anna,Greens", "Add 1", metadata="party")
+    assert "Greens" in page.text and "Reds" not in page.text
+    user.run("remove", user.collection, "@anna", "@bo")
+    history = admin.get("/c/denmark/history").text
+    assert "Party: Reds → https://x.com/anna, Party: Greens" in history
+    assert "x timeline anna (https://x.com/anna, Party: Greens)" in history
+    assert "no seeds yet" in admin.get("/").text

@@ -29,6 +29,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("-o", "--output", type=_PATH, help="Standard output unless given.")
 @click.option("--query", help="Only posts that match, as in `socialcrawl search`.")
 @click.option("--dry-run", is_flag=True, help="Only count the posts that are selected and left out.")
+@click.option("--for-reader", is_flag=True, hidden=True)  # what `serve` gives one
 @options.selection
 @options.store
 def export(

@@ -2,18 +2,19 @@
 
 import fcntl
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from socialcrawl.collection.folder import Collection
 
-DESK = ".serve"  # in the folder that is served
-WHOLE_SET = ".set"  # in the place of a collection's name
+DESK = ".serve"  # in the folder that is served, and in each collection that has had a job
 JOB_LOCK = "lock"
 
 
-def jobs_folder(root: Path, name: str) -> Path:
-    return root / DESK / "jobs" / name
+def jobs_folder(root: Path) -> Path:
+    """A collection's jobs are in its own folder, so that they go wherever that does."""
+    return root / DESK / "jobs"
 
 
 def digest_file(collection: Collection) -> Path:
@@ -22,6 +23,11 @@ def digest_file(collection: Collection) -> Path:
 
 def server_log(root: Path) -> Path:
     return root / DESK / "diagnostic.log"
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """But for uploads and exports, which are no part of a collection."""
+    return (path for path in folder.rglob("*") if DESK not in path.relative_to(folder).parts)
 
 
 def is_job_running(folder: Path) -> bool:
@@ -34,13 +40,12 @@ def is_job_running(folder: Path) -> bool:
 
 
 def remove_desk_files(collection: Collection) -> None:
-    """The output, uploads and exports of jobs that have ended, the digest, and the server's log."""
+    """The output, uploads and exports of its own and its set's jobs that have ended, the digest, and the server's log."""
     digest_file(collection).unlink(missing_ok=True)
     for root in (collection.root, collection.root.parent):
-        for name in (collection.root.name, WHOLE_SET):
-            for job in jobs_folder(root, name).glob("[!.]*"):
-                if not is_job_running(job):
-                    with suppress(FileNotFoundError):
-                        shutil.rmtree(job)
+        for job in jobs_folder(root).glob("[!.]*"):
+            if not is_job_running(job):
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(job)
         for log in server_log(root).parent.glob(f"{server_log(root).name}*"):
             log.unlink()

@@ -18,8 +18,9 @@ Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Short = Annotated[str, Meta(max_length=300)]
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # as much of Europe writes them
 _LIVE = re.compile(
-    r"limits\.(?!since).*|budget\.(total_)?usd|politeness\.(m.._delay|delay_factor)|scope\.exclude.*|seeds\.(files|metadata)"
+    r"limits\.(?!since).*|budget\.(total_)?usd|politeness\.(m.._delay|delay_factor)|scope\.exclude.*|seeds\.(files|own_metadata)"
 )
 
 
@@ -110,8 +111,14 @@ class Seeds(Struct):
     platform: str = ""
     columns: list[str] = []
     metadata: list[str] = []
+    own_metadata: list[str] = []  # columns that are kept of the collection's own list alone
     encoding: str = "utf-8"
     encodings: list[str] = []  # "ENCODING FILE", for the files that were added
+
+    @property
+    def kept_columns(self) -> list[str]:
+        named = set(map(str.lower, self.metadata))
+        return [*self.metadata, *(name for name in self.own_metadata if name.lower() not in named)]
 
     def encoding_of(self, file: str) -> str:
         own = (encoding for encoding, _, name in (each.partition(" ") for each in self.encodings) if name == file)
@@ -204,11 +211,15 @@ class Schema:
             nearest = difflib.get_close_matches(key, self.types, n=1, cutoff=0)[0]
             raise ValueError(f"unknown setting {key}; the nearest is {nearest}")
         try:
-            return msgspec.convert(value, self.types[key], strict=False)
+            checked = msgspec.convert(value, self.types[key], strict=False)
         except msgspec.ValidationError as error:
             choices = getattr(msgspec.inspect.type_info(self.types[key]), "values", None)
             cause = f"choose {' or '.join(choices)}" if choices else error
             raise ValueError(f"{key} cannot be {value!r}: {cause}") from None
+        is_count_or_money = isinstance(checked, int) or key.startswith("budget.")
+        if is_count_or_money and isinstance(value, str) and _THOUSANDS.fullmatch(value):
+            raise ValueError(f"{key} cannot be {value!r}: write {value.replace('.', '')} or {checked:g}")
+        return checked
 
     def assignment(self, text: str) -> tuple[str, Any]:
         """Read KEY=VALUE. The value `none` restores the default."""

@@ -63,6 +63,7 @@ class Selection:
     edited: bool = False
     only_deleted: bool = False
     skip_pages: bool = False  # the query is not looked for in linked pages
+    for_reader: bool = False  # without the seeds' columns, which are the curators' own
     earlier_versions: bool = False  # it is also looked for in what a post said before it was edited
 
     @property
@@ -105,7 +106,7 @@ class Selector:
         self.selection = selection
         self.counts: Counter[str] = Counter()  # written, and left out by cause
         self.seeds = {self._seed(text) for text in selection.seeds}
-        self.columns = list(opened.settings.get("seeds.metadata", []))
+        self.columns = [] if selection.for_reader else opened.plugins.settings.seeds.kept_columns
         self._where = {name.lower(): value.casefold() for name, value in selection.where.items()}
         self._since, self._until = (
             None if moment is None else times.iso(moment) for moment in (selection.since, selection.until)

@@ -94,7 +94,8 @@ class Committer:
             if item.last or (item.lease.queue, item.lease.epoch) in cycle.lost:
                 self._held.pop(item.lease.queue, None)
         for lease in returned:
-            self._held.pop(lease.queue, None)
+            if self._held.get(lease.queue) == lease.epoch:
+                del self._held[lease.queue]
         self._held |= {lease.queue: lease.epoch for lease in cycle.leases}
         session.retry_until_writable(self.archive.roll)
         if (

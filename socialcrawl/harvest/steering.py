@@ -35,8 +35,10 @@ class Steering:
         self._kind = harvest.kind if harvest else ""
         self.is_paused = False
         self._looked = self._settings_read = 0.0
+        self._settings_seen = _changed_at(self._collection.settings_file)
+        # A list from before the command was given has been read by it. A file's time may be a little coarse.
         seeds_at = _changed_at(self._collection.own_seeds)
-        self._seeds_read = seeds_at if seeds_at < options.given_at - 1 else 0  # or the run may have read an earlier one
+        self._seeds_read = seeds_at if seeds_at < options.given_at - 1 else 0
 
     def look(self) -> bool:
         """Gives whether what has been leased must be handed back, and be judged again."""
@@ -69,13 +71,15 @@ class Steering:
         values |= options.from_scrapy
         copies, _ = collection.inventory.read([collection.records / PREFIXES])
         own, now = values.get("scope.exclude") or [], self._session.plugins.settings.scope.exclude
-        # Those of the seed files. If they are not on record, no exclusion may end.
+        # The seed files' exclusions are added. If their record is lost, all that hold now are taken for those.
         if prefixes := json.loads(copies[0])["exclude"] if copies else [each for each in now if each not in own]:
             values["scope.exclude"] = [*own, *prefixes]
         return {key: value for key, value in values.items() if is_live(key) and value is not None}
 
     def _take_settings(self) -> bool:
-        if (changed_at := _changed_at(self._collection.settings_file)) in (0, self._settings_read):
+        seen_before, changed_at = self._settings_seen, _changed_at(self._collection.settings_file)
+        self._settings_seen = changed_at
+        if changed_at in (0, self._settings_read) or changed_at != seen_before:  # an editor may be half way through it
             return False
         self._settings_read, plugins = changed_at, self._session.plugins
         old, new = {key: value for key, value in plugins.values.items() if is_live(key)}, self._wanted_values()

@@ -1,6 +1,7 @@
 """Makes a collection, and changes its description and settings, outside a harvest or beside one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from socialcrawl.collection.plugin_set import configured, plugins_of
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import is_live
 from socialcrawl.harvest.inputs import check_contact
+from socialcrawl.seeds.line import SeedReader
+from socialcrawl.seeds.seedlist import NO_EXCLUSION
+from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 
 # `crawl` checks the files that these name, and copies some.
@@ -24,12 +28,23 @@ def current_plugins(collection: Collection, changes: Mapping[str, Any] = {}) -> 
         return configured(collection, plugins_of(collection, store), changes)
 
 
+def _names_an_account(prefix: str, plugins: Plugins) -> bool:
+    with suppress(ValueError):
+        return prefix.startswith("@") or ("/" in prefix and SeedReader(plugins).read(prefix)[0].kind == "timeline")
+    return False
+
+
 def _check(collection: Collection, changes: Mapping[str, Any]) -> None:
     for key in (key for key in _OF_CRAWL if changes.get(key) is not None):
         raise InputError(f"{key} names files, so give it to `socialcrawl crawl`")
     plugins = current_plugins(collection, changes)
     if any(key.startswith("scope.") for key in changes):
         plugins.set_up_all()
+    if (every := changes.get("schedule.every")) and not times.duration(every):
+        raise InputError(f"a schedule of {every} would harvest without a break. For no schedule, write none")
+    excluded = set(changes.get("scope.exclude") or ()) - set(collection.settings().get("scope.exclude", ()))
+    for prefix in (prefix for prefix in sorted(excluded) if _names_an_account(prefix, plugins)):
+        raise InputError(f"{prefix}: {NO_EXCLUSION}")
     if "contact" in changes:
         check_contact(plugins.settings.contact)
 
@@ -41,6 +56,7 @@ def create_collection(root: Path, settings: Mapping[str, Any]) -> Collection:
     _check(collection, settings)
     collection.create()
     collection.remember({})
+    collection.store().close()  # so that an order can be given before the first harvest
     collection.record("create")
     change_settings(collection, settings)
     return collection

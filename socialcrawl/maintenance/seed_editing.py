@@ -21,8 +21,9 @@ from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.util.errors import InputError
 
 MOST_SEEDS = 100_000
+_MOST_LINES, _MOST_REMARKS, _MOST_PREFIXES = 1_000_000, 20_000, 5000
 NAMED = 200  # in the record of one change. The next harvest's journal has all
-_READING = ("seeds.platform", "seeds.columns", "seeds.metadata", "seeds.encoding", "seeds.encodings")
+_OF_FILES = ("seeds.columns", "seeds.metadata", "seeds.encoding", "seeds.encodings")
 
 
 class ReadLine(Struct):
@@ -55,7 +56,7 @@ def read_files(
     collection: Collection, files: Sequence[str], options: Mapping[str, Any], has_all_columns: bool = True
 ) -> Reading:
     """`options` are the settings under `seeds.` that these files are read with. Those of other files do not apply."""
-    plugins = current_plugins(collection, dict.fromkeys(_READING[1:]) | dict(options))
+    plugins = current_plugins(collection, dict.fromkeys(_OF_FILES) | dict(options))
     reading = Reading(columns=plugins.settings.seeds.metadata)
 
     def note(file: str, cell: Cell, ref: Ref) -> None:
@@ -65,18 +66,29 @@ def read_files(
         line = Line(cell.text, cell.platform or plugins.settings.seeds.platform.lower(), cell.metadata or {})
         reading.seeds.append(ReadLine(f"{file}:{cell.line}", line, ref, platform.guess(ref) if platform else ""))
 
+    def remark(text: str) -> None:
+        if len(reading.remarks) == _MOST_REMARKS:
+            raise InputError(f"more than {_MOST_REMARKS:,} lines are bad or repeated; is this a seed list?")
+        reading.remarks.append(text)
+
     erased = Withdrawals(collection).erased
     try:
-        listed = SeedList(files, plugins, reading.remarks.append, has_all_columns, erased.has_ref, note)
+        listed = SeedList(files, plugins, remark, has_all_columns, erased.has_ref, note)
     except InputError as error:
         raise InputError("\n".join([*reading.remarks[:20], str(error)])) from None
     with closing(listed):
         reading.include, reading.exclude, reading.problems = listed.include, listed.exclude, listed.problems
+    if len(reading.include) + len(reading.exclude) > _MOST_PREFIXES:
+        raise InputError(f"more than {_MOST_PREFIXES:,} prefixes. Give so long a list to `socialcrawl crawl`")
     return reading
 
 
 def read_content(collection: Collection, name: str, content: bytes, options: Mapping[str, Any]) -> Reading:
     """Of a file that is not on disk. `name` has no slash."""
+    if content.startswith(b"\x1f\x8b"):
+        raise InputError(f"{name}: it is packed with gzip. Unpack it first")
+    if not content.startswith(b"PK") and max(map(content.count, (b"\n", b"\r"))) > _MOST_LINES:
+        raise InputError(f"{name}: more than {_MOST_LINES:,} lines. Give so long a list to `socialcrawl crawl`")
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, name)).write_bytes(content)
         try:
@@ -97,20 +109,28 @@ class _Edit:
         self.list = OwnList.read(collection.own_seeds)
         reader = SeedReader(self.plugins)
         self.lines: dict[Ref | str, Line] = {ref_of(reader, line) or line.text: line for line in self.list.lines}
+        self.before = {str(key): line for key, line in self.lines.items()}
         self.files = [file for file in self.plugins.settings.seeds.files if not is_own_list(file)]
         self.settings: dict[str, Any] = {}
         self.done: dict[str, list[str]] = {"added": [], "changed": [], "removed": []}
+
+    def values(self) -> list[dict[str, Any]]:
+        """What each seed's line was and is, so that a mistake can be undone."""
+        after = {str(key): line for key, line in self.lines.items()}
+        names = (name for names in self.done.values() for name in names[:NAMED])
+        return [{"seed": name, "old": self.before.get(name), "new": after.get(name)} for name in names]
 
     def add(self, reading: Reading) -> None:
         for seed in reading.seeds:
             if (old := self.lines.get(seed.ref)) is None:
                 self.lines[seed.ref] = seed.line
                 self.done["added"].append(str(seed.ref))
-            elif (metadata := old.metadata | seed.line.metadata) != old.metadata:
-                old.metadata = metadata
+            elif (metadata := _updated(old.metadata, seed.line.metadata)) != old.metadata:
+                self.lines[seed.ref] = Line(old.text, old.platform, metadata)
                 self.done["changed"].append(str(seed.ref))
-        self.list.columns = _joined(self.list.columns, reading.columns)
-        lists = {"scope.include": reading.include, "scope.exclude": reading.exclude, "seeds.metadata": reading.columns}
+        known = set(map(str.lower, self.plugins.settings.seeds.kept_columns))
+        columns = [name for name in reading.columns if name.lower() not in known]
+        lists = {"scope.include": reading.include, "scope.exclude": reading.exclude, "seeds.own_metadata": columns}
         for key, more in lists.items():
             if (joined := _joined(old_values := self.plugins.values.get(key, []), more)) != old_values:
                 self.settings[key] = joined
@@ -123,6 +143,12 @@ class _Edit:
                 elsewhere = f" If it is in {' or '.join(self.files)}, take it out there." if self.files else ""
                 raise InputError(f"nothing was changed: {name!r} is not in the collection's own list.{elsewhere}")
             self.done["removed"].append(str(key))
+
+
+def _updated(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
+    """A column is the same in any case."""
+    spellings = {name.lower(): name for name in old}
+    return old | {spellings.get(name.lower(), name): value for name, value in new.items()}
 
 
 def _joined(old: Sequence[str], new: Sequence[str]) -> list[str]:
@@ -141,11 +167,11 @@ def _editing(collection: Collection, note: str, say: Callable[[str], None]) -> I
             return
         old, named = collection.settings(), {name: seeds[:NAMED] for name, seeds in edit.done.items()}
         events = [("setting", {"key": key, "old": old.get(key), "new": new}) for key, new in edit.settings.items()]
-        events += [("seeds", named | {"counts": counts})] if any(counts.values()) else []
+        events += [("seeds", named | {"counts": counts, "seeds": edit.values()})] if any(counts.values()) else []
         collection.event_log.append_all((kind, details | {"note": note}) for kind, details in events)
         edit.list.lines = list(edit.lines.values())
         edit.list.write(collection.own_seeds)
-        # It stands last, so that a seed which another file has too does not go when it is removed here.
+        # A seed belongs to the first file that has it. With the own list last, `remove` cannot end another file's.
         collection.remember(edit.settings | {"seeds.files": [*edit.files, NAME]})
     say(f"Seeds: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count) or 'none added'}.")
     if changed := [key for key in edit.settings if key.startswith("scope.")]:
@@ -191,12 +217,12 @@ def take_over(collection: Collection, file: str, note: str, say: Callable[[str],
         if file not in edit.files:
             raise InputError(f"the collection does not read {file}")
         seeds = edit.plugins.settings.seeds
-        options = {key: edit.plugins.values.get(key) for key in _READING}
+        options = {key: edit.plugins.values.get(key) for key in _OF_FILES}
         reading = read_files(collection, [file], options, has_all_columns=False)
         if reading.problems:
             raise InputError("\n".join(["nothing was changed. Mend these lines first:", *reading.remarks[:20]]))
         edit.add(reading)
-        edit.list.columns = _joined(edit.list.columns, seeds.columns)
+        edit.list.columns = _joined(edit.list.columns, [*seeds.columns, *seeds.metadata])
         edit.files.remove(file)
         edit.settings["seeds.files"] = [*edit.files, NAME]
     say(f"{file} is no longer read.")

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from socialcrawl.collection import orders
+from socialcrawl.collection.desk_files import files_below
 from socialcrawl.collection.folder import Collection, read_settings
 from socialcrawl.collection.subjects import subject_name
 from socialcrawl.collection.withdrawals import Withdrawals
@@ -21,7 +22,7 @@ def verify_all(paths: Sequence[Path], against: Sequence[str]) -> Iterator[tuple[
     others = [path for path in paths if not _is_set(path)]
     for folder in filter(_is_set, paths):
         roots = Collection.roots_in(folder)
-        loose = (path for path in folder.rglob("*") if path.name.endswith((*ARCHIVES, ".cdx", ".cdxj")))
+        loose = (path for path in files_below(folder) if path.name.endswith((*ARCHIVES, ".cdx", ".cdxj")))
         has_more = any(set(roots).isdisjoint(path.parents) for path in loose)
         for root in roots:
             findings = _verify_member(root, against)

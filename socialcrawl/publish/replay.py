@@ -86,10 +86,10 @@ def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _link_warcs(collection: Collection, folder: Path, with_private: bool) -> None:
+def _link_warcs(collection: Collection, folder: Path, is_left_out: Callable[[str], bool]) -> None:
     """pywb can read only these."""
     for path in collection.warcs.at_hand():
-        if (with_private or not is_private(path.name)) and not (link := folder / path.name).exists():
+        if not is_left_out(path.name) and not (link := folder / path.name).exists():
             link.unlink(missing_ok=True)
             link.symlink_to(path.absolute())
 
@@ -107,8 +107,8 @@ def started(
     collection: Collection,
     route: str,
     command: list[str],
+    is_left_out: Callable[[str], bool],
     is_bare: bool = False,
-    with_private: bool = False,
     **streams: Any,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs `command` in a folder that is set up for pywb. If it `is_bare`, pages are shown without pywb's banner."""
@@ -125,7 +125,7 @@ def started(
         )
         if is_bare:
             (Path(folder) / "templates/frame_insert.html").write_text(_BARE_FRAME)
-        (link := partial(_link_warcs, collection, Path(folder) / "warcs", with_private))()
+        (link := partial(_link_warcs, collection, Path(folder) / "warcs", is_left_out))()
         with subprocess.Popen(command, cwd=folder, **streams) as server:
             threading.Thread(target=_keep_linking, args=(server, link), daemon=True).start()
             try:
@@ -140,7 +140,9 @@ def running(
     """If it `is_bare`, it also prints nothing."""
     command, output = [program, "--bind", "127.0.0.1", "--port", str(port)], subprocess.DEVNULL if is_bare else None
     streams: dict[str, Any] = {"stdout": output, "stderr": output, "preexec_fn": _ignore_ctrl_c}
-    return started(collection, collection.name, command, is_bare, with_private, **streams)
+    return started(
+        collection, collection.name, command, lambda name: is_private(name) and not with_private, is_bare, **streams
+    )
 
 
 def serve(collection: Collection, port: int, program: str, with_private: bool) -> int:

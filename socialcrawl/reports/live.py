@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from socialcrawl.collection import control
+from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.frontier.money import allowance, dollars
 from socialcrawl.frontier.robots import Pauses
@@ -57,7 +58,7 @@ def live_state(opened: OpenCollection) -> Live | None:
     }
     state, left = next((name for name, holds in signs.items() if holds), "running"), None
     if state == "running" and done and not harvest.streaming:
-        elapsed, pauses = time.time() - (collection.state / "lock").stat().st_mtime, Pauses(opened.plugins)
+        elapsed, pauses = _seconds_at_work(collection), Pauses(opened.plugins)
         slowest = (row.wait + (row.waiting - 1) * pauses.after(row.name, 0) for row in hosts[:_SHOWN])
         left = max(tally["queued"] * elapsed / done, 0, *slowest, *(row.wait for row in calls if not row.halted))
     budget = dollars(allowance(opened.plugins.settings.budget, harvest))
@@ -74,6 +75,18 @@ def live_state(opened: OpenCollection) -> Live | None:
         has_more,
         left,
     )
+
+
+def _seconds_at_work(collection: Collection) -> float:
+    """Of the command that is running, and is not paused now."""
+    began = (collection.state / "lock").stat().st_mtime
+    seconds, paused_at = time.time() - began, None
+    for event in (event for event in collection.events("pause", "resume") if event["at"] > began):
+        if event["event"] == "pause":
+            paused_at = paused_at or event["at"]
+        elif paused_at:
+            seconds, paused_at = seconds - (event["at"] - paused_at), None
+    return seconds
 
 
 def _rows(queues: list[Queue]) -> list[QueueRow]:

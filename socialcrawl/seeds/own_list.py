@@ -34,7 +34,7 @@ def is_own_list(file: str) -> bool:
 @dataclass
 class OwnList:
     lines: list[Line] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)  # that the settings name, and that its sheets have had
+    columns: list[str] = field(default_factory=list)  # that the settings name for files which it has taken over
 
     @classmethod
     def read(cls, path: Path) -> "OwnList":

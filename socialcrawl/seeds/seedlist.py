@@ -24,6 +24,9 @@ from socialcrawl.util.errors import InputError
 
 MAX_GAPS = 1000  # bad lines named in a harvest's record; all are printed
 _FILE = 1 << 40
+NO_EXCLUSION = (
+    "an exclusion keeps out pages and files, and no account's posts. Remove the seed, or withdraw the account"
+)
 ERASED = "what it names has been erased, and is not harvested"
 
 
@@ -123,6 +126,8 @@ class SeedList:
 
     def _add_prefix(self, text: str) -> None:
         prefix = text[1:].strip()
+        if text[0] == "-" and prefix.startswith("@"):
+            raise ValueError(f"write {prefix} to harvest it. If the dash is no bullet: {NO_EXCLUSION}")
         if text.startswith("- "):
             raise ValueError(f"a bullet or an exclusion? Write {prefix} to harvest it, or -{prefix} to exclude it")
         if not prefix or " " in prefix or not any(map(str.isalpha, prefix)) or urls.surt_prefix(prefix) is None:

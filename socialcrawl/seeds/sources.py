@@ -82,10 +82,17 @@ def _read(file: str, source: Any, tables: TableReader, codec: str) -> Iterator[C
         yield from json_cells(file, _joined(file, chain(head, lines)), tables)
         return
     delimiter = _delimiter(head)
+    is_table = is_table or (delimiter == "\t" and _are_copied_rows(head))
     if is_table or (delimiter and tables.has_header(_sample_rows(file, head, delimiter))):
         yield from tables.cells(_csv_rows(file, chain(head, lines), delimiter or "\t"))
     else:
         yield from text_cells(chain(head, lines))
+
+
+def _are_copied_rows(lines: list[str]) -> bool:
+    """Most have a tab between two cells. In Heritrix's seed lists a tab leads only to a comment."""
+    lines = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    return 2 * sum(bool(re.match(r"[^#]*?[^\s#] *\t\s*[^\s#]", line[:2000])) for line in lines) > len(lines)
 
 
 def _joined(file: str, lines: Iterable[str]) -> str:

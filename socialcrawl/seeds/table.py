@@ -22,6 +22,7 @@ class TableReader:
         self._profile_urls = profile_urls
         self._chosen = {name.lower() for name in settings.columns}
         self._kept = {name.lower(): name for name in settings.metadata}
+        self._own = {name.lower(): name for name in settings.kept_columns}
         self._unmet = {*self._chosen, *self._kept}
         self._headings: list[str] = []
 
@@ -47,7 +48,7 @@ class TableReader:
     def own_cells(self, listed: OwnList) -> Iterator[Cell]:
         self._unmet -= set(map(str.lower, listed.columns))
         for cell in listed.cells():
-            named = ((self._kept.get(name.lower()), value) for name, value in (cell.metadata or {}).items())
+            named = ((self._own.get(name.lower()), value) for name, value in (cell.metadata or {}).items())
             cell.metadata = {name: value for name, value in named if name}
             yield cell
 

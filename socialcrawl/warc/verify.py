@@ -12,6 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from socialcrawl.collection.custody import Custody
+from socialcrawl.collection.desk_files import files_below
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.cdx import bare, index_files, read_index
@@ -161,7 +162,7 @@ def verify(paths: Sequence[Path], against: Sequence[str] = (), access_copies: Co
     roots = [path for path in paths if (path / "socialcrawl.toml").is_file() or (path / "records/journal").is_dir()]
     for path in paths:
         if path.is_dir():
-            files += sorted(found for found in path.rglob("*") if found.name.endswith(ARCHIVES) and found.is_file())
+            files += sorted(found for found in files_below(path) if found.name.endswith(ARCHIVES) and found.is_file())
             indexes += index_files(path / "indexes") or [*index_files(path), *index_files(path / "cdx")]
             indexes += (*index_files(path / "withheld"), *index_files(path / "withheld/new")) if path in roots else ()
             checksums |= recorded_checksums(path)

@@ -48,7 +48,7 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
         yield Alert("", _("Its harvest is paused."), harvest)
     yield from _failed_job(served)
     if not served.is_harvested:
-        if settings.seeds.files:
+        if served.has_seeds:
             yield Alert("", _("It has seeds, but has not been harvested yet."), harvest)
         else:
             yield Alert("", _("It has no seeds yet."), served.url("add-seeds"))
@@ -70,7 +70,12 @@ def _failed_job(served: ServedCollection) -> Iterator[Alert]:
     job = next((job for job in islice(jobs_of(served), 20) if job.kind in _UNWATCHED and not job.then), None)
     harvests = served.digest.harvests if served.digest else []
     if job and not (harvests and harvests[0].started > job.started + 60 and harvests[0].status != "unfinished"):
-        has_not_run = job.kind == "schedule" and job.state == "attention" and "Harvest 2" not in job.text()[0]
+        has_not_run = (
+            job.kind == "schedule"
+            and job.state == "attention"
+            and (due := served.next_harvest) is not None
+            and due < job.started
+        )
         if job.state in ("failed", "cut") or has_not_run:
             text = (
                 _("Its schedule could not be kept.") if job.kind == "schedule" else _("Its latest job did not finish.")

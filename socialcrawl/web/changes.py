@@ -14,7 +14,7 @@ from socialcrawl.seeds.own_list import is_own_list
 from socialcrawl.store.changes import journal_file
 from socialcrawl.web.digest import Change
 
-_SHOWN = ("key", "old", "new", "added", "changed", "removed", "counts", "job")
+_SHOWN = ("key", "old", "new", "added", "changed", "removed", "counts", "seeds", "job")
 _KINDS = ("create", "seeds", "setting", "job", "pause", "resume", "stop", "acknowledge", "reopen", "export")
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 
-from socialcrawl.web.digest import Span
-from socialcrawl.web.missing import BEFORE, SINCE, bounds, cause_title
+from socialcrawl.web.digest import BEFORE, SINCE, Span
+from socialcrawl.web.missing import bounds, cause_title
 
 HOUR, DAY = 3600, 86400
 HOURLY_BELOW = 3 * DAY

@@ -19,6 +19,8 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.store import SQLITE
 
 FORMAT = 1
+# The causes of spans that no gap has.
+BEFORE, SINCE, UNHARVESTED, REMOVED = "before the start", "not yet harvested", "unharvested", "seed removed"
 
 
 class Span(Struct, array_like=True, frozen=True):
@@ -69,6 +71,7 @@ class Digest(Struct):
     state: str  # of the collection, when the work on this began
     time: float
     format: int = FORMAT
+    orders: str = ""  # as they stood then
     error: str = ""
     posts: int = 0
     seed_states: dict[str, int] = {}
@@ -82,6 +85,7 @@ class Digest(Struct):
     lost: dict[str, int] = {}  # gaps that lie in no time, by what they lack: posts, media, links or minor
     covered_from: float | None = None
     covered_until: float | None = None
+    never_harvested: dict[str, int] = {}  # seeds, by platform
     is_imported: bool = False  # in part or whole
     is_unfinished: bool = False
     unknowable: list[str] = []
@@ -113,6 +117,10 @@ def stamps(*paths: Path) -> list[tuple[int, int, int] | None]:
 def order_files(collection: Collection) -> list[Path]:
     logs = collection.event_log, set_log(collection.root.parent)
     return [path for log in logs for path in (log.path, log.check_file)]
+
+
+def orders_mark(withdrawals: Withdrawals) -> str:
+    return f"{withdrawals.orders} {len(withdrawals.erased.events)}"
 
 
 def state_of(collection: Collection, withdrawals: Withdrawals) -> str:

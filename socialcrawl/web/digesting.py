@@ -30,7 +30,8 @@ from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import replacing
 from socialcrawl.web.changes import journal_changes
-from socialcrawl.web.digest import FORMAT, Digest, HarvestRow, SeedQuality, Span, state_of
+from socialcrawl.web.coverage import Coverage
+from socialcrawl.web.digest import FORMAT, Digest, HarvestRow, SeedQuality, Span, orders_mark, state_of
 
 Tables = dict[str, Iterable[tuple[str, str, object]]]  # each row's group, its words, and itself
 _HARVESTS = 20
@@ -82,12 +83,7 @@ def _add_harvests(digest: Digest, opened: OpenCollection, harvests: list[Harvest
     digest.spent = spent_in_all(opened.plugins.settings.budget.unbilled_usd, harvests[0])
     digest.is_unfinished = not harvests[0].finished
     digest.is_imported = any(each.kind == "import" for each in harvests)
-    crawls = [each for each in harvests if each.kind == "crawl"]
-    streams = [each for each in harvests if each.kind == "stream"]
-    ends = [min(each.started, each.until or each.started) for each in crawls if each.finished]
-    starts = [*(each.since or 0 for each in crawls), *(each.started for each in streams)]
-    digest.covered_until = max([*ends, *(each.finished or each.started for each in streams)], default=None)
-    digest.covered_from = min(starts, default=0) or None
+    Coverage(opened, harvests).add_to(digest)
 
 
 def _fill(digest: Digest, opened: OpenCollection) -> Tables:
@@ -139,7 +135,7 @@ def _write(collection: Collection, digest: Digest, tables: Tables) -> None:
 def make_digest(root: Path) -> None:
     collection = Collection(root)
     before = Withdrawals(collection)
-    digest = Digest(state_of(collection, before), time.time())
+    digest = Digest(state_of(collection, before), time.time(), orders=orders_mark(before))
     try:
         with open_collection(root) as opened:
             _write(collection, digest, _fill(digest, opened))

@@ -12,10 +12,10 @@ from django.conf import settings
 from django.core.management import call_command
 
 from socialcrawl.util.files import replacing
+from socialcrawl.web import sizes
 from socialcrawl.web.served import ServedSet
 
 MAIL_PASSWORD = "SOCIALCRAWL_MAIL_PASSWORD"
-FORM_BYTES = 20 << 20
 
 
 def _secret(path: Path) -> str:
@@ -48,7 +48,7 @@ def _security(served: ServedSet) -> dict[str, Any]:
             {"NAME": f"django.contrib.{checks}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
             {"NAME": f"django.contrib.{checks}.CommonPasswordValidator"},
         ],
-        "DATA_UPLOAD_MAX_MEMORY_SIZE": FORM_BYTES,
+        "DATA_UPLOAD_MAX_MEMORY_SIZE": sizes.SEEDS,
         "DATA_UPLOAD_MAX_NUMBER_FILES": 100,
     }
 

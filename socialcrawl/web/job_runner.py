@@ -13,9 +13,8 @@ def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets it too, and its end is waited for
     command = [sys.executable, "-P", "-m", "socialcrawl", *arguments]
     status = subprocess.run(command, pass_fds=[lock], check=False).returncode
-    if not (
-        is_preview and status in (0, 3)
-    ):  # a donor's download holds private messages, and an order names its subject
+    # A donor's download holds private messages, and an order names its subject.
+    if not (is_preview and status in (0, 3)):
         shutil.rmtree(folder / INPUT, ignore_errors=True)
     (folder / STATUS).write_text(str(status))
 

@@ -1,6 +1,7 @@
 """A job is one command of the command line, in a process that outlives the server. Its folder tells how it stands."""
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -12,14 +13,17 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
+from django.utils.translation import gettext as _
 from msgspec import Struct
 
-from socialcrawl.collection.desk_files import JOB_LOCK, WHOLE_SET, is_job_running, jobs_folder
+from socialcrawl.collection.desk_files import DESK, JOB_LOCK, is_job_running, jobs_folder
 from socialcrawl.schema.journal import OPERATOR, operator
 from socialcrawl.util import times
+from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import write_json
 from socialcrawl.web.job_runner import INPUT, STATUS
 from socialcrawl.web.served import ServedCollection, served_set
@@ -33,16 +37,20 @@ _TAIL = 40_000  # bytes of output that a page shows
 _DAY = 24 * 3600
 _KEPT_INPUT, _KEPT_EXPORT, _KEPT_JOB = _DAY, 7 * _DAY, 30 * _DAY
 _KEPT_JOBS = 200  # of a collection
+_ALONE = ("crawl", "stream", "import", "patch")  # kinds that need the collection to themselves
+_NEVER_HELD_UP = ("withdraw", "embargo")  # they bind whatever is held, now or later
+_confirming = threading.Lock()
 
 
 class Job(Struct):
-    owner: str  # a collection's name, or WHOLE_SET
+    root: str  # of its collection, or of the set
     kind: str
     arguments: list[str]
     then: list[str] = []  # if it is a preview: the arguments of the job that it is for
     result: str = ""  # the file that it writes
-    identity: str = ""  # of its collection
     orders: str = ""  # that its collection had when it began
+    harvest: str = ""  # the latest one then
+    basis: str = ""  # if it is a preview: a digest of all that it rests on
     again: str = ""  # the page of the form that it came from
     form: dict[str, str] = {}  # what was typed there, for as long as it is a preview
     is_readers: bool = False  # an export that a reader may have
@@ -53,7 +61,7 @@ class Job(Struct):
 
     @property
     def folder(self) -> Path:
-        return jobs_folder(served_set().root, self.owner) / self.id
+        return jobs_folder(Path(self.root)) / self.id
 
     @property
     def input(self) -> Path:
@@ -99,13 +107,33 @@ class Job(Struct):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
+def _root_of(served: ServedCollection | None) -> Path:
+    return served.collection.root if served else served_set().root
+
+
+def offline() -> list[str]:
+    """For the commands that fetch."""
+    return [f"--connect-to={rule}" for rule in served_set().connect_to]
+
+
+def _basis(served: ServedCollection | None) -> str:
+    each_basis = [each.basis for each in ([served] if served else served_set().collections.values())]
+    return hashlib.sha256(repr(each_basis).encode()).hexdigest()
+
+
+def is_stale(preview: Job, served: ServedCollection | None) -> bool:
+    """It may no longer show what confirming it would do."""
+    return bool(preview.basis) and preview.basis != _basis(served)
+
+
 def new_job(served: ServedCollection | None, kind: str, arguments: Sequence[str], then: Sequence[str] = ()) -> Job:
     """With an empty folder for its input. Without a collection it is for the whole set."""
-    job = Job(served.name if served else WHOLE_SET, kind, list(arguments), list(then), user=operator())
+    job = Job(str(_root_of(served)), kind, list(arguments), list(then), user=operator())
     job.started = time.time()
     job.id = f"{times.digits17(job.started)}-{uuid.uuid4().hex[:8]}"
-    if served:
-        job.identity, job.orders = served.identity, served.orders
+    job.orders, job.harvest = (served.orders, served.latest_harvest) if served else ("", "")
+    job.basis = _basis(served) if then and kind not in _NEVER_HELD_UP else ""
+    (_root_of(served) / DESK).mkdir(mode=0o700, exist_ok=True)
     job.input.mkdir(parents=True)
     return job
 
@@ -145,46 +173,64 @@ def start(job: Job, served: ServedCollection | None) -> Job:
 
 
 def carry_out(preview: Job, served: ServedCollection | None) -> Job:
-    """Raises FileNotFoundError if that has been done already."""
-    job = new_job(served, preview.kind, preview.then)
-    try:
+    """A stale one is only made anew. Raises FileNotFoundError if that has been done already."""
+    with _confirming:
+        if not preview.input.exists():
+            raise FileNotFoundError
+        if is_stale(preview, served):
+            job = new_job(served, preview.kind, preview.arguments, preview.then)
+            job.form = preview.form
+        elif preview.kind in _ALONE and served and _is_busy(served, preview.kind):
+            raise InputError(_("The collection is busy. The preview is kept, so try again when it is done."))
+        else:
+            job = new_job(served, preview.kind, preview.then)
+        job.result, job.again = preview.result, preview.again
         preview.input.replace(job.input)
-    except FileNotFoundError:
-        job.remove()
-        raise
-    job.result = preview.result
-    preview.remove()
-    return start(job, served)
+        preview.remove()
+        return start(job, served)
 
 
-def find_job(owner: str, id: str) -> Job | None:
+def _is_busy(served: ServedCollection, kind: str) -> bool:
+    """A job holds the collection's lock only once its command has started. A stream may make way for a crawl."""
+    jobs = (job.kind for job in islice(jobs_of(served), 50) if job.kind in _ALONE and not job.then and job.is_running)
+    return any(other and (kind, other) != ("crawl", "stream") for other in (served.running, *jobs))
+
+
+def find_job(served: ServedCollection | None, id: str) -> Job | None:
+    root = _root_of(served)
     with suppress(OSError, ValueError):
         if _ID.fullmatch(id):
-            job = msgspec.json.decode((jobs_folder(served_set().root, owner) / id / "job.json").read_bytes(), type=Job)
-            return job if job.format == FORMAT else None
+            job = msgspec.json.decode((jobs_folder(root) / id / "job.json").read_bytes(), type=Job)
+            # A preview from before its folder was moved or copied would be carried out in the old place.
+            if job.format == FORMAT and (job.root == str(root) or not job.then):
+                return msgspec.structs.replace(job, root=str(root))
     return None
+
+
+def _folders(served: ServedCollection | None) -> list[Path]:
+    return sorted(jobs_folder(_root_of(served)).glob("[0-9]" * 17 + "-*"), reverse=True)
 
 
 def jobs_of(served: ServedCollection | None) -> Iterator[Job]:
     """The latest first."""
-    owner, identity = (served.name, served.identity) if served else (WHOLE_SET, "")
-    ids = sorted((path.name for path in jobs_folder(served_set().root, owner).glob("[!.]*")), reverse=True)
-    return (job for id in ids if (job := find_job(owner, id)) and job.identity == identity)
+    return filter(None, (find_job(served, folder.name) for folder in _folders(served)))
 
 
 def is_outdated(export: Job, served: ServedCollection) -> bool:
-    """An order has come since, so it may hold what is withdrawn."""
-    return export.orders != served.orders
+    """An order has come since, or for a reader's export a harvest or an audit, which may have found posts deleted."""
+    return export.orders != served.orders or (export.is_readers and export.harvest != served.latest_harvest)
 
 
-def tidy(served: ServedCollection | None) -> None:
-    for number, job in enumerate(jobs_of(served)):
-        if job.is_running:
+def tidy(served: ServedCollection | None, erased_at: float) -> None:
+    """A job from before the latest erasure was running then, or the erasure would have removed it."""
+    for number, folder in enumerate(_folders(served)):
+        if is_job_running(folder):
             continue
-        age = time.time() - job.started
-        if age > (_KEPT_INPUT if job.then else _KEPT_JOB) or number >= _KEPT_JOBS:
-            job.remove()
-        elif not job.then:
+        job, age = find_job(served, folder.name), time.time() - times.seconds(times.from_digits(folder.name))
+        is_over = age > _KEPT_JOB or number >= _KEPT_JOBS if job and not job.then else age > _KEPT_INPUT
+        if is_over or (job and job.started < erased_at and (job.then or job.kind != "erase")):
+            shutil.rmtree(folder, ignore_errors=True)
+        elif job and not job.then:
             shutil.rmtree(job.input, ignore_errors=True)
-            if served and job.result and (age > _KEPT_EXPORT or is_outdated(job, served)):
-                (job.folder / job.result).unlink(missing_ok=True)
+            if served and job.result and (age > (_DAY if job.is_readers else _KEPT_EXPORT) or is_outdated(job, served)):
+                (folder / job.result).unlink(missing_ok=True)

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
-from django.urls import Resolver404, resolve
 from django.utils.translation import gettext as _
 
 from socialcrawl.schema.journal import acting_user
@@ -16,6 +14,7 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web import access, replay
 from socialcrawl.web.models import Role
 from socialcrawl.web.served import ServedCollection, Unavailable, served_set
+from socialcrawl.web.sizes import limit_of
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 _POLICY = (
@@ -48,7 +47,7 @@ class Desk:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if int(request.META.get("CONTENT_LENGTH") or 0) > (limit := _size_limit(request)):
+        if int(request.META.get("CONTENT_LENGTH") or 0) > (limit := limit_of(request.META["QUERY_STRING"])):
             text = _("It may be %(size)s MB at most. The command line takes larger files.") % {"size": limit >> 20}
             return notice(request, 413, _("That is too large"), text)
         token = acting_user.set(request.user.get_username())
@@ -74,14 +73,3 @@ def explained(request: HttpRequest, error: Exception, served: ServedCollection |
     if isinstance(error, Unavailable) or is_curator or access.user_of(request).is_superuser:
         return redacted(str(error))
     return _("The collection cannot be read just now. Its curators can see why.")
-
-
-def _size_limit(request: HttpRequest) -> int:
-    """Before the form is read."""
-    try:
-        is_import = resolve(request.path_info).url_name == "import"
-    except Resolver404:
-        is_import = False
-    if is_import and any(role >= Role.CURATOR for role in access.roles(request).values()):
-        return served_set().config.upload_mb << 20
-    return int(settings.DATA_UPLOAD_MAX_MEMORY_SIZE) if request.user.is_authenticated else 1 << 20

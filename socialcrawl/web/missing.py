@@ -9,14 +9,17 @@ from django.utils.translation import ngettext
 
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util import times
-from socialcrawl.web.digest import Digest, Span
+from socialcrawl.web.digest import BEFORE, REMOVED, SINCE, UNHARVESTED, Digest, Span
 from socialcrawl.web.served import ServedCollection
-
-BEFORE, SINCE = "before the start", "not yet harvested"
 
 
 def cause_title(cause: str) -> str:
-    own = {BEFORE: _("Before the harvests' start date"), SINCE: _("Not harvested yet")}
+    own = {
+        BEFORE: _("Before the harvests' start date"),
+        SINCE: _("Not harvested yet"),
+        UNHARVESTED: _("Seeds not harvested"),
+        REMOVED: _("Seeds removed"),
+    }
     return own.get(cause) or CAUSES[cause].title
 
 
@@ -55,6 +58,10 @@ def _span_lines(spans: Iterable[Span]) -> Iterator[str]:
             yield _("Nothing has been harvested since %(start)s UTC.") % values
         elif cause == BEFORE:
             yield _("Posts from before %(end)s UTC were not asked for.") % values
+        elif cause == UNHARVESTED:
+            yield _("Between %(start)s and %(end)s there are times for which seeds were not harvested.") % values
+        elif cause == REMOVED:
+            yield _("Seeds have been removed. Their posts stop at %(start)s UTC, or later.") % values
         else:
             yield (
                 ngettext(
@@ -67,6 +74,13 @@ def _span_lines(spans: Iterable[Span]) -> Iterator[str]:
 
 
 def _other_lines(digest: Digest) -> Iterator[str]:
+    for platform, seeds in digest.never_harvested.items():
+        text = ngettext(
+            "%(count)s seed on %(platform)s has never been harvested.",
+            "%(count)s seeds on %(platform)s have never been harvested.",
+            seeds,
+        )
+        yield text % {"count": f"{seeds:,}", "platform": platform}
     if count := digest.lost.get("posts"):
         text = ngettext(
             "%s gap in seeds or threads may cost posts of any time.",

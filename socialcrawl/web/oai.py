@@ -35,6 +35,7 @@ _VERBS: dict[str, tuple[set[str], set[str]]] = {
     "ListRecords": _LISTING,
 }
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SPEC = re.compile(r"[\w.!~*'()-]+(:[\w.!~*'()-]+)*", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\dZ)?", re.ASCII)
 E = ElementMaker(namespace=_OAI, nsmap={None: _OAI, "xsi": _XSI})
 _updating = threading.Lock()
@@ -112,6 +113,8 @@ def _checked(query: QueryDict) -> dict[str, str]:
     if not (is_whole and given <= needed | optional) or any(len(query.getlist(name)) > 1 for name in given):
         raise Refusal("badArgument", "An argument is missing, repeated, or not one of this verb's.")
     arguments = {name: _NOT_XML.sub("", query.getlist(name)[0]) for name in query}
+    if not all(_SPEC.fullmatch(arguments[name]) for name in ("metadataPrefix", "set") if name in arguments):
+        raise Refusal("badArgument", "That is no name of a format or a set.")
     dates = [arguments[name] for name in ("from", "until") if name in arguments]
     if not all(map(_is_date, dates)) or len(set(map(len, dates))) > 1 or dates != sorted(dates):
         raise Refusal("badArgument", "from and until must be in order, and both days or both seconds in UTC.")

@@ -29,7 +29,7 @@ from socialcrawl.web.served import ServedCollection, Unavailable, served_set
 
 ENTRANCE = "/enter"
 _TICKET_LIFE = 60  # seconds
-# One URL's captures, and never a listing: the index also has the lines of API calls, which name bystanders.
+# One URL's captures, and never a listing.
 _CAPTURE = re.compile(r"(?:(?:\d{0,14}(?:[a-z]{2}_)?|\*)/)?(?:https?:|//)[^\0]*(?<!\*)(?<!%2[aA])")
 _PASSED_ON = ("Accept", "Content-Type", "Range", "Referer", "X-Requested-With")
 _HELD_BACK = ("set-cookie", "cache-control", "clear-site-data", "access-control-allow-origin", "date", "server")
@@ -102,7 +102,9 @@ def answer(request: HttpRequest) -> HttpResponseBase:
     try:
         if not is_static:
             check_gate(served)
-        return _pass_on(request, pywbs.pywb_for(served), path)
+        return _pass_on(
+            request, pywbs.pywb_for(served), path + ("&allowFuzzy=false" if rest.startswith("cdx?") else "")
+        )
     except (SocialcrawlError, OSError, HTTPException) as error:
         return _text(503, str(error) if isinstance(error, Unavailable) else _("Replay is not available just now."))
 

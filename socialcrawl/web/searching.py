@@ -64,7 +64,7 @@ def _part(served: ServedCollection, selection: Selection, limit: int, offset: in
     if selection.is_partial or offset:
         results = search(selector, database, limit, offset, FACETS, DAY)
     else:  # the dearest counts, and those most asked for
-        state = served.index_state, opened.withdrawals
+        state = served.index_state, opened.withdrawals, opened.views_deleted
         results = served.kept("all posts", state, lambda: search(selector, database, 0, 0, FACETS, DAY))
         results = replace(results, posts=newest(selector, database, limit)[1] if limit else [])
     return _Part(served, opened, database, selector, results)
@@ -91,10 +91,14 @@ def _chart(found: Found, parts: list[_Part], selection: Selection) -> None:
     found.undated = found.count - periods.total()
     if not periods:
         return
-    if (selection.until or max(periods) + DAY) - (selection.since or min(periods)) <= HOURLY_BELOW:
+    until = selection.until
+    if not selection.is_partial:  # an outage may have lasted until the latest harvest
+        ends = [served.digest.covered_until or 0 for served in found.counts if served.digest]
+        until = max(ends) if max(ends, default=0) > max(periods) + DAY else None
+    if (until or max(periods) + DAY) - (selection.since or min(periods)) <= HOURLY_BELOW:
         periods, step = total(lambda part: posts_by_period(part.selector, part.database, HOUR)), HOUR
     spans = [span for served in found.counts for span in spans_of(served)]
-    found.chart = chart_of(periods, step, spans, selection.since, selection.until)
+    found.chart = chart_of(periods, step, spans, selection.since, until)
 
 
 def _cards(parts: list[_Part], skipped: int) -> list[tuple[ServedCollection, Card]]:

@@ -24,10 +24,12 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import About
 from socialcrawl.maintenance.curating import current_plugins
+from socialcrawl.maintenance.schedule import due_at
+from socialcrawl.seeds.own_list import OwnList, is_own_list
 from socialcrawl.store import SQLITE
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.config import Config
-from socialcrawl.web.digest import Digest, order_files, read_digest, stamps, state_of
+from socialcrawl.web.digest import Digest, order_files, orders_mark, read_digest, stamps, state_of
 
 T = TypeVar("T")
 
@@ -92,8 +94,21 @@ class ServedCollection:
     @property
     def orders(self) -> str:
         """It changes with each order, and when an embargo ends."""
-        withdrawals = self.withdrawals
-        return f"{withdrawals.orders} {len(withdrawals.erased.events)}"
+        return orders_mark(self.withdrawals)
+
+    @property
+    def erased_at(self) -> float:
+        return max((float(event["at"]) for event in self.withdrawals.erased.events), default=0)
+
+    @property
+    def own_seeds(self) -> OwnList:
+        path = self.collection.own_seeds
+        return self.kept("own seeds", stamps(path), lambda: OwnList.read(path))
+
+    @property
+    def are_ties_current(self) -> bool:
+        """Until the catalog has heard of an order, a tie may rest on a withdrawn post."""
+        return self.digest is not None and self.digest.orders == self.orders
 
     @property
     def running(self) -> str:
@@ -101,7 +116,7 @@ class ServedCollection:
 
     @property
     def is_harvested(self) -> bool:
-        return (self.collection.state / SQLITE).exists() or has_harvested(self.collection)
+        return has_harvested(self.collection)
 
     @property
     def state(self) -> str:
@@ -120,6 +135,20 @@ class ServedCollection:
     @property
     def latest_harvest(self) -> str:
         return max((path.name for path in self.collection.harvests.glob("[0-9]*")), default="")
+
+    @property
+    def basis(self) -> object:
+        """What a preview rests on: the settings, the seeds, the orders and the harvests."""
+        with suppress(SocialcrawlError):
+            settings, root = self.collection.settings(), self.collection.root
+            seeds = stamps(*(root / file for file in settings.get("seeds.files", ())))
+            finished = stamps(self.collection.harvest_record(self.latest_harvest))
+            return sorted(settings.items()), seeds, self.orders, self.latest_harvest, finished
+        return None
+
+    @property
+    def has_seeds(self) -> bool:
+        return any(not is_own_list(file) or self.own_seeds.lines for file in self.plugins.settings.seeds.files)
 
     @property
     def lacks_catalog(self) -> bool:
@@ -154,6 +183,18 @@ class ServedCollection:
             opened.settings, opened.plugins = self.kept("opened", (state, self.running), checked)
             opened.withdrawals = self.withdrawals
             yield opened
+
+    @property
+    def next_harvest(self) -> float | None:
+        """By its schedule."""
+        if not ((every := self.plugins.settings.schedule.every) and self.is_harvested):
+            return None
+
+        def work_out() -> float:
+            with self.opened() as opened:
+                return due_at(opened, every)
+
+        return self.kept("due", (every, self.state, self.running), work_out)
 
     @property
     def index_state(self) -> object:

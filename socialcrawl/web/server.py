@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.handlers.wsgi import WSGIHandler
@@ -21,8 +22,9 @@ from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.util.signs import try_lock
 from socialcrawl.util.terminal import say
 from socialcrawl.web.config import load_config
-from socialcrawl.web.django_setup import FORM_BYTES, set_up_django
+from socialcrawl.web.django_setup import set_up_django
 from socialcrawl.web.served import ServedSet
+from socialcrawl.web.sizes import LimitedChannel
 
 _THREADS = 8
 
@@ -74,7 +76,7 @@ def _run(served: ServedSet, host: str, port: int) -> None:
     from socialcrawl.web.watcher import watcher
 
     try:
-        server = create_server(
+        server: Any = create_server(
             WSGIHandler(),
             host="127.0.0.1" if host == "localhost" else host,
             port=port,
@@ -82,11 +84,11 @@ def _run(served: ServedSet, host: str, port: int) -> None:
             connection_limit=500,
             asyncore_use_poll=True,
             url_scheme=urlsplit(served.config.url).scheme,
-            max_request_body_size=max(served.config.upload_mb << 20, FORM_BYTES) + FORM_BYTES,
             ident="socialcrawl",
         )
     except (OSError, ValueError) as error:
         raise SocialcrawlError(f"cannot listen on {host}, port {port}: {error}") from None
+    server.channel_class = LimitedChannel
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     say(f"Serving {served.root} at {served.config.url}/ (Ctrl-C stops the server, but no harvest)")
     if link := first_link():

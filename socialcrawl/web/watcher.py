@@ -13,7 +13,6 @@ from itertools import islice
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 
-from socialcrawl.maintenance.schedule import due_at
 from socialcrawl.schema.journal import acting_user
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
@@ -27,17 +26,6 @@ _SETTLED = 60  # for which an order is left to the command that gave it
 _MAIL_RETRY = 300
 _DIGESTERS = 2
 log = logging.getLogger(__name__)
-
-
-def next_harvest(served: ServedCollection) -> float | None:
-    if not ((every := served.plugins.settings.schedule.every) and served.is_harvested):
-        return None
-
-    def work_out() -> float:
-        with served.opened() as opened:
-            return due_at(opened, every)
-
-    return served.kept("due", (every, served.state, served.running), work_out)
 
 
 class Watcher:
@@ -90,7 +78,12 @@ class Watcher:
         if served_set().config.mail.host and self._is_time("mail", 5):
             self._send_mail(collections)
         if self._is_time("tidy", 60):
-            for chore in (partial(jobs.tidy, None), pywbs.close_idle, SessionStore.clear_expired, oai.update_listings):
+            for chore in (
+                partial(self._tidy_set, collections),
+                pywbs.close_idle,
+                SessionStore.clear_expired,
+                oai.update_listings,
+            ):
                 self._safely(chore)
 
     def _tidy(self, served: ServedCollection) -> None:
@@ -98,9 +91,17 @@ class Watcher:
         is_ordered = self._orders.get(served) != (orders := served.orders)
         if self._is_time(("tidy", served), 60) or is_ordered:
             self._orders[served] = orders
-            jobs.tidy(served)
+            jobs.tidy(served, served.erased_at)
             if is_ordered:
                 served.forget()
+
+    def _tidy_set(self, collections: dict[str, ServedCollection]) -> None:
+        erasures = [0.0]
+        for served in collections.values():
+            with suppress(SocialcrawlError):
+                erasures.append(served.erased_at)
+        if served_set().is_set:
+            jobs.tidy(None, max(erasures))
 
     def _note_finished_digests(self) -> None:
         for served, (process, began) in list(self._digesters.items()):
@@ -137,7 +138,7 @@ class Watcher:
         is_undone = is_half_erased or (served.is_digest_current and served.digest and served.digest.undone)
         is_undone = is_undone and now - collection.events_file.stat().st_mtime > _SETTLED
         has_ended = any(event["event"] == "restore" and "set_order" not in event for event in withdrawals.unrecorded)
-        due = None if is_half_erased else next_harvest(served)
+        due = None if is_half_erased else served.next_harvest
         is_due = due is not None and due <= now
         if not (is_due or is_undone or has_ended):
             return
@@ -149,8 +150,9 @@ class Watcher:
         ):
             return
         self._tried[served] = why, now
-        offline = [f"--connect-to={rule}" for rule in served_set().connect_to]
-        jobs.start(jobs.new_job(served, "schedule", ["run-due", "--verbose", *offline, str(collection.root)]), served)
+        jobs.start(
+            jobs.new_job(served, "schedule", ["run-due", "--verbose", *jobs.offline(), str(collection.root)]), served
+        )
 
     def _send_mail(self, collections: dict[str, ServedCollection]) -> None:
         try:

@@ -83,7 +83,7 @@ def account(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             (_("This account addresses"), "source", "target"),
             (_("It is addressed by"), "target", "source"),
         ):
-            ties = commonest_ties(database, str(key), own, other)
+            ties = commonest_ties(database, str(key), own, other) if served.are_ties_current else ()
             parties = ((_party(opened, addresses, each, handle), counts) for each, handle, counts in ties)
             talks.append((heading, [(party, counts) for party, counts in parties if party]))
         gaps = Rows(served.collection, "seed_gaps", NamedGap, [str(held.seed)])[0:10] if held.seed else []
@@ -104,7 +104,7 @@ def account(request: HttpRequest, served: ServedCollection) -> HttpResponse:
 @access.needs(Role.READER)
 def talks(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     pairs = []
-    if ties := served.digest.ties if served.digest else []:
+    if ties := served.digest.ties if served.digest and served.are_ties_current else []:
         with served.opened() as opened, served.catalog(opened) as database:
             assert database is not None
             addresses = DeskAddresses(served, opened, database)

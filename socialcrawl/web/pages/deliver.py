@@ -14,7 +14,7 @@ from socialcrawl.publish.merge_records import merge_records
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.logins import is_server, without_login
-from socialcrawl.web import access
+from socialcrawl.web import access, sizes
 from socialcrawl.web.config import Target
 from socialcrawl.web.jobs import HERE, UPLOADS
 from socialcrawl.web.models import Role
@@ -65,7 +65,9 @@ def import_files(request: HttpRequest, served: ServedCollection) -> HttpResponse
         request,
         "import.html",
         form=form,
-        limit=served_set().config.upload_mb,
+        limit=(limit := served_set().config.upload_mb),
+        most=limit << 20,
+        action=sizes.allowing(limit << 20),
         importers=[each.info.name for each in registry.of_kinds("importer")],
     )
 
@@ -133,7 +135,7 @@ def export_result(request: HttpRequest, served: ServedCollection) -> HttpRespons
         with errors_in(form), served.opened() as opened:
             form.cleaned_data |= {"include_deleted": opened.views_deleted, "include_context": False}
             arguments, result = form.command(served)
-            job = jobs.prepare(request, served, "export", arguments)
+            job = jobs.prepare(request, served, "export", [*arguments, "--for-reader"])
             job.result, job.is_readers = result, True
             return jobs.launch(job, served)
     return show(request, "export.html", form=form, is_result=True)

@@ -82,7 +82,20 @@ def seed_changes(details: dict[str, Any]) -> list[tuple[str, int, list[str]]]:
         "removed": _("Seeds removed"),
         "read": _("Seeds new or changed in a file"),
     }
-    return [(names[what], count, details.get(what, [])) for what, count in details["counts"].items() if count]
+    values = {each["seed"]: _seed_values(each) for each in details.get("seeds", ())}
+    return [
+        (names[what], count, [values.get(seed, seed) for seed in details.get(what, ())])
+        for what, count in details["counts"].items()
+        if count
+    ]
+
+
+def _seed_values(change: dict[str, Any]) -> str:
+    lines = (line for line in (change["old"], change["new"]) if line)
+    cells = (
+        [line["text"], *(f"{name}: {value}" for name, value in line.get("metadata", {}).items())] for line in lines
+    )
+    return f"{change['seed']} ({' → '.join(map(', '.join, cells))})"
 
 
 @register.filter

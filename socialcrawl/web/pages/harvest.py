@@ -16,12 +16,11 @@ from socialcrawl.util import times
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web import access
 from socialcrawl.web.attention import alerts_of
-from socialcrawl.web.jobs import jobs_of
+from socialcrawl.web.jobs import jobs_of, offline
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages import jobs
 from socialcrawl.web.pages.frame import Form, errors_in, posted, show, text_field
 from socialcrawl.web.served import ServedCollection
-from socialcrawl.web.watcher import next_harvest
 
 _HARVESTS = ("crawl", "stream", "patch", "schedule")
 _STATES = {
@@ -51,7 +50,7 @@ def _act(request: HttpRequest, served: ServedCollection, form: StartForm) -> Htt
         return redirect(served.url("harvest"))
     kind, where = "stream" if action == "stream" else "crawl", f"--output={served.collection.root}"
     length = [f"--for={form.cleaned_data['length']}"] if kind == "stream" and form.cleaned_data["length"] else []
-    then = [kind, where, *length, *jobs.offline()]
+    then = [kind, where, *length, *offline()]
     return jobs.launch(jobs.prepare(request, served, kind, ["crawl", where, "--dry-run"], then), served)
 
 
@@ -63,7 +62,7 @@ def harvest(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             return _act(request, served, form)
     live, due, has_seeds, running = None, None, True, served.running
     with suppress(SocialcrawlError):  # the alerts tell of that
-        has_seeds, due = bool(served.plugins.settings.seeds.files), next_harvest(served)
+        has_seeds, due = served.has_seeds, served.next_harvest
         if running in control.FETCHING:
             with served.opened() as opened:
                 live = live_state(opened)

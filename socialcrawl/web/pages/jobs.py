@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -12,7 +13,6 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from socialcrawl.collection.desk_files import WHOLE_SET
 from socialcrawl.util.errors import InputError
 from socialcrawl.web import access, jobs
 from socialcrawl.web.jobs import Job
@@ -50,10 +50,6 @@ STATES = {
 
 def url_of(job: Job, served: ServedCollection | None) -> str:
     return reverse("job", args=[served.name, job.id]) if served else reverse("set-job", args=[job.id])
-
-
-def offline() -> list[str]:
-    return [f"--connect-to={rule}" for rule in served_set().connect_to]
 
 
 def _check_room(request: HttpRequest, served: ServedCollection | None) -> None:
@@ -97,11 +93,11 @@ def rows_of(found: Sequence[Job], served: ServedCollection | None) -> list[dict[
 
 def _may_see(request: HttpRequest, served: ServedCollection, job: Job) -> bool:
     is_own_export = job.user == request.user.get_username() and job.is_readers and served.about.readers_export
-    return job.identity == served.identity and (access.roles(request)[served] >= Role.CURATOR or is_own_export)
+    return access.roles(request)[served] >= Role.CURATOR or is_own_export
 
 
 def _found(request: HttpRequest, served: ServedCollection | None, id: str) -> Job:
-    job = jobs.find_job(served.name if served else WHOLE_SET, id)
+    job = jobs.find_job(served, id)
     if not job or (served and not _may_see(request, served, job)):
         raise Http404
     return job
@@ -118,6 +114,10 @@ def _has_result(job: Job, served: ServedCollection | None) -> bool:
     return bool(served and is_written and not jobs.is_outdated(job, served))
 
 
+def _jobs_url(served: ServedCollection | None) -> str:
+    return served.url("jobs") if served else reverse("set-orders")
+
+
 def _act(request: HttpRequest, served: ServedCollection | None, job: Job, form: Form) -> HttpResponse:
     if "cancel" in request.POST:
         if not (job.then or job.kind in _CANCELLABLE):
@@ -125,19 +125,20 @@ def _act(request: HttpRequest, served: ServedCollection | None, job: Job, form: 
         job.cancel()
         if job.then and not job.is_running:
             job.remove()
-            return redirect(served.url("jobs") if served else "set-orders")
+            return redirect(_jobs_url(served))
         return redirect(url_of(job, served))
     if not (job.then and job.has_succeeded):
         raise PermissionDenied
-    if job.kind == "erase" and form.cleaned_data["name"] != _name_of(served):
+    if job.kind == "erase" and not jobs.is_stale(job, served) and form.cleaned_data["name"] != _name_of(served):
         raise InputError(str(_("That is not the name, so nothing was erased.")))
-    if job.kind == "import" and served and served.running:
-        raise InputError(str(_("The collection is busy. Your files are kept, so try again when it is done.")))
     _check_room(request, served)
     try:
         started = jobs.carry_out(job, served)
     except FileNotFoundError:  # the form was sent twice
-        return redirect(served.url("jobs") if served else "set-orders")
+        return redirect(_jobs_url(served))
+    if started.then:
+        messages.warning(request, _("The collection had changed, so nothing was done. Here is a new preview."))
+        return redirect(url_of(started, served))
     return redirect(served.url("harvest") if served and job.kind in ("crawl", "stream") else url_of(started, served))
 
 
@@ -146,6 +147,8 @@ def _name_of(served: ServedCollection | None) -> str:
 
 
 def _job_page(request: HttpRequest, served: ServedCollection | None, id: str) -> HttpResponse:
+    if request.method == "POST" and not jobs.find_job(served, id):  # the form was sent twice
+        return redirect(_jobs_url(served))
     job, form = _found(request, served, id), Form(*posted(request))
     if job.kind == "erase":
         form.fields["name"] = text_field(_("Type %s to confirm. This cannot be undone.") % _name_of(served))
@@ -169,6 +172,7 @@ def _job_page(request: HttpRequest, served: ServedCollection | None, id: str) ->
         calls="".join(calls),
         is_cut=is_cut,
         url=url_of(job, served),
+        is_stale=jobs.is_stale(job, served),
         has_result=_has_result(job, served),
         may_cancel=job.then or job.kind in _CANCELLABLE,
     )

@@ -25,7 +25,7 @@ class OrderForm(Form):
         _("What"),
         _("Posts, accounts or pages by their URLs, handles such as @name, or whole hosts. One a line."),
         required=True,
-        most=1_000_000,
+        most=200_000,
     )
     kind = forms.ChoiceField(
         label=_("Order"),

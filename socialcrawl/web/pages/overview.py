@@ -11,7 +11,7 @@ from socialcrawl.web.attention import Alert, alerts_of
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages.frame import show
 from socialcrawl.web.served import ServedCollection, served_set
-from socialcrawl.web.watcher import next_harvest, watcher
+from socialcrawl.web.watcher import watcher
 
 
 @dataclass
@@ -32,7 +32,7 @@ def overview(request: HttpRequest) -> HttpResponse:
             row.description = row.served.about.description
             if row.is_curated and row.served.is_harvested:
                 row.is_at_work = bool(row.served.running) or not row.served.is_digest_current
-                row.due = next_harvest(row.served)
+                row.due = row.served.next_harvest
     is_administrator = access.user_of(request).is_superuser
     return show(
         request,

@@ -11,10 +11,10 @@ from django.utils.translation import gettext_lazy as _
 from socialcrawl.maintenance import seed_editing
 from socialcrawl.reports.gaps import GAP_ID, NamedGap
 from socialcrawl.schema.causes import CAUSES
-from socialcrawl.seeds.own_list import OwnList
 from socialcrawl.util.errors import InputError
 from socialcrawl.web import access
-from socialcrawl.web.digest import Rows, SeedQuality, stamps
+from socialcrawl.web.digest import Rows, SeedQuality
+from socialcrawl.web.jobs import offline
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages import jobs
 from socialcrawl.web.pages.frame import Form, errors_in, page_of, posted, show, text_field
@@ -24,8 +24,7 @@ _SHOWN = {"open": _("Open"), "minor": _("Minor"), "acknowledged": _("Acknowledge
 
 
 def _suggestions(served: ServedCollection) -> list[tuple[str, int]]:
-    path = served.collection.own_seeds
-    listed = served.kept("own texts", stamps(path), lambda: {line.text for line in OwnList.read(path).lines})
+    listed = {line.text for line in served.own_seeds.lines}
     return [each for each in (served.digest.suggested if served.digest else ()) if each[0] not in listed]
 
 
@@ -67,7 +66,7 @@ def _act(request: HttpRequest, served: ServedCollection, form: GapsForm, cause: 
         raise InputError(str(_("Tick the gaps first.")))
     root = str(served.collection.root)
     if action == "patch":
-        return jobs.launch(jobs.prepare(request, served, "patch", ["patch", root, *names, *jobs.offline()]), served)
+        return jobs.launch(jobs.prepare(request, served, "patch", ["patch", root, *names, *offline()]), served)
     arguments = ["gaps", root, *names, f"--{action}", f"--reason={form.cleaned_data['reason']}"]
     return jobs.launch(jobs.prepare(request, served, "gaps", arguments), served)
 

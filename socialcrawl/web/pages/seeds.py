@@ -17,20 +17,14 @@ from django.utils.translation import gettext_lazy as _
 from socialcrawl.maintenance import seed_editing
 from socialcrawl.maintenance.seed_editing import Reading, ref_of
 from socialcrawl.seeds.line import SeedReader
-from socialcrawl.seeds.own_list import Line, OwnList, is_own_list
+from socialcrawl.seeds.own_list import Line, is_own_list
 from socialcrawl.util.errors import InputError
-from socialcrawl.web import access
-from socialcrawl.web.digest import stamps
+from socialcrawl.web import access, sizes
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages.frame import Form, errors_in, lines_field, note_field, page_of, posted, show, text_field
 from socialcrawl.web.served import ServedCollection
 
 _SHOWN = 500  # lines of a preview
-
-
-def _own_list(served: ServedCollection) -> OwnList:
-    path = served.collection.own_seeds
-    return served.kept("own seeds", stamps(path), lambda: OwnList.read(path))
 
 
 def _has_words(line: Line, words: str) -> bool:
@@ -51,7 +45,7 @@ def listing(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             else:
                 raise InputError(str(_("Tick the seeds that you want to remove.")))
             return redirect(request.get_full_path())
-    lines, words = _own_list(served).lines, request.GET.get("words", "").strip().casefold()
+    lines, words = served.own_seeds.lines, request.GET.get("words", "").strip().casefold()
     page, reader = (
         page_of(request, [line for line in lines if _has_words(line, words)] if words else lines),
         SeedReader(served.plugins),
@@ -141,16 +135,16 @@ def add(request: HttpRequest, served: ServedCollection) -> HttpResponse:
                 "remarks": reading.remarks[:_SHOWN],
                 "signed": signing.dumps(carried, salt=served.identity, compress=True),
             }
-    return show(request, "add_seeds.html", form=form, **preview)
+    return show(request, "add_seeds.html", form=form, action=sizes.allowing(sizes.SEEDS), most=sizes.SEEDS, **preview)
 
 
 @access.needs(Role.CURATOR)
 def edit(request: HttpRequest, served: ServedCollection) -> HttpResponse:
-    listed, reader = _own_list(served), SeedReader(served.plugins)
+    listed, reader = served.own_seeds, SeedReader(served.plugins)
     wanted = request.GET.get("text"), request.GET.get("platform", "")
     if not (line := next((line for line in listed.lines if (line.text, line.platform) == wanted), None)):
         raise Http404
-    columns = {f"column-{number}": name for number, name in enumerate(served.plugins.settings.seeds.metadata)}
+    columns = {f"column-{number}": name for number, name in enumerate(served.plugins.settings.seeds.kept_columns)}
     values = {name.lower(): value for name, value in line.metadata.items()}
     form = Form(
         *posted(request), initial={"text": line.text} | {key: values.get(name.lower()) for key, name in columns.items()}

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from socialcrawl.config import registry
 from socialcrawl.maintenance.curating import change_settings, create_collection
+from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 from socialcrawl.web import access
 from socialcrawl.web.changes import recorded_changes
@@ -31,6 +32,7 @@ from socialcrawl.web.pages.frame import (
 )
 from socialcrawl.web.served import ServedCollection, served_set
 
+_LEAST_INTERVAL = 300  # seconds
 _ONE_A_LINE = ("about.subjects", "scope.include", "scope.exclude")
 
 
@@ -99,6 +101,18 @@ class SettingsForm(Form):
     def sections(self) -> list[tuple[Any, list[forms.BoundField]]]:
         return [(heading, [self[key] for key in fields]) for heading, fields in self._sections]
 
+    def _check_times(self) -> None:
+        try:
+            if since := self.changes.get("limits.since"):
+                times.seconds(since)
+        except ValueError:
+            self.add_error("limits.since", _("Write the year first, as in 2026-01-31."))
+        try:
+            if (every := self.changes.get("schedule.every")) and times.duration(every) < _LEAST_INTERVAL:
+                self.add_error("schedule.every", _("Give 5m or more. Leave it empty for never."))
+        except ValueError as error:
+            self.add_error("schedule.every", str(error))
+
     def clean(self) -> dict[str, Any]:
         self.changes: dict[str, Any] = {}
         for key in (key for key in self.changed_data if key != "note" and key in self.cleaned_data):
@@ -114,10 +128,13 @@ class SettingsForm(Form):
                 is_number = key.startswith(("budget.", "limits.", "discover.", "web."))
                 self.add_error(
                     key,
-                    _("Write a number such as 5000, or 12.50 for money, that is not too small.")
+                    _(
+                        "Write a number such as 5000, or 12.50 for money: no comma, and nothing between thousands. A limit on posts or URLs is 1 or more."
+                    )
                     if is_number
                     else str(error),
                 )
+        self._check_times()
         return self.cleaned_data
 
 

@@ -16,6 +16,7 @@ import gevent.select  # noqa: E402
 from gevent.pywsgi import WSGIServer  # noqa: E402
 from pywb.apps import frontendapp  # noqa: E402
 from pywb.utils.geventserver import GeventServer, RequestURIWSGIHandler  # noqa: E402
+from pywb.warcserver.index.indexsource import FileIndexSource  # noqa: E402
 
 PREFIX = f"/{sys.stdin.readline().strip()}"
 
@@ -32,6 +33,13 @@ def guarded(application: Any) -> Any:
     return answer
 
 
+def with_its_warc(lines: Any) -> Any:
+    """The index also has the lines of API calls, which name bystanders. Their WARCs are not linked here."""
+    return (line for line in lines if os.path.lexists(f"warcs/{line.get('filename')}"))
+
+
+load_index = FileIndexSource.load_index
+FileIndexSource.load_index = lambda source, params: with_its_warc(load_index(source, params))
 frontendapp.GeventServer = lambda application, port: GeventServer(guarded(application), port, "127.0.0.1")
 for name in ("REPLAY_API", "CDX_API"):
     url = getattr(frontendapp.FrontEndApp, name)

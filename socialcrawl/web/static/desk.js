@@ -37,6 +37,12 @@ function replace(shown, fresh) {
   }
 }
 
+// The server would cut off such an upload, and the browser then show no page of ours.
+document.addEventListener("change", ({ target }) => {
+  const size = [...target.files ?? []].reduce((sum, file) => sum + file.size, 0);
+  if (target.files) target.setCustomValidity(size > target.form.dataset.most ? target.form.dataset.tooLarge : "");
+});
+
 toggle.hidden = !document.querySelector("[data-live]");
 setTimeout(refresh, EVERY / 4);
 document.querySelector("[data-errors]")?.focus();
