@@ -256,6 +256,12 @@ def replayed(person, url):
     return person.get(f"{person.desk.replay_url}/denmark/id_/{url}") if frame.status == 200 else frame
 
 
+def test_replay_goes_on_answering(user, harvested, desk):
+    assert "news" in replayed(desk.admin, "https://avis.example/a").text
+    for _ in range(2500):  # what pywb prints for so many is more than a pipe holds
+        assert "SECRET" in desk.admin.get(f"{desk.replay_url}/denmark/id_/{PHOTO}").text
+
+
 def test_replay_is_behind_the_login_and_the_role(user, harvested, desk):
     desk.new_collection("other")
     reader, stranger = desk.person("rita", denmark=1), desk.person("sam", other=1)
@@ -474,7 +480,8 @@ def mail_server():
 
 def test_the_server_runs_schedules_ends_embargoes_and_mails_what_is_new_once(user, world, folder):
     anna = world.person("x", "anna")
-    world.post(anna, "first", 100, images=[picture(world, PHOTO, "first")])
+    world.post(anna, "first", 100, images=[PHOTO])
+    picture(world, PHOTO, "first")
     user.crawl("@anna", budget__total_usd=50)
     with mail_server() as (mails, config), serving(user, folder, f"disk_free_percent = 0\n{config}") as desk:
         admin = desk.administrator()
@@ -584,7 +591,7 @@ def test_a_translation_is_used_where_the_browser_asks_for_it(user, folder):
 def test_replay_has_no_trace_of_a_call_or_a_view(user, world, desk):
     post = world.post(world.person("bluesky", "anna.bsky.social"), "words", 100)
     user.crawl("https://bsky.app/profile/anna.bsky.social")
-    urls = [record.url for record in user.records() if record.url.startswith("http") and "robots" not in record.url]
+    urls = [record.url for record in user.records() if "/xrpc/" in record.url or "//bsky.app/profile" in record.url]
     assert post and len(urls) > 3
     for url in {*urls, *(url.partition("?")[0] for url in urls)}:
         assert desk.admin.get(f"{desk.replay_url}/denmark/cdx", url=url, output="json").text.count("filename") == 0

@@ -93,7 +93,7 @@ TABLES = {
 @pytest.mark.parametrize("suffix", ["csv", "txt"])
 @pytest.mark.parametrize("shape", TABLES)
 def test_tables(tmp_path, shape, suffix):
-    if (shape, suffix) in (("no header", "txt"), ("unknown header", "txt")):
+    if (shape, suffix) == ("unknown header", "txt"):
         with pytest.raises(InputError, match="no usable seed"):
             read(tmp_path / "s.txt", TABLES[shape])
         return

@@ -116,14 +116,16 @@ def offline() -> list[str]:
     return [f"--connect-to={rule}" for rule in served_set().connect_to]
 
 
-def _basis(served: ServedCollection | None) -> str:
-    each_basis = [each.basis for each in ([served] if served else served_set().collections.values())]
-    return hashlib.sha256(repr(each_basis).encode()).hexdigest()
+def _basis(served: ServedCollection | None, kind: str) -> str:
+    """Whatever is harvested meanwhile, an import takes no more than it showed."""
+    collections = [served] if served else served_set().collections.values()
+    states = [(each.instructions, kind != "import" and each.harvest_state) for each in collections]
+    return hashlib.sha256(repr(states).encode()).hexdigest()
 
 
 def is_stale(preview: Job, served: ServedCollection | None) -> bool:
     """It may no longer show what confirming it would do."""
-    return bool(preview.basis) and preview.basis != _basis(served)
+    return bool(preview.basis) and preview.basis != _basis(served, preview.kind)
 
 
 def new_job(served: ServedCollection | None, kind: str, arguments: Sequence[str], then: Sequence[str] = ()) -> Job:
@@ -132,7 +134,7 @@ def new_job(served: ServedCollection | None, kind: str, arguments: Sequence[str]
     job.started = time.time()
     job.id = f"{times.digits17(job.started)}-{uuid.uuid4().hex[:8]}"
     job.orders, job.harvest = (served.orders, served.latest_harvest) if served else ("", "")
-    job.basis = _basis(served) if then and kind not in _NEVER_HELD_UP else ""
+    job.basis = _basis(served, kind) if then and kind not in _NEVER_HELD_UP else ""
     (_root_of(served) / DESK).mkdir(mode=0o700, exist_ok=True)
     job.input.mkdir(parents=True)
     return job

@@ -137,13 +137,17 @@ class ServedCollection:
         return max((path.name for path in self.collection.harvests.glob("[0-9]*")), default="")
 
     @property
-    def basis(self) -> object:
-        """What a preview rests on: the settings, the seeds, the orders and the harvests."""
+    def harvest_state(self) -> object:
+        """It changes when a harvest begins or ends."""
+        return (latest := self.latest_harvest), stamps(self.collection.harvest_record(latest))
+
+    @property
+    def instructions(self) -> object:
+        """It changes with the settings, the seeds and the orders."""
         with suppress(SocialcrawlError):
             settings, root = self.collection.settings(), self.collection.root
             seeds = stamps(*(root / file for file in settings.get("seeds.files", ())))
-            finished = stamps(self.collection.harvest_record(self.latest_harvest))
-            return sorted(settings.items()), seeds, self.orders, self.latest_harvest, finished
+            return sorted(settings.items()), seeds, self.orders
         return None
 
     @property

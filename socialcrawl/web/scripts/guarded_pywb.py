@@ -48,5 +48,6 @@ for name in ("REPLAY_API", "CDX_API"):
 server = WSGIServer(("127.0.0.1", 0), guarded(frontendapp.FrontEndApp()), handler_class=RequestURIWSGIHandler, log=None)
 server.start()
 print(server.server_port, flush=True)
+os.dup2(2, 1)  # pywb prints at each request, and would block once the pipe is full
 gevent.select.select([sys.stdin], [], [])
 os._exit(0)
