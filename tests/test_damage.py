@@ -349,7 +349,8 @@ def test_a_withdrawal_reaches_the_target_of_a_lost_merge_record(user, world, lib
         user.run("merge", user.collection, library)
     [record] = user.collection.glob("records/merges/*")
     record.unlink()
-    assert record.name in user.run("withdraw", user.collection, format_1.SITE, expect=3).out
+    assert record.name in user.run("withdraw", user.collection, format_1.SITE).err
+    assert record.exists() and record.name not in user.run("verify", user.collection).out
     assert format_1.SITE not in {url for _, url in indexed(library)}
 
 

@@ -54,6 +54,8 @@ class Run:
             os.killpg(self.process.pid, signal)
         except ProcessLookupError:
             self.process.kill()
+        if signal == 9:  # it holds its locks until it is gone
+            self.process.join(10)
 
     @property
     def status(self) -> int | None:
