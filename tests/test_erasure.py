@@ -63,7 +63,9 @@ def town(request, user, world):
     zorro.name, zorro.description = "SECRETname", "SECRETbio"
     zorro.picture = picture(world, "https://p.example/face.svg", "SECRETface")
     first = world.post(bo, "first", 1000, tags=["t"])
-    post = world.post(zorro, "SECRETtext", 900, tags=["t"], images=["https://p.example/own.svg"], alt="SECRETalt")
+    post = world.post(
+        zorro, "SECRETtext", 900, tags=["t", "zorrotag"], images=["https://p.example/own.svg"], alt="SECRETalt"
+    )
     picture(world, post.images[0], "SECRETphoto")
     world.post(bo, "last", 100, tags=["t"], images=["https://p.example/bo.svg"])
     if platform in ("x", "bluesky", "mastodon"):
@@ -103,7 +105,7 @@ def test_an_account_is_in_no_file_and_stays_out(user, world, town, target):
 
 @slow
 def test_a_post_goes_and_its_author_stays(user, town):
-    before, marks = rows(user), rb"SECRET(text|alt|photo)"
+    before, marks = rows(user), rb"SECRET(text|alt|photo)|zorrotag"
     erase(user, before.pop("SECRETtext")["url"])
     assert files_with(marks, user.collection) == [] and rows(user) == before
     user.crawl(None)

@@ -1,5 +1,6 @@
 """Works out what an erasure changes in one WARC."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -31,6 +32,8 @@ from socialcrawl.warc.rewriting import Raw, fitted, raw_records
 
 _MARKERS = re.compile(r'data-of="([^"]+)"')
 _OTHERS_WORDS = re.compile(r'(?s)<article data-of=.*?</article>|<p class="text.*?</p>')  # their markers say whose
+_LINKS = re.compile(r'href="([^"]+)"')
+_PERIOD = re.compile(r"[?&]period=.*")
 _INDEXED = ("response", "revisit", "resource")
 _ID = "WARC-Record-ID"
 
@@ -91,7 +94,14 @@ class Rewriter:
     def _shows_it(self, view: Raw) -> bool:
         page = view.data.decode()
         is_marked = not self._markers.isdisjoint(" ".join(_MARKERS.findall(page)).split())
-        return is_marked or self._scrubber.names_it(f"{view.url} {_OTHERS_WORDS.sub('', page)}")
+        own_words = f"{view.url} {_OTHERS_WORDS.sub('', page)}"
+        return is_marked or self._has_its_hashtag(view.url, own_words) or self._scrubber.names_it(own_words)
+
+    def _has_its_hashtag(self, url: str, own_words: str) -> bool:
+        """Such a list, or a directory that has led to it."""
+        lists = self._plan.hashtag_views
+        addresses = (_PERIOD.sub("", url), *map(html.unescape, _LINKS.findall(own_words))) if lists else ()
+        return any(address.lower() in lists for address in addresses)
 
     def patches(self, path: Path) -> Iterator[Patch]:
         series, erased = series_of_file(path.name), self._plan.erased
