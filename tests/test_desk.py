@@ -689,6 +689,45 @@ def test_time_that_nobody_harvested_stays_marked_after_a_later_harvest(user, wor
         assert bool(marks[2]) == (then != "a later start")
 
 
+@pytest.mark.parametrize("seed", ["@anna", "@anna.bsky.social", "bluesky search havn"])
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_a_quiet_seeds_unharvested_time_is_marked(user, world, folder, desk, seed, is_added_later):
+    anna = world.person("x", "anna") if seed == "@anna" else world.person("bluesky", "anna.bsky.social")
+    bo = world.person("bluesky", "bo.bsky.social")
+    for days in (12, 11, 7, 6):
+        world.post(anna, f"havn {days}", days * DAY)
+    world.post(bo, "other", 13 * DAY)
+    user.crawl(*(["@bo.bsky.social"] if is_added_later else [seed, "--until", day(9)]), expect=None)
+    user.crawl(f"{seed}\n@bo.bsky.social" if is_added_later else seed, "--since", day(4), expect=None)
+    desk.admin.settled("/")
+    marks = marks_by_age(desk.admin, since=day(13), to=day(0))
+    is_held = any("havn 7" in text for text in user.texts())
+    assert all(marks[5:9]) != is_held and not any(marks[1:4]) and (is_added_later or not any(marks[10:])), marks
+
+
+def test_the_time_that_a_search_cannot_reach_is_marked(user, world, folder, desk):
+    anna = world.person("x", "anna")
+    for days in range(1, 13):
+        world.post(anna, f"havn {days}", days * DAY)
+    user.crawl("x search havn", expect=None)
+    desk.admin.settled("/")
+    marks = marks_by_age(desk.admin, since=day(12), to=day(0))
+    assert all(marks[8:]) and not any(marks[1:7]), marks
+
+
+def test_all_gaps_are_only_those_that_the_page_showed(user, harvested, desk):
+    user.crawl("@zelda\n@bo\n@gone", expect=3)
+    desk.admin.settled("/")
+    page = desk.admin.settled("/c/denmark/gaps", cause="unavailable")
+    user.crawl("@zelda\n@bo\n@gone\n@lost", expect=3)
+    assert "Look again" in desk.admin.submit(page, "Acknowledge all").text and not events(user, "acknowledge")
+    desk.admin.settled("/")
+    assert (
+        "Acknowledged 2"
+        in desk.admin.job(desk.admin.settled("/c/denmark/gaps", cause="unavailable"), "Acknowledge all").text
+    )
+
+
 def test_a_whole_harvest_leaves_no_mark_and_a_seed_that_was_never_asked_for_marks_all(user, world, folder, desk):
     for platform, name in (("x", "anna"), ("bluesky", "bo.bsky.social"), ("mastodon", "cy@social.example")):
         author = world.person(platform, name)

@@ -34,7 +34,7 @@ def journal_changes(collection: Collection, harvests: Sequence[str]) -> Iterator
     latest: dict[str, list[tuple[float, Any]]] = {}
     for event in collection.events("setting"):
         latest.setdefault(event["key"], []).append((event["at"], event["new"]))
-    for event in (event for id in harvests for event in _journal_events(collection, id)):
+    for event in (event for id in harvests for event in journal_events(collection, id)):
         if event["event"] == "setting":
             earlier = [new for at, new in latest.get(event["key"], ()) if at <= event["at"]]
             if earlier[-1:] != [event["new"]] and event["key"] != "seeds.files":
@@ -48,7 +48,7 @@ def journal_changes(collection: Collection, harvests: Sequence[str]) -> Iterator
             yield _change(event, {name: refs[:NAMED] for name, refs in found.items()} | {"counts": counts})
 
 
-def _journal_events(collection: Collection, id: str) -> Iterator[dict[str, Any]]:
+def journal_events(collection: Collection, id: str) -> Iterator[dict[str, Any]]:
     path = collection.root / journal_file(id)
     with suppress(FileNotFoundError), path.open("rb") as lines:
         wanted = (line for line in lines if b'"event":"se' in line[:120])

@@ -2,15 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
 
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.stream import StreamSeed
 from socialcrawl.reports.seeds import SeedOutcome, seed_outcome
 from socialcrawl.schema.tables import SEEDS, STREAMS, Harvest, Seed
+from socialcrawl.schema.target import CallTarget
 from socialcrawl.store.changes import Changes
 from socialcrawl.util.batches import batched
+from socialcrawl.web.changes import journal_events
 from socialcrawl.web.digest import REMOVED, UNHARVESTED, Digest, Span
 
 Period = tuple[float, float]
@@ -22,15 +26,27 @@ class Coverage:
         self._opened, self._plugins = opened, opened.plugins
         self._crawls = [each for each in harvests if each.kind == "crawl"]
         self._ends = {each.id: min(each.started, each.until or each.started) for each in harvests}
-        self._start_dates = sorted({each.since for each in self._crawls if each.since})
-        heard = max((state.heard for state in opened.store.scan(STREAMS)), default=0)
-        streams = (each for each in harvests if each.kind == "stream")
-        self._streams = [(each.started, each.finished or max(heard, each.started)) for each in streams]
+        self._heard = max((state.heard for state in opened.store.scan(STREAMS)), default=0)
+        self._streams = [each for each in harvests if each.kind == "stream"]
+        self._turns: dict[Ref, list[tuple[str, bool]]] = defaultdict(list)  # the harvests that took a seed in or out
+        for id in sorted(self._ends):
+            events = (event for event in journal_events(opened.collection, id) if event["event"] == "seeds")
+            for seed in (seed for event in events for seed in msgspec.convert(event["seeds"], list[Seed])):
+                self._turns[seed.ref].append((id, seed.active))
+
+    def _with_seed(self, harvests: list[Harvest], ref: Ref) -> Iterator[Harvest]:
+        """All of them, if no journal tells of it."""
+        turns = self._turns.get(ref, [("", True)])[::-1]
+        return (each for each in harvests if next((is_in for id, is_in in turns if id <= each.id), False))
+
+    def _listened(self, streams: Iterable[Harvest]) -> list[Period]:
+        return [(each.started, each.finished or max(self._heard, each.started)) for each in streams]
 
     def add_to(self, digest: Digest) -> None:
         ends = [self._ends[each.id] for each in self._crawls if each.finished]
-        starts = [*(each.since or 0 for each in self._crawls), *(start for start, _end in self._streams)]
-        digest.covered_until = max([*ends, *(end for _start, end in self._streams)], default=None)
+        listened = self._listened(self._streams)
+        starts = [*(each.since or 0 for each in self._crawls), *(start for start, _end in listened)]
+        digest.covered_until = max([*ends, *(end for _start, end in listened)], default=None)
         digest.covered_from = min(starts, default=0) or None
         if digest.covered_until is None:
             return
@@ -40,7 +56,8 @@ class Coverage:
         streamed = self._streamed(outcomes)
         for outcome in outcomes:
             seed = outcome.seed
-            if periods := [*self._read(outcome), *(self._streams if seed.ref in streamed else ())]:
+            listened = self._listened(self._with_seed(self._streams, seed.ref)) if seed.ref in streamed else []
+            if periods := [*self._read(outcome), *listened]:
                 spans.update(self._holes(seed, periods, whole))
             elif seed.active and outcome.state == "not harvested":
                 never[seed.ref.platform] += 1
@@ -69,19 +86,30 @@ class Coverage:
         streams = (each for name, own in by_platform.items() for each in self._plugins.platforms[name].streams(own))
         return {seed.ref for stream in streams for seed in stream.seeds}
 
+    def _asked(self, outcome: SeedOutcome, reach: float | None) -> list[Period]:
+        """What the crawls that had the seed asked for, up to the last that got it. `reach` is the API's, in seconds."""
+        crawls = (each for each in self._with_seed(self._crawls, outcome.seed.ref) if each.id <= outcome.last_success)
+        return [
+            (max(each.since or -math.inf, each.started - (reach or math.inf)), self._ends[each.id]) for each in crawls
+        ]
+
     def _read(self, outcome: SeedOutcome) -> list[Period]:
-        """What its list was read for. Why a list was not read to its end is for its gaps to tell."""
+        """What its list was read for. The marks grow only by posts, so what was asked for counts outside them."""
         last = outcome.chain[-1] if outcome.chain else None
-        ref = getattr(last.target, "ref", None) if last else None
-        if not (last and last.marks and ref and (clock := self._plugins.endpoint(ref).clock)):
-            end = self._ends.get(outcome.last_success) if self._crawls and not outcome.account else None
-            return [(-math.inf, end)] if end else []
-        marks = last.marks
+        if not (last and isinstance(last.target, CallTarget)):
+            return []
+        endpoint, marks = self._plugins.endpoint(last.target.ref), last.marks
+        asked = self._asked(outcome, endpoint.window)
+        if not (marks and marks.ranges and (clock := endpoint.clock)):
+            return asked
         periods = [(clock.time(low), clock.time(high + 1)) for low, high in marks.ranges]
-        if not periods:
-            return [(-math.inf, marks.checked)] if marks.checked else []
-        dates = [] if marks.ended else [date for date in self._start_dates if abs(date - periods[0][0]) < _SLACK]
-        return [(dates[0] if dates else -math.inf, periods[0][1]), *periods[1:], (periods[-1][1], marks.checked)]
+        first, top = periods[0][0], periods[-1][1]
+        if endpoint.window and asked:  # the marks take in what is too old to be asked for
+            oldest = min(asked)[0]
+            periods = [(max(start, oldest), end) for start, end in periods if end > oldest]
+        periods += [(-math.inf, first)] if marks.ended and not endpoint.window else []
+        periods += [(start, min(end, first)) for start, end in asked if start < first]
+        return periods + [(max(start, top), end) for start, end in asked if end > top]
 
     def _holes(
         self, seed: Seed, periods: list[Period], whole: Period

@@ -40,7 +40,7 @@ def _day(moment: float) -> str:
     return times.iso(moment)[:16].replace("T", " ").removesuffix(" 00:00")
 
 
-def _span_lines(spans: Iterable[Span]) -> Iterator[str]:
+def _span_lines(spans: Iterable[Span], is_unfinished: bool) -> Iterator[str]:
     counts: Counter[str] = Counter()
     ranges: dict[str, tuple[float, float]] = {}
     for span in spans:
@@ -55,7 +55,8 @@ def _span_lines(spans: Iterable[Span]) -> Iterator[str]:
             "end": _("now") if math.isinf(end) else _day(end),
         }
         if cause == SINCE:
-            yield _("Nothing has been harvested since %(start)s UTC.") % values
+            since = _("Nothing has been harvested since %(start)s UTC.")
+            yield (_("The finished harvests reach only to %(start)s UTC.") if is_unfinished else since) % values
         elif cause == BEFORE:
             yield _("Posts from before %(end)s UTC were not asked for.") % values
         elif cause == UNHARVESTED:
@@ -116,7 +117,7 @@ def missing_from(served: ServedCollection, since: float | None = None, until: fl
         return [_("What is missing has not been worked out yet, so take any count as too low.")]
     start, end = -math.inf if since is None else since, math.inf if until is None else until
     spans = (span for span in spans_of(served) if bounds(span)[0] < end and bounds(span)[1] > start)
-    lines = [*_span_lines(spans), *_other_lines(digest)]
+    lines = [*_span_lines(spans, digest.is_unfinished), *_other_lines(digest)]
     if digest.is_unfinished:
         lines.append(_("A harvest is not finished. What it has yet to fetch, or has just fetched, is missing too."))
     elif served.latest_harvest != next((each.id for each in digest.harvests), ""):

@@ -143,11 +143,11 @@ class ServedCollection:
 
     @property
     def instructions(self) -> object:
-        """It changes with the settings, the seeds and the orders."""
+        """It changes with the settings, the seeds, the orders and the merges."""
         with suppress(SocialcrawlError):
             settings, root = self.collection.settings(), self.collection.root
             seeds = stamps(*(root / file for file in settings.get("seeds.files", ())))
-            return sorted(settings.items()), seeds, self.orders
+            return sorted(settings.items()), seeds, self.orders, stamps(self.collection.records / "merges")
         return None
 
     @property

@@ -1,5 +1,6 @@
 """Quality by seed, suggested seeds, and patching and acknowledging gaps."""
 
+import hashlib
 from functools import partial
 
 from django import forms
@@ -59,11 +60,21 @@ class GapsForm(Form):
     )
 
 
+def _gaps_state(served: ServedCollection, is_as_shown: bool) -> str:
+    """A page shows the digest's gaps, which may be behind."""
+    state = served.digest.state if is_as_shown and served.digest else served.state
+    return hashlib.sha256(state.encode()).hexdigest()
+
+
 def _act(request: HttpRequest, served: ServedCollection, form: GapsForm, cause: str) -> HttpResponse:
     action, _dash, is_for_all = form.cleaned_data["action"].partition("-")
     names = [cause or "all"] if is_for_all else list(filter(GAP_ID.fullmatch, request.POST.getlist("gap")))
     if not names:
         raise InputError(str(_("Tick the gaps first.")))
+    if is_for_all and request.POST.get("seen") != _gaps_state(served, is_as_shown=False):
+        raise InputError(
+            str(_("The gaps may have changed since that page was shown, so nothing was done. Look again."))
+        )
     root = str(served.collection.root)
     if action == "patch":
         return jobs.launch(jobs.prepare(request, served, "patch", ["patch", root, *names, *offline()]), served)
@@ -80,6 +91,7 @@ def gaps(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     if form.is_valid():
         with errors_in(form):
             return _act(request, served, form, cause)
+    seen = _gaps_state(served, is_as_shown=True)  # before the rows are read
     groups = [f"{shown} {name}" for name in ([cause] if cause else CAUSES)]
     page = page_of(request, Rows(served.collection, "gaps", NamedGap, groups, words))
     return show(
@@ -96,6 +108,7 @@ def gaps(request: HttpRequest, served: ServedCollection) -> HttpResponse:
         ],
         shown=shown,
         kinds=_SHOWN,
+        seen=seen,
         may_take_all=shown == "open" and not words,
         ticked=request.POST.getlist("gap"),
     )
