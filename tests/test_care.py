@@ -181,6 +181,7 @@ def test_check_keeps_a_history_and_lists_the_worst_first(user, world):
     assert [out.index(mark) for mark in marks] == sorted(out.index(mark) for mark in marks)
 
 
+@pytest.mark.slow
 def test_run_due_harvests_what_is_due_and_speaks_only_of_trouble(user, world):
     anna = world.person("bluesky", "anna.dk")
     world.person("x", "anna")

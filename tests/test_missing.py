@@ -63,6 +63,7 @@ def test_a_posts_photo_video_and_page_are_gaps_on_its_seed_and_are_tried_again(u
     assert [(gap["kind"], gap["minor"]) for gap in gaps(user, "--all")] == [("embed", True)]
 
 
+@pytest.mark.slow
 def test_tries_grow_rarer_and_never_end_and_patch_does_not_wait(user, sandbox, anna):
     answering(sandbox, 403, PHOTO)
     tried = []
@@ -78,6 +79,7 @@ def test_tries_grow_rarer_and_never_end_and_patch_does_not_wait(user, sandbox, a
     assert not gaps(user) and not hits(sandbox, "/tweets")[1:]
 
 
+@pytest.mark.slow
 def test_an_acknowledged_gap_stays_on_record_and_raises_no_alarm(user, world, sandbox, anna):
     gone = "https://gone.example/"
     answering(sandbox, 403, PHOTO)
@@ -371,6 +373,7 @@ def a_day_ahead():
     time.time = lambda: now() + 24 * 3600
 
 
+@pytest.mark.slow
 def test_a_run_with_the_clock_ahead_holds_up_no_later_one(user, world, sandbox):
     world.post(world.person("tumblr", "anna"))
     seeds = f"tumblr blog anna\n{world.page(PAGE, '<p>')}"

@@ -22,6 +22,7 @@ def talker(world, name, count, step=60, **details):
     return person
 
 
+@pytest.mark.slow
 def test_the_start_date_is_remembered_until_it_is_lifted(user, world):
     talker(world, "anna", 30, DAY)
     user.crawl("@anna", "--since", iso(world.now() - 13.5 * DAY), schedule__every="1s", budget__total_usd=9)

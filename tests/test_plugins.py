@@ -75,6 +75,7 @@ def check_every_kind(user, world, anna):
     user.check_warcs()
 
 
+@pytest.mark.slow
 def test_the_manuals_plugins_of_every_kind(user, world, anna):
     assert all(code.count("\n") < 39 for code in MANUAL.values())
     install_examples(user, "docs/plugins.md")

@@ -86,6 +86,7 @@ def test_filtering_deletions_and_edits(user, world, sandbox, case):
     assert '"event":"edit"' in journal and '"event":"deleted"' in journal
 
 
+@pytest.mark.slow
 def test_segments_reach_the_warc_within_five_seconds_and_the_next_stream_goes_on_by_cursor(user, world, sandbox):
     anna = world.person("bluesky", "anna.dk")
     run = listen(user, "@anna.dk", "1h")
@@ -172,6 +173,7 @@ def test_only_our_own_rules_are_touched(user, world, sandbox):
     assert sandbox.x.rules == [theirs] and user.summary()["spent_usd"] >= sandbox.x.billed
 
 
+@pytest.mark.slow
 def test_the_budget_holds(user, world, sandbox):
     anna = world.person("x", "anna")
     run = listen(user, "x stream klima", "1h", budget__usd=2)

@@ -105,6 +105,7 @@ def test_pages_are_listed_once_and_only_if_they_are_there(tmp_path):
     assert unsearched(path) == 0
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_pages(tmp_path, monkeypatch):
     monkeypatch.setattr(wacz_package, "CHUNK", 1 << 16)
     monkeypatch.setattr(wacz_search, "_CHARACTERS_IN_A_BATCH", 80_000)
