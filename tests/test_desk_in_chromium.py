@@ -141,6 +141,7 @@ def test_a_curator_goes_from_the_first_link_to_an_erasure(user, world, sandbox, 
         screen.go("Collections")
         screen.shows("Gone or closed: 1 gap")
         screen.check("overview")
+        page.locator("[data-live]").wait_for(state="detached", timeout=60_000)  # until then the gaps may change
 
         screen.go("Still waiting when the harvest was ended")
         screen.press("Patch all of this cause")
