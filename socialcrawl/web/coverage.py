@@ -24,7 +24,7 @@ _SLACK = 300  # seconds. A list is read up to a moment ago, and clocks differ
 class Coverage:
     def __init__(self, opened: OpenCollection, harvests: Sequence[Harvest]) -> None:
         self._opened, self._plugins = opened, opened.plugins
-        self._crawls = [each for each in harvests if each.kind == "crawl"]
+        self._crawls = sorted((each for each in harvests if each.kind == "crawl"), key=lambda each: each.id)
         self._ends = {each.id: min(each.started, each.until or each.started) for each in harvests}
         self._heard = max((state.heard for state in opened.store.scan(STREAMS)), default=0)
         self._streams = [each for each in harvests if each.kind == "stream"]
@@ -109,6 +109,7 @@ class Coverage:
             periods = [(max(start, oldest), end) for start, end in periods if end > oldest]
         periods += [(-math.inf, first)] if marks.ended and not endpoint.window else []
         periods += [(start, min(end, first)) for start, end in asked if start < first]
+        periods += asked[-1:]  # the crawl that last got it has asked for the holes between them too
         return periods + [(max(start, top), end) for start, end in asked if end > top]
 
     def _holes(
