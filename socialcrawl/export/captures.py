@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
+from socialcrawl.catalog.addresses import post_url
 from socialcrawl.catalog.appearances import list_older_files
 from socialcrawl.catalog.gate import Gate
 from socialcrawl.export.selection import CatalogExporter, Selector
@@ -14,7 +15,6 @@ from socialcrawl.schema.target import WEB, PageTarget
 from socialcrawl.util import urls
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import is_writable
-from socialcrawl.views.addresses import post_url
 from socialcrawl.warc import own_index
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, bare, read_index
 from socialcrawl.warc.names import WEB_SERIES, series_of_file

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from socialcrawl.catalog.addresses import post_url
 from socialcrawl.catalog.documents import texts_of
 from socialcrawl.catalog.feed import reading
 from socialcrawl.collection.custody import bring_back
@@ -20,7 +21,6 @@ from socialcrawl.schema.entry import Location
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import copy_part
-from socialcrawl.views.addresses import post_url
 from socialcrawl.warc import index, records
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, bare
 from socialcrawl.warc.losses import Losses

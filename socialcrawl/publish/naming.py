@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import asdict
 
+from socialcrawl.catalog.addresses import read_viewed
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import (
     PageKey,
@@ -35,7 +36,6 @@ from socialcrawl.seeds.table import TableReader
 from socialcrawl.store.lookup import find_account, find_post, same_url
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import read_viewed
 
 _NAMED = 20  # bad lines
 

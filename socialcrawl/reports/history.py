@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from socialcrawl.catalog.addresses import read_viewed
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.sightings import PROFILE_FIELDS
 from socialcrawl.catalog.versions import attachments, post_versions, profile_versions, wording
@@ -20,7 +21,6 @@ from socialcrawl.store.lookup import find_account, find_post, held_at
 from socialcrawl.util import times
 from socialcrawl.util.differences import ADDED, REMOVED, differences
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import read_viewed
 
 _PRINTED = ("warning", "text", "handle", *PROFILE_FIELDS)
 _MARKS = {REMOVED: "[-{}-]", ADDED: "{{+{}+}}"}

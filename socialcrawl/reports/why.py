@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from socialcrawl.catalog.addresses import read_viewed
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.reports.seeds import guess_note, seed_entry
@@ -16,7 +17,6 @@ from socialcrawl.store.changes import Changes
 from socialcrawl.store.lookup import authors_called, find_account, find_post, held_at
 from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError
-from socialcrawl.views.addresses import read_viewed
 
 _MAX_STEPS = 200
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from markupsafe import Markup
 
+from socialcrawl.catalog.addresses import Addresses, page_url, post_url
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.fates import ABSENT, DELETED, HIDDEN, Fate
 from socialcrawl.catalog.filing import Filing, is_link_to_quoted, link_url, mention_key
@@ -22,7 +23,6 @@ from socialcrawl.schema.tables import POSTS, HeldPost
 from socialcrawl.store.lookup import post_by_name, redirect_chain
 from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
-from socialcrawl.views.addresses import Addresses, page_url, post_url
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."

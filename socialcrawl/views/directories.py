@@ -5,11 +5,11 @@ from functools import partial
 
 import msgspec
 
+from socialcrawl.catalog.addresses import with_parameter
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import ENTRIES, SEEDS
 from socialcrawl.schema.target import WEB
 from socialcrawl.search.words import fold
-from socialcrawl.views.addresses import with_parameter
 from socialcrawl.views.paging import stale_nodes
 from socialcrawl.views.site import Site
 from socialcrawl.views.tree import Tree

@@ -4,13 +4,13 @@ import hashlib
 from functools import lru_cache
 from typing import NamedTuple
 
+from socialcrawl.catalog.addresses import VERSION, below_post, page_url, post_url
 from socialcrawl.catalog.versions import wording
 from socialcrawl.schema.history import PostVersion
 from socialcrawl.schema.tables import HeldPost
 from socialcrawl.schema.target import IMPORTED
 from socialcrawl.util import times, urls
 from socialcrawl.util.differences import differences
-from socialcrawl.views.addresses import VERSION, below_post, page_url, post_url
 from socialcrawl.views.text import readable
 
 

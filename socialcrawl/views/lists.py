@@ -9,11 +9,11 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from socialcrawl.catalog import calendar
+from socialcrawl.catalog.addresses import ACCOUNT, page_url, with_parameter
 from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, HeldPost
-from socialcrawl.views.addresses import ACCOUNT, page_url, with_parameter
 from socialcrawl.views.directories import ACCOUNTS, HASHTAGS, SEEDS_DIRECTORY, Directories, Entry
 from socialcrawl.views.paging import linked_children, stale_nodes
 from socialcrawl.views.site import Site

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from socialcrawl.catalog.addresses import THREAD, VERSION, below_post, page_url, post_url
 from socialcrawl.catalog.filing import Filer
 from socialcrawl.catalog.post_writer import read_filing
 from socialcrawl.catalog.versions import post_versions
@@ -15,7 +16,6 @@ from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import HeldPost, alias_group
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util.batches import batched
-from socialcrawl.views.addresses import THREAD, VERSION, below_post, page_url, post_url
 from socialcrawl.views.cards import Made, Stored, markers_of, with_count
 from socialcrawl.views.conversations import Conversations, Reply
 from socialcrawl.views.evidence import Edition, editions

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from socialcrawl.catalog.addresses import Addresses
 from socialcrawl.catalog.database import Database
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import ENTRIES, URL_ALIASES, alias_group
 from socialcrawl.util.pages import render
-from socialcrawl.views.addresses import Addresses
 from socialcrawl.views.cards import Cards
 from socialcrawl.views.writer import ViewWriter
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from socialcrawl.catalog.addresses import Addresses
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.filing import Filer, account_listing, mention_key
 from socialcrawl.collection.opened import OpenCollection
@@ -13,7 +14,6 @@ from socialcrawl.plugin.model import Mention, Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import HeldAccount, HeldPost
 from socialcrawl.util import times
-from socialcrawl.views.addresses import Addresses
 from socialcrawl.views.cards import Card, Cards
 from socialcrawl.web.served import ServedCollection
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
+from socialcrawl.catalog.addresses import Addresses
 from socialcrawl.catalog.feed import reading
 from socialcrawl.catalog.versions import post_versions, profile_versions
 from socialcrawl.collection.erased import Erased, Erasure
@@ -28,7 +29,6 @@ from socialcrawl.store.lookup import bound_account, find_account
 from socialcrawl.util import urls
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import write_json
-from socialcrawl.views.addresses import Addresses
 
 FORMAT = 1
 T = TypeVar("T")
