@@ -13,7 +13,7 @@ from test_crashes import die_at
 
 
 class Town:
-    """Each text, name and picture has a marker of its own."""
+    """Each text, name, picture, hashtag and site has a marker of its own."""
 
     def __init__(self, world, draw):
         self.world, self.draw, self.posts = world, draw, []
@@ -26,6 +26,8 @@ class Town:
                 picture(world, f"https://p.example/f{number}.svg", f"FACE{number}Q"),
             )
         self.seeds = [f"{self.platform} timeline {person.handle}" for person in self.people]
+        self.sites = [f"site{number}q.example" for number in range(2)]
+        self.pages = [world.page(f"https://{site}/", f"<p>PAGE{n}Q") for n, site in enumerate(self.sites)]
         self.hashtag = (
             "mastodon hashtag t@social.example" if self.platform == "mastodon" else f"{self.platform} search #t"
         )
@@ -37,7 +39,8 @@ class Town:
             details = {"images": [f"https://p.example/{number}.svg"] * (number % 2)}
             if self.posts and (kind := draw.choice(["reply_to", "quote_of", "", ""])):
                 details[kind] = draw.choice(self.posts)
-            self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}Q", 90, tags=["t"], **details))
+            details["tags"] = ["t", f"tag{number}q"]
+            self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}Q", 90, **details))
             picture(self.world, f"https://p.example/{number}.svg", f"PIC{number}Q")
             if draw.random() < 0.2:
                 self.world.post(draw.choice(self.people), "", 80, repost_of=self.posts[-1])
@@ -49,7 +52,10 @@ class Town:
             if person in withdrawn:
                 found[True] |= {f"NAME{number}Q", f"FACE{number}Q"}
         for number, post in enumerate(self.posts):
-            found[post in withdrawn or post.author in withdrawn] |= {post.text, *[f"PIC{number}Q"] * len(post.images)}
+            own = {post.text, f"tag{number}q", *[f"PIC{number}Q"] * len(post.images)}
+            found[post in withdrawn or post.author in withdrawn] |= own
+        for number, site in enumerate(self.sites):
+            found[site in withdrawn] |= {f"site{number}q", f"PAGE{number}Q"}
         return found[True], found[False]
 
 
@@ -64,7 +70,7 @@ def test_random_orders_restores_erasures_reindexes_and_kills(user, world, number
 
     def harvest():
         town.grow(5)
-        user.crawl("\n".join([*town.seeds, town.hashtag]), discover__hops=0, expect=None)
+        user.crawl("\n".join([*town.seeds, town.hashtag, *town.pages]), discover__hops=0, expect=None)
         urls.update((row["text"].split()[0], row["url"]) for row in user.posts() if not row["repost_of"])
         merge()
 
@@ -75,7 +81,7 @@ def test_random_orders_restores_erasures_reindexes_and_kills(user, world, number
         user.run(command, user.collection, what, *options)
 
     def choose():
-        names = dict(zip(town.people, town.seeds, strict=True))
+        names = dict(zip(town.people, town.seeds, strict=True)) | {site: site for site in town.sites}
         names |= {post: urls[post.text] for post in town.posts if post.text in urls and post.author not in erased}
         return draw.choice(
             [(subject, name) for subject, name in names.items() if subject not in erased] or [(None, "")]

@@ -186,6 +186,18 @@ def test_withdrawals_hold_until_they_are_restored(user, story):
     assert WITHDRAWN_IMAGE in in_library and made.WITHDRAWN_ACCOUNT not in in_library
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("what", "mark"), [("site.example", b"site.example"), ("@dorte@social.example", b"vejr")])
+def test_its_front_pages_go_with_a_site_or_a_hashtag_that_they_list(user, story, what, mark):
+    def front_pages():
+        answers = served(user.collection).values()
+        return [body for status, body in answers if status == 200 and b"No harvest is complete" in body]
+
+    assert mark in b"".join(front_pages())
+    user.run("withdraw", user.collection, what, expect=None)
+    assert (left := front_pages()) and mark not in b"".join(left)
+
+
 @pytest.mark.parametrize("step", range(4, 200, 28))
 @pytest.mark.slow
 def test_no_withdrawn_capture_is_open_while_the_old_rules_are_taken_back(user, story, step):

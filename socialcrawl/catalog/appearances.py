@@ -2,8 +2,9 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from html import unescape
 from pathlib import Path
 
 from warcio.archiveiterator import ArchiveIterator
@@ -22,6 +23,7 @@ _MARKERS = re.compile(rb'data-of="([^"]+)"')
 _MARKED = re.compile(rb"(?s)<(article|li|dd) data-of=.*?</\1>")
 _LINKS = re.compile(rb'href="([^"]+)"')
 _DIGESTS = re.compile(r'"digest": "([^"]+)"')
+_URLS = re.compile(r"https?://\S+")
 _LINES_IN_A_DOCUMENT = 2000
 
 
@@ -30,12 +32,18 @@ def anyone_on(platform: str) -> AccountKey:
     return AccountKey(platform, "")
 
 
+def view_key(url: str) -> PageKey:
+    """Stands for a view in those that lead to it."""
+    return PageKey(url.lower())
+
+
 def _line(digest: str, markers: Iterable[str]) -> str:
     return f"{digest} {' '.join(markers)}\n"
 
 
 def view_line(digest: str, html: bytes) -> str:
-    return _line(digest, set(b" ".join(_MARKERS.findall(html)).decode().split()))
+    """A site in a directory is named by its URL, since an order on any prefix of that takes it."""
+    return _line(digest, set(unescape(b" ".join(_MARKERS.findall(html)).decode()).split()))
 
 
 def reply_lines(capture: Capture, added: str) -> str:
@@ -58,7 +66,10 @@ def in_file(name: str, lines: Iterable[str]) -> Appearances:
 
 
 def showing(
-    documents: Iterable[Appearances], subjects: Iterable[Subject], anyone: Iterable[Subject]
+    documents: Iterable[Appearances],
+    subjects: Iterable[Subject],
+    anyone: Iterable[Subject],
+    hides_url: Callable[[str], bool],
 ) -> tuple[dict[str, str], set[str]]:
     """The digests of the payloads that show any of these, each with a WARC that holds it; and those that show only `anyone`."""
     known = set(map(marker, subjects))
@@ -66,6 +77,9 @@ def showing(
     found: dict[str, str] = {}
     certain: set[str] = set()
     for document in documents:
+        hidden = set(filter(hides_url, set(_URLS.findall(document.text)))) if "://" in document.text else set()
+        known |= hidden
+        wanted |= hidden
         if not wanted.isdisjoint(document.text.split()):
             for digest, *markers in map(str.split, document.text.splitlines()):
                 if not wanted.isdisjoint(markers):
@@ -107,12 +121,12 @@ def _read(opened: OpenCollection, path: Path) -> Iterator[str]:
 
 
 def _read_views(path: Path) -> Iterator[str]:
-    """Those of 0.1.0 name accounts in links that have no marker."""
+    """Those of 0.1.0 name accounts, hashtags and sites in links that have no marker."""
     with path.open("rb") as file:
         for record in ArchiveIterator(file, no_record_parse=True):
             if record.rec_type == "resource":
                 digest, html = record.rec_headers["WARC-Payload-Digest"], record.raw_stream.read()
-                named = {url.decode() for url in _LINKS.findall(_MARKED.sub(b"", html))}
+                named = {unescape(url.decode()) for url in _LINKS.findall(_MARKED.sub(b"", html))}
                 if b"<h1>Not shown</h1>" in html and not _MARKERS.search(html):  # the same for all, so named by its URL
                     named.add(record.rec_headers["WARC-Target-URI"])
-                yield view_line(digest, html) + _line(digest, (marker(PageKey(url)) for url in named))
+                yield view_line(digest, html) + _line(digest, (*named, *(marker(view_key(url)) for url in named)))

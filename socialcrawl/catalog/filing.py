@@ -76,6 +76,11 @@ def account_listing(key: AccountKey | str) -> str:
     return f"account {key}"
 
 
+def hashtag_listing(held: HeldPost, tag: str) -> str:
+    server, is_federated, _ = held.post.locator.partition("/")
+    return f"tag {held.platform} {server if is_federated else '-'} {tag.lower()}"
+
+
 def seeds_of(reader: Changes, held: HeldPost) -> list[Ref]:
     """Its author's, and the searches that found it. An account does not pass its own to those that it mentions."""
     author = reader.get(ACCOUNTS, held.author_key)
@@ -205,6 +210,5 @@ def _listings(held: HeldPost) -> Iterator[str]:
         return
     yield BY_DAY
     yield from (f"list {ref}" for ref in held.lists if ref.kind not in ("post", "thread", "stream"))
-    server = post.locator.partition("/")[0] if "/" in post.locator else "-"
-    for tag in () if post.repost_of else dict.fromkeys(map(str.lower, post.tags)):
-        yield f"tag {held.platform} {server} {tag}"
+    if not post.repost_of:
+        yield from dict.fromkeys(hashtag_listing(held, tag) for tag in post.tags)

@@ -143,7 +143,7 @@ def hold_back(opened: OpenCollection) -> bool:
     with closing(Belongings(opened, wait=False)) as belongings:
         state.set_urls(_changed_urls(state, belongings))
     list_older_files(opened, warc_folders(opened.collection))
-    is_sifted = not sift(opened, everything=True).problems
+    is_sifted = not sift(opened, everything=True, wait=False).problems
     return not reach_targets(opened.collection) and is_sifted
 
 

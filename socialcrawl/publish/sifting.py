@@ -86,7 +86,7 @@ def _remove(path: Path, lines: set[bytes]) -> None:
 
 
 class Sifter:
-    def __init__(self, opened: OpenCollection, everything: bool) -> None:
+    def __init__(self, opened: OpenCollection, everything: bool, wait: bool) -> None:
         """Unless it is to judge `everything`, it judges only the lines of the WARCs that were closed since last time."""
         self._opened = opened
         self._collection = collection = opened.collection
@@ -95,7 +95,7 @@ class Sifter:
         self._shown = index_files(collection.indexes) if everything else []
         self._withheld_file = collection.withheld / index.COMPACTED
         self._before = set(_lines(self._withheld_file))
-        self._gate = Gate(opened, None if everything else [index.warc_name(path) for path in self._new])
+        self._gate = Gate(opened, None if everything else [index.warc_name(path) for path in self._new], wait=wait)
         self._result = Sifted()
 
     def sift(self) -> Sifted:
@@ -139,8 +139,9 @@ class Sifter:
             index.compact(self._collection.indexes, {*released, *map(index.warc_name, self._new)})
 
 
-def sift(opened: OpenCollection, everything: bool) -> Sifted:
-    result = Sifter(opened, everything).sift()
+def sift(opened: OpenCollection, everything: bool, wait: bool = True) -> Sifted:
+    """It may `wait` for the catalog."""
+    result = Sifter(opened, everything, wait).sift()
     if index_files(opened.collection.unjudged):  # the revisits that it has made whole
-        Sifter(opened, everything=False).sift()
+        Sifter(opened, everything=False, wait=wait).sift()
     return result

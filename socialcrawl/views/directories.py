@@ -27,7 +27,7 @@ class Entry(msgspec.Struct, array_like=True):
     title: str
     url: str
     note: str = ""
-    of: str = ""  # an account's marker
+    of: str = ""  # the marker of an account or a list, or a site's URL
 
     @property
     def place(self) -> str:
@@ -64,7 +64,7 @@ class Directories:
         entry = opened.store.get(ENTRIES, url)
         is_shown = entry and entry.captured and not entry.refused and not opened.withdrawals.hides_url(url)
         is_seed = opened.store.get(SEEDS, Ref(WEB, "page", url)) is not None
-        self.file(listing, Entry(SITES, url, url) if is_shown and is_seed else None)
+        self.file(listing, Entry(SITES, url, url, of=url) if is_shown and is_seed else None)
 
     def write(self, days: list[tuple[str, list[tuple[str, str]]]]) -> None:
         site, sections = self._site, []

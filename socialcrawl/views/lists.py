@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from socialcrawl.catalog import calendar
 from socialcrawl.catalog.addresses import ACCOUNT, page_url, with_parameter
+from socialcrawl.catalog.appearances import view_key
 from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
@@ -162,7 +163,7 @@ class ListViews:
         shown, older = (few, None) if len(few) <= PAGE else self._newest(tree)
         known = site.addresses.account(view.account) if view.account and few else None
         site.put(
-            view.url, "list.html", self._aliases(view), title=view.title, of=self._markers(view), trail=[],
+            view.url, "list.html", self._aliases(view), title=view.title, of=self._markers(view, bool(shown)), trail=[],
             about="\n".join(filter(None, (known.account.description, known.account.location))) if known else "",
             count=f"{total} in this collection" if few else "This collection shows no posts here.",
             talks=talks_of(site, view.account, view.listings[0].example) if view.account and few else [],
@@ -170,8 +171,11 @@ class ListViews:
             posts=self._cards(shown), newer="", older=older and self._period_url(view, older),
         )  # fmt: skip
 
-    def _markers(self, view: List) -> str:
-        return marker(view.account) if view.account else ""
+    def _markers(self, view: List, has_posts: bool = False) -> str:
+        """A hashtag's page goes with the posts on it. One that has none goes with the last who used the hashtag."""
+        if view.account:
+            return marker(view.account)
+        return "" if has_posts else marker(view_key(view.url))
 
     def _file(self, view: List, total: str) -> None:
         """In a directory of the front page."""
@@ -211,7 +215,7 @@ class ListViews:
             newer, older = (tree.after(node), tree.before(node)) if members else (None, None)
             wider = (node[:cut] for cut in calendar.MAIN_CUTS if cut < len(node) and (members or periods))
             site.put(
-                self._period_url(view, node), "list.html", title=calendar.label(node), of=self._markers(view),
+                self._period_url(view, node), "list.html", title=calendar.label(node), of=self._markers(view, bool(members)),
                 trail=[(view.title, view.url), *self._links(view, wider)[::-1]], about="", talks=[],
                 count="" if members or periods else "This collection shows no posts here.",
                 periods=periods, posts=self._cards(members),

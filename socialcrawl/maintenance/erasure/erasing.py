@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from socialcrawl.catalog.database import FOLDER
+from socialcrawl.catalog.own_hashtags import own_hashtag_views
 from socialcrawl.collection import orders
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import HALF_ERASED, Collection
@@ -26,7 +27,7 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure import files, in_sets
 from socialcrawl.maintenance.erasure.captures import Rewriter
 from socialcrawl.maintenance.erasure.lines import Lines
-from socialcrawl.maintenance.erasure.plan import Plan, load, own_hashtag_views, plan_for
+from socialcrawl.maintenance.erasure.plan import Plan, load, plan_for
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
@@ -223,7 +224,7 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) ->
         raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
     plan = replace(plan_for(opened, holdings), id=common.id, reason=common.reason, began=time.time())
     plan.add(common)
-    plan.hashtag_views = own_hashtag_views(opened, holdings)
+    plan.hashtag_views = own_hashtag_views(opened, holdings.posts)
     plan.exports = list(earlier_exports(opened, list(holdings.orders.standing)))
     rewriter = Rewriter(plan, opened.plugins, Scrubber(plan, opened.plugins), collection.state)
     for path in collection.warcs.at_hand():

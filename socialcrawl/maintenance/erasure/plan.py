@@ -9,9 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from socialcrawl.catalog.addresses import Addresses
-from socialcrawl.catalog.feed import reading
-from socialcrawl.catalog.versions import post_versions, profile_versions
+from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.erased import Erased, Erasure
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
@@ -130,19 +128,6 @@ def plan_for(opened: OpenCollection, holdings: Holdings) -> Plan:
     waiting = (subject_name(name) for name in state.names if isinstance(name, AccountKey))
     plan.kept_orders = {*waiting, *with_others} - plan.subjects
     return plan
-
-
-def own_hashtag_views(opened: OpenCollection, holdings: Holdings) -> set[str]:
-    """The subject is withdrawn by now, so those lists are empty. One that is also a seed's is the curator's."""
-    addresses = Addresses(opened)
-    tags = (
-        (held, tag) for held in holdings.posts for each in post_versions(opened.store, held) for tag in each.post.tags
-    )
-    if not (found := {addresses.of_hashtag(held, tag).lower() for held, tag in tags} - {""}):
-        return set()
-    with reading(opened, wait=True) as database:
-        in_use = "SELECT url FROM listings WHERE (count > 0 OR name NOT LIKE 'tag %') AND url IN {}"
-        return found - {url for (url,) in database.among(in_use, sorted(found))}
 
 
 def _plan_reposts(opened: OpenCollection, orders: Withdrawals, plan: Plan) -> None:
