@@ -705,6 +705,19 @@ def test_a_quiet_seeds_unharvested_time_is_marked(user, world, folder, desk, see
     assert all(marks[5:9]) != is_held and not any(marks[1:4]) and (is_added_later or not any(marks[10:])), marks
 
 
+def test_a_seed_that_was_removed_before_a_stream_is_marked_from_then(user, world, folder, desk):
+    for name in ("anna", "bo"):
+        author = world.person("bluesky", f"{name}.bsky.social")
+        for days in (12, 11):
+            world.post(author, "words", days * DAY)
+    user.crawl("@anna.bsky.social\n@bo.bsky.social", "--until", day(9))
+    user.run(*user.arguments("@anna.bsky.social", "--for", "2s", command="stream"), expect=None)
+    user.crawl("@anna.bsky.social", "--until", day(-1), expect=None)
+    desk.admin.settled("/")
+    marks = marks_by_age(desk.admin, since=day(12), to=day(0))
+    assert all("removed" in mark.lower() for mark in marks[:9]) and not any(marks[10:]), marks
+
+
 def test_the_time_that_a_search_cannot_reach_is_marked(user, world, folder, desk):
     anna = world.person("x", "anna")
     for days in range(1, 13):
@@ -762,6 +775,18 @@ def test_a_preview_that_is_no_longer_true_is_made_again(user, harvested, world, 
     withdrawal = admin.job("/c/denmark/orders", "Preview", what="@bo", kind="withdraw")
     user.run("set", user.collection, "budget.usd=7")
     assert "Withdrew" in admin.job(withdrawal, "Withdraw").text
+
+
+def test_a_merge_outdates_the_preview_of_another_and_of_an_erasure(user, harvested, folder, target):
+    with serving(user, folder, f"[targets.library]\ntarget = {json.dumps(str(target))}\n") as desk:
+        admin = desk.administrator()
+        merge = admin.job("/c/denmark/merge", "Preview the merge")
+        erasure = admin.job("/c/denmark/orders", "Preview", what="@zelda", kind="erase", reason="case 1")
+        assert str(target) not in erasure.text and "Preview again" not in admin.get(merge.url).text
+        user.run("merge", user.collection, target)
+        assert "Preview again" in admin.get(merge.url).text
+        assert str(target) in admin.job(erasure, "Erase for good", name="denmark").text
+        assert "SECRET" in admin.finds()
 
 
 def test_a_readers_export_lacks_the_seeds_columns_and_ends_with_an_audit(user, world, folder, desk):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 from desk import PASSWORD, QUICK, serving
@@ -160,6 +161,9 @@ def test_a_curator_goes_from_the_first_link_to_an_erasure(user, world, sandbox, 
         page.get_by_label("x search #havnen").check()
         screen.press("Add the ticked seeds")
         screen.shows("1 added")
+        assert "x search #havnen" not in page.locator("main").inner_text()
+        screen.tab("Seeds")
+        screen.shows("x search #havnen")
 
         screen.tab("Import")
         page.get_by_label("Files").set_input_files(posts)
@@ -224,6 +228,59 @@ def test_a_curator_goes_from_the_first_link_to_an_erasure(user, world, sandbox, 
         assert [url for url in asked if not url.startswith((desk.url, "data:"))] == []
 
 
+def test_a_curator_steers_a_stream_and_watches_a_rate_limit(user, world, sandbox):
+    anna, bo = world.person("bluesky", "anna.bsky.social"), world.person("x", "bo")
+    world.page("https://avis.example/", "news")
+    user.collection = user.folder / "set/valg"
+    with serving(user, user.collection.parent) as desk, browser() as (page, _):
+        desk.administrator()
+        desk.new_collection("valg")
+        user.run("add", user.collection, "https://bsky.app/profile/anna.bsky.social")
+        screen = Screen(page, desk)
+        screen.log_in("ada")
+        page.goto(f"{desk.url}/c/valg/harvest")
+        page.get_by_text("Follow live streams instead").press("Enter")
+        screen.press("See the price of a stream")
+        screen.shows("Start the stream")
+        user.run("set", user.collection, "budget.usd=30")
+        page.reload()
+        screen.shows("changed since this preview")
+        screen.check("preview-again")
+        screen.press("Preview again")
+        screen.shows("Start the stream")
+        assert not sandbox.wire.listeners
+        screen.press("Start the stream")
+        until(lambda: sandbox.wire.listeners)
+        screen.shows("Posts so far")
+        screen.press("Pause")
+        screen.shows("The stream listens on")
+        screen.check("stream-paused")
+        until(lambda: "Paused" in desk.admin.get(page.locator("#output").get_attribute("href")).text)
+        sandbox.wire.publish("create", world.post(anna, "live", 0, links=["https://avis.example/"]))
+        until(lambda: user.texts() == ["live"])
+        assert not hits(sandbox, "avis.example")
+        screen.press("Resume")
+        until(lambda: hits(sandbox, "avis.example"), 10)
+        screen.press("Stop")
+        until(lambda: not sandbox.wire.listeners)
+        page.get_by_role("row").filter(has_text="stream").get_by_text(re.compile("^finished")).wait_for(timeout=60_000)
+
+        sandbox.x.calls, sandbox.x.seconds, sandbox.x.page_size = 1, 600, 1
+        for number in range(3):
+            world.post(bo, f"post{number}", 1000 + number)
+        user.run("add", user.collection, "@bo")
+        screen.press("See the price of a harvest")
+        screen.shows("Start the harvest")
+        screen.press("Start the harvest")
+        page.get_by_role("row").filter(has_text="x timeline").get_by_text(re.compile(r"in (9|10) min")).wait_for()
+        figures = page.locator(".figures").inner_text()
+        assert re.search(r"\$0\.0\d+ of \$30\.00", figures) and re.search("about (9|10) min", figures), figures
+        screen.check("harvest-waiting")
+        screen.press("Stop")
+        screen.shows("finished with gaps")
+        assert screen.problems == []
+
+
 ATTACK = """<h1>Havnen udvides</h1><p id=result>waiting</p><script type=module>
 const desk = "DESK", found = [document.cookie];
 for (const attempt of [
@@ -235,7 +292,7 @@ result.textContent = found.join().includes("csrfmiddlewaretoken") ? "read the de
 
 
 def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path):
-    anna, bo = world.person("x", "anna"), world.person("x", "bo")
+    anna, bo = world.person("x", "anna"), world.person("x", "bo", description="Fisker")
     Image.new("RGB", (300, 160), "steelblue").save(photo := tmp_path / "photo.png")
     world.resources[PHOTO] = world.resources[f"{PHOTO}?name=orig"] = Resource(photo.read_bytes(), "image/png")
     for number in range(25):
@@ -255,8 +312,9 @@ def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path
             about__description="Om havnen.",
         )
         world.edit(first, "Havnen skal udvides")
+        bo.description = "Færgemand"
         user.run("audit", user.collection, "--all", *user.offline, expect=None)
-        user.crawl(None, expect=3)
+        user.crawl(None, expect=3, history__profile_days=0)
         desk.administrator().settled("/")
         desk.person("rita", denmark=1)
         screen = Screen(page, desk)
@@ -307,8 +365,12 @@ def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path
         page.goto(cited)
         screen.go("@bo")
         screen.shows("1 reply")
+        screen.shows("Found changed")
+        assert [page.locator(change).inner_text().strip() for change in ("del", "ins")] == ["Fisker", "Færgemand"]
         screen.check("account")
         screen.tab("Who talks")
+        ties = sorted(" ".join(row.split()) for row in page.locator("tbody tr").all_inner_texts())
+        assert ties == ["@anna x @bo 1", "@bo x @anna 1"]
         screen.check("talks")
         page.goto(f"{desk.url}/search?q=færgen")
         screen.go("Export these posts")

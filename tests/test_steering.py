@@ -6,6 +6,9 @@ import time
 import pytest
 from harness import CONTACT, hits, until
 
+from socialcrawl.collection.opened import open_collection
+from socialcrawl.reports.live import live_state
+
 slow = pytest.mark.slow
 
 
@@ -96,6 +99,24 @@ def test_a_pause_holds_all_fetches_and_a_stop_leaves_gaps_that_the_next_harvest_
     assert len(hits(sandbox, "slow.example")) == len({hit.url for hit in hits(sandbox, "slow.example")})
     user.crawl(None)
     assert len(user.captured()) == 201
+
+
+@slow
+def test_a_pause_does_not_lengthen_the_time_left(user, world, sandbox):
+    def seconds_left():
+        with open_collection(user.collection) as opened:
+            return live_state(opened).seconds_left
+
+    run = slow_crawl(user, world, sandbox)
+    until(lambda: len(hits(sandbox, "slow.example")) > 10)
+    before = seconds_left()
+    user.run("pause", user.collection)
+    time.sleep(15)  # several times as long as it has worked
+    assert seconds_left() is None
+    user.run("resume", user.collection)
+    assert 30 < seconds_left() < 1.5 * before
+    user.run("stop", user.collection)
+    run.wait()
 
 
 @slow

@@ -19,9 +19,9 @@ from socialcrawl.warc.verify import ARCHIVES, Findings, verify
 
 def verify_all(paths: Sequence[Path], against: Sequence[str]) -> Iterator[tuple[str, Findings]]:
     """Each collection of a set is verified by itself, and comes with its name."""
-    others = [path for path in paths if not _is_set(path)]
-    for folder in filter(_is_set, paths):
-        roots = Collection.roots_in(folder)
+    sets = {path: roots for path in paths if (roots := _members(path))}
+    others = [path for path in paths if path not in sets]
+    for folder, roots in sets.items():
         loose = (path for path in files_below(folder) if path.name.endswith((*ARCHIVES, ".cdx", ".cdxj")))
         has_more = any(set(roots).isdisjoint(path.parents) for path in loose)
         for root in roots:
@@ -34,8 +34,10 @@ def verify_all(paths: Sequence[Path], against: Sequence[str]) -> Iterator[tuple[
         yield "", _verify(others, against)
 
 
-def _is_set(path: Path) -> bool:
-    return Collection.roots_in(path) not in ([], [path]) and not (path / "bagit.txt").exists()
+def _members(path: Path) -> list[Path]:
+    """There are none unless it is a set."""
+    roots = Collection.roots_in(path)
+    return [] if roots == [path] or (path / "bagit.txt").exists() else roots
 
 
 def _verify_member(root: Path, against: Sequence[str]) -> Findings:
