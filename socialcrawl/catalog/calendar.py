@@ -1,6 +1,7 @@
 """A time as a place in a list. Each start of that text is a period, from the year down to the second."""
 
 from calendar import month_name
+from functools import lru_cache
 
 UNDATED = "0000-01-01T00:00:00Z"
 YEAR, QUARTER, MONTH, TEN_DAYS, DAY, SIX_HOURS, HOUR, TEN_MINUTES, MINUTE, TEN_SECONDS, SECOND = CUTS = (
@@ -25,6 +26,7 @@ def _span(period: str) -> tuple[str, str]:
     return f"{first:02}", "31" if (len(period), digit) == (TEN_DAYS, 2) else f"{first + length - 1:02}"
 
 
+@lru_cache(10_000)
 def parameter(period: str) -> str:
     """As in a view's URL: 2026-03-15, or 2026-03-11_20."""
     size = len(period)
@@ -34,6 +36,7 @@ def parameter(period: str) -> str:
     return period[:4] + "".join(mark + part for mark, part in zip("--t..", parts, strict=False))
 
 
+@lru_cache(10_000)
 def label(period: str) -> str:
     size, year = len(period), period[:4]
     if year == UNDATED[:4]:

@@ -65,14 +65,19 @@ def has_backlog(opened: OpenCollection) -> bool:
     if not (has_posts(opened) and is_writable(opened.collection.state)):
         return False
     with closing(Database(opened.collection.state)) as database, suppress(BlockingIOError), database.locked(wait=False):
-        if not is_of_this_store(opened, database):
-            return next(islice(opened.store.scan(POSTS), _FEW, None), None) is not None
-        keys = (sender.parcel_key(n) for sender, first in _untaken(opened, database) for n in range(first, sender.sent))
-        parcels = (each for batch in batched(keys, _PARCELS) for each in opened.store.get_many(OUTBOX, batch))
-        is_unfiled = any(count > _FEW for count in accumulate(len(each.posts) + len(each.entries) for each in parcels))
-        lacks_views = bool(database.rows("SELECT 1 FROM stale_posts LIMIT 1 OFFSET ?", _FEW))
-        return is_unfiled or (lacks_views and opened.plugins.settings.warc.views)
+        lacks_views = is_of_this_store(opened, database) and database.rows(
+            "SELECT 1 FROM stale_posts LIMIT 1 OFFSET ?", _FEW
+        )
+        return bool(lacks_views and opened.plugins.settings.warc.views) or has_many_unfiled(opened, database)
     return True  # another process is writing them
+
+
+def has_many_unfiled(opened: OpenCollection, database: Database) -> bool:
+    if not is_of_this_store(opened, database):
+        return next(islice(opened.store.scan(POSTS), _FEW, None), None) is not None
+    keys = (sender.parcel_key(n) for sender, first in _untaken(opened, database) for n in range(first, sender.sent))
+    parcels = (each for batch in batched(keys, _PARCELS) for each in opened.store.get_many(OUTBOX, batch))
+    return any(count > _FEW for count in accumulate(len(each.posts) + len(each.entries) for each in parcels))
 
 
 def has_posts(opened: OpenCollection) -> bool:

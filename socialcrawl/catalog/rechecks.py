@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 from socialcrawl.catalog.database import MIGRATIONS, Database
@@ -58,11 +58,15 @@ def queue_rechecks(frontier: Frontier, state: Path) -> None:
 
 
 def _recent(frontier: Frontier, database: Database, platform: str, since: str) -> Iterator[HeldPost]:
-    query = "SELECT key FROM posts WHERE recheck = ? AND created >= ? ORDER BY created DESC LIMIT ? OFFSET ?"
-    for offset in count(0, _BATCH):
-        keys = [PostKey.read(key) for (key,) in database.rows(query, platform, since, _BATCH, offset)]
-        if not keys:
-            return
+    """The catalog may have this harvest's posts already. Those that it has seen first-hand need not be read."""
+    query = (
+        "SELECT created, id, key FROM posts WHERE recheck = ? AND created >= ? AND (created, id) < (?, ?) AND NOT EXISTS"
+        " (SELECT 1 FROM observations JOIN records ON records.id = record"
+        " WHERE subject = 'post ' || key AND version >= 0 AND harvest = ?) ORDER BY created DESC, id DESC LIMIT ?"
+    )
+    before = "~", 0  # after every date
+    while rows := database.rows(query, platform, since, *before, frontier.changes.harvest_id, _BATCH):
+        before, keys = rows[-1][:2], [PostKey.read(key) for _, _, key in rows]
         frontier.changes.fetch(POSTS, keys)
         yield from filter(None, (frontier.changes.get(POSTS, key) for key in keys))
 

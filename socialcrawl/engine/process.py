@@ -15,6 +15,7 @@ import uvloop
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
+from socialcrawl.catalog.background import BackgroundFiling
 from socialcrawl.config.guard import FAULTS_OF_PLUGINS
 from socialcrawl.engine.scrapy_settings import is_customised, load_settings, note_in
 from socialcrawl.engine.spider import HarvestSpider, spider_of, startup_error
@@ -87,18 +88,35 @@ def settings_for(options: inputs.RunOptions) -> Settings:
 
 
 def work_through(session: Session, options: inputs.RunOptions, settings: Settings, workers: int | None) -> Summary:
-    with _stopped_by_signals(session, streaming=bool(options.stream_for)):
-        if workers is None and is_customised(settings):
-            workers = 1  # Scrapy's components expect to see the whole crawl, and to be alone with their files
-        elif workers is None:
-            hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
-            workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
-        with _helpers(session, options, settings, workers), closing(Progress(options.say)) as progress:
-            drained = work(session, options, settings, progress.update, workers)
-        if options.stream_for:  # the signal that was to cut its links short must not cut off its closing
-            return run.finished(session, options, drained)
-    # Closing can be cut off at any point and done again, so a signal need not wait for it.
+    with closing(BackgroundFiling(session.collection, options.store)) as filing:
+        with _stopped_by_signals(session, streaming=bool(options.stream_for)):
+            drained = _fetch(session, options, settings, workers, filing)
+            if options.stream_for:  # the signal that was to cut its links short must not cut off its closing
+                return run.finished(session, options, drained)
+        # Closing can be cut off at any point and done again, so a signal need not wait for it.
+        if drained:
+            run.await_filing(filing, options)
     return run.finished(session, options, drained)
+
+
+def _fetch(
+    session: Session, options: inputs.RunOptions, settings: Settings, workers: int | None, filing: BackgroundFiling
+) -> bool:
+    """Gives whether the frontier ran dry."""
+    if workers is None and is_customised(settings):
+        workers = 1  # Scrapy's components expect to see the whole crawl, and to be alone with their files
+    elif workers is None:
+        hosts = session.store.count(QUEUES, "state", "ready", _HOSTS_A_WORKER * _MAX_DEFAULT_WORKERS)
+        workers = max(1, min(os.cpu_count() or 1, hosts // _HOSTS_A_WORKER))
+    with _helpers(session, options, settings, workers), closing(Progress(options.say)) as progress:
+
+        def report(cycle: Cycle) -> None:
+            progress.update(cycle)
+            # A stream files its posts whenever it publishes, and of many machines only the one that closes does.
+            if not (options.stream_for or session.store.shared):
+                filing.add_posts(cycle.tally["posts"] - filing.posts)
+
+        return work(session, options, settings, report, workers)
 
 
 def work(

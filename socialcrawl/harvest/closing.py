@@ -48,6 +48,7 @@ def close_harvest(session: Session) -> Summary:
     bind(session.opened)  # orders may have come while it ran, and it may have met their subjects
     update_views(session.opened, id)  # it may take an hour, for which no withdrawal must have to wait
     with collection.files_held():
+        recover(session)  # a helper that made views may have died
         return _report_and_record(session)
 
 

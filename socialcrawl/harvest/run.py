@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 
 from socialcrawl.catalog.backfill import backfill
+from socialcrawl.catalog.background import BackgroundFiling
 from socialcrawl.catalog.feed import has_posts, writing
 from socialcrawl.catalog.rechecks import price_lines
 from socialcrawl.collection import control
@@ -26,6 +27,7 @@ from socialcrawl.harvest.inputs import (
 from socialcrawl.harvest.mending import forgotten_start
 from socialcrawl.harvest.patch_list import names_gaps, seeds_to_patch, targets_to_patch
 from socialcrawl.harvest.planning import Planner, open_harvest
+from socialcrawl.harvest.progress import StatusLine
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.harvest.streams.ending import account_for_kill, leave_waiting
@@ -132,6 +134,12 @@ def patching(options: RunOptions) -> Iterator[Session]:
         recover(session)
         planner.queue_patch(seeds if named else None, keys)
         yield session
+
+
+def await_filing(filing: BackgroundFiling, options: RunOptions) -> None:
+    with closing(StatusLine(options.say)) as status:
+        for filed in filing.finishing():
+            status.show(f"Filing the posts for search: {filed:,} so far")
 
 
 def finished(session: Session, options: RunOptions, drained: bool) -> Summary:

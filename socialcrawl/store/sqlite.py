@@ -25,7 +25,7 @@ class SqliteStore(Store):
     """Statements handle many rows in one step: each step has to win the GIL back from the thread that fetches."""
 
     def __init__(self, path: Path, tables: Sequence[Table[Any, Any]], read_only: bool = False) -> None:
-        self._path = path
+        self.path = path
         self._tables = tables
         self.on_close = ExitStack()
         uri = path.absolute().as_uri()
@@ -54,7 +54,7 @@ class SqliteStore(Store):
             self._run(f"PRAGMA cache_size=-{_CACHE}")
 
     def _no_access(self, error: sqlite3.Error) -> SocialcrawlError:
-        return SocialcrawlError(f"{self._path} is read-only, or cannot be opened ({error})")
+        return SocialcrawlError(f"{self.path} is read-only, or cannot be opened ({error})")
 
     def version(self) -> Version:
         number = self._run("PRAGMA user_version")[0][0]

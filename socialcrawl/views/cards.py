@@ -25,6 +25,7 @@ from socialcrawl.util import urls
 from socialcrawl.util.pages import macro
 from socialcrawl.views.text import Anchor, linked, readable, short_form
 
+LinkedAccounts = dict[str, tuple[AccountKey, str]]  # with their handles, by URL; each needs a view
 NOT_SHOWN = "This post is outside the collection's scope, or has been withdrawn."
 _REPLIES = "<!--replies-->"  # their number changes, while the rest of a card stands on many pages
 
@@ -80,13 +81,18 @@ class Cards:
         self._db = database
         self._addresses = addresses
         self._macro = macro("socialcrawl.views", "post.html", "card")
-        self.linked_accounts: dict[str, tuple[AccountKey, str]] = {}  # with their handles, by URL; each needs a view
+        self._linked_accounts: LinkedAccounts = {}
         # A post stands on several pages. Its HTML waits on disk, however many posts there are.
         self._made = sqlite3.connect("")
         self._made.execute("CREATE TABLE cards (id INTEGER PRIMARY KEY, html, key, url, handle, of)")
 
     def close(self) -> None:
         self._made.close()
+
+    def take_linked_accounts(self) -> LinkedAccounts:
+        """Of the cards that were made since last time."""
+        linked, self._linked_accounts = self._linked_accounts, {}
+        return linked
 
     def stored(self, ids: Iterable[int]) -> list[Stored]:
         rows = self._db.among("SELECT id, key, above, filing FROM posts WHERE id IN {}", ids)
@@ -188,7 +194,7 @@ class Cards:
         url, withdrawals = self._addresses.of_mention(held, mention), self._opened.withdrawals
         if not url or withdrawals.hides_mention(held.platform, mention) or withdrawals.hides_url(url):
             return ""
-        self.linked_accounts[url] = key, mention.handle or mention.id
+        self._linked_accounts[url] = key, mention.handle or mention.id
         return url
 
     def _link(self, held: HeldPost, link: PostLink, fate: Fate, inner: Card | None) -> Anchor:
@@ -204,7 +210,7 @@ class Cards:
             is_hidden = bool(held.media) if other is held else bool(inner and inner.url == url)
         elif fate.account and (known := self._addresses.account(fate.account)):
             url = self._addresses.of_account(known)
-            self.linked_accounts[url] = known.key, known.account.handle
+            self._linked_accounts[url] = known.key, known.account.handle
         elif fate.listing:
             has_posts = self._db.value("SELECT count FROM listings WHERE name = ?", f"list {fate.listing}")
             url = self._addresses.of_list(fate.listing) if has_posts else ""

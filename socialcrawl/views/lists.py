@@ -15,6 +15,7 @@ from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import SEEDS, HeldPost
+from socialcrawl.views.cards import LinkedAccounts
 from socialcrawl.views.directories import ACCOUNTS, HASHTAGS, SEEDS_DIRECTORY, Directories, Entry
 from socialcrawl.views.paging import linked_children, stale_nodes
 from socialcrawl.views.site import Site
@@ -138,10 +139,9 @@ class ListViews:
         name = f"{isolated(known.account.name)} (@{known.account.handle})" if known else f"@{handle}"
         return f"{name.lstrip()} on {key.platform.title()}"
 
-    def write_linked_accounts(self) -> None:
+    def write_linked_accounts(self, linked: LinkedAccounts) -> None:
         """A link to an account must lead somewhere, even if none of its posts is held."""
         site = self._site
-        linked, site.cards.linked_accounts = site.cards.linked_accounts, {}
         for url, (key, handle) in linked.items():
             if url and not site.has(url) and key.platform in site.opened.plugins.platforms:
                 self._list(List(url, self._title(key, handle), [], key, url), even_if_empty=True)

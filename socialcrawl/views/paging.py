@@ -9,6 +9,13 @@ def stale_nodes(tree: Tree, main_cuts: Sequence[int], has_page: Callable[[str], 
     """Below the root, each after its children. A leaf's neighbours come too, since they link to it."""
     done: set[str] = set()
 
+    def all_below(node: str) -> Iterator[str]:
+        for child in () if tree.is_leaf(node) else tree.children(node):
+            yield from all_below(child)
+            if len(child) in main_cuts or tree.is_leaf(child):
+                done.add(child)
+                yield child
+
     def below(node: str, is_stale: bool, is_whole: bool = False) -> Iterator[str]:
         stale = tree.stale_children(node) if is_stale else set()
         # A small one may just have been joined or split, and that changes the neighbours of all the pages below it.
@@ -19,7 +26,9 @@ def stale_nodes(tree: Tree, main_cuts: Sequence[int], has_page: Callable[[str], 
             is_there = has_page(child)
             # One that is no longer linked to keeps its address, which may have been cited.
             if (child in stale and is_there) or (child in shown and not is_there):
-                yield from below(child, child in stale, is_whole)
+                # A main one gets its page along with the first one below it.
+                is_new = not is_there and len(child) in main_cuts
+                yield from all_below(child) if is_new else below(child, child in stale, is_whole)
                 if is_there or len(child) in main_cuts or tree.is_leaf(child):
                     done.add(child)
                     yield child

@@ -37,7 +37,7 @@ def outside_a_harvest(opened: OpenCollection, turn: AbstractContextManager[None]
     """
     stamp = times.digits17(time.time())
     with opened.collection.filing(record := opened.collection.records / "warcs" / f"{stamp}.json"):
-        _take_over_cut_off(opened, stamp)
+        take_over_cut_off(opened, stamp)
         yield stamp
         if files := list(opened.store.scan(FILES, "harvest", stamp)):
             with replacing(record) as out:
@@ -47,7 +47,7 @@ def outside_a_harvest(opened: OpenCollection, turn: AbstractContextManager[None]
             index.compact(opened.collection.indexes, [file.name for file in files])
 
 
-def _take_over_cut_off(opened: OpenCollection, stamp: str) -> None:
+def take_over_cut_off(opened: OpenCollection, stamp: str) -> None:
     """What a killed command has committed counts as written, so it must be closed and indexed."""
     archive, store = opened.collection.archive, opened.store
     names = [file.name for file in store.scan(FILES, "state", "open") if series_of_file(file.name) in ("views", COPIES)]

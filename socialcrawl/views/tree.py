@@ -20,6 +20,7 @@ class Tree:
     stale_cut: int  # the length of the places in `stale_places`
     least: int = 0  # the length of the shortest leaf
     _leaves: dict[str, bool] = field(default_factory=dict)
+    _edges: dict[tuple[str, str, str, str], str | None] = field(default_factory=dict)
 
     def members(self, node: str, limit: int = -1) -> list[int]:
         """In order."""
@@ -39,9 +40,11 @@ class Tree:
         return len(self.members(node, 2 * self.size + 1)) <= 2 * self.size
 
     def _edge(self, table: str, edge: str, low: str, high: str) -> str | None:
-        query = f"SELECT {edge}(place) FROM {table} WHERE {_RANGE}"
-        found = [place for id in self.listings if (place := self.database.value(query, id, low, high))]
-        return (min if edge == "min" else max)(found, default=None)
+        if (key := (table, edge, low, high)) not in self._edges:
+            query = f"SELECT {edge}(place) FROM {table} WHERE {_RANGE}"
+            found = [place for id in self.listings if (place := self.database.rows(query, id, low, high)[0][0])]
+            self._edges[key] = (min if edge == "min" else max)(found, default=None)
+        return self._edges[key]
 
     def children(self, node: str, table: str = "listed") -> Iterator[str]:
         cut, low = next((cut for cut in self.cuts if cut > len(node)), 0), node + " "

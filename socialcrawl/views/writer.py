@@ -3,7 +3,8 @@
 import hashlib
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from socialcrawl.warc import records
 from socialcrawl.warc.archive import Archive
 from socialcrawl.warc.index import index_line
 
+Turn = Callable[[], AbstractContextManager[None]]
 SERIES = "views"
 _HTML = "text/html; charset=utf-8"
 _BATCH = 2000
@@ -24,8 +26,12 @@ _OWN_TIME = b"<!--timestamp-->"  # where a view cites itself. Outside text is es
 
 
 class ViewWriter:
-    def __init__(self, opened: OpenCollection, harvest: str, every_spelling: bool = False) -> None:
-        """ReplayWeb.page needs `every_spelling` of a URL, where pywb takes many for the same."""
+    def __init__(self, opened: OpenCollection, harvest: str, turn: Turn, every_spelling: bool) -> None:
+        """Writers that work side by side commit in `turn`, so that none finds the store busy.
+
+        ReplayWeb.page needs `every_spelling` of a URL, where pywb takes many for the same.
+        """
+        self._turn = turn
         self._every_spelling = every_spelling
         self._store = opened.store
         self._archive = Archive(opened.collection, opened.store, opened.plugins.settings, harvest)
@@ -104,7 +110,7 @@ class ViewWriter:
         if len(self._pending) >= _BATCH or (self._lines and self._archive.is_full(self._archive.file(SERIES))):
             self.commit()
 
-    def commit(self) -> None:
+    def commit(self, is_last: bool = False) -> None:
         files = self._archive.sync()
 
         def work() -> None:
@@ -115,14 +121,14 @@ class ViewWriter:
                 LINES, [PendingLines(uuid.uuid4().hex, file.name, 0, "".join(self._lines)) for file in files]
             )
 
-        self._store.transact(work)
+        with self._turn():
+            self._store.transact(work)
+            self._archive.roll(everything=is_last)
         self._absent -= self._pending.keys()
         self._pending, self._lines, self._appearances = {}, [], []
-        self._archive.roll()
 
     def close(self) -> None:
-        self.commit()
-        self._archive.roll(everything=True)
+        self.commit(is_last=True)
 
     def abandon(self) -> None:
         self._archive.abandon()

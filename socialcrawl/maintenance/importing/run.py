@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+from socialcrawl.catalog.background import BackgroundFiling
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import open_collection
@@ -19,7 +20,6 @@ from socialcrawl.harvest.planning import Planner
 from socialcrawl.harvest.progress import StatusLine
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
-from socialcrawl.maintenance.importing.filing import BackgroundFiling
 from socialcrawl.maintenance.importing.reading import Batch, Reader
 from socialcrawl.maintenance.importing.sources import ImportOptions, Recogniser, Source
 from socialcrawl.maintenance.importing.tally import Tally
@@ -93,9 +93,7 @@ def import_files(paths: Sequence[Path], options: inputs.RunOptions, chosen: Impo
             committer.leave([])
         finally:
             committer.archive.abandon()
-        with closing(StatusLine(options.say)) as status:
-            for filed in filing.finishing():
-                status.show(f"Filing the posts for search: {filed:,} so far")
+        run.await_filing(filing, options)
         summary = run.finished(session, options, drained=True)
         for told in unmatched_by_any(session.opened) if has_vague_reposts else ():
             options.say(told.text)
@@ -118,7 +116,7 @@ def _import(
             before = tally.posts
             tally.add_batch(batch)
             writer.write(batch)
-            filing.note_batch(tally.posts - before)
+            filing.add_posts(tally.posts - before)
             show_progress(status, tally, batch)
     writer.finish()
     if source.folder and not source.member:
