@@ -1,8 +1,9 @@
-"""A withdrawn subject's own hashtags and addresses leave the lists and directories that led to it."""
+"""What only lists or names a withdrawn subject goes too, under any spelling, and what others have a share in stays."""
 
 import gzip
 
 import pytest
+from aiohttp import web
 from library import indexed, picture, served, text_of, unpacked
 from socialcrawl_extractors.x.sandbox import post_url
 
@@ -91,10 +92,108 @@ def test_a_seeds_address_leaves_every_directory_of_sites(user, world, target, co
     user.run("merge", user.collection, target)
     assert b"/libel" in front_page(user)
     captures = indexed(target)
-    user.run(command, user.collection, what, "--reason", "r", *["--yes"] * (command == "erase"))
+    order(user, command, what)
     assert b"/libel" not in shown(user.collection, captures) + shown(target, captures)
     assert b"other.example" in front_page(user) and b"https://other.example/</bdi>" in unpacked(target)
     assert b"/libel" not in b"".join(gzip.decompress(path.read_bytes()) for path in target.glob("archive/*-views-*"))
     if command == "withdraw":
         user.run("restore", user.collection, what)
         assert set(captures) <= set(indexed(target)) and b"/libel" in front_page(user)
+
+
+def order(user, command, what, expect=0):
+    return user.run(command, user.collection, what, "--reason", "r", *["--yes"] * (command == "erase"), expect=expect)
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+@pytest.mark.parametrize("since", ["edited", "deleted", "withdrawn"])
+def test_views_stay_of_a_hashtag_that_another_once_used(user, world, target, command, since):
+    anna, bo = (world.person("mastodon", f"{name}@social.example") for name in ("anna", "bo"))
+    post = world.post(bo, "theirs", 900, tags=["shared"])
+    user.crawl("@anna@social.example\n@bo@social.example")
+    user.run("merge", user.collection, target)
+    before, url = set(indexed(target)), user.posts()[0]["url"]
+    if since == "edited":
+        world.edit(post, "second").tags = []
+    elif since == "deleted":
+        post.deleted = True
+    user.run("audit", user.collection, "--all", *user.offline)
+    world.post(anna, "gone", 0, tags=["shared"])
+    user.crawl(None)
+    user.run("merge", user.collection, target)
+    own = next(row["url"] for row in user.posts() if row["text"].startswith("gone"))
+    if since == "withdrawn":
+        order(user, "withdraw", url)
+    order(user, command, own)
+    if since == "withdrawn":
+        assert b"shared" not in shown(user.collection)
+        user.run("restore", user.collection, url)
+    assert before <= set(indexed(target)) and b"gone" not in unpacked(target)
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+@pytest.mark.parametrize("way", ["mention", "link"])
+def test_the_empty_view_goes_of_an_account_that_only_the_subject_named(user, world, target, command, way):
+    anna, bo, victim, known = (world.person("x", name) for name in ("anna", "bo", "victim", "known"))
+    for number in range(80):  # so that the timeline's first page, which says whom it talks with, lacks the post
+        world.post(anna, "newer", 100 + 100 * number)
+    details = {"mentions": [victim, known]} if way == "mention" else {"links": ["https://x.com/victim"]}
+    post = world.post(anna, "gone", 900_000, **details)
+    world.post(bo, "kept", 500, mentions=[known])
+    user.crawl("@anna\n@bo", discover__hops=int(way == "link"))
+    user.run("merge", user.collection, target)
+    assert "https://x.com/victim" in {url for _, url in indexed(target)}
+    order(user, command, post_url(post))
+    assert b"victim" not in shown(target) and b"@known on x" in shown(target)
+    world.post(bo, "later", 0, mentions=[victim])
+    user.crawl(None)
+    user.run("merge", user.collection, target)
+    assert "https://x.com/victim" in {url for _, url in indexed(target)}
+
+
+def test_a_list_under_a_withdrawn_host_leaves_the_front_page(user, world):
+    for handle in ("anna@social.example", "bo@other.example"):
+        world.post(world.person("mastodon", handle), "words", 900, tags=["valg"])
+    world.post(world.person("x", "cy"), "kept", 500)
+    user.crawl("mastodon hashtag valg@social.example\n@cy")
+    assert b"social.example" in front_page(user)
+    order(user, "withdraw", "social.example")
+    fronts = [body for _, body in served(user.collection).values() if b"No harvest is" in body]
+    assert fronts and b"social.example" not in b"".join(fronts)
+    user.run("restore", user.collection, "social.example")
+    assert b"social.example/tags/valg" in front_page(user)
+
+
+def test_the_first_step_of_a_lookup_goes_with_its_account(user, world):
+    for name in ("zorro", "bo"):
+        world.post(world.person("flickr", name), "words", 900)
+    user.crawl("flickr timeline zorro\nflickr timeline bo")
+    order(user, "withdraw", "flickr timeline zorro")
+    lookups = [url for _, url in indexed(user.collection) if "lookupUser" in url]
+    assert lookups and "zorro" not in str(indexed(user.collection))
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+@pytest.mark.parametrize(
+    ("held", "given"),
+    [("s%C3%A6d", "s%c3%a6d"), ("s%c3%a6d", "sæd"), ("%7Eanna?q=%c3%a6", "~anna?q=æ"), ("%7Eanna/1", "~ann*")],
+)
+def test_a_page_goes_however_its_escapes_are_spelt(user, world, sandbox, target, command, held, given):
+    async def answer(request, _):
+        return web.Response(text="<p>LIBEL" * ("robots" not in request.path), content_type="text/html")
+
+    sandbox.intercept = answer
+    user.crawl(f"https://d.example/{held}")
+    user.run("merge", user.collection, target)
+    assert b"LIBEL" in unpacked(target)
+    assert "Nothing is held" not in order(user, command, f"https://d.example/{given}").out
+    assert b"LIBEL" not in unpacked(target)
+
+
+@pytest.mark.parametrize("command", ["withdraw", "erase"])
+def test_a_page_that_replay_shows_at_the_given_address_is_named(user, world, command):
+    pages = [world.page(f"https://d.example/{path}", f"<p>{path}") for path in ("Libel", "Code", "code")]
+    user.crawl("\n".join(pages))
+    assert f"Replay also shows {pages[0]}" in order(user, command, pages[0].lower(), expect=3).out
+    assert f"Replay also shows {pages[1]}" in order(user, command, pages[2]).out
+    assert {url for _, url in indexed(user.collection)}.intersection(pages) == set(pages[:2])

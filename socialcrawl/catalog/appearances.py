@@ -11,10 +11,11 @@ from warcio.archiveiterator import ArchiveIterator
 
 from socialcrawl.catalog.extract import extract
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PageKey, Subject, marker, subjects_of
+from socialcrawl.collection.subjects import PageKey, Subject, handle_key, marker, subjects_of
 from socialcrawl.schema.capture import Capture
 from socialcrawl.schema.keys import AccountKey
 from socialcrawl.schema.tables import APPEARANCES, FILES, Appearances, WarcFile
+from socialcrawl.schema.target import LookupTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.warc.names import series_of_file
 from socialcrawl.warc.reader import read_captures, whole_length
@@ -32,9 +33,9 @@ def anyone_on(platform: str) -> AccountKey:
     return AccountKey(platform, "")
 
 
-def view_key(url: str) -> PageKey:
-    """Stands for a view in those that lead to it."""
-    return PageKey(url.lower())
+def lookup_of(handle: AccountKey) -> AccountKey:
+    """Stands for a reply that gives no more than who has this handle."""
+    return AccountKey(handle.platform, f"who is {handle.id}")
 
 
 def _line(digest: str, markers: Iterable[str]) -> str:
@@ -42,7 +43,7 @@ def _line(digest: str, markers: Iterable[str]) -> str:
 
 
 def view_line(digest: str, html: bytes) -> str:
-    """A site in a directory is named by its URL, since an order on any prefix of that takes it."""
+    """A site or a list is named by its URL, since an order on any prefix of that takes it."""
     return _line(digest, set(unescape(b" ".join(_MARKERS.findall(html)).decode()).split()))
 
 
@@ -54,6 +55,9 @@ def reply_lines(capture: Capture, added: str) -> str:
         subjects.update(AccountKey(platform, account.id) for account in page.accounts)
         for post in (*page.posts, *page.context):
             subjects.update(subjects_of(platform, post))
+        if page.cursor and not page.accounts:  # a lookup that takes several calls
+            lookups = (target for target in capture.job.targets if isinstance(target, LookupTarget))
+            subjects.update(lookup_of(handle_key(platform, target.ref.value)) for target in lookups)
     is_unread = not pages and 200 <= capture.exchange.status < 300 and capture.job.role != "aside"
     if is_unread or capture.fault or any(page.problems for page in pages):
         subjects.add(anyone_on(platform))
@@ -69,23 +73,24 @@ def showing(
     documents: Iterable[Appearances],
     subjects: Iterable[Subject],
     anyone: Iterable[Subject],
+    in_views: Iterable[Subject],
     hides_url: Callable[[str], bool],
 ) -> tuple[dict[str, str], set[str]]:
     """The digests of the payloads that show any of these, each with a WARC that holds it; and those that show only `anyone`."""
-    known = set(map(marker, subjects))
-    wanted = known.union(map(marker, anyone))
+    known, unknown, of_views = (set(map(marker, each)) for each in (subjects, anyone, in_views))
+    wanted = known | unknown | of_views
     found: dict[str, str] = {}
     certain: set[str] = set()
     for document in documents:
-        hidden = set(filter(hides_url, set(_URLS.findall(document.text)))) if "://" in document.text else set()
-        known |= hidden
-        wanted |= hidden
-        if not wanted.isdisjoint(document.text.split()):
-            for digest, *markers in map(str.split, document.text.splitlines()):
-                if not wanted.isdisjoint(markers):
-                    found[digest] = document.file
-                if not known.isdisjoint(markers):
-                    certain.add(digest)
+        present = wanted.intersection(document.text.split())
+        named, suspected = present & known, present & unknown
+        if series_of_file(document.file) == "views":
+            named |= (present & of_views).union(filter(hides_url, set(_URLS.findall(document.text))))
+        for digest, *markers in map(str.split, document.text.splitlines() if named or suspected else ()):
+            if not named.isdisjoint(markers):
+                certain.add(digest)
+            if digest in certain or not suspected.isdisjoint(markers):
+                found[digest] = document.file
     return found, found.keys() - certain
 
 
@@ -129,4 +134,4 @@ def _read_views(path: Path) -> Iterator[str]:
                 named = {unescape(url.decode()) for url in _LINKS.findall(_MARKED.sub(b"", html))}
                 if b"<h1>Not shown</h1>" in html and not _MARKERS.search(html):  # the same for all, so named by its URL
                     named.add(record.rec_headers["WARC-Target-URI"])
-                yield view_line(digest, html) + _line(digest, (*named, *(marker(view_key(url)) for url in named)))
+                yield view_line(digest, html) + _line(digest, (*named, *(marker(PageKey(url)) for url in named)))

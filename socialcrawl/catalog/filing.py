@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from msgspec import Struct
 
 from socialcrawl.catalog.fates import Fate, Fates
-from socialcrawl.catalog.versions import account_at, profile_versions
+from socialcrawl.catalog.versions import account_at, post_versions, profile_versions
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.subjects import handle_key, included_subjects, subject_name
 from socialcrawl.collection.words import is_vague, repeated_words
@@ -150,6 +150,8 @@ class Filer:
             filed.needs.add(subject_name(mention_key(held.platform, post.repost_author)))
             filed.needs.update(repeated_words(held.platform, post), [VAGUE] if is_vague(post) else ())
         filed.needs.update(map(subject_name, included_subjects(held.platform, post)))
+        if held.earlier or not filed.in_views:
+            filed.needs.update(self._former_hashtags(held))
         if not filed.shown:
             return filed
         filed.inside = inside if inside and shows(inside) else None
@@ -165,6 +167,12 @@ class Filer:
             for url in filter(None, map(link_url, part.post.links)):
                 filed.filing.fates.setdefault(url, self._fates.of(url, filed.needs, is_medium=False))
         return filed
+
+    def _former_hashtags(self, held: HeldPost) -> Iterator[str]:
+        """The listings whose earlier views may show it. A withdrawal of others who use those hashtags must leave them."""
+        if held.may_have_been_shown and not (held.context or held.post.repost_of):
+            for version in post_versions(self._opened.store, held):
+                yield from (hashtag_listing(held, tag) for tag in version.post.tags)
 
     def _note_avatar(self, filed: Filed, part: HeldPost) -> None:
         """Only a missing one is needed: one that is held stays so."""

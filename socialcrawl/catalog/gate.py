@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from socialcrawl.catalog.appearances import anyone_on, is_unlisted, showing, view_key
-from socialcrawl.catalog.own_hashtags import own_hashtag_views
+from socialcrawl.catalog.appearances import anyone_on, is_unlisted, lookup_of, showing
+from socialcrawl.catalog.own_views import own_views
 from socialcrawl.catalog.versions import profile_versions
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import Subject
+from socialcrawl.collection.subjects import PageKey, Subject
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import APPEARANCES, FILES, POSTS, HeldPost
@@ -27,42 +27,44 @@ def posts_of(opened: OpenCollection, subject: Subject) -> list[HeldPost]:
     return [held] if held else []
 
 
-def _subjects(opened: OpenCollection, withdrawals: Withdrawals, wait: bool) -> Iterator[Subject]:
-    """With their own hashtags, and their URLs, by which the views of 0.1.0 name them."""
-    tagged: list[HeldPost] = []
-    for subject in withdrawals.on_platforms:
-        yield subject
-        for held in posts_of(opened, subject):
-            yield view_key(held.post.url)
-            if held.post.tags or held.earlier:
-                tagged.append(held)
-        if isinstance(subject, AccountKey):
-            yield from (view_key(profile.account.url) for profile in profile_versions(opened.store, subject))
-    yield from map(view_key, own_hashtag_views(opened, tagged, wait))
+class Withdrawn:
+    """What is withdrawn, by the names that replies and views have for it."""
+
+    def __init__(self, opened: OpenCollection, withdrawals: Withdrawals | None = None, wait: bool = True) -> None:
+        """It may `wait` for the catalog."""
+        self.withdrawals = opened.withdrawals if withdrawals is None else withdrawals
+        self.subjects: set[Subject] = {*self.withdrawals.on_platforms, *map(lookup_of, self.withdrawals.by_handle)}
+        self.own = own_views(opened, self._posts(opened), wait)
+
+    def _posts(self, opened: OpenCollection) -> Iterator[HeldPost]:
+        """It adds their URLs to the subjects, since the views of 0.1.0 name them by those."""
+        for subject in self.withdrawals.on_platforms:
+            if isinstance(subject, AccountKey):
+                self.subjects.update(PageKey(each.account.url) for each in profile_versions(opened.store, subject))
+            for held in posts_of(opened, subject):
+                self.subjects.add(PageKey(held.post.url))
+                yield held
+
+    def has_url(self, url: str) -> bool:
+        return url.lower() in self.own.hashtags or self.withdrawals.hides_url(url)
 
 
 class Gate:
-    def __init__(
-        self,
-        opened: OpenCollection,
-        only: Collection[str] | None = None,
-        withdrawals: Withdrawals | None = None,
-        wait: bool = True,
-    ) -> None:
-        """It can judge the lines of the WARCs named in `only`, or else of all. It may `wait` for the catalog."""
+    def __init__(self, opened: OpenCollection, withdrawn: Withdrawn, only: Collection[str] | None = None) -> None:
+        """It can judge the lines of the WARCs named in `only`, or else of all."""
         store, files = opened.store, list(opened.store.scan(FILES))
-        self.withdrawals = opened.withdrawals if withdrawals is None else withdrawals
+        self.withdrawals = withdrawn.withdrawals
         self._series = {file.name: series_of_file(file.name) for file in files}
         self.digests: dict[str, str] = {}  # of replies and views that go, each with a WARC that holds it
         self.whole_files: set[str] = set()  # that go whole, as whom they name cannot be told
         self.originals: dict[str, IndexLine] = {}  # web captures that go, by digest
         self._unread: set[str] = set()  # digests of replies that go only as they could not be read
-        self._revisited: set[str] = set()  # digests of which only the revisits go
         if self.withdrawals.standing:
             documents = store.scan(APPEARANCES) if only is None else store.among(APPEARANCES, "file", only)
-            subjects = _subjects(opened, self.withdrawals, wait)
             anyone = {anyone_on(subject.platform) for subject in self.withdrawals.on_platforms}
-            self.digests, self._unread = showing(documents, subjects, anyone, self.withdrawals.hides_url)
+            self.digests, self._unread = showing(
+                documents, withdrawn.subjects, anyone, withdrawn.own.accounts, withdrawn.has_url
+            )
             if self.withdrawals.on_platforms:
                 self.whole_files = {file.name for file in files if is_unlisted(file)}
             # Their logs may name it.
@@ -76,9 +78,8 @@ class Gate:
         for line in withheld:
             if self.is_web(line) and not line.is_revisit:
                 self.originals[line.digest] = line
-            elif not line.is_revisit and line.digest not in self.digests:
-                self.digests[line.digest] = line.filename
-                self._revisited.add(line.digest)
+            elif not line.is_revisit:
+                self.digests.setdefault(line.digest, line.filename)
 
     def is_withdrawn(self, line: IndexLine) -> bool:
         if self.is_web(line):
@@ -86,9 +87,7 @@ class Gate:
         if line.filename not in self._series:
             return False
         is_under_prefix = line.url.startswith("http") and self.withdrawals.prefix_over(line.url) is not None
-        # A directory can come to be as it once was, when another takes up a withdrawn hashtag.
-        shows_it = line.digest in self.digests and (line.is_revisit or line.digest not in self._revisited)
-        return shows_it or line.filename in self.whole_files or is_under_prefix
+        return line.digest in self.digests or line.filename in self.whole_files or is_under_prefix
 
     def is_only_suspected(self, line: IndexLine) -> bool:
         """It is withheld since whom it names cannot be told."""

@@ -9,11 +9,12 @@ import msgspec
 from socialcrawl.catalog.database import Database
 from socialcrawl.catalog.post_writer import PostWriter, mark_accounts_stale
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.subjects import PageKey, PrefixKey, read_subject, subject_name
+from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, read_subject, subject_name
 from socialcrawl.schema.history import OUTBOX, Parcel, Sender, Sighting, Sightings
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import ACCOUNTS, POSTS, SEEDS
 from socialcrawl.store.lookup import post_by_name
+from socialcrawl.util import urls
 from socialcrawl.util.batches import batched
 from socialcrawl.util.memory import release_memory
 
@@ -162,7 +163,9 @@ class Feed:
             deleted = [held for held in self._store.scan(POSTS) if held.deleted]
             self._write(held.key for held in deleted)
             self._write(self._needing(subject_name(name) for held in deleted for name in held.names), anew=True)
-        for subject in map(read_subject, changed - {_WITH_DELETED}):
+        subjects = list(map(read_subject, changed - {_WITH_DELETED}))
+        self._mark_lists_stale(subjects)
+        for subject in subjects:
             if isinstance(subject, PrefixKey):
                 self._follow_prefix(subject)
             elif isinstance(subject, PageKey):
@@ -173,6 +176,15 @@ class Feed:
             elif held := post_by_name(self._store, subject):
                 self._write([held.key])
             self._write(self._needing([subject.url if isinstance(subject, PageKey) else subject_name(subject)]))
+
+    def _mark_lists_stale(self, subjects: list[Subject]) -> None:
+        """Those whose own URL is withdrawn or restored, for the directories that lead to them."""
+        pages = {urls.page_identity(each.url).lower() for each in subjects if isinstance(each, PageKey)}
+        prefixes = [each for each in subjects if isinstance(each, PrefixKey)]
+        query = "SELECT id, url FROM listings WHERE url IS NOT NULL AND owner IS NULL"
+        for id, url in self._db.rows(query) if pages or prefixes else ():
+            if urls.page_identity(url).lower() in pages or any(prefix.covers(url) for prefix in prefixes):
+                self._db.rows("INSERT OR IGNORE INTO stale_places VALUES (?, '')", id)
 
     def _follow_prefix(self, prefix: PrefixKey) -> None:
         """The posts under it are withdrawn one by one. This is for the pages."""

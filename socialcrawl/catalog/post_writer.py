@@ -182,8 +182,7 @@ class _Batch:
         self.needs += ((name, id) for name in filed.needs if name)
         if filed.in_views:
             self.listed += ((name, place, id) for name in filing.listings)
-        # A catalog that is made anew cannot know what had a view. One that was rejected when it was captured had none.
-        if filed.shown or was_shown or held.accepted or held.changed != held.harvest:
+        if filed.shown or was_shown or held.may_have_been_shown:  # a catalog that is made anew cannot know
             self._count(filing, place, above, int(filed.in_views))
             self.examples |= dict.fromkeys(filing.listings, id)
             self.stale_posts.append(id)

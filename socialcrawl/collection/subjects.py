@@ -62,7 +62,7 @@ def handle_key(platform: str, handle: str) -> AccountKey:
 
 def surts_of(url: str) -> tuple[str, ...]:
     """With and without `www.`, so that a prefix takes both."""
-    surt = urls.scope_surt(url)
+    surt = urls.scope_surt(urls.same_escapes(url))
     return (surt, surt.replace(",www,", ",", 1)) if urls.host(url).startswith("www.") else (surt,)
 
 

@@ -7,7 +7,7 @@ from typing import IO
 
 from socialcrawl.catalog.addresses import post_url
 from socialcrawl.catalog.appearances import list_older_files
-from socialcrawl.catalog.gate import Gate
+from socialcrawl.catalog.gate import Gate, Withdrawn
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.schema.rendering import POSTED
 from socialcrawl.schema.tables import ACCOUNTS, ENTRIES, FILES, SEEDS, VIEWS, HeldPost
@@ -126,7 +126,7 @@ def write_cdx(selector: Selector, out: IO[bytes]) -> None:
         wanted |= reach.urls
     if opened.withdrawals.on_platforms and is_writable(opened.collection.state):
         list_older_files(opened, opened.collection.warcs.folders())
-    gate = Gate(opened)
+    gate = Gate(opened, Withdrawn(opened))
     pages = indexed(selector, WEB_SERIES, every_harvest=True) if opened.withdrawals else ()
     gate.note(filter(gate.is_withdrawn, pages))
     form = IndexFormat(CDX11, labelled=False)

@@ -208,6 +208,9 @@ class Belongings:
         key, page = urls.index_key(url).partition("?")[0], urls.page_identity(url)
         return {line.url for line in self._captures((f"{key} ", f"{key}?")) if urls.page_identity(line.url) == page}
 
+    def replayed_at(self, url: str) -> set[str]:
+        return {line.url for line in self._captures([f"{urls.index_key(url)} "])}
+
     def captured_under(self, prefix: PrefixKey) -> set[str]:
         return {
             line.url

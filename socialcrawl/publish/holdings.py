@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from socialcrawl.catalog.gate import Gate, posts_of
+from socialcrawl.catalog.gate import Gate, Withdrawn, posts_of
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, Subject, subject_name
@@ -55,7 +55,7 @@ def holdings_of(opened: OpenCollection, given: list[Withdrawal], for_good: bool 
             {each: sorted({*beside_others.urls_of(each), *belongings.of(each, True)}) for each in alone.standing}
         )
         posts = belongings.posts_with(list(alone.standing), alone)
-    gate = Gate(opened, withdrawals=alone)
+    gate = Gate(opened, Withdrawn(opened, alone))
     by_file = judge(gate, own_index.all_files(opened.collection), {})
     lines = map(own_index.parse, {line for found in by_file.values() for line in found})
     captures = sorted(lines, key=lambda line: (line.filename, int(line.offset)))

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.orders import Event, erasures_due
 from socialcrawl.collection.subjects import Subject, read_subject, subject_name, subjects_of
 from socialcrawl.collection.withdrawals import Withdrawals
+from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.binding import EARLIER_ERASURE
 from socialcrawl.publish.enforcing import unfinished
 from socialcrawl.publish.holdings import Holdings, earlier_exports, holdings_of
@@ -141,8 +142,21 @@ def _statement(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
     yield from (
         Told(f"Namesake, not in this statement: {subject_name(key)}") for named in naming for key in named.accounts[1:]
     )
+    yield from lookalikes(opened, naming)
     yield from unmatched(naming.orders, opened)
     yield from unfinished(opened.collection)
+
+
+def lookalikes(opened: OpenCollection, naming: Naming) -> Iterator[Told]:
+    """Replay takes more spellings for one URL than a server need do, such as those that differ in case."""
+    with closing(Belongings(opened)) as belongings:
+        for named in (named for named in naming if named.url and not (named.posts or named.claims)):
+            others = belongings.replayed_at(named.url) - belongings.captured_as(named.url)
+            for url in sorted(url for url in others if not opened.withdrawals.hides_url(url)):
+                text = (
+                    f"Replay also shows {url} at {named.url}. It is not taken for the same page: give it too if it is."
+                )
+                yield Told(text, undone=not named.is_page)
 
 
 def contents(opened: OpenCollection, holdings: Holdings) -> Iterator[Told]:

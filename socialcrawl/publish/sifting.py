@@ -3,6 +3,7 @@
 A line is written to its new place before it is taken from the old, so a kill is mended by doing it again.
 """
 
+import hashlib
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,7 +11,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from socialcrawl.catalog.gate import Gate
+from socialcrawl.catalog.gate import Gate, Withdrawn
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.belongings import key_starts_under
@@ -22,6 +23,7 @@ from socialcrawl.warc import index, own_index
 from socialcrawl.warc.cdx import IndexLine, index_files
 from socialcrawl.warc.own_index import parse
 
+_OWN_VIEWS = "own-views.sha256"
 _DIGESTS = re.compile(rb'"digest": "([^"]+)"')
 _FILES = re.compile(rb'"filename": "([^"]+)"')
 
@@ -86,7 +88,7 @@ def _remove(path: Path, lines: set[bytes]) -> None:
 
 
 class Sifter:
-    def __init__(self, opened: OpenCollection, everything: bool, wait: bool) -> None:
+    def __init__(self, opened: OpenCollection, withdrawn: Withdrawn, everything: bool) -> None:
         """Unless it is to judge `everything`, it judges only the lines of the WARCs that were closed since last time."""
         self._opened = opened
         self._collection = collection = opened.collection
@@ -95,7 +97,7 @@ class Sifter:
         self._shown = index_files(collection.indexes) if everything else []
         self._withheld_file = collection.withheld / index.COMPACTED
         self._before = set(_lines(self._withheld_file))
-        self._gate = Gate(opened, None if everything else [index.warc_name(path) for path in self._new], wait=wait)
+        self._gate = Gate(opened, withdrawn, None if everything else [index.warc_name(path) for path in self._new])
         self._result = Sifted()
 
     def sift(self) -> Sifted:
@@ -141,7 +143,14 @@ class Sifter:
 
 def sift(opened: OpenCollection, everything: bool, wait: bool = True) -> Sifted:
     """It may `wait` for the catalog."""
-    result = Sifter(opened, everything, wait).sift()
+    withdrawn, note = Withdrawn(opened, wait=wait), opened.collection.withheld / _OWN_VIEWS
+    # Once another post takes up a hashtag, say, its views are no longer the subject's.
+    own = hashlib.sha256(repr([sorted(map(str, each)) for each in withdrawn.own]).encode()).hexdigest()
+    has_changed = note.read_text() != own if note.exists() else any(withdrawn.own)
+    result = Sifter(opened, withdrawn, everything or has_changed).sift()
     if index_files(opened.collection.unjudged):  # the revisits that it has made whole
-        Sifter(opened, everything=False, wait=wait).sift()
+        Sifter(opened, withdrawn, everything=False).sift()
+    if has_changed:
+        with replacing(note) as out:
+            out.write(own.encode())
     return result

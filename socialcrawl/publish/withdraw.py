@@ -19,7 +19,7 @@ from socialcrawl.collection.withdrawals import FURTHER, Withdrawals, up_to_date
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.enforcing import announced, enforce, hold_back, taking_turn
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
-from socialcrawl.publish.locating import contents
+from socialcrawl.publish.locating import contents, lookalikes
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import Naming, holds
 from socialcrawl.publish.reposts import Doubts, unmatched
@@ -39,6 +39,7 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
     def listed(opened: OpenCollection) -> Iterator[Told]:
         yield from contents(opened, holdings_of(opened, naming.orders))
         yield from namesakes(opened, naming)
+        yield from lookalikes(opened, naming)
         yield from unmatched(naming.orders, opened)
 
     yield from members.look_for(naming)
@@ -119,6 +120,7 @@ def _report_withdrawal(naming: Naming, given: list[Withdrawal], opened: OpenColl
         yield Told(f"The collection {root} was rebuilt with our WARCs in it: withdraw there too.", undone=True)
     yield from (Told(f"Earlier export that may hold it: {name}") for name in earlier_exports(opened, subjects))
     yield from namesakes(opened, naming)
+    yield from lookalikes(opened, naming)
 
 
 def _is_still_taken(opened: OpenCollection, subject: Subject, moment: float) -> bool:

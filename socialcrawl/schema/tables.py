@@ -133,6 +133,11 @@ class HeldPost(Struct, omit_defaults=True):
         return max(self.collected, self.post.collected_at)
 
     @property
+    def may_have_been_shown(self) -> bool:
+        """Not so if it was rejected when it was captured, and has been ever since."""
+        return self.accepted or self.changed != self.harvest
+
+    @property
     def is_edited(self) -> bool:
         return bool(self.earlier or self.post.edited_at)
 

@@ -13,6 +13,8 @@ MAX_URL = 8192
 _PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/[!$-&(-;=?-Z_a-z~]*+")
 _TRACKING = re.compile(r"(?i)(utm_\w+|mtm_\w+|pk_\w+|fbclid|gclid|msclkid|igsh|igshid|mc_cid|mc_eid|ref_src)(=|$)")
 _ESCAPED = "_escaped_fragment_="
+_ESCAPE = re.compile("%([0-9a-fA-F]{2})")
+_DELIMITERS = "/?#&=+%"
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -73,9 +75,19 @@ def within(name: str, domain: str) -> bool:
     return name == domain or name.endswith("." + domain)
 
 
+def same_escapes(url: str) -> str:
+    """Servers take `%c3%a6` for `%C3%A6`, and `%7E` for `~`."""
+
+    def spelt(escape: re.Match[str]) -> str:
+        letter = chr(int(escape[1], 16))
+        return letter if "!" <= letter <= "~" and letter not in _DELIMITERS else escape[0].upper()
+
+    return _ESCAPE.sub(spelt, url) if "%" in url else url
+
+
 def page_identity(url: str) -> str:
-    """The same for the spellings of one page: whatever its scheme, `www.`, last slash and tracking parameters."""
-    page, _, query = url.partition("://")[2].partition("#")[0].removeprefix("www.").partition("?")
+    """The same for the spellings of one page: whatever its scheme, `www.`, escapes, last slash and tracking parameters."""
+    page, _, query = same_escapes(url).partition("://")[2].partition("#")[0].removeprefix("www.").partition("?")
     kept = sorted(part for part in query.split("&") if part and not _TRACKING.match(part))
     return page.rstrip("/") + (f"/?{'&'.join(kept)}" if kept else "")
 

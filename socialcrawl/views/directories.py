@@ -27,7 +27,7 @@ class Entry(msgspec.Struct, array_like=True):
     title: str
     url: str
     note: str = ""
-    of: str = ""  # the marker of an account or a list, or a site's URL
+    of: str = ""  # an account's marker, or else the URL
 
     @property
     def place(self) -> str:

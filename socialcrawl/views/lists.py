@@ -10,7 +10,6 @@ from markupsafe import Markup
 
 from socialcrawl.catalog import calendar
 from socialcrawl.catalog.addresses import ACCOUNT, page_url, with_parameter
-from socialcrawl.catalog.appearances import view_key
 from socialcrawl.collection.subjects import marker
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import AccountKey
@@ -172,10 +171,10 @@ class ListViews:
         )  # fmt: skip
 
     def _markers(self, view: List, has_posts: bool = False) -> str:
-        """A hashtag's page goes with the posts on it. One that has none goes with the last who used the hashtag."""
+        """A list's page goes with the posts on it. One that has none is named by its URL, as in a directory."""
         if view.account:
             return marker(view.account)
-        return "" if has_posts else marker(view_key(view.url))
+        return "" if has_posts else view.url
 
     def _file(self, view: List, total: str) -> None:
         """In a directory of the front page."""
@@ -184,7 +183,7 @@ class ListViews:
         is_seed = known.seed if known else any(each.ref and store.get(SEEDS, each.ref) for each in view.listings)
         directory = SEEDS_DIRECTORY if is_seed else ACCOUNTS if view.account else HASHTAGS
         for number, listing in enumerate(view.listings):
-            is_filed = total and not number
+            is_filed = total and not number and not self._site.opened.withdrawals.hides_url(view.url)
             self._directories.file(
                 listing.id, Entry(directory, view.title, view.url, total, self._markers(view)) if is_filed else None
             )

@@ -75,7 +75,7 @@ class Rewriter:
         self._lines = Lines(scrubber, plan)
         self._redactor = Redactor(plugins, plan.erased, plan.may_be_named_in)
         self.posts_taken = self._redactor.posts_taken  # one may stand in a reply under an id that no order names
-        self._markers = {marker(read_subject(name)) for name in plan.subjects}
+        self._markers = set(map(marker, (*map(read_subject, plan.subjects), *plan.named_accounts)))
 
     def _read(self, path: Path) -> Iterator[list[Raw]]:
         is_web = series_of_file(path.name) in WEB_SERIES

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from socialcrawl.catalog.database import FOLDER
-from socialcrawl.catalog.own_hashtags import own_hashtag_views
+from socialcrawl.catalog.own_views import own_views
 from socialcrawl.collection import orders
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import HALF_ERASED, Collection
@@ -33,7 +33,7 @@ from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
 from socialcrawl.publish.enforcing import enforce_here, left_by_erasures, sole_turn, written_since
 from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
-from socialcrawl.publish.locating import contents, unreached
+from socialcrawl.publish.locating import contents, lookalikes, unreached
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.reposts import Doubts, in_doubt, unmatched
@@ -69,6 +69,7 @@ def preview(members: Members, naming: Naming) -> Iterator[Told]:
         scrubber = Scrubber(plan_for(opened, holdings), opened.plugins)
         yield from (Told(f"Deleted whole: {path}") for path in files.spare_files(opened.collection, scrubber))
         yield from withdraw.namesakes(opened, naming)
+        yield from lookalikes(opened, naming)
         yield from unmatched(naming.orders, opened)
 
     half_done = [collection for collection in members.working if collection.erasure_plan.exists()]
@@ -95,6 +96,7 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     else:
         yield from members.each(_tell_again)
     yield from members.each(_left_over)
+    yield from members.each(lambda opened: lookalikes(opened, naming))
     yield from members.each(_orders_that_name_it)
     yield from members.each(partial(unmatched, naming.orders))
 
@@ -224,7 +226,7 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) ->
         raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
     plan = replace(plan_for(opened, holdings), id=common.id, reason=common.reason, began=time.time())
     plan.add(common)
-    plan.hashtag_views = own_hashtag_views(opened, holdings.posts)
+    plan.hashtag_views, plan.named_accounts = own_views(opened, holdings.posts)
     plan.exports = list(earlier_exports(opened, list(holdings.orders.standing)))
     rewriter = Rewriter(plan, opened.plugins, Scrubber(plan, opened.plugins), collection.state)
     for path in collection.warcs.at_hand():

@@ -54,6 +54,7 @@ class Plan(msgspec.Struct, dict=True):
     unmet: set[str] = set()  # subjects of which no handle or words are known
     kept_orders: set[str] = set()  # those on a handle of the subject that may mean another account too
     hashtag_views: set[str] = set()  # the URLs, in lower case, of those that list no other posts
+    named_accounts: set[AccountKey] = set()  # that have a view only since the subject named them
     exports: list[str] = []
     # From a first reading of the WARCs, so that a revisit is known after its original has gone.
     views: set[str] = set()  # digests
