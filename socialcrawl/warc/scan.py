@@ -5,19 +5,22 @@ import binascii
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from isal import igzip_lib
 
-_READ = 1 << 15
+_READ = 1 << 18
+_FIRST_PIECE = 1 << 12  # of a member. What lies past its end is copied, and most members are small
+_PLAIN_PIECE = 1 << 15
 _CHUNK = 1 << 20
 _MAX_HEADER = 1 << 20
 _MAX_DECHUNKED = 64 << 20
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(r"\n([\w-]+):[ \t]*([^\r\n]*)")
 _CHUNKED = re.compile(rb"(?im)^transfer-encoding:[ \t]*chunked")
+_HASHERS = {"sha1": hashlib.sha1, "sha256": hashlib.sha256, "sha512": hashlib.sha512, "md5": hashlib.md5}
 _REQUIRED = ("warc-type", "warc-record-id", "warc-date")
 
 
@@ -46,35 +49,45 @@ class _Source:
     def __init__(self, file: IO[bytes], start: int) -> None:
         self._file = file
         file.seek(start)
-        self._input = file.read(_READ)
-        self.packed = self._input.startswith(b"\x1f\x8b") or file.name.endswith((".gz", ".gz.open"))
+        self._start, self._input, self._used = start, memoryview(first := file.read(_PLAIN_PIECE)), 0
+        self.packed = first.startswith(b"\x1f\x8b") or file.name.endswith((".gz", ".gz.open"))
         self._member: igzip_lib.IgzipDecompressor | None = None
+        self._piece = _FIRST_PIECE
         self.data = b""
 
     @property
     def offset(self) -> int:
-        return self._file.tell() - len(self._input) - (0 if self.packed else len(self.data))
+        return self._start + self._used - (0 if self.packed else len(self.data))
+
+    def _has_input(self) -> bool:
+        if self._used == len(self._input):
+            self._start, self._input, self._used = self._start + self._used, memoryview(self._file.read(_READ)), 0
+        return bool(self._input)
+
+    def _take(self, most: int) -> memoryview:
+        taken = self._input[self._used : self._used + most] if self._has_input() else self._input
+        self._used += len(taken)
+        return taken
 
     def next_record(self) -> bool:
-        self._input = self._input or self._file.read(_READ)
-        if self.packed and self._input:
-            self._member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-        return bool(self._input or self.data)
+        if (has_input := self._has_input()) and self.packed:
+            self._member, self._piece = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), _FIRST_PIECE
+        return has_input or bool(self.data)
 
     def more(self) -> bytes:
         """Empty at the end of the file, or of the member."""
         if not self.packed:
-            data, self._input = self._input or self._file.read(_READ), b""
-            return data
+            return bytes(self._take(_PLAIN_PIECE))
         while member := self._member:
-            given = b""
+            given: bytes | memoryview = b""
             if member.needs_input:
-                given, self._input = self._input or self._file.read(_READ), b""
-                if not given:
+                if not (given := self._take(self._piece)):
                     raise EOFError
+                self._piece *= 4 if self._piece < _READ else 1
             data = member.decompress(given, _CHUNK)
             if member.eof:
-                self._input, self._member = member.unused_data, None
+                self._used -= len(member.unused_data)
+                self._member = None
             if data:
                 return data
         return b""
@@ -123,6 +136,19 @@ def scan(path: Path, start: int = 0) -> Iterator[Scanned]:
             yield record
 
 
+def record_start_near(path: Path, offset: int) -> int | None:
+    """Of a gzip member soon after `offset` that reads as a WARC record. It may lie inside another record's payload."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        data = file.read(_READ)
+    for start in (found.start() for found in re.finditer(rb"\x1f\x8b\x08", data)):
+        with suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
+            member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+            if member.decompress(data[start : start + _FIRST_PIECE], 5) == b"WARC/":
+                return offset + start
+    return None
+
+
 def _arc_record(source: _Source, offset: int) -> Scanned:
     columns = source.until(re.compile(b"\n")).decode("latin-1").split()
     if len(columns) < 5 or not columns[-1].isdecimal():
@@ -134,7 +160,8 @@ def _arc_record(source: _Source, offset: int) -> Scanned:
 
 def _warc_record(source: _Source, offset: int) -> Scanned:
     header = source.until(_BLANK_LINE).decode(errors="replace")
-    fields = {name.lower(): value.rstrip() for name, value in _FIELD.findall(header)}
+    lines = (line.partition(":") for line in header.split("\n"))
+    fields = {name.lower(): value.strip() for name, _, value in lines}
     length = fields.get("content-length", "")
     if not header.startswith("WARC/") or not length.isdecimal():
         raise ValueError("not a WARC record")
@@ -148,8 +175,8 @@ def _warc_record(source: _Source, offset: int) -> Scanned:
 
 
 def _hasher(labelled: str) -> Any:
-    name = labelled.partition(":")[0].lower().replace("-", "")
-    return hashlib.new(name) if name in ("sha1", "sha256", "sha512", "md5") else None
+    new = _HASHERS.get(labelled.partition(":")[0].lower().replace("-", ""))
+    return new and new()
 
 
 def _agrees(labelled: str, digest: Any) -> bool:
@@ -170,8 +197,10 @@ def _check_digests(record: Scanned, fields: dict[str, str], block: Iterator[byte
     claimed = fields.get("warc-block-digest", "")
     whole = _hasher(claimed)
     partial = record.type == "revisit" or "warc-truncated" in fields or "warc-segment-number" in fields
-    payload = None if partial or not record.digest else _hasher(record.digest)
-    head = b"" if payload and fields.get("content-type", "").startswith("application/http") else None
+    is_http = fields.get("content-type", "").startswith("application/http")
+    is_the_block = record.digest == claimed and not is_http
+    payload = None if partial or is_the_block or not record.digest else _hasher(record.digest)
+    head = b"" if payload and is_http else None
     framed: bytearray | None = None
     for piece in block:
         if whole:

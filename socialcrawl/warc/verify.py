@@ -1,30 +1,25 @@
 """Checks WARC and ARC files, and that indexes, revisits and checksums agree with them."""
 
-import os
 import sqlite3
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field
-from multiprocessing import get_context
 from pathlib import Path
 
 from socialcrawl.collection.custody import Custody
 from socialcrawl.collection.desk_files import files_below
 from socialcrawl.util.errors import InputError
-from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.cdx import bare, index_files, read_index
 from socialcrawl.warc.external_index import ExternalIndex
+from socialcrawl.warc.file_check import Row, checked_files
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.record_check import RecordCheck
 from socialcrawl.warc.record_check import recorded_checksums as recorded_checksums
-from socialcrawl.warc.scan import Damage, scan
 
 ARCHIVES = (".warc", ".warc.gz", ".arc", ".arc.gz")
 _INDEXED = ("response", "revisit", "resource")
-_IN_PARALLEL = 30 << 20  # bytes from which more processes pay
 
 
 @dataclass
@@ -40,30 +35,6 @@ class Findings:
     @property
     def problems(self) -> list[str]:
         return [*self.damage, *self.invalid, *self.dangling]
-
-
-_Row = tuple[str, int, str, str, str]  # file, offset, type, digest, the URL of a revisit's original
-
-
-def _check_file(path: Path, checksum: str) -> tuple[Findings, list[_Row]]:
-    found, rows, name = Findings(files=1), [], path.name
-    with ThreadPoolExecutor(1) as beside:
-        actual = beside.submit(sha256_of, path) if checksum else None
-        try:
-            for record in scan(path):
-                found.records += 1
-                if record.problem:
-                    found.invalid.append(f"{path} at offset {record.offset}: {record.problem}")
-                if record.type != "request" and (record.type != "metadata" or not checksum):
-                    rows.append((name, record.offset, record.type, bare(record.digest), record.refers_to or record.url))
-        except Damage as damage:
-            found.damage.append(f"{path} at offset {damage.offset}: {damage}")
-    if not found.damage and not found.records:
-        found.damage.append(f"{path} at offset 0: the file is empty")
-    if actual and actual.result() != checksum and not found.damage:
-        where = f"; first bad record: {found.invalid[0]}" if found.invalid else ""
-        found.damage.append(f"{path}: its SHA-256 is not the one recorded when it was closed{where}")
-    return found, rows
 
 
 class Verifier:
@@ -85,22 +56,21 @@ class Verifier:
         between: Callable[[], None] = lambda: None,
     ) -> None:
         """`between` is called after each file, and may raise."""
-        with ExitStack() as stack:
-            sums = ["" if path.resolve() in access_copies else checksums.get(path.name, "") for path in paths]
-            results: Iterable[tuple[Findings, list[_Row]]] = map(_check_file, paths, sums)
-            if len(paths) > 1 and sum(path.stat().st_size for path in paths) > _IN_PARALLEL:
-                pool = ProcessPoolExecutor(min(os.cpu_count() or 1, len(paths)), get_context("fork"))
-                stack.callback(pool.shutdown, cancel_futures=True)
-                results = pool.map(_check_file, paths, sums)
-            for path, (found, rows) in zip(paths, results, strict=True):
+        sums = ["" if path.resolve() in access_copies else checksums.get(path.name, "") for path in paths]
+        findings = self.findings
+        with closing(checked_files(paths, sums, self._add_records)) as results:
+            for file in results:
                 between()
-                self.findings.files += 1
-                self.findings.records += found.records
-                self.findings.damage += found.damage
-                self.findings.invalid += found.invalid
-                self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", rows)
-                if not found.damage:
-                    self._read.add(path.name)
+                findings.files += 1
+                findings.records += file.records
+                findings.invalid += file.invalid
+                if file.damage:
+                    findings.damage.append(file.damage)
+                else:
+                    self._read.add(file.path.name)
+
+    def _add_records(self, rows: list[Row]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", rows)
 
     def check_indexes(self, indexes: Iterable[Path], present: set[str], complete: bool) -> None:
         """`complete` asks that every capture of the files that were read is in an index."""
