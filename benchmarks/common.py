@@ -90,7 +90,7 @@ def fresh(folder):
 
 
 def report(name, timing, against=None, note=""):
-    ratio = f"{against.seconds / timing.seconds:6.1f}x" if against else " " * 7
+    ratio = f"{against.seconds / timing.seconds:6.2f}x" if against else " " * 7
     print(f"{name:<52}{timing.seconds:8.2f} s {timing.megabytes:6.0f} MB {ratio}  {note}", flush=True)
 
 

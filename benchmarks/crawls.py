@@ -1,16 +1,20 @@
 """Web crawls: beside wget and Scrapy, in a national crawl's shape, and on a very large frontier."""
 
+import gzip
 import itertools
 import os
 import random
+import re
 import signal
 import sys
 import time
 from collections import defaultdict
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import trustme
 from common import (
     BIN,
     CONTACT,
@@ -61,13 +65,30 @@ def make_up_web(root, port):
     )
 
 
+def add_tls_and_gzip(root):
+    """The pages are packed beforehand, since the server shares the cores with the crawlers."""
+    authority, seeds, conf = trustme.CA(), root / "seeds.txt", root / "nginx.conf"
+    authority.cert_pem.write_to_path(root / "ca.pem")
+    hosts = [urlsplit(url).hostname for url in seeds.read_text().split()]
+    authority.issue_cert(*hosts).private_key_and_cert_chain_pem.write_to_path(root / "server.pem")
+    for page in root.glob("*/p/*.html"):
+        own_links = page.read_bytes().replace(b"http://127.0.1.", b"https://127.0.1.")
+        page.write_bytes(own_links)
+        page.with_suffix(".html.gz").write_bytes(gzip.compress(own_links, 6))
+    seeds.write_text(seeds.read_text().replace("http://", "https://"))
+    secured = f"gzip_static on; ssl_certificate {root}/server.pem; ssl_certificate_key {root}/server.pem; server {{"
+    conf.write_text(re.sub(r"(listen \S+);", r"\1 ssl;", conf.read_text()).replace("server {", secured))
+
+
 @contextmanager
-def test_web(root):
+def test_web(root, is_secure=False):
     port, builder = free_port(), Path(os.environ.get("SOCIALCRAWL_CORPUS", "-")) / "tools/testweb.py"
     if builder.exists():
         timed([sys.executable, builder, root, "--port", port])
     else:
         make_up_web(root, port)
+    if is_secure:
+        add_tls_and_gzip(root)
     print(f"The test web is made of {'real' if builder.exists() else 'generated'} pages.")
     with start(["nginx", "-c", root / "nginx.conf", "-g", "daemon off;"]) as server:
         try:
@@ -84,27 +105,50 @@ def closed_to(seeds):
     return [word for rule in rules for word in ("--connect-to", rule)]
 
 
+def crawl_in(work, command, ok=(0,), env=None):
+    out, log = work / "out", work / "web/access.log"
+    log.write_text("")
+    timing = timed(command, env, fresh(out), ok)
+    timing.fetched = sum("robots.txt" not in line for line in log.read_text().splitlines())
+    timing.size = sum(path.stat().st_size for pattern in ("*.warc.gz", "*.wacz") for path in out.rglob(pattern))
+    return timing
+
+
+def note(timing):
+    return f"{timing.fetched:,} URLs, {timing.size / 1e6:.1f} MB"
+
+
+def commands(seeds):
+    """wget's, ours on the same URLs, and ours with the default guesses."""
+    mirror = ["wget", "-q", "-r", "-l", "inf", "-p", "--warc-file", "out", "-i", seeds]
+    guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
+    guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50", *NO_BROWSER]
+    return mirror, [*guessing, "--set", "web.guess_urls=false"], guessing
+
+
+def by_turns(work, mirror, ours, env=None):
+    """So that a slow minute costs both. Gives the median of each."""
+    turns = [(crawl_in(work, mirror, (0, 8)), crawl_in(work, ours, env=env)) for _ in range(7)]
+    print("turn by turn:", *(f"{theirs.seconds / own.seconds:.2f}x" for theirs, own in turns))
+    return map(middle, zip(*turns, strict=True))
+
+
+def over_tls(work):
+    """the same crawl over TLS, with gzipped replies"""
+    with test_web(work / "web", is_secure=True) as seeds:
+        (mirror, ours, _), authority = commands(seeds), work / "web/ca.pem"
+        mirror += ["--compression=gzip", f"--ca-certificate={authority}"]
+        wget, default = by_turns(work, mirror, ours, {"SSL_CERT_FILE": str(authority)})
+    report("wget", wget, note=note(wget))
+    report("socialcrawl", default, wget, f"wget; {default.size / wget.size - 1:+.0%} in size; {note(default)}")
+
+
 def beside_peers(work):
     """the crawl, beside wget and Scrapy"""
-    out, log = work / "out", work / "web/access.log"
-
-    def crawl(command, ok=(0,), env=None):
-        log.write_text("")
-        timing = timed(command, env, fresh(out), ok)
-        timing.fetched = sum("robots.txt" not in line for line in log.read_text().splitlines())
-        timing.size = sum(path.stat().st_size for pattern in ("*.warc.gz", "*.wacz") for path in out.rglob(pattern))
-        return timing
-
-    def note(timing):
-        return f"{timing.fetched:,} URLs, {timing.size / 1e6:.1f} MB"
-
+    out, crawl = work / "out", partial(crawl_in, work)
     with test_web(work / "web") as seeds:
-        mirror = ["wget", "-q", "-r", "-l", "inf", "-p", "--warc-file", "out", "-i", seeds]
-        guessing = socialcrawl("crawl", seeds, "-o", "c", *CONTACT, *NO_PAUSE, *closed_to(seeds))
-        guessing += ["--set", "network.allow_private=true", "--set", "web.hops=50", *NO_BROWSER]
-        ours = [*guessing, "--set", "web.guess_urls=false"]  # the same URLs as the others
-        turns = [(crawl(mirror, (0, 8)), crawl(ours)) for _ in range(7)]  # so that a slow minute costs both
-        wget, default = map(middle, zip(*turns, strict=True))
+        mirror, ours, guessing = commands(seeds)
+        wget, default = by_turns(work, mirror, ours)
         report("wget", wget, note=note(wget))
         lean = median(lambda: crawl([*mirror, "--delete-after"], (0, 8)))
         report("wget --delete-after, which keeps only the WARC", lean, wget, note(lean))
@@ -122,7 +166,6 @@ def beside_peers(work):
         for name, timing in (("socialcrawl, one worker", alone), ("socialcrawl, default workers", default)):
             ratios = f"{scrapy.seconds / timing.seconds:.1f}x Scrapy; {timing.size / wget.size - 1:+.0%} in size"
             report(name, timing, wget, f"wget; {ratios}; {note(timing)}")
-        print("turn by turn:", *(f"{theirs.seconds / own.seconds:.2f}x" for theirs, own in turns))
     check = median(lambda: timed([BIN / "warcio", "check", *out.glob("c/archive/*")]))
     report("warcio check", check)
     report("verify, the same WARCs", median(lambda: timed(socialcrawl("verify", *out.glob("c/archive/*")))), check)

@@ -1,6 +1,7 @@
 """API harvests, and the commands that work on their posts."""
 
 import json
+import os
 import random
 import shutil
 import time
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 
 from aiohttp import web
 from common import (
+    BIN,
     CONTACT,
     NO_PAUSE,
     Timing,
@@ -74,10 +76,10 @@ def harvest(work, sandbox, *options):
 
 
 def posts(work):
-    """API harvests beside twarc, and the other commands, at 20,000 posts and ten times that"""
-    for count in (20_000, 200_000):
+    """API harvests beside twarc, and the other commands, at 10,000 posts and ten times that"""
+    for count in map(int, os.environ.get("POSTS", "10000 100000").split()):
         print(f"-- {count:,} posts")
-        repeats, collection = 3 if count == 20_000 else 1, work / "c"
+        repeats, collection = 3 if count <= 20_000 else 1, work / "c"
 
         def run(*command, repeats=repeats):
             return median(lambda: timed(command), repeats)
@@ -98,33 +100,40 @@ def posts(work):
             harvest(work, sandbox, *plain)
             twarc = [timed(search, env, work) for _ in range(2)][1]
             report("twarc2 search, to a JSON file", twarc)
+            to_csv = [peer("twarc", "twarc2"), "--bearer-token", "-", "csv", "raw.jsonl", "raw.csv"]
+            theirs = median(lambda to_csv=to_csv: timed(to_csv, cwd=work), repeats)
+            report("twarc2 csv", theirs)
+            both, times = Timing(twarc.seconds + theirs.seconds, 0, 0), {}
             for name, options in (
-                ("with --lang da", [*plain, "--lang", "da"]),
-                ("to WARC and catalog", plain),
-                ("with views", []),
+                ("with views off", plain),
+                ("with views off and --lang da", [*plain, "--lang", "da"]),
+                ("with --lang da", ["--lang", "da"]),
+                ("by default", []),
             ):
-                timing = median(lambda options=options: harvest(work, sandbox, *options), repeats)
-                report(f"harvest {name}", timing, twarc, f"{count / timing.seconds:,.0f} posts/s")
+                times[name] = timing = median(lambda options=options: harvest(work, sandbox, *options), repeats)
+                speed = f"{count / timing.seconds:,.0f} posts/s; {timing.cpu / timing.seconds:.1f} cores"
+                report(f"harvest {name}", timing, both, f"twarc's search and csv; {speed}")
+            off, on, default = times["with views off"], times["with --lang da"], times["by default"]
+            slower = on.seconds / default.seconds, times["with views off and --lang da"].seconds / off.seconds
+            print("--lang takes {:.2f} times as long, and with views off {:.2f} times".format(*slower))
             url = post_url(sandbox.world.messages[-1])
         assert json.loads(next(collection.glob("harvests/*/harvest.json")).read_text())["tally"]["posts"] == count
-        theirs = median(
-            lambda: timed([peer("twarc", "twarc2"), "--bearer-token", "-", "csv", "raw.jsonl", "raw.csv"], cwd=work),
-            repeats,
-        )
-        report("twarc2 csv", theirs)
         for form in ("csv", "jsonl", "xlsx", "graphml", "twarc", "cdx", "wacz"):
             timing = run(
                 *socialcrawl("export", collection, "--format", form, "-o", work / "out"),
                 repeats=1 if form == "wacz" else repeats,
             )
-            report(f"export {form}", timing, theirs if form == "csv" else None)
+            against, name = {"csv": (theirs, "twarc2 csv"), "wacz": (default, "the harvest")}.get(form, (None, ""))
+            report(f"export {form}", timing, against, name)
         report("why", run(*socialcrawl("why", collection, url)))
-        report("verify", run(*socialcrawl("verify", collection)))
+        report("warcio check", check := run(BIN / "warcio", "check", *collection.glob("archive/*")))
+        report("verify, the same WARCs", run(*socialcrawl("verify", *collection.glob("archive/*"))), check)
+        report("verify, with index and checksums", run(*socialcrawl("verify", collection)), check)
         timed([peer("pywb", "wb-manager"), "init", "c"], cwd=fresh(work / "pywb"))
         add = timed([peer("pywb", "wb-manager"), "add", "c", *collection.glob("archive/*")], cwd=work / "pywb")
         report("wb-manager add", add)
         report("merge", timed(socialcrawl("merge", collection, fresh(work / "library"), "--index-api")), add)
-        report("rebuild", timed(socialcrawl("rebuild", collection)))
+        report("rebuild", timed(socialcrawl("rebuild", collection)), default, "the harvest")
 
 
 def big_files(work):

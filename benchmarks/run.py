@@ -18,6 +18,7 @@ import scripts
 
 ALL = (
     crawls.beside_peers,
+    crawls.over_tls,
     scripts.script_web,
     scripts.static_web,
     scripts.many_renders,
