@@ -43,7 +43,6 @@ class Status(IntEnum):
     UNUSABLE = -7
     NO_ROBOTS = -61
     EMPTY = -404
-    EMBED_LIMIT = -4002
     OUT_OF_SCOPE = -5000
     BLOCKED = -5002
     QUOTA = -5003
