@@ -133,11 +133,12 @@ def test_why_status_and_locate_show_an_order(user, secret, target):
     user.run("export", user.collection, "--format", "wacz", "-o", "old.wacz")
     statement = user.run("locate", user.collection, "@anna").out
     assert all(part in statement for part in ("replayed here", "SHA-256", str(target), "old.wacz", "Not covered"))
+    assert {line.rpartition("; ")[2] for line in statement.splitlines() if "api.x.com" in line} == {"indexed here"}
     user.run("withdraw", user.collection, "@anna", "--reason", "case 7")
     for out in (user.why(secret), user.why(PHOTO), user.run("status", user.collection).out):
         assert "Withdrawn: account x " in out and "case 7" in out
     statement = user.run("locate", user.collection, "@anna").out
-    assert "replayed here" not in statement and "has 0 captures" in statement
+    assert "indexed here" not in statement and "replayed here" not in statement and "has 0 captures" in statement
 
 
 @slow

@@ -31,7 +31,7 @@ from socialcrawl.util import times
 from socialcrawl.warc import own_index
 from socialcrawl.warc.blanks import is_blank
 from socialcrawl.warc.cdx import IndexLine
-from socialcrawl.warc.names import series_of_file
+from socialcrawl.warc.names import is_private, series_of_file
 from socialcrawl.warc.record_check import recorded_checksums
 from socialcrawl.warc.replacements import old_copies, replacements
 
@@ -199,7 +199,7 @@ def _capture_lines(collection: Collection, captures: list[IndexLine]) -> Iterato
         checksum = f", SHA-256 {checksums[name]}" if name in checksums else ""
         yield f"In {path}{'' if path.exists() else ', which is not at hand'}{checksum}:"
         for line in lines:
-            state = "withheld" if (name, line.offset) in withheld else "replayed"
+            state = "withheld" if (name, line.offset) in withheld else "indexed" if is_private(name) else "replayed"
             kind = _KINDS.get(series_of_file(name), "capture")
             yield f"  {times.from_digits(line.time)} {kind} {line.url[:300]} at offset {line.offset}; {state} here"
 

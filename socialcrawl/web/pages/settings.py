@@ -74,7 +74,7 @@ def _sections() -> list[tuple[Any, dict[str, forms.Field]]]:
             "limits.urls_per_host": text_field(_("URLs of one host, in one harvest"), no_limit),
         }),
         (_("Schedule"), {
-            "schedule.every": text_field(_("Harvest every"), _("Such as 6h, 1d or 1w. It begins after the first harvest, which you start. Empty for never.")),
+            "schedule.every": text_field(_("Harvest every"), _("Such as 6h or 1d, and at most 6d for a search on X. It begins after the first harvest, which you start. Empty for never.")),
         }),
     ]  # fmt: skip
 
