@@ -154,8 +154,11 @@ def response(capture: Capture, id: str, date: str, original: Original | None) ->
     if truncated := "length" if original else exchange.truncated:
         header += f"WARC-Truncated: {truncated}\r\n"
     body = None if original else exchange.body
-    is_packed = body is not None and body.size > _SMALL and exchange.headers.get("content-type", "") in _PACKED
-    return record(header, "application/http; msgtype=response", exchange.head, body, is_packed)
+    is_packed = (
+        exchange.headers.get("content-type", "") in _PACKED or exchange.headers.get("content-encoding") == "gzip"
+    )
+    is_stored = is_packed and body is not None and body.size > _SMALL
+    return record(header, "application/http; msgtype=response", exchange.head, body, is_stored)
 
 
 def made_whole(revisit: Exchange, date: str, body: Body, file: str, offset: int) -> Iterator[bytes]:
