@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import re
 import select
-import shutil
 import signal
 import socket
 import socketserver
@@ -182,11 +181,9 @@ def test_three_machines_one_killed_and_one_frozen(user, world, sandbox, mongo_ur
     finally:
         [machine.stop_all() for machine in machines]
 
-    for machine in machines:  # as docs/machines.md says
-        shutil.copytree(machine.collection, user.collection, dirs_exist_ok=True, ignore=shutil.ignore_patterns("state"))
-    # The rebuild takes in what the killed machine wrote but never committed, and then the folder knows more than MongoDB.
-    assert outcome(user, "--store", mongo_url)[0] == expected[0]
-    user.run("rebuild", user.collection)
+    closer = next(machine for machine in machines if any(machine.collection.glob("records/harvests/*")))
+    assert outcome(closer, "--store", mongo_url)[0] == expected[0]
+    user.run("gather", user.collection, *(machine.collection for machine in machines))
     user.run("verify", user.collection)
     assert outcome(user) == expected
     assert sandbox.x.billed <= user.summary()["spent_usd"] + 1e-6

@@ -139,11 +139,28 @@ def rebuild(collection: Path, accept_loss: bool, gathered: bool, store: str | No
     from socialcrawl.maintenance.rebuild import rebuild
 
     result = rebuild(Collection.existing(collection), say, accept_loss, store, gathered)
-    show(f"Rebuilt the store: {result.posts:,} posts.")
-    for label, lines in (("Mended", result.mended), ("Lost", result.lost), ("Gap", result.gaps)):
-        for line in lines:
-            show(f"{label}: {line}")
+    for line in (*result.lines(), *(f"Gap: {gap}" for gap in result.gaps)):
+        show(line)
     sys.exit(3 if result.gaps else 0)
+
+
+@click.command(short_help="Make one collection of the folders of several machines.")
+@click.argument("collection", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--same-collection", is_flag=True, help="They shared a store, though they have no harvest in common.")
+@click.option("--unerased", is_flag=True, help="Also take what an erasure has not seen. Then give that erasure again.")
+def gather(collection: Path, folders: tuple[Path, ...], same_collection: bool, unerased: bool) -> None:
+    """Copy the FOLDERS into COLLECTION, check each file, unite the records and rebuild. Safe to repeat and to interrupt.
+
+    COLLECTION may be new. The FOLDERS are not changed. Exit 3 if something is still lacking.
+    """
+    from socialcrawl.maintenance.gathering.run import gather
+
+    undone = False
+    for told in gather(collection, folders, say, same_collection, unerased):
+        show(told.text)
+        undone |= told.undone
+    sys.exit(3 if undone else 0)
 
 
 @click.command("run-due", short_help="Harvest and check the collections whose time has come.")

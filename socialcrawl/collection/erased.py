@@ -104,6 +104,13 @@ class Erased:
         """The events of those erasures."""
         subjects = list(subjects)
         digests = {*map(_of_subject, subjects), *(digest(each.url) for each in subjects if isinstance(each, PageKey))}
+        return self._with_any(digests)
+
+    def repeated_by(self, event: dict[str, Any]) -> list[dict[str, Any]]:
+        """The events of the erasures that had one of its subjects."""
+        return self._with_any(set(event.get("subjects", ())))
+
+    def _with_any(self, digests: set[str]) -> list[dict[str, Any]]:
         return [event for event in self.events if digests & {*event["subjects"], *event.get("names", ())}]
 
     def is_unmet(self, subject: Subject) -> bool:

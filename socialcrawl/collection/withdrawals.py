@@ -32,6 +32,7 @@ from socialcrawl.util import urls
 
 EMBARGO_ENDED = "the embargo ended"
 FURTHER = "further"  # the field of an event that only adds names to an order
+GATHERED = "gathered"
 
 
 class Restore(NamedTuple):
@@ -48,6 +49,7 @@ class Withdrawals:
         self.restores: list[Restore] = []
         self.erased = Erased()
         self.has_new_erasure = False  # of its set, which this collection may hold something of
+        self.to_repeat: set[str] = set()  # the ids of erasures since which `gather` has brought unerased files
         self.enforced = 0  # how many of the orders have taken effect here
         self.files: list[str] = []  # WARCs that were written for orders, and go to the targets with them
         self.are_by_rules = True  # all are of 0.1.0, and it has written access rules for them
@@ -56,7 +58,7 @@ class Withdrawals:
         self._once_under: dict[Subject, str] = {}  # those that met an order on their name, and now have their own
         self._found_in_set: dict[Subject, dict[str, Withdrawal]] = {}  # each by the order that it falls under
         self._ended: set[str] = set()  # the names of orders that were restored, and not given again
-        own = list(collection.events(*orders.ORDERS, "enforced", "applied")) if collection else []
+        own = list(collection.events(*orders.ORDERS, "enforced", "applied", GATHERED)) if collection else []
         self.unrecorded = orders.not_taken_over(collection, own) if collection else []  # they hold all the same
         for event in (*own, *self.unrecorded):
             if as_of is None or event["at"] <= as_of or event["event"] == "erase":
@@ -78,7 +80,12 @@ class Withdrawals:
             self.files += event["files"]
             self.has_new_erasure = False
             self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
+        elif event["event"] == GATHERED:  # each machine has counted only its own orders
+            self.enforced = 0
+            self.to_repeat.update(event["unerased"])
         elif event["event"] == "erase":
+            if self.to_repeat and "id" in event:
+                self.to_repeat -= {earlier.get("id") for earlier in self.erased.repeated_by(event)}
             self.erased.add(msgspec.convert(event, Erasure))
             self.erased.events += [event] if "subjects" in event else []  # others only add to one
             self.has_new_erasure |= not event.get("is_carried_out")

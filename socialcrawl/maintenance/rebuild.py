@@ -47,6 +47,11 @@ class Rebuilt:
     lost: list[str]  # and on record as that
     gaps: list[str]  # what plugins did wrong, and damage that costs no capture
 
+    def lines(self) -> list[str]:
+        """All but the gaps."""
+        labelled = (*(f"Mended: {line}" for line in self.mended), *(f"Lost: {line}" for line in self.lost))
+        return [f"Rebuilt the store: {self.posts:,} posts.", *labelled]
+
 
 def rebuild(
     collection: Collection,

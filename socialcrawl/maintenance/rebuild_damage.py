@@ -1,6 +1,5 @@
 """Before a rebuild: finds what is damaged or gone, mends what has a copy, and puts the rest on record if told to."""
 
-import hashlib
 import os
 import shutil
 import time
@@ -13,7 +12,6 @@ import msgspec
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
 from socialcrawl.harvest.recovery import cut_torn_tail
-from socialcrawl.schema.exchange import CHUNK
 from socialcrawl.schema.tables import WarcFile
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.inventory import Flaw, unreadable
@@ -85,19 +83,19 @@ class Damage:
 
     def refuse_ungathered(self) -> None:
         """A machine keeps the indexes of its own WARCs, so one that has left none here is another's, and not lost."""
-        known = self._indexed() | Losses(self._collection.root).warcs.keys()
+        known = indexed_warcs(self._collection) | Losses(self._collection.root).warcs.keys()
         if names := sorted(name for name in self._old.file_lengths().keys() - known if not self._present(name)):
             raise SocialcrawlError(
                 "\n".join(_some([f"{name} is not here, and may be on another machine" for name in names]))
-                + "\nThe store is as it was. Copy every machine's folder into this one first. If these are on none,"
-                " add --gathered --accept-loss."
+                + "\nThe store is as it was. Run `socialcrawl gather` on every machine's folder first. If these are on"
+                " none, add --gathered --accept-loss."
             )
 
     def _lost_warcs(self) -> dict[str, str]:
         """What is wrong with each. An open harvest has no record yet, so the old store and the indexes are asked too."""
         root, archive = self._collection.root, self._collection.archive
         checksums, accepted, lost = recorded_checksums(root), Losses(root).warcs, {}
-        lengths = dict.fromkeys(self._indexed(), 0) | self._old.file_lengths()
+        lengths = dict.fromkeys(indexed_warcs(self._collection), 0) | self._old.file_lengths()
         for path in self._collection.warcs.at_hand():
             self.files.append(file := _described(path))
             if checksum := checksums.get(path.name):
@@ -113,13 +111,6 @@ class Damage:
             elif not (path := self._collection.warcs.path(name)).exists():
                 lost[name] = f"{name}: the records list it, but it is not in {path.parent}"
         return lost
-
-    def _indexed(self) -> set[str]:
-        names: set[str] = set()
-        for path in own_index.all_files(self._collection):
-            with suppress(InputError):  # it is about to be made anew
-                names.update(capture.filename for _, _, capture in read_index(path))
-        return set(filter(series_of_file, names))
 
     def _mend(self, flaw: Flaw) -> bool:
         collection = self._collection
@@ -144,7 +135,7 @@ class Damage:
             begun = max((id for id in ids if id <= time_of_file(name)), default="")
             warcs.append(warc := LostWarc(name, recorded[name].harvest if name in recorded else begun))
             if path := self._present(name):
-                warc.kept, warc.sha256 = _whole_start(path)
+                warc.kept, warc.sha256 = whole_start(path)
         accept(collection, Loss(warcs, [str(flaw.path.relative_to(collection.root)) for flaw in flaws]))
         for warc in warcs:
             if path := self._present(warc.name):
@@ -175,6 +166,14 @@ class Damage:
                 shutil.copyfileobj(source, out)
 
 
+def indexed_warcs(collection: Collection) -> set[str]:
+    names: set[str] = set()
+    for path in own_index.all_files(collection):
+        with suppress(InputError):  # a rebuild makes it anew
+            names.update(capture.filename for _, _, capture in read_index(path))
+    return set(filter(series_of_file, names))
+
+
 def _described(path: Path) -> WarcFile:
     return WarcFile(path.name, harvest_of(path), path.stat().st_size, sha256_of(path))
 
@@ -194,14 +193,12 @@ def _whole_length(path: Path) -> int:
     return end
 
 
-def _whole_start(path: Path) -> tuple[int, str]:
-    length, digest = _whole_length(path), hashlib.sha256()
+def whole_start(path: Path) -> tuple[int, str]:
+    """The length and checksum of the part that can be kept."""
+    length = _whole_length(path)
     if series_of_file(path.name) in ("api", "web"):  # a capture is kept with all its records, or not at all
         ends = [0]
         with suppress(Exception):  # whatever the reader makes of the damage
             ends += takewhile(lambda end: end <= length, (stored.end for stored in read_captures(path)))
         length = ends[-1]
-    with path.open("rb") as file:
-        for start in range(0, length, CHUNK):
-            digest.update(file.read(min(CHUNK, length - start)))
-    return length, digest.hexdigest()
+    return length, sha256_of(path, length)

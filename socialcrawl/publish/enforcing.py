@@ -69,6 +69,11 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
     else:
         lines += left_by_erasures(withdrawals)
+    lines += (
+        f"`gather --unerased` has brought files that the erasure of {event['time']} did not see: give that `erase` again"
+        for event in withdrawals.erased.events
+        if event.get("id") in withdrawals.to_repeat
+    )
     for name, keys in ((name, keys) for name, keys in withdrawals.holders().items() if keys[1:]):
         accounts = ", ".join(f"`{key.platform} timeline id:{key.id}`" for key in keys)
         lines.append(
@@ -86,12 +91,12 @@ def unfinished(collection: Collection) -> list[Told]:
 
 @contextmanager
 def announced(collection: Collection, command: str) -> Iterator[None]:
-    """Beside a harvest, and a merge makes way. Raises BusyError during a rebuild or an erasure, which replace the store."""
+    """Beside a harvest, and a merge makes way. Raises BusyError during a command that replaces the store."""
     with ExitStack() as stack:
         try:
             stack.enter_context(collection.locked(command))
         except BusyError as error:
-            if "`socialcrawl rebuild`" in str(error) or "`socialcrawl erase`" in str(error):
+            if any(f"`socialcrawl {name}`" in str(error) for name in ("rebuild", "erase", "gather")):
                 raise
         stack.enter_context(signs.shown(collection.state / _ORDER_WAITS))
         yield

@@ -143,7 +143,7 @@ class EventLog:
         while True:
             with self.path.open("ab", buffering=0) as out:
                 fcntl.flock(out, fcntl.LOCK_EX)
-                if os.fstat(out.fileno()).st_nlink:  # or else `rewrite` has replaced it meanwhile
+                if os.fstat(out.fileno()).st_nlink:  # or else `replace` has replaced it meanwhile
                     yield out
                     return
 
@@ -151,10 +151,17 @@ class EventLog:
         self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
 
     def rewrite(self, change: Callable[[bytes], bytes]) -> None:
-        """Change each line. The checksums vouch for nothing meanwhile, so that a kill is not taken for damage."""
+        """Change each line."""
+        self.replace(lambda lines: map(change, lines))
+
+    def lines(self) -> list[bytes]:
+        """Without their line breaks, and without one that a crash has torn."""
+        return self._data().split(b"\n")[:-1]
+
+    def replace(self, change: Callable[[list[bytes]], Iterable[bytes]]) -> None:
+        """The checksums vouch for nothing meanwhile, so that a kill is not taken for damage."""
         with self._locked():
-            lines = self._data().split(b"\n")[:-1]
-            data = b"".join(change(line) + b"\n" for line in lines)
+            data = b"".join(line + b"\n" for line in change(self.lines()))
             self._note(b"")
             self._witness(b"")
             with replacing(self.path) as out:

@@ -14,13 +14,24 @@ import msgspec
 _CHUNK, _BLOCK = 1 << 20, 1 << 18
 
 
-def sha256_of(path: Path) -> str:
+def sha256_of(path: Path, length: int | None = None) -> str:
+    """Of the file, or of its first `length` bytes."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        if length is None:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        for start in range(0, length, _CHUNK):
+            digest.update(file.read(min(_CHUNK, length - start)))
+        return digest.hexdigest()
 
 
 def is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK, effective_ids=True)
+
+
+def sync_file(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def sync_folder(folder: Path) -> None:
@@ -39,8 +50,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with draft.open("wb") as out:
             yield out
-            out.flush()
-            os.fsync(out.fileno())
+            sync_file(out)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

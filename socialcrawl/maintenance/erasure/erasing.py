@@ -176,8 +176,11 @@ def _sparing(given: list[Withdrawal], doubts: Doubts) -> list[Withdrawal]:
 
 def _is_erased(members: Members, naming: Naming, order: Withdrawal) -> bool:
     names = next(named.by_name for named in naming if order.subject in named.by_name)
-    states = map(Withdrawals, members.working)
-    return all(state.erased.that_took(names) and order.subject not in state.standing for state in states)
+    for state in map(Withdrawals, members.working):
+        ids = {event.get("id") for event in state.erased.that_took(names)}
+        if not ids or ids & state.to_repeat or order.subject in state.standing:
+            return False
+    return True
 
 
 def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollection) -> None:
@@ -209,7 +212,9 @@ def _settle(collection: Collection, store: str | None) -> None:
     with open_collection(collection.root, store) as opened:
         last = latest_harvest(opened.store)
         expected = {file.name: file.sha256 for file in opened.store.scan(FILES) if file.sha256}
-    for name, checksum in (expected | recorded_checksums(collection.root)).items():
+    # A harvest's record has no checksum of a WARC that another machine left open.
+    recorded = {name: known or expected.get(name, "") for name, known in recorded_checksums(collection.root).items()}
+    for name, checksum in (expected | recorded).items():
         path = collection.warcs.path(name)
         if not path.exists() or sha256_of(path) != checksum:
             state = "is not as it was written" if path.exists() else "is not there"

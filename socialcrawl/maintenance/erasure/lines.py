@@ -14,7 +14,7 @@ from socialcrawl.schema.journal import FORMAT, read_event
 from socialcrawl.schema.keys import AccountKey
 
 _KEPT_OF_AN_ORDER = ("v", "time", "at", "event", "operator", SET_ORDER)
-_UNTOUCHED = (
+UNTOUCHED = (
     "setting",
     "erase",
     "replaced",
@@ -59,7 +59,7 @@ class Lines:
     def journal(self, line: bytes) -> bytes:
         if (event := read_event(line, Path("a journal"))) is None:
             return self.text(line)
-        if event["event"] in _UNTOUCHED:
+        if event["event"] in UNTOUCHED:
             return line
         new = self._scrubber.json(event)
         if _subject_of(new) != _subject_of(event):
@@ -69,7 +69,7 @@ class Lines:
     def event(self, line: bytes) -> bytes:
         """One of records/events.jsonl, without its line break. An order keeps its place, and loses its subject."""
         event = read_event(line, Path("events.jsonl"))
-        if event is None or event["event"] in _UNTOUCHED:
+        if event is None or event["event"] in UNTOUCHED:
             return line
         prefix = [under] if (under := event.get("under", "")).startswith("prefix ") else []  # its members end with it
         if event["event"] in ("withdraw", "restore") and any(map(self._is_erased, (event["subject"], *prefix))):

@@ -1,0 +1,1 @@
+"""`socialcrawl gather`: makes one collection of the folders of machines that shared a store."""
