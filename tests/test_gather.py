@@ -14,6 +14,7 @@ from test_crashes import die_at
 
 pytestmark = pytest.mark.slow
 SEEDS = "@anna\n@bo\nsite.example"
+ANNA = rb"anna|users/7001|x(?: |%20)timeline(?: |%20)(?:id:)?7001"
 PAGES = {f"http://site.example/{name}" for name in ("", "last")}
 
 
@@ -140,19 +141,19 @@ def test_an_erasure_is_not_undone(user, machines, mongo_url):
     for target, sources in ((user, machines), (again, (*machines, user))):
         gather(target, *sources)
         assert_whole(target, ["by-bo"])
-        assert not files_with(b"anna", target.collection)
+        assert not files_with(ANNA, target.collection)
     assert "has not had an erasure" in gather(closer, user, expect=2).err
 
     closer.start(*closer.arguments(None, "--store", mongo_url)).wait(200)  # it has not heard of the erasure
     assert "an erasure has not seen them" in gather(user, closer, expect=3).out
-    assert not files_with(b"anna", user.collection)
+    assert not files_with(ANNA, user.collection)
     assert (
         "give that `erase` again" in user.run("gather", user.collection, closer.collection, "--unerased", expect=3).out
     )
     user.run("erase", user.collection, *erase)
     gather(user, *machines)
     assert_whole(user, ["by-bo"])
-    assert not files_with(b"anna", user.collection)
+    assert not files_with(ANNA, user.collection)
 
     again.run("erase", again.collection, "@bo", *erase[1:])
     assert "different erasures" in gather(user, again, expect=2).err

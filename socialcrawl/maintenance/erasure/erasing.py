@@ -11,16 +11,18 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from socialcrawl.catalog.database import FOLDER
 from socialcrawl.catalog.own_views import own_views
 from socialcrawl.collection import orders
 from socialcrawl.collection.custody import bring_back
+from socialcrawl.collection.erased import Erased, Erasure
 from socialcrawl.collection.folder import HALF_ERASED, Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.plugin_set import for_reading, plugins_of
-from socialcrawl.collection.subjects import PrefixKey, subject_name
+from socialcrawl.collection.subjects import PrefixKey, read_subject, subject_name
 from socialcrawl.collection.withdrawal import Withdrawal
 from socialcrawl.collection.withdrawals import Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
@@ -42,6 +44,7 @@ from socialcrawl.publish.upkeep import reach_targets, rebuilt_with_ours
 from socialcrawl.publish.whole_copies import has_copy
 from socialcrawl.schema.keys import AccountKey, PostKey
 from socialcrawl.schema.tables import FILES, POSTS
+from socialcrawl.schema.target import CallTarget
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.lookup import latest_harvest
 from socialcrawl.util.errors import BusyError, SocialcrawlError
@@ -49,6 +52,7 @@ from socialcrawl.util.files import sha256_of
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import series_of_file
+from socialcrawl.warc.reader import read_captures
 from socialcrawl.warc.record_check import RecordCheck, harvest_record, recorded_checksums
 from socialcrawl.warc.replacements import old_copies, replacements
 
@@ -232,6 +236,7 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) ->
     plan = replace(plan_for(opened, holdings), id=common.id, reason=common.reason, began=time.time())
     plan.add(common)
     plan.hashtag_views, plan.named_accounts = own_views(opened, holdings.posts)
+    plan.subjects.update(map(subject_name, _accounts_brought_back(collection, plan)))
     plan.exports = list(earlier_exports(opened, list(holdings.orders.standing)))
     rewriter = Rewriter(plan, opened.plugins, Scrubber(plan, opened.plugins), collection.state)
     for path in collection.warcs.at_hand():
@@ -242,6 +247,18 @@ def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) ->
         return _make_plan(opened, given + more, common)
     plan.save(collection)
     return plan
+
+
+def _accounts_brought_back(collection: Collection, plan: Plan) -> Iterator[AccountKey]:
+    """The store takes in no call for an erased account, so only the WARCs tell the id of one that `gather` brought."""
+    state = Withdrawals(collection)
+    names = [*map(read_subject, plan.subjects), *plan.handles]
+    events = [event for event in state.erased.that_took(names) if event.get("id") in state.to_repeat]
+    erased = Erased(convert(event, Erasure) for event in events)
+    for path in collection.warcs.at_hand() if events else ():
+        for stored in read_captures(path, spool=collection.state) if series_of_file(path.name) == "api" else ():
+            calls = (each for each in stored.provenance.job.targets if isinstance(each, CallTarget) and each.account)
+            yield from filter(erased.__contains__, (AccountKey(call.platform, call.account) for call in calls))
 
 
 def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
