@@ -11,6 +11,7 @@ import catalog
 import crawls
 import desk
 import imports
+import machines
 import posts
 from common import ROOT
 
@@ -30,6 +31,7 @@ ALL = (
     crawls.national,
     crawls.jetstream,
     crawls.frontier,
+    machines.shared_store,
 )
 
 for package in ("socialcrawl", "extractors"):  # as pip does in a plain install

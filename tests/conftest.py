@@ -1,12 +1,11 @@
 import os
-import subprocess
 import time
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import Archivist, free_port, listening, tool, until
+from harness import Archivist
 from hypothesis import settings
 from library import PHOTO, picture, unpacked
 
@@ -66,38 +65,10 @@ def corpus():
 @pytest.fixture(scope="session")
 def mongod(tmp_path_factory):
     """A real mongod on loopback, as a replica set of one."""
-    import pymongo
+    from mongo import replica_set
 
-    port, folder = free_port(), tmp_path_factory.mktemp("mongo")
-    command = [
-        tool("mongod", "mongo"),
-        "--dbpath",
-        folder,
-        "--bind_ip",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--replSet",
-        "rs",
-    ]
-    command += [
-        "--nounixsocket",
-        "--wiredTigerCacheSizeGB",
-        "0.25",
-        "--setParameter",
-        "transactionLifetimeLimitSeconds=15",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            until(lambda: listening(port), timeout=120)
-            with pymongo.MongoClient("127.0.0.1", port, directConnection=True) as client:
-                client.admin.command(
-                    "replSetInitiate", {"_id": "rs", "members": [{"_id": 0, "host": f"127.0.0.1:{port}"}]}
-                )
-                until(lambda: client.admin.command("hello")["isWritablePrimary"], timeout=120)
-            yield port
-        finally:
-            server.kill()
+    with replica_set(tmp_path_factory.mktemp("mongo"), "--setParameter", "transactionLifetimeLimitSeconds=15") as port:
+        yield port
 
 
 @pytest.fixture
