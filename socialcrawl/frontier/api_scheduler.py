@@ -2,6 +2,7 @@
 
 import time
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from socialcrawl.schema.target import ApiTarget, AuditTarget, CallTarget, Job, L
 from socialcrawl.store.lookup import post_by_name
 from socialcrawl.util import times
 
+ALL_QUEUES = 1 << 20
 SAMPLE = 10  # posts that a discovered account is judged by
 _PAID_PAGE = 100  # results; a page whose answer is lost is booked in full
 _CLEAR = 500  # entries settled in one commit when none of them can be called
@@ -81,7 +83,7 @@ class ApiScheduler:
         self._limited = self._limits.posts is not None or self._limits.accounts is not None
         self._now = time.time()
         self.settled = False  # some entry left its queue without a call
-        self.queues = self._changes.current(QUEUES, self._changes.store.first(QUEUES, "state", "api", 1 << 20))
+        self.queues = self._changes.current(QUEUES, self._changes.store.first(QUEUES, "state", "api", ALL_QUEUES))
         paid = {name for name, platform in self._plugins.platforms.items() if platform.charges}
         self._paid = [queue for queue in self.queues if queue.platform in paid]
         self._paid_names = {queue.name for queue in self._paid}
@@ -89,6 +91,8 @@ class ApiScheduler:
 
     def lease(self, count: int) -> list[Lease]:
         leases: list[Lease] = []
+        free = (queue for queue in self.queues if not queue.owner and queue.not_before <= self._now)
+        self._changes.store.expect_first(ENTRIES, "queue", islice((queue.name for queue in free), count), 1)
         for queue in sorted(self.queues, key=_tier):
             if len(leases) >= count:
                 break

@@ -28,7 +28,7 @@ def _suffixes() -> Any:
     return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)  # its own copy of the list
 
 
-def _domains(host: str) -> list[str]:
+def domains_of(host: str) -> list[str]:
     labels = host.split(".")
     return [host, *(".".join(labels[start:]) for start in range(1, len(labels) - 1))]
 
@@ -59,7 +59,7 @@ def read_cookie(line: str, url: str, now: float) -> tuple[str, Cookie] | None:
 
 def _may_set(host: str, domain: str) -> bool:
     """Not for another site, a public suffix such as co.uk, or part of an address."""
-    return domain in _domains(host) and not host[-1].isdigit() and bool(_suffixes()(domain).domain)
+    return domain in domains_of(host) and not host[-1].isdigit() and bool(_suffixes()(domain).domain)
 
 
 def _date(text: str) -> float | None:
@@ -81,7 +81,7 @@ class CookieJar:
 
     def of_host(self, host: str) -> list[tuple[str, Cookie]]:
         """Each with its domain."""
-        self._changes.fetch(COOKIES, domains := _domains(host))
+        self._changes.fetch(COOKIES, domains := domains_of(host))
         return [
             (domain, each) for domain in domains for each in self._of(domain) if domain == host or not each.host_only
         ]

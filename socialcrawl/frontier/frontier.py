@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -90,11 +91,16 @@ class Frontier:
         if not self.withdrawals.erased.has_target(target):
             self.offers.append((target, votes))
 
+    def fetch(self, targets: Sequence[Target]) -> None:
+        """Read their entries and queues ahead."""
+        self.changes.store.expect(QUEUES, queues := [self.queue_name(target) for target in targets])
+        self.changes.fetch(ENTRIES, [target.key for target in targets])
+        self.changes.fetch(QUEUES, queues)
+
     def admit(self) -> None:
         offers, self.offers = self.offers, []
         changes = self.changes
-        changes.fetch(ENTRIES, [target.key for target, _ in offers])
-        changes.fetch(QUEUES, [self.queue_name(target) for target, _ in offers])
+        self.fetch([target for target, _ in offers])
         for target, votes in offers:
             entry = changes.get(ENTRIES, target.key)
             if isinstance(target, PageTarget):

@@ -4,14 +4,15 @@ import time
 from functools import partial
 
 from socialcrawl.frontier import robots
-from socialcrawl.frontier.cookies import CookieJar, checksum
+from socialcrawl.frontier.cookies import CookieJar, checksum, domains_of
 from socialcrawl.frontier.frontier import Frontier, url_verdict
 from socialcrawl.plugin.call import Call
 from socialcrawl.plugin.rule import Verdict
 from socialcrawl.schema.entry import ROBOTS_RULE, Entry, Gap
 from socialcrawl.schema.exchange import Status
-from socialcrawl.schema.tables import ENTRIES, QUEUES, ROBOTS, Queue, Robots
-from socialcrawl.schema.target import Job, Lease, PageTarget, RobotsTarget, Trail, WebTarget
+from socialcrawl.schema.tables import COOKIES, ENTRIES, QUEUES, ROBOTS, Queue, Robots
+from socialcrawl.schema.target import Job, Lease, PageTarget, RobotsTarget, Trail, WebTarget, robots_key
+from socialcrawl.store import Store
 from socialcrawl.util import urls
 
 _LOOK_AGAIN = 0.2  # seconds, while robots.txt is being fetched through another host
@@ -22,13 +23,25 @@ def lease_hosts(frontier: Frontier, worker: str, count: int) -> list[Lease]:
     # With a pause between fetches, many hosts are held at once and a few URLs of each last long enough.
     depth = 8 if frontier.plugins.settings.politeness.max_delay else 48
     leases = []
-    for ready in changes.current(QUEUES, changes.store.first(QUEUES, "state", "ready", count, time.time())):
+    due = changes.current(QUEUES, changes.store.first(QUEUES, "state", "ready", count, time.time()))
+    _expect(changes.store, [queue.name for queue in due], depth)
+    for ready in due:
         queue = frontier.queue(ready.name)
         waiting = changes.current(ENTRIES, changes.store.first(ENTRIES, "queue", queue.name, depth))
         if jobs := _jobs(frontier, queue, waiting):
             queue.owner, queue.epoch = worker, queue.epoch + 1
             leases.append(Lease(queue.name, queue.epoch, jobs))
     return leases
+
+
+def _expect(store: Store, hosts: list[str], depth: int) -> None:
+    """All that leasing them usually reads."""
+    if store.shared:
+        origins = [f"{scheme}://{host}" for host in hosts for scheme in ("http", "https")]
+        store.expect_first(ENTRIES, "queue", hosts, depth)
+        store.expect(ROBOTS, origins)
+        store.expect(ENTRIES, map(robots_key, origins))
+        store.expect(COOKIES, (domain for host in hosts for domain in domains_of(host)))
 
 
 def _jobs(frontier: Frontier, queue: Queue, waiting: list[Entry]) -> list[Job]:

@@ -85,9 +85,8 @@ def settle_capture(changes: Changes, capture: Capture) -> None:
     if not job.ticket or changes.get(RESERVATIONS, job.ticket) is None:
         return
     silent = bool(capture.cost and capture.failure)
-    daily = {name: price for page in capture.all_pages for name, price in page.daily.items()}
     end = exchange.ended if job.is_segment else capture.server_time
-    known = _billed_today(changes, job.target.platform, daily, end - exchange.duration, end)
+    known = _billed_today(changes, daily_prices(capture), end - exchange.duration, end)
     settle(changes, job, capture.cost - known, answered=not silent)
     platform, harvest = job.target.platform, changes.harvest
     if silent:
@@ -100,12 +99,17 @@ def settle_capture(changes: Changes, capture: Capture) -> None:
         changes.edit_harvest().silent = {name: count for name, count in harvest.silent.items() if name != platform}
 
 
-def _billed_today(changes: Changes, platform: str, prices: Mapping[str, float], start: float, end: float) -> int:
+def daily_prices(capture: Capture) -> dict[str, int]:
+    """Of what its platform bills only once a day, by the names in the store."""
+    platform = capture.job.target.platform
+    return {f"{platform} {name}": micro(price) for page in capture.all_pages for name, price in page.daily.items()}
+
+
+def _billed_today(changes: Changes, named: Mapping[str, int], start: float, end: float) -> int:
     """What was billed earlier in the day, and so not again. The rest is noted."""
     day = int((start - _MIDNIGHT) // _DAY)
     if day != (end + _MIDNIGHT) // _DAY:
         return 0
-    named = {f"{platform} {name}": micro(price) for name, price in prices.items()}
     changes.fetch(BILLED, named)
     total = 0
     for name, price in named.items():

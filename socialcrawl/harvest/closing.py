@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import IO
 
 import msgspec
 
 from socialcrawl.catalog.intake import Intake
 from socialcrawl.harvest.metadata import write_metadata_warc
+from socialcrawl.harvest.post_counts import hand_in_counts
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.publish.binding import bind
@@ -17,12 +20,14 @@ from socialcrawl.reports.gaps import Missing, NamedGap
 from socialcrawl.reports.html import write_report
 from socialcrawl.reports.overview import add_overview
 from socialcrawl.reports.summary import Summary, concerns, summarise
-from socialcrawl.schema.tables import FILES, HARVESTS, LINES, RESERVATIONS
+from socialcrawl.schema.tables import FILES, HARVESTS, LINES, RESERVATIONS, WORKERS
+from socialcrawl.store import Store
 from socialcrawl.store.changes import journal_file, log_file
-from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing, write_json
 from socialcrawl.views.refresh import update_views
 from socialcrawl.warc import index
+
+_DROPPED = 200  # chunks of a log in one commit
 
 
 def claim_closing(session: Session) -> bool:
@@ -41,7 +46,7 @@ def close_harvest(session: Session) -> Summary:
     store, collection, id = session.store, session.collection, session.harvest
     with collection.files_held():
         recover(session)
-    session.commit(_write_off_reservations)
+    session.commit(_settle_accounts)
     for file in _kept(id):
         with replacing(collection.root / file) as out:
             out.writelines(lines.text.encode() for lines in store.scan(LINES, "file", file))
@@ -74,14 +79,24 @@ def _report_and_record(session: Session) -> Summary:
         for path in (folder / "harvest.json", collection.harvest_record(id)):
             write_json(path, summary)
 
-    def finish() -> None:
+    def finish() -> bool:
         store.put(HARVESTS, [summary.harvest])
-        for file in _kept(id):
-            for batch in batched(store.scan(LINES, "file", file), 200):
-                store.delete(LINES, [lines.key for lines in batch])
+        return _drop_lines(store)
 
-    store.transact(finish)
+    has_more = store.transact(finish)
+    while has_more:  # not by closing again, which would write the log from what is left
+        has_more = session.retry_until_writable(lambda: store.transact(partial(_drop_lines, store)))
     return summary
+
+
+def _drop_lines(store: Store) -> bool:
+    """Some of the last harvest's log and journal, and what a kill left of those before. Gives whether more may be left."""
+    files = (file for harvest in store.first(HARVESTS, "state", "closed", 2) for file in _kept(harvest.id))
+    keys = [
+        lines.key for lines in islice((each for file in files for each in store.scan(LINES, "file", file)), _DROPPED)
+    ]
+    store.delete(LINES, keys)
+    return len(keys) == _DROPPED
 
 
 def _written(session: Session, out: IO[bytes], minor: IO[bytes]) -> Iterator[NamedGap]:
@@ -94,9 +109,11 @@ def _written(session: Session, out: IO[bytes], minor: IO[bytes]) -> Iterator[Nam
         yield gap
 
 
-def _write_off_reservations(intake: Intake) -> None:
-    """A call that was never settled may have been billed, and stays counted."""
+def _settle_accounts(intake: Intake) -> None:
+    """A call that was never settled may have been billed, and stays counted. So do the posts of a worker that died."""
     changes = intake.changes
+    for worker in changes.current(WORKERS, changes.store.scan(WORKERS, "harvest", changes.harvest_id)):
+        hand_in_counts(changes, worker)
     unsettled = list(changes.store.scan(RESERVATIONS))
     for reservation in unsettled:
         changes.journal("unsettled", amount=reservation.amount)

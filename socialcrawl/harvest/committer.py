@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,10 @@ from socialcrawl.frontier.api_scheduler import ApiScheduler
 from socialcrawl.frontier.hosts import lease_hosts
 from socialcrawl.harvest.handover import hand_over
 from socialcrawl.harvest.long_lists import follow_ahead
+from socialcrawl.harvest.post_counts import hand_in_counts, keep_counts
 from socialcrawl.harvest.presence import free, retire
 from socialcrawl.harvest.processing import run_processors
+from socialcrawl.harvest.read_ahead import ALL_WORKERS, read_ahead
 from socialcrawl.harvest.recovery import recover
 from socialcrawl.harvest.session import Session
 from socialcrawl.schema.capture import Capture
@@ -164,7 +167,11 @@ class Committer:
     ) -> Cycle:
         changes, me = intake.changes, self.session.presence.id
         cycle = Cycle(taken=len(done))
-        intake.expect([item.capture for item in done])
+        read_ahead(intake.frontier, captures := [item.capture for item in done])
+        intake.expect(captures)
+        # A limit on posts needs the whole count at every commit.
+        counts_apart = changes.store.shared and self.session.plugins.settings.limits.posts is None
+        before = deepcopy(changes.harvest) if counts_apart else None
         for item in done:
             lease = item.lease
             queue = changes.get(QUEUES, lease.queue)
@@ -190,24 +197,28 @@ class Committer:
         for file in files:
             if file not in self._recorded:
                 changes.put(FILES, file)
-        self._heartbeat(intake, dead, cycle)
+        has_beaten = self._heartbeat(intake, dead, cycle)
         intake.admit()
         if leasing and not (changes.harvest.closer or changes.harvest.finished):
             self._lease(intake, cycle, len(self._held) - sum(item.last for item in done))
+        if before and not has_beaten and (worker := changes.get(WORKERS, me)):
+            keep_counts(changes, worker, before)
         cycle.drained |= bool(changes.harvest.closer or changes.harvest.finished)
         cycle.tally.update(changes.tally)
         cycle.spent, cycle.streaming = changes.harvest.spent, changes.harvest.streaming
         return cycle
 
-    def _heartbeat(self, intake: Intake, dead: list[str], cycle: Cycle) -> None:
-        """Show that this worker lives, and free the leases of those that do not."""
+    def _heartbeat(self, intake: Intake, dead: list[str], cycle: Cycle) -> bool:
+        """Show that this worker lives, and free the leases of those that do not. Gives whether a beat was due."""
         changes, session, now = intake.changes, self.session, time.time()
         patience = session.plugins.settings.workers.lease_seconds
         me = changes.get(WORKERS, session.presence.id)
-        if me is None or not me.live or now - me.beat > patience / 10:
+        is_due = me is None or not me.live or now - me.beat > patience / 10
+        if me is None or is_due:
             me = session.worker(changes)
             me.beat, me.live = now, True
-        for worker in changes.current(WORKERS, changes.store.first(WORKERS, "harvest", session.harvest, 100_000)):
+            hand_in_counts(changes, me)
+        for worker in changes.current(WORKERS, changes.store.first(WORKERS, "harvest", session.harvest, ALL_WORKERS)):
             cycle.tally.update(worker.tally)
             if worker.live and worker.id != me.id:
                 if worker.id in dead or now - worker.beat > patience:
@@ -220,6 +231,7 @@ class Committer:
             for queue in changes.current(QUEUES, changes.store.scan(QUEUES, "owner", me.id)):
                 if queue.owner and self._held.get(queue.name) != queue.epoch:
                     free(intake.frontier, queue)
+        return is_due
 
     def _lease(self, intake: Intake, cycle: Cycle, holding: int) -> None:
         changes, me = intake.changes, self.session.presence.id

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 from socialcrawl.frontier.frontier import Frontier
+from socialcrawl.harvest.post_counts import hand_in_counts
 from socialcrawl.schema.tables import QUEUES, WORKERS, Queue, Worker
 from socialcrawl.schema.target import WEB
 from socialcrawl.util.signs import try_lock
@@ -60,4 +61,5 @@ def retire(frontier: Frontier, worker: Worker) -> None:
         if queue.owner == worker.id:
             free(frontier, queue)
     worker.live = False
+    hand_in_counts(changes, worker)
     changes.put(WORKERS, worker)

@@ -17,7 +17,8 @@ from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.harvest.presence import Presence
 from socialcrawl.plugin.model import Page
-from socialcrawl.schema.tables import HANDOVER, WORKERS, Worker
+from socialcrawl.schema.history import SENDERS
+from socialcrawl.schema.tables import HANDOVER, HARVESTS, WORKERS, Worker
 from socialcrawl.schema.tally import FAULTS
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
@@ -93,6 +94,9 @@ class Session:
                 self.collection.warcs,
                 self.current_withdrawals(),
             )
+            self.store.expect(SENDERS, [self._sender])
+            self.store.expect(HARVESTS, [self.harvest])
+            self.store.expect(WORKERS, [self.presence.id])
             result = work(intake)
             intake.admit()
             for fault in set(self.plugins.faults.passed_over) - self._faults_noted:

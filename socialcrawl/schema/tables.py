@@ -275,6 +275,8 @@ class Worker(Struct, omit_defaults=True):
     beat: float
     tally: dict[str, int] = {}
     live: bool = True
+    posts: int = 0  # this and the next have yet to be added to the harvest's
+    first_seen: int = 0
 
 
 class WarcFile(Struct, omit_defaults=True):

@@ -137,13 +137,17 @@ class PageTarget(_WebTarget, tag="page"):
         return self.left if self.judged else self.left + _TRUSTED
 
 
+def robots_key(origin: str) -> str:
+    return f"robots {origin}"
+
+
 class RobotsTarget(_WebTarget, tag="robots"):
     origin: str = ""  # whose robots.txt it is; a redirect may have taken `url` elsewhere
     probe: bool = False  # it is asked for only to see whether anything answers
 
     @property
     def key(self) -> str:
-        return f"{'probe' if self.probe else 'robots'} {self.origin}"
+        return f"probe {self.origin}" if self.probe else robots_key(self.origin)
 
     @property
     def ref(self) -> Ref:

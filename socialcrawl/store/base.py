@@ -70,6 +70,12 @@ class Store(ABC):
     def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
         """The size of a group, counted no further than `limit`."""
 
+    def expect(self, table: Table[K, T], keys: Iterable[K]) -> None:  # noqa: B027
+        """This commit may ask for them. Where a read is a round trip, they come along with the next one."""
+
+    def expect_first(self, table: Table[K, T], index: str, groups: Iterable[Group], limit: int) -> None:  # noqa: B027
+        """As `expect`, for the start of each group."""
+
     def scan(self, table: Table[K, T], index: str = "", group: Group = "") -> Iterator[T]:
         """A whole group in order, or the whole table. The table may be written to meanwhile."""
         return self._scan(table, index, group, [])

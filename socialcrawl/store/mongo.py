@@ -4,10 +4,10 @@ import random
 import re
 import time
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 from pymongo import InsertOne, MongoClient, ReplaceOne, UpdateOne, WriteConcern, errors
@@ -17,11 +17,15 @@ from pymongo.read_concern import ReadConcern
 from socialcrawl.schema.table import Group, K, T, Table
 from socialcrawl.store.base import R, Store, StoreUnavailable, by_size
 from socialcrawl.store.migrations import DROPPED, Version
+from socialcrawl.store.mongo_snapshot import Head, Row, Snapshot
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import InputError, SocialcrawlError
 
 _ORDER = [("ord", 1), ("_id", 1)]
 _ROWS = 1000
+_ALL = 1 << 30  # as a batch's size, which is otherwise 101 documents
+_READS = 200  # in one aggregation, which may have 1,000 stages
+_FEW = 100  # new documents that are upserted with the others, to save a round trip
 _CONFLICT_SECONDS = 5
 _PACK_ABOVE = 1 << 16  # bytes; a document may have 16 MB, and a transaction must fit in the server's cache
 _LONG_SECONDS = 10
@@ -47,6 +51,40 @@ def _unpacked(stored: str | bytes) -> str:
     return stored if isinstance(stored, str) else zlib.decompress(stored).decode()
 
 
+def _row(table: Table[K, T], document: T) -> Row:
+    key = str(table.key(document))
+    groups = {index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None}
+    return {"host": host_of(key), "_id": key, **groups, "ord": table.order(document), "doc": _packed(_encode(document))}
+
+
+def _by_keys(keys: list[str]) -> Row:
+    return {"host": {"$in": list(set(map(host_of, keys)))}, "_id": {"$in": keys}}
+
+
+def _by_group(index: str, group: Group, until: float | None = None) -> Row:
+    shards = {"host": {"$in": [group, ""]}} if index == "queue" else {}
+    return {index: str(group)} | shards | ({} if until is None else {"ord": {"$lte": until}})
+
+
+def _decoded(table: Table[K, T], rows: Iterable[Row]) -> list[T]:
+    return table.decode(f"[{','.join(_unpacked(row['doc']) for row in rows)}]")
+
+
+class _Read(NamedTuple):
+    table: str
+    query: Row
+    limit: int  # of a group, in order; 0 for documents by key
+    take: Callable[[list[Row]], None]
+
+
+def _reads(table: str, snapshot: Snapshot) -> Iterator[_Read]:
+    keys, heads = snapshot.take_wanted()
+    for batch in by_size(keys, _ROWS):
+        yield _Read(table, _by_keys(batch), 0, partial(snapshot.learn, batch))
+    for head in heads:
+        yield _Read(table, _by_group(*head.place, head.until), head.limit, partial(snapshot.learn_head, head))
+
+
 def _is_passing(error: Exception) -> bool:
     if isinstance(error, errors.BulkWriteError):
         return all(each["code"] in _PASSING for each in error.details["writeErrors"])
@@ -69,11 +107,12 @@ class MongoStore(Store):
         self._tables = tables
         self._session: ClientSession | None = None
         self._expired = 0
-        self._absent: dict[str, set[str]] = defaultdict(set)  # by table, the keys that this transaction did not find
+        self._snapshots: dict[Table[Any, Any], Snapshot] = {}  # of this transaction
         with self._reaching():
             hello = self._client.admin.command("hello")
             if "setName" not in hello and hello.get("msg") != "isdbgrid":
                 raise InputError("--store: transactions need a replica set; start mongod with --replSet")
+        self._joins_reads = "setName" in hello  # a transaction cannot look up in a sharded collection
 
     def version(self) -> Version:
         with self._reaching():
@@ -142,6 +181,8 @@ class MongoStore(Store):
                         session.start_transaction(ReadConcern("snapshot"), WriteConcern("majority", j=True)),
                     ):
                         result = work()
+                        for table in self._snapshots:
+                            self._send(table)
                 self._expired = 0
                 return result
             except _Conflict as conflict:
@@ -156,89 +197,124 @@ class MongoStore(Store):
                 time.sleep(random.random() * (pause := min(2 * pause, 0.5)))
             finally:
                 self._session = None
-                self._absent.clear()
+                self._snapshots = {}
 
-    def _find(
-        self, table: Table[K, T], query: dict[str, Any], limit: int = 0, order: Any = None
-    ) -> list[dict[str, Any]]:
+    def _find(self, table: str, query: Row, limit: int = 0, order: Any = None) -> list[Row]:
         with self._reaching():
-            return list(
-                self._db[table.name].find(query, {"doc": 1, "ord": 1}, limit=limit, sort=order, session=self._session)
-            )
+            return list(self._db[table].find(query, limit=limit, sort=order, batch_size=_ALL, session=self._session))
 
-    @staticmethod
-    def _decoded(table: Table[K, T], rows: list[dict[str, Any]]) -> list[T]:
-        return table.decode(f"[{','.join(_unpacked(row['doc']) for row in rows)}]")
+    def _snapshot(self, table: Table[K, T]) -> Snapshot:
+        """Outside a transaction, nothing is remembered."""
+        if self._session and table not in self._snapshots:
+            self._snapshots[table] = Snapshot(table.groups)
+        return self._snapshots.get(table) or Snapshot(table.groups)
 
-    @staticmethod
-    def _by_keys(keys: list[str]) -> dict[str, Any]:
-        return {"host": {"$in": list(set(map(host_of, keys)))}, "_id": {"$in": keys}}
+    def expect(self, table: Table[K, T], keys: Iterable[K]) -> None:
+        self._snapshot(table).wanted_keys.update(map(str, keys))
 
-    @staticmethod
-    def _by_group(index: str, group: Group) -> dict[str, Any]:
-        return {index: str(group)} | ({"host": {"$in": [group, ""]}} if index == "queue" else {})
+    def expect_first(self, table: Table[K, T], index: str, groups: Iterable[Group], limit: int) -> None:
+        if self._joins_reads:
+            self._snapshot(table).wanted_heads.update(Head((index, str(group)), limit) for group in groups)
 
-    def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
-        found: list[T] = []
-        for batch in by_size(map(str, keys), _ROWS):
-            rows = self._find(table, self._by_keys(batch))
-            found += self._decoded(table, rows)
-            if self._session:
-                self._absent[table.name] |= set(batch) - {row["_id"] for row in rows}
+    def _read_wanted(self, table: Table[K, T], snapshot: Snapshot) -> None:
+        """And, in the same round trip, what is wanted of other tables."""
+        snapshots = self._snapshots if self._session and self._joins_reads else {table: snapshot}
+        reads = [read for each, known in snapshots.items() for read in _reads(each.name, known)]
+        for batch in batched(reads, _READS) if self._session and self._joins_reads else batched(reads, 1):
+            for read, rows in zip(batch, self._read_together(batch), strict=True):
+                read.take(rows)
+
+    def _read_together(self, reads: list[_Read]) -> list[list[Row]]:
+        """Only an aggregation can read several collections. It starts from the one document in `about`."""
+        if len(reads) == 1:
+            return [self._find(read.table, read.query, read.limit, _ORDER if read.limit else None) for read in reads]
+        stages: list[Row] = [{"$match": {"_id": "format"}}]
+        for number, read in enumerate(reads):
+            start = [{"$sort": dict(_ORDER)}, {"$limit": read.limit}] if read.limit else []
+            pipeline = [{"$match": read.query}, *start, {"$set": {"read": number}}]
+            stages.append({"$lookup": {"from": read.table, "pipeline": pipeline, "as": f"r{number}"}})
+        stages.append({"$project": {"row": {"$concatArrays": [f"$r{number}" for number in range(len(reads))]}}})
+        stages += [{"$unwind": "$row"}, {"$replaceWith": "$row"}]
+        found: list[list[Row]] = [[] for _ in reads]
+        with self._reaching():
+            for row in self._db.about.aggregate(stages, self._session, batchSize=_ALL):
+                found[row.pop("read")].append(row)
         return found
 
-    def put(self, table: Table[K, T], documents: Iterable[T]) -> None:
-        """New documents are inserted: with upserts, a large sitemap's commit outlasts a transaction's lifetime."""
-        absent = self._absent[table.name]
-        for batch in batched(documents, _ROWS):
-            inserts: list[InsertOne[dict[str, Any]]] = []
-            replacements: list[ReplaceOne[dict[str, Any]]] = []
-            for document in batch:
-                key = str(table.key(document))
-                name = {"host": host_of(key), "_id": key}
-                groups = {
-                    index: str(group) for index, find in table.groups.items() if (group := find(document)) is not None
-                }
-                row = name | groups | {"ord": table.order(document), "doc": _packed(_encode(document))}
-                if key in absent:
-                    absent.remove(key)
-                    inserts.append(InsertOne(row))
-                else:
-                    replacements.append(ReplaceOne(name, row, upsert=True))
-            with self._reaching():
-                self._db[table.name].bulk_write([*inserts, *replacements], session=self._session)
-
-    def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
-        for batch in by_size(map(str, keys), _ROWS):
-            with self._reaching():
-                self._db[table.name].delete_many(self._by_keys(batch), session=self._session)
+    def get_many(self, table: Table[K, T], keys: Collection[K]) -> list[T]:
+        snapshot, names = self._snapshot(table), dict.fromkeys(map(str, keys))
+        if not all(map(snapshot.knows, names)):
+            snapshot.wanted_keys.update(names)
+            self._read_wanted(table, snapshot)
+        return _decoded(table, filter(None, map(snapshot.row, names)))
 
     def first(self, table: Table[K, T], index: str, group: Group, limit: int, until: float | None = None) -> list[T]:
-        query = self._by_group(index, group) | ({} if until is None else {"ord": {"$lte": until}})
-        return self._decoded(table, self._find(table, query, limit, _ORDER))
+        snapshot, head = self._snapshot(table), Head((index, str(group)), limit, until)
+        if (rows := snapshot.head(head)) is None:
+            snapshot.wanted_heads.add(head)
+            self._read_wanted(table, snapshot)
+            rows = snapshot.head(head)
+        assert rows is not None
+        return _decoded(table, rows)
+
+    def put(self, table: Table[K, T], documents: Iterable[T]) -> None:
+        for batch in batched(documents, _ROWS):
+            self._write(table, {row["_id"]: row for row in map(partial(_row, table), batch)})
+
+    def delete(self, table: Table[K, T], keys: Collection[K]) -> None:
+        self._write(table, dict.fromkeys(map(str, keys)))
+
+    def _write(self, table: Table[K, T], rows: Mapping[str, Row | None]) -> None:
+        """In a transaction they wait for its end, or for a query that only the server can answer."""
+        snapshot = self._snapshot(table)
+        for key, row in rows.items():
+            snapshot.write(key, row)
+        if not self._session:
+            self._send(table, snapshot)
+
+    def _send(self, table: Table[K, T], snapshot: Snapshot | None = None) -> None:
+        """New documents are inserted: with upserts, a large sitemap's commit outlasts a transaction's lifetime."""
+        new, others, gone = (snapshot or self._snapshot(table)).take_changes()
+        if others and len(new) <= _FEW:
+            new, others = [], new + others
+        replacements = (ReplaceOne({"host": row["host"], "_id": row["_id"]}, row, upsert=True) for row in others)
+        requests: list[InsertOne[Row] | ReplaceOne[Row]] = [*map(InsertOne, new), *replacements]
+        with self._reaching():
+            for batch in batched(requests, _ROWS):
+                self._db[table.name].bulk_write(batch, session=self._session)
+            for keys in by_size(gone, _ROWS):
+                self._db[table.name].delete_many(_by_keys(keys), session=self._session)
 
     def among(self, table: Table[K, T], index: str, groups: Collection[Group]) -> list[T]:
-        found = (self._find(table, {index: {"$in": batch}}) for batch in by_size(map(str, groups), _ROWS))
-        return [document for rows in found for document in self._decoded(table, rows)]
+        self._send(table)
+        found = (self._find(table.name, {index: {"$in": batch}}) for batch in by_size(map(str, groups), _ROWS))
+        return [document for rows in found for document in _decoded(table, rows)]
 
     def count(self, table: Table[K, T], index: str, group: Group, limit: int) -> int:
+        self._send(table)
         with self._reaching():
-            return self._db[table.name].count_documents(self._by_group(index, group), self._session, limit=limit)
+            return self._db[table.name].count_documents(_by_group(index, group), self._session, limit=limit)
 
     def _scan(self, table: Table[K, T], index: str, group: Group, texts: list[str]) -> Iterator[T]:
-        within = self._by_group(index, group) if index else {}
+        within = _by_group(index, group) if index else {}
         if texts:
             found = {"$regex": "|".join(map(re.escape, texts)), "$options": "i"}
             within["$or"] = [{"doc": found}, {"doc": {"$type": "binData"}}]
         order, limit = _ORDER if index else _ORDER[1:], table.at_once or _ROWS
-        rows = self._find(table, within, limit, order)
-        while rows:
-            yield from self._decoded(table, rows)
+
+        def page(after: Row, size: int) -> list[Row]:
+            self._send(table)
+            return self._find(table.name, within | after, size, order)
+
+        rows = page({}, limit)
+        while True:
+            yield from _decoded(table, rows)
+            if len(rows) < limit:
+                return
             last = rows[-1]
-            same = within | {"_id": {"$gt": last["_id"]}} | ({"ord": last["ord"]} if index else {})
-            rows = self._find(table, same, limit, order)
-            if index and not rows:
-                rows = self._find(table, within | {"ord": {"$gt": last["ord"]}}, limit, order)
+            rows = page({"_id": {"$gt": last["_id"]}} | ({"ord": last["ord"]} if index else {}), limit)
+            if index and len(rows) < limit:
+                rows += page({"ord": {"$gt": last["ord"]}}, limit - len(rows))
 
     def close(self) -> None:
         self._client.close()
