@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from functools import partial
 
+import pymongo
 import pytest
 from mongo import commits_in, read_trips, record_trips
 
@@ -84,3 +85,32 @@ def test_a_transaction_answers_as_sqlite_does(tmp_path, mongo_url):
     with open_store(tmp_path, mongo_url) as shared, open_store(tmp_path) as local:
         for seed in range(30):
             assert shared.transact(partial(work, shared, seed)) == local.transact(partial(work, local, seed))
+
+
+def test_what_is_read_ahead_may_be_larger_than_a_document(tmp_path, mongo_url):
+    large = [Queue(str(n), "web", [1], halted="x" * 60_000) for n in range(300)]
+
+    def work():
+        store.expect(QUEUES, map(QUEUES.key, large))
+        store.expect(HARVESTS, ["other"])
+        store.expect(LINES, [f"{n:>9000}" for n in range(2000)])
+        return store.get(HARVESTS, "absent"), store.get_many(QUEUES, list(map(QUEUES.key, large)))
+
+    with open_store(tmp_path, mongo_url) as store:
+        store.put(QUEUES, large)
+        assert store.transact(work) == (None, large)
+
+
+def test_reading_ahead_goes_by_the_indexes(tmp_path, mongo_url):
+    def work():
+        store.expect_first(QUEUES, "state", ["ready", "leased"], 2)
+        store.expect(QUEUES, ["7"])
+        return store.get(HARVESTS, "absent"), store.first(QUEUES, "state", "ready", 2), store.get(QUEUES, "7")
+
+    def examined():
+        return client.admin.command("serverStatus")["metrics"]["queryExecutor"]["scannedObjects"]
+
+    with open_store(tmp_path, mongo_url) as store, pymongo.MongoClient(mongo_url) as client:
+        store.put(QUEUES, queues := [Queue(str(n), "web", [1], n) for n in range(300)])
+        before = examined()
+        assert store.transact(work) == (None, queues[:2], queues[7]) and 3 <= examined() - before < 20

@@ -24,7 +24,7 @@ from socialcrawl.util.errors import InputError, SocialcrawlError
 _ORDER = [("ord", 1), ("_id", 1)]
 _ROWS = 1000
 _ALL = 1 << 30  # as a batch's size, which is otherwise 101 documents
-_READS = 200  # in one aggregation, which may have 1,000 stages
+_READS, _MOST_WEIGHT, _ROW_WEIGHT = 200, 1 << 21, 200
 _FEW = 100  # new documents that are upserted with the others, to save a round trip
 _CONFLICT_SECONDS = 5
 _PACK_ABOVE = 1 << 16  # bytes; a document may have 16 MB, and a transaction must fit in the server's cache
@@ -73,6 +73,7 @@ def _decoded(table: Table[K, T], rows: Iterable[Row]) -> list[T]:
 class _Read(NamedTuple):
     table: str
     query: Row
+    weight: int  # in bytes: its keys, and a share for each row that may come
     limit: int  # of a group, in order; 0 for documents by key
     take: Callable[[list[Row]], None]
 
@@ -80,9 +81,24 @@ class _Read(NamedTuple):
 def _reads(table: str, snapshot: Snapshot) -> Iterator[_Read]:
     keys, heads = snapshot.take_wanted()
     for batch in by_size(keys, _ROWS):
-        yield _Read(table, _by_keys(batch), 0, partial(snapshot.learn, batch))
+        yield _Read(
+            table, _by_keys(batch), sum(map(len, batch)) + _ROW_WEIGHT * len(batch), 0, partial(snapshot.learn, batch)
+        )
     for head in heads:
-        yield _Read(table, _by_group(*head.place, head.until), head.limit, partial(snapshot.learn_head, head))
+        query, weight = _by_group(*head.place, head.until), _ROW_WEIGHT * min(head.limit, _ROWS)
+        yield _Read(table, query, weight, head.limit, partial(snapshot.learn_head, head))
+
+
+def _joined(reads: list[_Read]) -> Iterator[list[_Read]]:
+    """As many as one aggregation can take: it may have 1,000 stages and 16 MB."""
+    batch: list[_Read] = []
+    for read in reads:
+        if batch and (len(batch) == _READS or sum(each.weight for each in batch) + read.weight > _MOST_WEIGHT):
+            yield batch
+            batch = []
+        batch.append(read)
+    if batch:
+        yield batch
 
 
 def _is_passing(error: Exception) -> bool:
@@ -220,7 +236,7 @@ class MongoStore(Store):
         """And, in the same round trip, what is wanted of other tables."""
         snapshots = self._snapshots if self._session and self._joins_reads else {table: snapshot}
         reads = [read for each, known in snapshots.items() for read in _reads(each.name, known)]
-        for batch in batched(reads, _READS) if self._session and self._joins_reads else batched(reads, 1):
+        for batch in _joined(reads) if self._session and self._joins_reads else batched(reads, 1):
             for read, rows in zip(batch, self._read_together(batch), strict=True):
                 read.take(rows)
 
