@@ -53,6 +53,8 @@ def _report(trips, commits, count, unit):
     print("  largest document: {:,} bytes, in {}".format(*max(written)))
     print(f"  largest transaction: {max(sum(trip.sent for trip in commit) for commit in commits):,} bytes sent")
     print(f"  most written of the documents that workers share: one in {table}, by {times:,} commits")
+    kept = {(trip.table, key): size for trip in trips for key, size in trip.written.items() if trip.table != "lines"}
+    print(f"  documents that stay, without indexes or compression: {sum(kept.values()) / count:,.0f} bytes a {unit}")
     busiest = Counter(f"{trip.name} {trip.table}".strip() for trip in trips).most_common(8)
     print(f"  most round trips: {', '.join(f'{name} {number:,}' for name, number in busiest)}", flush=True)
 
