@@ -1,4 +1,4 @@
-"""WACZ: an access copy. Its views are made anew, so that they show the selected posts and no others."""
+"""WACZ: an access copy. Its views show the selected posts and no others."""
 
 import tempfile
 from collections.abc import Iterator

@@ -8,6 +8,7 @@ from socialcrawl.catalog.database import Database
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.tables import ENTRIES, URL_ALIASES, alias_group
+from socialcrawl.store import Store
 from socialcrawl.util.pages import render
 from socialcrawl.views.cards import Cards
 from socialcrawl.views.writer import ViewWriter
@@ -50,5 +51,10 @@ class Site:
         return [*self.opened.plugins.platforms[platform].other_urls(url), *filter(self.is_free, sorted(seen))]
 
     def is_free(self, url: str) -> bool:
-        entry = self.opened.store.get(ENTRIES, url)
-        return not (entry and entry.record)
+        return is_free(self.opened.store, url)
+
+
+def is_free(store: Store, url: str) -> bool:
+    """No page was captured at this URL."""
+    entry = store.get(ENTRIES, url)
+    return not (entry and entry.record)

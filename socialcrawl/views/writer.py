@@ -52,8 +52,7 @@ class ViewWriter:
 
     def put(self, url: str, html: bytes, aliases: Iterable[str] = ()) -> None:
         view, old = View(url), self.get(url)
-        if self._every_spelling:
-            aliases = [variant for each in (url, *aliases) for variant in _variants(each)]
+        aliases = self.spellings([url, *aliases])
         before = old.original if old else None
         if old and before and before.key == _digest(_dated(html, before.date)) and self._is_there(before):
             self.alias(old, aliases)
@@ -66,6 +65,16 @@ class ViewWriter:
         self._appearances.append(view_line(digest, html))
         view.original = Original(digest, view.url, date, id, place)
         self.alias(view, (*(old.aliases if old else ()), *aliases), new=True)
+
+    def copy(self, view: View, record: bytes) -> None:
+        """One of another collection, with its packed record."""
+        assert view.original is not None
+        place = self._append([record], view.url, view.original.date, "text/html", view.original.key)
+        copied = View(view.url, replace(view.original, record=place))
+        self.alias(copied, self.spellings([view.url, *view.aliases]), new=True)
+
+    def spellings(self, given: list[str]) -> list[str]:
+        return [variant for url in given for variant in _variants(url)] if self._every_spelling else given
 
     def drop_aliases(self, url: str, part: str) -> None:
         """Those with this in their URL stay with the view as it is now."""

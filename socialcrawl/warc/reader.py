@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import msgspec
+from isal import isal_zlib
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
@@ -32,6 +33,8 @@ from socialcrawl.warc.writer import OPEN
 
 _PROVENANCE = f"\r\n{PROVENANCE}: ".encode()
 REFERS_TO_URL = "WARC-Refers-To-Target-URI"
+_MEMBER_START = 1 << 13
+_PACKING_ERROR = cast(type[Exception], isal_zlib.error)
 _UNREADABLE = (ArchiveLoadFailed, StopIteration, EOFError, zlib.error, ValueError, TypeError, AttributeError)
 
 
@@ -74,6 +77,18 @@ def check_record(archive: Path, place: Location) -> None:
     with suppress(Damage, StopIteration, FileNotFoundError):
         if not next(scan(archive / place.file, place.offset)).problem:
             return
+    raise UnreadableWarc(archive / place.file, place.offset)
+
+
+def read_member(archive: Path, place: Location, record_id: str) -> tuple[bytes, bytes]:
+    """A small record as it lies in the file, and unpacked. gzip's checksum vouches for it."""
+    with suppress(FileNotFoundError, _PACKING_ERROR), (archive / place.file).open("rb", buffering=0) as file:
+        file.seek(place.offset)
+        member, packed, record = isal_zlib.decompressobj(31), b"", b""
+        while not member.eof and (more := file.read(max(len(packed), _MEMBER_START))):
+            packed, record = packed + more, record + member.decompress(more)
+        if member.eof and f"WARC-Record-ID: {record_id}\r\n".encode() in record:
+            return packed[: len(packed) - len(member.unused_data)], record
     raise UnreadableWarc(archive / place.file, place.offset)
 
 
