@@ -34,12 +34,18 @@ ALL = (
     machines.shared_store,
 )
 
-for package in ("socialcrawl", "extractors"):  # as pip does in a plain install
-    compileall.compile_dir(ROOT / package, quiet=1)
-print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-for benchmark in ALL:
-    if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
-        print(f"\n== {benchmark.__name__}: {benchmark.__doc__}", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder).chmod(0o755)
-            benchmark(Path(folder))
+
+def main():
+    for package in ("socialcrawl", "extractors"):  # as pip does in a plain install
+        compileall.compile_dir(ROOT / package, quiet=1)
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for benchmark in ALL:
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(f"\n== {benchmark.__name__}: {benchmark.__doc__}", flush=True)
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder).chmod(0o755)
+                benchmark(Path(folder))
+
+
+if __name__ == "__main__":  # a harvest that is watched from within starts by importing this file
+    main()
