@@ -273,3 +273,14 @@ def test_a_rebuild_keeps_what_an_interrupted_harvest_had_reserved(user, world, s
     user.run("rebuild", user.collection)
     user.crawl(None)
     assert user.summary()["spent_usd"] > sandbox.x.billed
+
+
+@pytest.mark.slow
+def test_of_many_renamed_seeds_the_summary_counts_most_and_check_names_all(user, world):
+    people = [world.person("bluesky", f"p{number}.example") for number in range(103)]
+    user.crawl("\n".join(f"@{person.handle}" for person in people))
+    for person in people:
+        person.handle = f"new-{person.handle}"
+    said = user.crawl(None).out
+    assert said.count("is now @") == 100 and "Renamed: 3 more seeds" in said
+    assert user.run("check", user.collection, *user.offline, expect=None).out.count("is now @") == 103

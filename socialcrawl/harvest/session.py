@@ -3,7 +3,6 @@
 import errno
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,7 +18,7 @@ from socialcrawl.harvest.presence import Presence
 from socialcrawl.plugin.model import Page
 from socialcrawl.schema.history import SENDERS
 from socialcrawl.schema.tables import HANDOVER, HARVESTS, WORKERS, Worker
-from socialcrawl.schema.tally import FAULTS
+from socialcrawl.schema.tally import FAULTS, added
 from socialcrawl.store import Store, StoreUnavailable
 from socialcrawl.store.changes import Changes, journal_file, log_file
 from socialcrawl.store.outbox import new_sender
@@ -103,9 +102,7 @@ class Session:
                 intake.changes.tally[FAULTS.name(fault)] = 1
             if intake.changes.tally:
                 worker = self.worker(intake.changes)
-                total = Counter(worker.tally)
-                total.update(intake.changes.tally)
-                worker.tally = dict(total)
+                worker.tally = added(worker.tally, intake.changes.tally)
             for file in (log_file(self.harvest), journal_file(self.harvest), HANDOVER) if self._replaying else ():
                 intake.changes.lines.pop(file, None)
             intake.changes.finish(self._sender)

@@ -8,7 +8,7 @@ from socialcrawl.frontier.money import dollars, is_bound, micro, spent_in_all
 from socialcrawl.reports.gaps import NamedGap
 from socialcrawl.reports.summary import Summary
 from socialcrawl.schema.causes import CAUSES, NO_FILES
-from socialcrawl.schema.tally import GUESSED, JUDGED, QUOTA, REJECTED, RENAMED
+from socialcrawl.schema.tally import FURTHER_RENAMED, GUESSED, JUDGED, QUOTA, REJECTED, RENAMED
 
 _PLURALS = {"medium": "media", "collection": "others"}
 
@@ -62,6 +62,8 @@ def figures(summary: Summary) -> Iterator[str]:
         yield f"{count['deleted']:,} posts were found deleted"
     for rename in RENAMED.members(count):
         yield f"Renamed: {rename}"
+    if count[FURTHER_RENAMED]:
+        yield f"Renamed: {count[FURTHER_RENAMED]:,} more seeds. `check` lists them all"
     for platform, seeds in GUESSED.members(count).items():
         yield f"{seeds:,} {platform} seeds were matched to an account by a guess. Check them in `export --format seeds`"
 

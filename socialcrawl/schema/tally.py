@@ -1,5 +1,6 @@
 """The names of a harvest's counters that take a parameter. harvest.json keeps them under `tally`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
@@ -24,12 +25,24 @@ class Family:
 
 
 RENAMED = Family("renamed")
+MOST_RENAMED, FURTHER_RENAMED = 100, "further renamed seeds"
 QUOTA = Family("quota")
 GUESSED = Family("guessed")
 FAULTS = Family("fault")
 WITHHELD = Family("withheld")
 ACCEPTED = {what: Family(f"{what} accepted") for what in JUDGED}
 REJECTED = {what: Family(f"{what} rejected") for what in JUDGED}
+
+
+def added(tally: Mapping[str, int], more: Mapping[str, int]) -> dict[str, int]:
+    """Only so many renamed seeds are named, since a worker writes its whole tally at each commit."""
+    total = Counter(tally)
+    total.update(more)
+    if new := [name for name in RENAMED.members(more) if RENAMED.name(name) not in tally]:
+        for name in new[max(0, MOST_RENAMED - len(RENAMED.members(tally))) :]:
+            del total[RENAMED.name(name)]
+            total[FURTHER_RENAMED] += 1
+    return dict(total)
 
 
 def decision(what: Judged, verdict: Verdict) -> str:
