@@ -196,7 +196,7 @@ def _capture_lines(collection: Collection, captures: list[IndexLine]) -> Iterato
     checksums = recorded_checksums(collection.root)
     for name, lines in groupby(captures, lambda line: line.filename):
         path = collection.warcs.path(name)
-        checksum = f", SHA-256 {checksums[name]}" if name in checksums else ""
+        checksum = f", SHA-256 {checksums[name]}" if checksums.get(name) else ""
         yield f"In {path}{'' if path.exists() else ', which is not at hand'}{checksum}:"
         for line in lines:
             state = "withheld" if (name, line.offset) in withheld else "indexed" if is_private(name) else "replayed"
