@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import shutil
 import signal
+import time
 from functools import partial
 
 import pytest
@@ -100,6 +101,7 @@ def test_what_is_damaged_foreign_or_in_use_is_not_taken(user, machines, tmp_path
     (log := user.harvest / "crawl.log").write_text("another\n")
     assert f"differs from {log}, which stays" in gather(user, backup, expect=3).out and log.read_text() == "another\n"
     log.unlink()
+    assert "none of the folders has harvests/" in gather(user, dead, expect=None).out
     gather(user, *machines, backup)
     assert_whole(user)
 
@@ -157,3 +159,57 @@ def test_an_erasure_is_not_undone(user, machines, mongo_url):
 
     again.run("erase", again.collection, "@bo", *erase[1:])
     assert "different erasures" in gather(user, again, expect=2).err
+
+
+def test_an_order_is_lifted_only_by_one_that_knew_of_it(user, machines, posts, mongo_url):
+    dead, closer = machines
+    for machine, command, name, *terms in (
+        (dead, "withdraw", "anna"),
+        (closer, "withdraw", "anna"),
+        (closer, "restore", "anna"),
+        (dead, "withdraw", "bo", "--reason", "case 7", "--until", "2040-01-01"),
+        (closer, "withdraw", "bo", "--reason", "case 7", "--until", "2035-01-01"),
+    ):
+        machine.run(command, machine.collection, posts[name], *terms, "--store", mongo_url, expect=None)
+    gather(user, *machines)
+    again = Archivist(user.folder, user.sandbox, "again")
+    gather(again, *machines, user)
+    gather(dead, user)
+    for each in (user, again, dead):
+        assert each.texts() == [] and "until 2040-01-01" in each.run("status", each.collection, expect=None).out
+    user.run("withdraw", user.collection, posts["bo"], "--reason", "case 7", "--until", "2030-01-01")
+    gather(again, user, closer)
+    assert "until 2030-01-01" in again.run("status", again.collection, expect=None).out
+
+
+def harvest_on(machine, mongo_url):
+    machine.start(*machine.arguments(SEEDS, "--store", mongo_url)).wait(200)
+
+
+def test_a_harvest_that_only_another_machine_took_part_in_is_missed(user, machines, world, mongo_url, tmp_path):
+    (tmp_path / "c").mkdir()
+    with Archivist(tmp_path / "c", user.sandbox) as late:
+        harvest_on(late, mongo_url)
+    out = gather(user, late, expect=3).out
+    assert f"Lacking: the journal and log of harvest {machines[1].harvest.name}" in out and "not rebuilt" in out
+    gather(user, *machines)
+    assert_whole(user)
+
+
+def test_harvests_since_the_last_gathering_are_united(user, machines, world, mongo_url):
+    dead, closer = machines
+    gather(user, *machines)
+    gather(closer, dead)
+    texts, anna = ["by-anna", "by-bo"], world.people[0]
+    for text in ("later", "latest"):
+        world.post(anna, text, 5)
+        texts.append(text)
+        if text == "later":
+            user.crawl(SEEDS)
+            time.sleep(2)  # a harvest's id is its second
+        harvest_on(closer, mongo_url)
+        gather(user, *machines)
+        assert_whole(user, texts)
+    user.run("rebuild", user.collection)
+    assert "Rebuilt" in gather(closer, dead).out  # its own SQLite store has not heard of those harvests
+    assert_whole(closer, texts)

@@ -58,6 +58,7 @@ def open_harvest(store: Store) -> tuple[Harvest, bool]:
         now = max(time.time(), int(last.started) + 1 if last else 0)
         harvest = Harvest(times.digits14(now), now, time.time(), mended=last is None or last.mended)
         if last:
+            harvest.previous = last.id
             harvest.settings, harvest.scope, harvest.restores = last.settings, last.scope, last.restores
             harvest.plugins, harvest.components = last.plugins, last.components
             harvest.spent_before = last.spent_before + last.spent

@@ -50,6 +50,7 @@ class Progress:
     losses: Losses
     last: Harvest | None = None
     shortfall: int = 0  # posts that the records count, less those that were found
+    has_branches: bool = False  # harvests ran side by side on different stores, so two may count the same post as new
     lost_calls: set[str] = field(default_factory=set)  # keys of entries
     lost_pages: dict[str, Location] = field(default_factory=dict)  # revisits whose original is lost, by entry
 
@@ -188,6 +189,7 @@ class Replay:
             harvest.spent = max(harvest.spent, self._spent)
             harvest.finished = _start_of(following) if following else None
         if last := progress.last:
+            progress.has_branches |= "" < harvest.previous < last.id
             harvest.spent_before = max(harvest.spent_before, last.spent_before + last.spent)
         while harvest.finished and self._session.commit(self._carry_over):
             pass

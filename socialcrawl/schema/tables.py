@@ -211,6 +211,7 @@ class Harvest(Struct, omit_defaults=True):
     id: str
     started: float
     opened: float = 0  # by the clock; `started` may lie a little later, so that ids differ
+    previous: str = ""  # the id of the harvest before it in its store
     kind: str = "crawl"  # or stream, patch, audit, import
     streaming: bool = False  # just now
     streamer: str = ""  # the process that follows its streams

@@ -1,7 +1,7 @@
 """Unites the folders' records/events.jsonl, so that an order given on any machine holds."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
@@ -10,16 +10,17 @@ import msgspec
 from socialcrawl.collection import orders
 from socialcrawl.collection.erased import NAME, Erased, Erasure
 from socialcrawl.collection.orders import ORDERS, SET_ORDER, Event
-from socialcrawl.collection.withdrawals import GATHERED
+from socialcrawl.collection.withdrawals import FURTHER, GATHERED
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.erasure.lines import UNTOUCHED, Lines
 from socialcrawl.maintenance.erasure.plan import Plan
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.gathering.folders import Folder
+from socialcrawl.maintenance.rebuild import COUNTED_TWICE
 from socialcrawl.schema.journal import event_line, operator, read_event
 from socialcrawl.store.lost_warcs import LOSS
 
-_NAMELESS = (*UNTOUCHED, GATHERED, LOSS, "paired", "create", "pause", "resume", "stop")
+_NAMELESS = (*UNTOUCHED, GATHERED, LOSS, COUNTED_TWICE, "paired", "create", "pause", "resume", "stop")
 
 
 @dataclass(eq=False)
@@ -27,7 +28,19 @@ class _Line:
     text: bytes
     event: Event  # empty for a damaged line whose loss was accepted
     at: float
-    folders: set[Folder] = field(default_factory=set)  # that have it
+    places: dict[Folder, int] = field(default_factory=dict)  # in the logs that have it
+
+    def knew_of(self, order: "_Line") -> bool:
+        """One log alone cannot tell, as it may have been gathered since."""
+        return all(order.places.get(folder, place) < place for folder, place in self.places.items())
+
+    def would_end(self, order: "_Line") -> bool:
+        """As a restore, or as an embargo with the same reason and an earlier date."""
+        own, other = self.event, order.event
+        if own["event"] == "restore":
+            return True
+        is_correction = own.get("reason") and own["reason"] == other.get("reason")
+        return bool(is_correction and own.get("until") and own["until"] < (other.get("until") or 0))
 
 
 class UnitedEvents:
@@ -38,11 +51,11 @@ class UnitedEvents:
         logs: dict[Folder, list[_Line]] = {folder: [] for folder in folders}
         # An erasure rewrites lines, and it is that wording which must be kept.
         for folder in sorted(folders, key=lambda folder: bool(folder.lacks)):
-            for key, line in _lines(folder):
+            for place, (key, line) in enumerate(_lines(folder)):
                 if key not in known and self._admits(folder, line, takes_unerased or folder is folders[0]):
                     known[key] = line
                     logs[folder].append(line)
-                known.get(key, line).folders.add(folder)
+                known.get(key, line).places[folder] = place
         self._lines = list(heapq.merge(*logs.values(), key=lambda line: line.at))
         self._keep_unseen_withdrawals()
         own = {key for key, _ in _lines(folders[0], with_set=False)}
@@ -66,16 +79,26 @@ class UnitedEvents:
         return Lines(Scrubber(plan, Plugins({})), plan).event(order)
 
     def _keep_unseen_withdrawals(self) -> None:
-        """A restore, or the end of an embargo, lifts only the orders that its machine knew of."""
-        lines = self._lines
-        restores = [line for line in lines if line.event.get("event") == "restore" and line.event["subject"] != NAME]
-        # Backwards, so that those which move keep their order.
-        for order in [line for line in reversed(lines) if line.event.get("event") == "withdraw"]:
-            same = (each for each in restores if each.event["subject"] == order.event["subject"])
-            later = [each for each in same if lines.index(each) > lines.index(order)]
-            if later and not any(each.folders & order.folders for each in later):
-                lines.remove(order)
-                lines.insert(lines.index(later[-1]) + 1, order)
+        """What lifts or shortens an order does so only if its machine knew of it. Otherwise the order moves past it."""
+        lines, about = self._lines, defaultdict(list)
+        for line in lines:
+            if line.event.get("event") in ("withdraw", "restore") and line.event["subject"] != NAME:
+                for name in filter(None, (line.event["subject"], line.event.get("under"))):
+                    about[name].append(line)
+        for name, same in about.items():
+            given = [line for line in same if line.event["subject"] == name and FURTHER not in line.event]
+            if len(given) < 2:
+                continue
+            # Backwards, so that those which move keep their order.
+            for order in [line for line in reversed(given) if line.event["event"] == "withdraw"]:
+                same.sort(key=lines.index)
+                later = same[same.index(order) + 1 :]
+                ends = [line for line in later if line in given and line.would_end(order)]
+                if ends and not any(line.knew_of(order) for line in ends):
+                    found = (line for line in later[: later.index(ends[-1])] if line not in given)
+                    moved = [order, *(line for line in found if line.knew_of(order))]
+                    lines[:] = [line for line in lines if line not in moved]
+                    lines[(after := lines.index(ends[-1]) + 1) : after] = moved
 
     def write(self, unerased: set[str]) -> None:
         """In one step with the event that has every order enforced anew, and these erasures asked for again."""

@@ -15,8 +15,9 @@ from socialcrawl.publish.enforcing import sole_turn, unfinished
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import reach_targets
 from socialcrawl.store import SQLITE
-from socialcrawl.store.changes import journal_file
+from socialcrawl.store.changes import journal_file, log_file
 from socialcrawl.store.freshness import harvests_in
+from socialcrawl.store.old_store import OldStore
 from socialcrawl.util.diagnostics import log_to
 from socialcrawl.util.errors import InputError
 from socialcrawl.warc.record_check import harvest_record
@@ -64,7 +65,7 @@ def gather(
         if any(told.undone for told in outcome.told):
             yield Told(_NOT_REBUILT, undone=True)
         else:
-            if was_owed or new or outcome.warcs or outcome.others or not (target.state / SQLITE).exists():
+            if was_owed or new or outcome.warcs or outcome.others or _is_store_behind(folders[0]):
                 yield from _rebuild(target, say)
             owed.unlink()
     yield from unfinished(target)
@@ -88,13 +89,24 @@ def _find_the_rest(target: Collection, folders: list[Folder], outcome: Outcome) 
             f"{count:,} files and events of {folder.root} were left there, since an erasure has not seen them."
             " Add --unerased to take them, and then give that `erase` again"
         )
-    for id in sorted({id for folder in folders for id in folder.harvests}.union(harvests_in(target.root))):
+    ids = {id for folder in folders for id in folder.harvests}.union(harvests_in(target.root))
+    # A machine has no trace of a harvest that it took no part in, but for the next one's record.
+    new = (harvest_record(target.root, id) for id in ids - OldStore(target.state / SQLITE).harvests())
+    for id in sorted(ids | {record.harvest.previous for record in new if record and record.harvest.previous}):
         if not any(harvest_record(folder.root, id) or _has_journal(folder, id) for folder in folders):
             (target.harvests / id).mkdir(exist_ok=True)
             outcome.lack(
                 f"the journal and log of harvest {id}. They are on the machine that closed it. If none has, they are in"
                 " the shared store: finish the harvest, or run `socialcrawl rebuild --store URL`"
             )
+        elif harvest_record(target.root, id) and not (target.root / log_file(id)).exists():
+            outcome.note(f"none of the folders has {log_file(id)}. The harvest's metadata WARC has a copy")
+
+
+def _is_store_behind(own: Folder) -> bool:
+    """A machine's own folder grows while its SQLite store is not in use."""
+    store = OldStore(own.collection.state / SQLITE)
+    return not (store.harvests() >= own.harvests and store.file_lengths().keys() >= own.warcs.keys())
 
 
 def _has_journal(folder: Folder, id: str) -> bool:
@@ -102,7 +114,7 @@ def _has_journal(folder: Folder, id: str) -> bool:
 
 
 def _rebuild(target: Collection, say: Callable[[str], None]) -> Iterator[Told]:
-    rebuilt = rebuild_in_turn(target, say)
+    rebuilt = rebuild_in_turn(target, say, is_gathering=True)
     yield from map(Told, rebuilt.lines())
     yield from (Told(f"Gap: {gap}", undone=True) for gap in rebuilt.gaps)
     yield from (Told(problem, undone=True) for problem in reach_targets(target))
