@@ -1,4 +1,7 @@
-"""A web of any size, made up as it is asked for, and a Jetstream. It logs the time and host of each request."""
+"""A web of any size, made up as it is asked for, and a Jetstream. It logs the time and host of each request.
+
+The pages of hosts named app* are built by a script.
+"""
 
 import argparse
 import asyncio
@@ -22,6 +25,8 @@ parser.add_argument("--keep", type=int, default=10, help="one Jetstream message 
 options = parser.parse_args()
 draw = random.Random(1)
 FILLING = " ".join(draw.choices("havn færge byråd skole klima cykel høst plan svar penge".split(), k=1500))
+SHELL = """<meta charset=utf-8><div id=app></div>
+<script>fetch("/data" + location.pathname).then(reply => reply.text()).then(text => app.innerHTML = text)</script>"""
 
 
 class Handler(asyncio.Protocol):
@@ -46,11 +51,16 @@ class Handler(asyncio.Protocol):
                 asyncio.get_running_loop().call_later(options.latency, self.answer, host, path)
 
     def answer(self, host, path):
-        number = int(path[1:]) if path[1:].isdigit() else options.pages
+        is_shell = host.startswith("app") and not path.startswith("/data/")
+        name = path.removeprefix("/data")[1:]
+        number = int(name) if name.isdigit() else options.pages
         links = "".join(
             f"<a href=/{child}>.</a>" for child in range(4 * number + 1, min(4 * number + 5, options.pages))
         )
-        body = b"" if path == "/robots.txt" else f"<h1>{host}{path}</h1>{links}<p>{FILLING}".encode()
+        # A site whose renderings all show the same words is soon no longer rendered.
+        own = " ".join(f"{word}{name}" for word in FILLING.split()[:50]) if path.startswith("/data/") else ""
+        page = SHELL if is_shell else f"<h1>{host}{path}</h1>{links}<p>{own}{FILLING}"
+        body = b"" if path == "/robots.txt" else page.encode()
         fault = draw.choice(("reset", "cut", "503")) if draw.random() < options.faults else ""
         head = f"HTTP/1.1 {503 if fault == '503' else 200} -\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n"
         if self.transport.is_closing() or fault == "reset":
