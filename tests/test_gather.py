@@ -109,6 +109,24 @@ def test_what_is_damaged_foreign_or_in_use_is_not_taken(user, machines, tmp_path
     assert "what is withdrawn there is not known" in gather(user, backup, expect=1).err
 
 
+def test_a_machine_that_died_before_its_first_commit_belongs_under_any_folder_name(user, world, mongo_url):
+    world.page("http://site.example/", "<p>")
+    with Archivist(user.folder, user.sandbox, "dead") as dead, Archivist(user.folder, user.sandbox, "closer") as closer:
+
+        async def hold(request, answer):
+            await asyncio.sleep(20)
+            return await answer()
+
+        user.sandbox.intercept = hold
+        run = dead.start(*dead.arguments("site.example", "--store", mongo_url, workers__lease_seconds=5))
+        until(lambda: user.sandbox.hits, timeout=200)
+        run.kill()
+        user.sandbox.intercept = None
+        closer.start(*closer.arguments("site.example", "--store", mongo_url, workers__lease_seconds=5)).wait(200)
+    gather(user, dead, closer)
+    assert "http://site.example/" in user.captured()
+
+
 def test_a_withdrawal_on_one_machine_holds_through_every_kill(user, machines, posts, mongo_url):
     dead, closer = machines
     for machine, command, name in (

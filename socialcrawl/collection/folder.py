@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from socialcrawl.config.settings import About
 
 FORMAT = 1
+JOINED = "joined"
 HALF_ERASED = "`socialcrawl erase` was cut off. Give it again, or `run-due` finishes it"
 
 
@@ -230,6 +231,15 @@ class Collection:
     def record(self, event: str, **details: Any) -> None:
         """Note in records/ something that happens outside a harvest."""
         self.event_log.append(event, details, witness=event == "withdraw")
+
+    def note_joining(self, harvest: str, opened: float) -> None:
+        """All that ties this folder to the other machines' if none of its work is ever committed."""
+        if harvest not in self.joined():
+            self.record(JOINED, harvest=harvest, opened=opened)
+
+    def joined(self) -> dict[str, float]:
+        """When each harvest was opened that it took part in through a shared store."""
+        return {event["harvest"]: event["opened"] for event in self.events(JOINED)}
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
         """Refuses if any may be missing, since that could be a withdrawal."""

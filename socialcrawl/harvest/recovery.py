@@ -18,7 +18,7 @@ from socialcrawl.schema.tables import FILES, WarcFile
 from socialcrawl.schema.target import PageTarget
 from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import sha256_of
+from socialcrawl.util.files import sha256_of, sync_file
 from socialcrawl.util.signs import try_lock
 from socialcrawl.warc.archive import describe
 from socialcrawl.warc.names import series_of_file
@@ -69,7 +69,7 @@ def _recover(session: Session, path: Path) -> None:
         return
     with path.open("r+b") as out:
         out.truncate(file.length)
-        os.fsync(out.fileno())
+        sync_file(out)
     _seal(session, file, path)
 
 

@@ -57,6 +57,8 @@ def session_on(collection: Collection, plugins: Plugins, options: RunOptions, co
         stack.enter_context(collection.locked(command, shared=store.shared))
         up_to_date(collection)
         harvest, resumed = open_harvest(store)
+        if store.shared:
+            collection.note_joining(harvest.id, harvest.opened)
         for file in (log_file(harvest.id), journal_file(harvest.id)):
             (collection.root / file).parent.mkdir(exist_ok=True)
         options.say(f"{'Resuming' if resumed else 'Starting'} harvest {harvest.id} of {collection.root}")

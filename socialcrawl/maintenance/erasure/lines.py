@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from socialcrawl.collection.erased import NAME, URL
+from socialcrawl.collection.folder import JOINED
 from socialcrawl.collection.orders import SET_ORDER, Event
 from socialcrawl.collection.subjects import PageKey, PrefixKey, read_subject
 from socialcrawl.maintenance.erasure.plan import Plan
@@ -21,6 +22,7 @@ UNTOUCHED = (
     "copy replaced",
     "offload",
     "plugins",
+    JOINED,
 )  # events that hold settings, digests or files
 _URL_COLUMN = 3
 

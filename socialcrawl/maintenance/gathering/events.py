@@ -16,11 +16,10 @@ from socialcrawl.maintenance.erasure.lines import UNTOUCHED, Lines
 from socialcrawl.maintenance.erasure.plan import Plan
 from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.gathering.folders import Folder
-from socialcrawl.maintenance.rebuild import COUNTED_TWICE
 from socialcrawl.schema.journal import event_line, operator, read_event
 from socialcrawl.store.lost_warcs import LOSS
 
-_NAMELESS = (*UNTOUCHED, GATHERED, LOSS, COUNTED_TWICE, "paired", "create", "pause", "resume", "stop")
+_NAMELESS = (*UNTOUCHED, GATHERED, LOSS, "paired", "create", "pause", "resume", "stop")
 
 
 @dataclass(eq=False)
@@ -91,7 +90,6 @@ class UnitedEvents:
                 continue
             # Backwards, so that those which move keep their order.
             for order in [line for line in reversed(given) if line.event["event"] == "withdraw"]:
-                same.sort(key=lines.index)
                 later = same[same.index(order) + 1 :]
                 ends = [line for line in later if line in given and line.would_end(order)]
                 if ends and not any(line.knew_of(order) for line in ends):
@@ -99,6 +97,9 @@ class UnitedEvents:
                     moved = [order, *(line for line in found if line.knew_of(order))]
                     lines[:] = [line for line in lines if line not in moved]
                     lines[(after := lines.index(ends[-1]) + 1) : after] = moved
+                    places = {line: place for place, line in enumerate(lines)}
+                    for each in about.values():
+                        each.sort(key=places.__getitem__)
 
     def write(self, unerased: set[str]) -> None:
         """In one step with the event that has every order enforced anew, and these erasures asked for again."""

@@ -31,6 +31,12 @@ class Folder:
     def recorded(self) -> set[str]:
         return set(recorded_warcs(self.root))
 
+    @cached_property
+    def opened(self) -> dict[str, float]:
+        """When each of its harvests was, as far as it knows. Two collections may begin one in the same second."""
+        records = filter(None, (harvest_record(self.root, id) for id in self.harvests))
+        return self.collection.joined() | {record.harvest.id: record.harvest.opened for record in records}
+
 
 def survey(target: Collection, roots: Sequence[Path], is_vouched: bool) -> list[Folder]:
     """The target first. Then those that have had every erasure, and of these the ones with the latest harvest."""
@@ -87,7 +93,7 @@ def _refuse_strangers(folders: list[Folder], is_vouched: bool) -> None:
     if rest:
         may_be = not is_vouched and _are_kin(rest[0], kin[0], is_vouched=True)
         raise InputError(
-            f"{rest[0].root} is not of the same collection as {kin[0].root}: they have no harvest in common"
+            f"{rest[0].root} is not of the same collection as {kin[0].root}: no record shows a harvest in common"
             + (". If they did share a store, add --same-collection" if may_be else "")
         )
 
@@ -96,10 +102,12 @@ def _are_kin(one: Folder, other: Folder, is_vouched: bool) -> bool:
     if one.collection.identity == other.collection.identity:
         return True
     common = one.harvests & other.harvests
-    for id in common:  # two collections may begin a harvest in the same second
-        records = [harvest_record(folder.root, id) for folder in (one, other)]
-        if len({record.harvest.opened for record in records if record}) > 1:
-            return False
+    moments = [(one.opened[id], other.opened[id]) for id in one.opened.keys() & other.opened.keys()]
+    if any(own != others for own, others in moments):
+        return False
+    if any(own for own, _ in moments):  # 0.1.0 did not note it
+        return True
     if common and (one.recorded & other.warcs.keys() or other.recorded & one.warcs.keys()):
         return True
-    return one.collection.name == other.collection.name and bool(common or is_vouched)
+    is_namesake = one.collection.name == other.collection.name
+    return (is_namesake and bool(common)) or (is_vouched and (is_namesake or bool(common)))
