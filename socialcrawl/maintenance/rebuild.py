@@ -38,7 +38,6 @@ from socialcrawl.warc.losses import Loss, Losses
 from socialcrawl.warc.names import COPIES, series_of_file
 
 _ERASED_POSTS = "erased posts"
-COUNTED_TWICE = "posts counted twice"
 
 
 @dataclass
@@ -74,7 +73,6 @@ def rebuild_in_turn(
     gathered: bool = False,
     turn: AbstractContextManager[None] | None = None,
     accept_lost_posts: bool = False,
-    is_gathering: bool = False,
 ) -> Rebuilt:
     """With no `turn`, the caller holds the collection and its files."""
     with ExitStack() as stack:
@@ -93,8 +91,6 @@ def rebuild_in_turn(
         plugins = Plugins({}, used=plugins_of(collection, None))
         with open_store(draft) as store:
             progress = _replay_all(collection, store, plugins, damage.files, old, say)
-            if is_gathering and progress.has_branches and not plugins.faults.first:
-                collection.record(COUNTED_TWICE, shortfall=progress.shortfall)
             _settle_lost_posts(collection, old, store, progress, plugins.faults, accept_loss or accept_lost_posts)
             _restore_indexes(collection, store, damage.files, fold=not shared)
             refresh_views(opened := OpenCollection(collection, store))
@@ -152,7 +148,7 @@ def _settle_lost_posts(
         lost = [key for key in lost if key not in erased]
     count, example = len(lost), f", such as {min(map(str, lost))}" if lost else " that the harvests' records count"
     if not lost and not old.harvests() >= {harvest.id for harvest in store.scan(tables.HARVESTS)}:
-        explained = [event["shortfall"] for event in collection.events(_ERASED_POSTS, COUNTED_TWICE)]
+        explained = [event["shortfall"] for event in collection.events(_ERASED_POSTS)]
         count = progress.shortfall - max((*explained, *(loss.shortfall for loss in progress.losses.all)), default=0)
     if count <= 0:
         return

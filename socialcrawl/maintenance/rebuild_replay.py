@@ -50,9 +50,25 @@ class Progress:
     losses: Losses
     last: Harvest | None = None
     shortfall: int = 0  # posts that the records count, less those that were found
-    has_branches: bool = False  # harvests ran side by side on different stores, so two may count the same post as new
+    previous: dict[str, str] = field(default_factory=dict)  # by harvest, the one before it in its store
+    new_posts: dict[str, int] = field(default_factory=dict)  # by harvest, less those that another has counted too
     lost_calls: set[str] = field(default_factory=set)  # keys of entries
     lost_pages: dict[str, Location] = field(default_factory=dict)  # revisits whose original is lost, by entry
+
+    def count(self, recorded: Harvest, found: Harvest) -> None:
+        """Harvests that ran side by side on different stores, and were gathered, may both count a post as new."""
+        if not recorded.mended:  # format 1 has only this count
+            self.shortfall += recorded.posts - found.posts
+            return
+        short, beside, id = recorded.first_seen - found.first_seen, set(self.new_posts), recorded.id
+        while id := self.previous.get(id, ""):
+            beside.discard(id)
+        for id in sorted(beside):
+            twice = min(max(short, 0), self.new_posts[id])
+            self.new_posts[id] -= twice
+            short -= twice
+        self.new_posts[recorded.id] = recorded.first_seen
+        self.shortfall += short
 
 
 class Replay:
@@ -178,18 +194,15 @@ class Replay:
         store, progress = self._store, self._progress
         harvest = store.get(tables.HARVESTS, self._id)
         assert harvest is not None
+        previous = (self._record.harvest if self._record else harvest).previous
+        progress.previous[self._id] = previous or (progress.last.id if progress.last else "")
         if self._record:
-            recorded = self._record.harvest
-            if recorded.mended:
-                progress.shortfall += recorded.first_seen - harvest.first_seen
-            else:  # format 1 has only this count
-                progress.shortfall += recorded.posts - harvest.posts
-            harvest = recorded
+            progress.count(self._record.harvest, harvest)
+            harvest = self._record.harvest
         else:
             harvest.spent = max(harvest.spent, self._spent)
             harvest.finished = _start_of(following) if following else None
         if last := progress.last:
-            progress.has_branches |= "" < harvest.previous < last.id
             harvest.spent_before = max(harvest.spent_before, last.spent_before + last.spent)
         while harvest.finished and self._session.commit(self._carry_over):
             pass

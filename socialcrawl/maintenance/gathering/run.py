@@ -114,7 +114,7 @@ def _has_journal(folder: Folder, id: str) -> bool:
 
 
 def _rebuild(target: Collection, say: Callable[[str], None]) -> Iterator[Told]:
-    rebuilt = rebuild_in_turn(target, say, is_gathering=True)
+    rebuilt = rebuild_in_turn(target, say)
     yield from map(Told, rebuilt.lines())
     yield from (Told(f"Gap: {gap}", undone=True) for gap in rebuilt.gaps)
     yield from (Told(problem, undone=True) for problem in reach_targets(target))
