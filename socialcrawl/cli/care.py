@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from socialcrawl.cli import options
+from socialcrawl.cli.telling import tell
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.terminal import say, show
 
@@ -31,9 +32,7 @@ def status(root: Path, store: str | None) -> None:
                 show(line)
         for folder, count in Counter(collection.warcs.offloaded.values()).items():
             show(f"Offloaded: {count:,} WARCs, to {folder}")
-        for told in (undone := unfinished(collection)):
-            show(told.text)
-        return 3 * any(told.undone for told in undone)
+        return tell(unfinished(collection))
 
     members, statuses = Members(root, store), {0}
     for collection in members.all:
@@ -147,7 +146,7 @@ def rebuild(collection: Path, accept_loss: bool, gathered: bool, store: str | No
 @click.command(short_help="Make one collection of the folders of several machines.")
 @click.argument("collection", type=click.Path(file_okay=False, path_type=Path))
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--same-collection", is_flag=True, help="They shared a store, though they have no harvest in common.")
+@click.option("--same-collection", is_flag=True, help="They shared a store, though no record shows it.")
 @click.option("--unerased", is_flag=True, help="Also take what an erasure has not seen. Then give that erasure again.")
 def gather(collection: Path, folders: tuple[Path, ...], same_collection: bool, unerased: bool) -> None:
     """Copy the FOLDERS into COLLECTION, check each file, unite the records and rebuild. Safe to repeat and to interrupt.
@@ -156,11 +155,7 @@ def gather(collection: Path, folders: tuple[Path, ...], same_collection: bool, u
     """
     from socialcrawl.maintenance.gathering.run import gather
 
-    undone = False
-    for told in gather(collection, folders, say, same_collection, unerased):
-        show(told.text)
-        undone |= told.undone
-    sys.exit(3 if undone else 0)
+    sys.exit(tell(gather(collection, folders, say, same_collection, unerased)))
 
 
 @click.command("run-due", short_help="Harvest and check the collections whose time has come.")

@@ -1,18 +1,14 @@
 """Commands that take material out of access, or out of the collection, and that say where it is."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from socialcrawl.cli import options
+from socialcrawl.cli.telling import tell
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.terminal import show
-
-if TYPE_CHECKING:
-    from socialcrawl.publish.told import Told
 
 _subjects = options.together(
     click.option("--encoding", default="utf-8", metavar="NAME", help="Of a file that is not in UTF-8, such as cp1252."),
@@ -20,15 +16,6 @@ _subjects = options.together(
 )
 _what = click.argument("what", nargs=-1, required=True)
 _dry_run = click.option("--dry-run", is_flag=True, help="Only list all that would go.")
-
-
-def _tell(lines: Iterable["Told"]) -> int:
-    """Gives the exit status."""
-    status = 0
-    for line in lines:
-        show(line.text)
-        status = 3 if line.undone else status
-    return status
 
 
 @click.command(short_help="Take a post, account, page or host out of access.")
@@ -52,7 +39,7 @@ def withdraw(
     members, naming = Members(root, store), Naming(what, encoding)
     if dry_run:
         show("Nothing is changed. This would be withdrawn:")
-    sys.exit(_tell(access.preview(members, naming) if dry_run else access.withdraw(members, naming, reason, until)))
+    sys.exit(tell(access.preview(members, naming) if dry_run else access.withdraw(members, naming, reason, until)))
 
 
 @click.command()
@@ -66,7 +53,7 @@ def restore(root: Path, what: tuple[str, ...], reason: str, encoding: str, store
     from socialcrawl.publish.naming import Naming
     from socialcrawl.publish.restore import restore
 
-    sys.exit(_tell(restore(Members(root, store), Naming(what, encoding), reason)))
+    sys.exit(tell(restore(Members(root, store), Naming(what, encoding), reason)))
 
 
 @click.command(short_help="Remove a post, account, page or host for good.")
@@ -100,15 +87,15 @@ def erase(
         raise InputError("--reason is empty")
     if dry_run:
         show("Nothing is changed. This would be erased:")
-        sys.exit(_tell(erasing.preview(members, naming)))
+        sys.exit(tell(erasing.preview(members, naming)))
     if not (yes and no_preview):
         show("This will be erased:")
-        _tell(erasing.preview(members, naming))
+        tell(erasing.preview(members, naming))
     if not (yes or sys.stdin.isatty()):
         raise InputError("nothing was erased: there is no terminal to ask at, so give --yes")
     if not (yes or click.confirm("Erase this for good?", err=True)):
         raise InputError("nothing was erased")
-    sys.exit(max(_tell(erasing.erase(members, naming, reason)), 3 * (len(members.failed) > 0)))
+    sys.exit(max(tell(erasing.erase(members, naming, reason)), 3 * (len(members.failed) > 0)))
 
 
 @click.command(short_help="State where something is held and shown, or list the orders.")
@@ -125,7 +112,7 @@ def locate(root: Path, what: tuple[str, ...], encoding: str, store: str | None) 
     from socialcrawl.publish.naming import Naming
 
     members = Members(root, store)
-    sys.exit(_tell(locating.locate(members, Naming(what, encoding)) if what else locating.standing_orders(members)))
+    sys.exit(tell(locating.locate(members, Naming(what, encoding)) if what else locating.standing_orders(members)))
 
 
 @click.command(short_help="Move closed WARCs to other storage.")

@@ -96,7 +96,8 @@ class _Related(NamedTuple):
     versions: list[PostVersion]
     accounts: list[HeldAccount]
     earlier_profiles: list[Profile]
-    urls: set[str]
+    posts: list[HeldPost]  # each of their versions
+    avatars: set[str]
 
 
 def _reach_for(source: Store, reach: Reach, batch: list[HeldPost]) -> _Related:
@@ -110,13 +111,13 @@ def _reach_for(source: Store, reach: Reach, batch: list[HeldPost]) -> _Related:
     avatars = {urls.clean(profile.avatar) or "" for profile in profiles}
     for avatar in avatars:
         reach.add(avatar)
-    return _Related(versions, accounts, earlier, _named_urls(every) | avatars)
+    return _Related(versions, accounts, earlier, every, avatars)
 
 
 def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
     source = selector.opened.store
     for batch in batched(_with_quoted(selector), 1000):
-        versions, accounts, earlier_profiles, named = _reach_for(source, reach, batch)
+        versions, accounts, earlier_profiles, every, avatars = _reach_for(source, reach, batch)
         # One that is only quoted must not take the place of the same post as it was selected.
         known = {held.key for held in subset.get_many(POSTS, {held.key for held in batch})}
         subset.put(POSTS, [held for held in batch if held.context and held.key not in known])
@@ -128,7 +129,7 @@ def _copy(selector: Selector, reach: Reach, subset: Store) -> None:
         subset.put(POST_ALIASES, [PostAlias(name, held.key) for held in batch for name in held.names[1:]])
         seeds = {*(ref for held in batch for ref in held.lists), *(known.seed for known in accounts if known.seed)}
         subset.put(SEEDS, source.get_many(SEEDS, seeds))
-        subset.put(ENTRIES, [entry for url in named for entry in redirect_chain(source, url)])
+        subset.put(ENTRIES, [entry for url in _named_urls(every) | avatars for entry in redirect_chain(source, url)])
     subset.put(URL_ALIASES, source.scan(URL_ALIASES))
     for sites in batched(reach.seeds, 1000):
         subset.put(SEEDS, source.get_many(SEEDS, [Ref(WEB, "page", url) for url in sites]))
