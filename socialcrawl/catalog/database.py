@@ -125,6 +125,9 @@ class Database:
         table, listed = key_table(keys)
         return self.rows(sql.format(f"(SELECT value FROM {table})"), *listed, *values)
 
+    def has_stale_views(self) -> bool:
+        return bool(self.value("SELECT EXISTS (SELECT 1 FROM stale_posts) OR EXISTS (SELECT 1 FROM stale_places)"))
+
     def posts_needing(self, names: Iterable[str]) -> list[PostKey]:
         """Those that must be filed again when one of these changes."""
         query = "SELECT DISTINCT key FROM needs JOIN posts ON posts.id = needs.post WHERE name IN {} ORDER BY id"

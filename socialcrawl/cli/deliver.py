@@ -124,7 +124,7 @@ def merge(
                 else:
                     _merge(Merge(source, where), dry_run, index_api, keys)
             # Again, since a merge can take over WARCs that were there already.
-            problems = [] if dry_run else reach_targets(source)
+            problems = [] if dry_run else reach_targets(source, None if undo else where)
             break
         say("Making way for a withdrawal. The merge goes on after it.")
     for line in (*(each.text for each in told), *problems):

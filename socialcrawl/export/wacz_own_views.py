@@ -27,8 +27,7 @@ def views_show_just(opened: OpenCollection, posts: Iterable[HeldPost]) -> bool:
     if not opened.plugins.settings.warc.views or opened.withdrawals.standing or opened.collection.is_busy():
         return False
     with reading(opened) as database:
-        is_stale = database.value("SELECT EXISTS (SELECT 1 FROM stale_posts) OR EXISTS (SELECT 1 FROM stale_places)")
-        if is_stale or not database.is_caught_up:
+        if database.has_stale_views() or not database.is_caught_up:
             return False
     lacking = {hash(held.key) for held in posts}
     for held in _viewed(opened):

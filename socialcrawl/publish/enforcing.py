@@ -12,6 +12,7 @@ from socialcrawl.collection.subjects import PageKey, Subject, subject_name
 from socialcrawl.collection.withdrawals import EMBARGO_ENDED, Withdrawals
 from socialcrawl.publish.belongings import Belongings
 from socialcrawl.publish.binding import EARLIER_ERASURE, bind
+from socialcrawl.publish.deleted_views import deleted_views
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
 from socialcrawl.publish.told import Told
@@ -175,6 +176,8 @@ def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
     """`afresh` looks for the belongings of every order as for those of a new one."""
     collection, state = opened.collection, bind(opened)
     if not (state.standing or is_due_here(collection)):
+        if not (deleted := deleted_views(opened)).is_sifted:
+            sift(opened, everything=True, deleted=deleted)
         return []
     with closing(Belongings(opened)) as belongings:
         changed = _changed_urls(state, belongings, afresh)
@@ -183,7 +186,7 @@ def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
     is_listed = list_older_files(opened, warc_folders(collection))
     if is_new:
         refresh_views(opened)
-    sifted = sift(opened, is_new or is_listed or not index_files(collection.withheld))
+    sifted = sift(opened, is_new or is_listed or not index_files(collection.withheld), deleted=deleted_views(opened))
     if is_new:
         is_done = not belongings.unread and (opened.store.shared or not sifted.unindexed)
         collection.record(

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from socialcrawl.collection.custody import bring_back
@@ -177,7 +178,10 @@ class Merge:
         self._save(record, "undoing")
         target.index = Path(record.index) if record.index else None
         if target.index is None:
-            Outback(target.name, target.folder).remove(shown_lines(self._collection, set(record.indexed)))
+            withheld = (line for name in record.indexed for line in self._withheld[name].values())
+            Outback(target.name, target.folder).remove(
+                chain(shown_lines(self._collection, set(record.indexed)), withheld)
+            )
         elif record.indexed:
             # A reindex may have moved the lines, and so may the harvests of a collection of ours.
             earlier = {each.index for each in self._records[:-1] if set(each.indexed) & set(record.indexed)}

@@ -4,10 +4,9 @@ A line is written to its new place before it is taken from the old, so a kill is
 """
 
 import hashlib
-import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from socialcrawl.catalog.gate import Gate, Withdrawn
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.belongings import key_starts_under
+from socialcrawl.publish.deleted_views import DeletedViews
 from socialcrawl.publish.whole_copies import make_whole
 from socialcrawl.schema.tables import FILES
 from socialcrawl.util import urls
@@ -24,8 +24,6 @@ from socialcrawl.warc.cdx import IndexLine, index_files
 from socialcrawl.warc.own_index import parse
 
 _OWN_VIEWS = "own-views.sha256"
-_DIGESTS = re.compile(rb'"digest": "([^"]+)"')
-_FILES = re.compile(rb'"filename": "([^"]+)"')
 
 
 @dataclass
@@ -39,17 +37,6 @@ def _lines(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines(keepends=True) if path.exists() else []
 
 
-def _suspects(path: Path, gate: Gate) -> Iterator[bytes]:
-    """The lines that lie near one that the gate knows by its digest or its WARC."""
-    digests = {digest.encode() for digest in (*gate.digests, *gate.originals)}
-    files = {name.encode() for name in gate.whole_files}
-    is_few = all("-metadata-" in name for name in gate.whole_files)
-    for block in blocks_of_lines(path) if digests or files else ():
-        has_file = b"metadata://" in block if is_few else not files.isdisjoint(_FILES.findall(block))
-        if has_file or not digests.isdisjoint(_DIGESTS.findall(block)):
-            yield from block.splitlines(keepends=True)
-
-
 def key_starts(withdrawals: Withdrawals) -> list[str]:
     """How the index keys begin of the URLs that are withdrawn."""
     under = (start for prefix in withdrawals.prefixes for start in key_starts_under(prefix))
@@ -60,16 +47,22 @@ def is_withdrawn_by_url(gate: Gate, line: IndexLine) -> bool:
     return (gate.is_web(line) or gate.withdrawals.hides_url(line.url)) and gate.is_withdrawn(line)
 
 
-def judge(gate: Gate, paths: list[Path], twins: dict[str, str], new: Container[Path] = ()) -> dict[Path, set[bytes]]:
-    """The lines to withhold, by their file. Each line of those that are `new` is looked at."""
+def judge(
+    gate: Gate, paths: list[Path], twins: dict[str, str], new: Container[Path] = (), deleted: Collection[str] = ()
+) -> dict[Path, set[bytes]]:
+    """The lines to withhold, by their file. Each line of those that are `new` is looked at.
+
+    `deleted` has the digests of views that go under no order.
+    """
     found, starts = defaultdict(set), ["urn:", *key_starts(gate.withdrawals)]
     for path in paths:  # pages first, as their revisits follow them
         found[path] = {line for line in own_index.starting([path], starts) if is_withdrawn_by_url(gate, parse(line))}
         gate.note(map(parse, found[path]))
+    digests = {*gate.digests, *gate.originals, *deleted}
     for path in paths:
-        for line in _lines(path) if path in new else _suspects(path, gate):
+        for line in _lines(path) if path in new else own_index.near(path, digests, gate.whole_files):
             each = parse(line)
-            if gate.withholds(each):
+            if gate.withholds(each) or each.digest in deleted:
                 found[path].add(line)
             is_twin = each.digest in gate.originals and gate.is_web(each) and str(each.status).startswith("2")
             if is_twin and not gate.is_withdrawn(each):
@@ -88,11 +81,11 @@ def _remove(path: Path, lines: set[bytes]) -> None:
 
 
 class Sifter:
-    def __init__(self, opened: OpenCollection, withdrawn: Withdrawn, everything: bool) -> None:
+    def __init__(self, opened: OpenCollection, withdrawn: Withdrawn, deleted: DeletedViews, everything: bool) -> None:
         """Unless it is to judge `everything`, it judges only the lines of the WARCs that were closed since last time."""
         self._opened = opened
         self._collection = collection = opened.collection
-        self._everything = everything
+        self._deleted, self._everything = deleted, everything
         self._new = index_files(collection.unjudged)
         self._shown = index_files(collection.indexes) if everything else []
         self._withheld_file = collection.withheld / index.COMPACTED
@@ -104,15 +97,21 @@ class Sifter:
         gate, expected = self._gate, dict(self._gate.digests)
         before = map(parse, self._before)
         gate.note(line for line in before if not self._everything or is_withdrawn_by_url(gate, line))
-        by_file = judge(gate, [*self._shown, *self._new], self._result.twins, self._new)
+        by_file = judge(gate, [*self._shown, *self._new], self._result.twins, self._new, self._deleted.digests)
         withheld = {line for lines in by_file.values() for line in lines}
-        withheld |= {line for line in self._before if not self._everything or gate.withholds(parse(line))}
+        withheld |= {line for line in self._before if not self._everything or self._stays(parse(line))}
         found = list(map(parse, withheld))
+        if self._everything:
+            self._deleted.withdrawn = self._deleted.digests & {line.digest for line in found if gate.withholds(line)}
+            self._deleted.save(self._collection)
         self._result.problems += make_whole(self._opened, filter(gate.is_bereft, found), gate.originals)
         lacking = {expected[digest] for digest in expected.keys() - {line.digest for line in found}}
         self._result.unindexed = {file.name for file in self._opened.store.get_many(FILES, lacking) if file.sha256}
         self._move(by_file, withheld)
         return self._result
+
+    def _stays(self, withheld: IndexLine) -> bool:
+        return withheld.digest in self._deleted.digests or self._gate.withholds(withheld)
 
     def _save(self, lines: set[bytes]) -> None:
         with replacing(self._withheld_file) as out:
@@ -141,15 +140,18 @@ class Sifter:
             index.compact(self._collection.indexes, {*released, *map(index.warc_name, self._new)})
 
 
-def sift(opened: OpenCollection, everything: bool, wait: bool = True) -> Sifted:
+def sift(opened: OpenCollection, everything: bool, wait: bool = True, deleted: DeletedViews | None = None) -> Sifted:
     """It may `wait` for the catalog."""
     withdrawn, note = Withdrawn(opened, wait=wait), opened.collection.withheld / _OWN_VIEWS
     # Once another post takes up a hashtag, say, its views are no longer the subject's.
     own = hashlib.sha256(repr([sorted(map(str, each)) for each in withdrawn.own]).encode()).hexdigest()
     has_changed = note.read_text() != own if note.exists() else any(withdrawn.own)
-    result = Sifter(opened, withdrawn, everything or has_changed).sift()
+    deleted = deleted or DeletedViews.read(opened.collection)
+    result = Sifter(opened, withdrawn, deleted, everything or has_changed or not deleted.is_sifted).sift()
+    deleted.is_sifted = True
+    deleted.save(opened.collection)
     if index_files(opened.collection.unjudged):  # the revisits that it has made whole
-        Sifter(opened, withdrawn, everything=False).sift()
+        Sifter(opened, withdrawn, deleted, everything=False).sift()
     if has_changed:
         with replacing(note) as out:
             out.write(own.encode())

@@ -1,5 +1,6 @@
 """Keeps each merged target free of what is withheld. It goes by what is there, and touches only what is ours."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +18,7 @@ from socialcrawl.publish.access_copies import (
     withheld_in,
     write_access_copy,
 )
+from socialcrawl.publish.deleted_views import DeletedViews
 from socialcrawl.publish.merge_records import by_place, merge_records, save
 from socialcrawl.publish.targets import MergeTarget
 from socialcrawl.schema.records import MergeRecord
@@ -230,8 +232,17 @@ def rebuilt_with_ours(collection: Collection) -> list[str]:
     return sorted(root for root in roots if names & OldStore(Path(root) / "state" / SQLITE).file_lengths().keys())
 
 
-def due_and_unknown(collection: Collection) -> tuple[list[Upkeep], list[str]]:
-    """The upkeep that is due, and the places that it cannot know."""
+def _withheld_from(records: list[MergeRecord], withheld: Withheld, deleted: set[str]) -> Withheld:
+    """A view that only shows a deleted post stays in a target until a merge brings the one that takes its place."""
+    found: Withheld = defaultdict(dict)
+    for name, lines in withheld.items():
+        blanks = {offset for record in records for offset in record.withheld.get(name, ())}
+        found[name] = {at: line for at, line in lines.items() if line.digest not in deleted or at in blanks}
+    return found
+
+
+def due_and_unknown(collection: Collection, merged: MergeTarget | None = None) -> tuple[list[Upkeep], list[str]]:
+    """The upkeep that is due, and the places that it cannot know. `merged` has just been given all that is new."""
     records, flaws = merge_records(collection)
     withdrawals, withheld = Withdrawals(collection), withheld_in(collection) if records else {}
     unknown = [flaw.path for flaw in flaws if not flaw.copy]
@@ -241,14 +252,21 @@ def due_and_unknown(collection: Collection) -> tuple[list[Upkeep], list[str]]:
         *(flaw.text for flaw in flaws),
         *(f"Could not tell the target of merge {path.stem}." for path in unknown),
     ]
-    problems += _passed_on(collection, records, set(withheld)) if withheld else ()
-    upkeeps = (Upkeep(collection, own, withheld, withdrawals.files) for own in by_place(records))
+    views = DeletedViews.read(collection)
+    deleted = views.digests - views.withdrawn
+    if ordered := {name for name, lines in _withheld_from([], withheld, deleted).items() if lines}:
+        problems += _passed_on(collection, records, ordered)
+    upkeeps = []
+    for own in by_place(records):
+        is_merged = merged is not None and (own[-1].target, own[-1].folder) == (merged.name, str(merged.folder))
+        wanted = withheld if is_merged else _withheld_from(own, withheld, deleted)
+        upkeeps.append(Upkeep(collection, own, wanted, withdrawals.files))
     return [upkeep for upkeep in upkeeps if upkeep.is_due], problems if withdrawals.orders else []
 
 
-def reach_targets(collection: Collection) -> list[str]:
+def reach_targets(collection: Collection, merged: MergeTarget | None = None) -> list[str]:
     """Gives what could not be done. The caller holds the collection's files, and has sifted its index."""
-    due, problems = due_and_unknown(collection)
+    due, problems = due_and_unknown(collection, merged)
     for upkeep in due:
         try:
             upkeep.do()

@@ -1,5 +1,6 @@
 """A collection's index lines: those that replay reads, those that are withheld, and those that have yet to be judged."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -7,11 +8,13 @@ from pathlib import Path
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import lines_starting
+from socialcrawl.util.files import blocks_of_lines, lines_starting
 from socialcrawl.warc import index
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, index_files, read_index
 
 parse = IndexFormat().parse
+_DIGESTS = re.compile(rb'"digest": "([^"]+)"')
+_FILES = re.compile(rb'"filename": "([^"]+)"')
 
 
 def all_files(collection: Collection) -> list[Path]:
@@ -28,6 +31,16 @@ def starting(paths: Iterable[Path], prefixes: Iterable[str]) -> Iterator[bytes]:
         with suppress(FileNotFoundError), path.open("rb") as file:  # a running harvest may have moved it
             for prefix in wanted:
                 yield from lines_starting(file, prefix)
+
+
+def near(path: Path, digests: Iterable[str], warcs: Iterable[str] = ()) -> Iterator[bytes]:
+    """The lines that lie near one with any of these digests, or of these WARCs."""
+    wanted, files = ({each.encode() for each in names} for names in (digests, warcs))
+    is_few = all(b"-metadata-" in name for name in files)
+    for block in blocks_of_lines(path) if wanted or files else ():
+        has_file = files and (b"metadata://" in block if is_few else not files.isdisjoint(_FILES.findall(block)))
+        if has_file or not wanted.isdisjoint(_DIGESTS.findall(block)):
+            yield from block.splitlines(keepends=True)
 
 
 def is_watched(collection: Collection) -> bool:
