@@ -61,6 +61,14 @@ def desk(user, folder):
         yield running
 
 
+def test_it_starts_without_pywb_and_says_how_to_get_that(user, folder):
+    user.env |= {"HOME": str(user.folder), "PATH": str(user.folder)}
+    run = user.start("serve", folder, "--port", free_port())
+    until(lambda: "works once" in run.err or run.status is not None)
+    assert run.status is None and "will not open in replay yet" in run.err and "--set-up" in run.err
+    run.kill()
+
+
 @pytest.fixture
 def harvested(user, world, folder):
     """Zelda's post has a photo and a link, and Bo has answered it."""

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from socialcrawl.cli import options
-from socialcrawl.util.terminal import show
+from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.terminal import say, show
 
 
 @click.command(short_help="Open the curator's desk and the reading room in a browser.")
@@ -23,5 +24,10 @@ def serve(
 
     if password_link:
         show(server.password_link(root, host, port, password_link))
-    else:
-        server.serve(root, host, port, connect_to, pywb)
+        return
+    if not pywb and root.is_dir():
+        try:
+            options.pywb_program(None)
+        except SocialcrawlError as error:
+            say(f"Links in posts will not open in replay yet: {error}")
+    server.serve(root, host, port, connect_to, pywb)
