@@ -70,8 +70,10 @@ class Archive:
         users = [
             {"id": id, "username": f"p{id}", "name": f"Person {id}"} for id in {post["author_id"] for post in posts}
         ]
+        keys = (key for post in posts for key in post.get("attachments", {}).get("media_keys", ()))
+        media = [{"media_key": key, "type": "photo", "url": f"https://pbs.twimg.com/media/{key}.jpg"} for key in keys]
         return web.json_response(
-            {"data": posts, "includes": {"users": users}, "meta": meta | {"result_count": len(posts)}}
+            {"data": posts, "includes": {"users": users, "media": media}, "meta": meta | {"result_count": len(posts)}}
         )
 
 
