@@ -113,3 +113,66 @@ def test_a_killed_merge_is_finished_by_the_next(user, regret, target, step):
     user.run("merge", user.collection, target)
     assert b"REGRET" not in unpacked(target) and b"kept" in unpacked(target)
     user.run("verify", target)
+
+
+@pytest.mark.parametrize("edited", ["post", "reply"])
+def test_an_address_from_before_an_edit_does_not_keep_it(user, world, target, edited):
+    post = world.post(world.person("x", "anna"), "REGRET one", 900)
+    reply = world.post(world.person("x", "bo"), "kept one", 800, reply_to=post)
+    user.crawl("@anna\n@bo")
+    world.edit(post, "REGRET two") if edited == "post" else world.edit(reply, "kept two")
+    user.crawl(None)
+    audit(user, post)
+    user.run("merge", user.collection, target)
+    assert b"REGRET" not in unpacked(target) and b"kept one" in unpacked(target)
+    assert b"REGRET" not in in_views(user.collection)
+
+
+@pytest.mark.parametrize("order", [["withdraw"], ["erase", "--yes"]])
+def test_an_order_on_it_leaves_a_library_its_shared_pages(user, world, tmp_path, order):
+    post = world.post(anna := world.person("x", "anna"), "REGRET #valg", 900, tags=["valg"])
+    world.post(anna, "kept", 800)
+    world.post(world.person("x", "bo"), "bystander #valg", 700, tags=["valg"])
+    user.crawl("@anna\n@bo")
+    user.run("merge", user.collection, (library := Library(tmp_path)).root)
+    number = post_url(post).rpartition("/")[2]
+    before = {url for (_, url), (status, _) in served(library.root).items() if status == 200 and number not in url}
+    world.post(world.person("x", "cy"), "UNMERGED", 100)
+    user.crawl("@anna\n@bo\n@cy")
+    audit(user, post)
+    user.run(*order, user.collection, post_url(post), "--reason", "case")
+    after = served(library.root)
+    assert before <= {url for (_, url), (status, _) in after.items() if status == 200}
+    assert any(b"bystander" in body for (_, url), (_, body) in after.items() if url == "https://x.com/hashtag/valg")
+    assert b"REGRET" not in unpacked(library.root)
+    assert order[0] == "erase" or "https://x.com/cy" not in {url for _, url in after}
+    user.run("verify", user.collection)
+    user.run("merge", user.collection, library.root)
+    user.run("verify", library.root)
+
+
+def test_an_undo_names_the_pages_that_it_leaves_without_their_view(user, regret, target):
+    user.run("merge", user.collection, target)
+    audit(user, regret)
+    user.run("merge", user.collection, target)
+    for options in (["--dry-run"], []):
+        assert "https://x.com/anna\n" in user.run("merge", user.collection, target, "--undo", *options).out
+    assert b"REGRET" not in unpacked(target)
+    user.run("merge", user.collection, target)
+    assert "https://x.com/anna" in {url for _, url in indexed(target)}
+
+
+def test_a_target_that_is_away_is_not_laid_to_an_earlier_version(user, regret, target):
+    user.run("merge", user.collection, target)
+    audit(user, regret)
+    user.run("merge", user.collection, target)
+    target.rename(target.with_name("away"))
+    said = user.run("status", user.collection).out
+    assert "0.1.0" not in said and f"The target {target} is away" in said
+
+
+def test_locate_says_that_it_was_found_deleted(user, regret):
+    audit(user, regret)
+    said = user.run("locate", user.collection, post_url(regret)).out
+    line = next(line for line in said.splitlines() if "Post: https://x.com/anna/" in line)
+    assert "found deleted" in line and "found by search" not in line

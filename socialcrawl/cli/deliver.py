@@ -136,6 +136,12 @@ def _undo(merging: "Merge", dry_run: bool) -> None:
     record = merging.undo(dry_run)
     done = "Would take back" if dry_run else "Took back"
     show(f"{done} merge {record.id}: {len(record.copied)} WARCs, and the index lines of {len(record.indexed)}")
+    if urls := merging.left_without_views():
+        show(
+            "The earlier views of these show deleted or withdrawn posts, and stay withheld. The next merge brings new ones:"
+        )
+        for url in urls:
+            show(f"  {url}")
 
 
 def _merge(merging: "Merge", dry_run: bool, index_api: bool, keys: str | None) -> None:

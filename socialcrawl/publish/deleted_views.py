@@ -1,7 +1,7 @@
 """The earlier views that show a post which was since found deleted. They leave replay, as the post leaves exports."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -13,10 +13,11 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.schema.keys import PostKey
-from socialcrawl.schema.tables import APPEARANCES, FILES, POSTS, VIEWS
+from socialcrawl.schema.tables import APPEARANCES, FILES, POSTS, VIEWS, View
 from socialcrawl.util.batches import batched
 from socialcrawl.util.files import replacing
 from socialcrawl.warc import own_index
+from socialcrawl.warc.cdx import IndexLine
 from socialcrawl.warc.names import series_of_file
 
 _FILE = "deleted.json"  # in withheld/
@@ -28,6 +29,10 @@ class DeletedViews(msgspec.Struct):
     digests: set[str] = set()  # of the views
     withdrawn: set[str] = set()  # those of them that an order withholds too
     is_sifted: bool = True
+
+    @property
+    def under_no_order(self) -> set[str]:
+        return self.digests - self.withdrawn
 
     @classmethod
     def read(cls, collection: Collection) -> "DeletedViews":
@@ -63,7 +68,9 @@ def deleted_views(opened: OpenCollection) -> DeletedViews:
     names = [name for post in held for name in post.names]
     documents = opened.store.among(APPEARANCES, "file", files) if names else ()
     digests = set(showing(documents, names, (), (), lambda _: False)[0])
-    return DeletedViews(posts=posts, digests=digests - _current(opened, digests), is_sifted=False)
+    if opened.plugins.settings.warc.views:  # one that is up to date has at most a note that the post was deleted
+        digests -= {view.original.key for view in current_views(opened, digests) if view.original}
+    return DeletedViews(posts=posts, digests=digests, is_sifted=False)
 
 
 def _deleted_keys(database: Database) -> Iterator[str]:
@@ -74,11 +81,20 @@ def _deleted_keys(database: Database) -> Iterator[str]:
         yield from (key for (key,) in database.among("SELECT key FROM posts WHERE id IN {}", ids))
 
 
-def _current(opened: OpenCollection, digests: set[str]) -> set[str]:
-    """Views that are up to date name such a post at most in the note that it was deleted."""
-    if not opened.plugins.settings.warc.views:
-        return set()
-    lines = (line for path in own_index.all_files(opened.collection) for line in own_index.near(path, digests))
-    urls = (line.url.lower() for line in map(own_index.parse, lines) if line.digest in digests)
+def newest_views(lines: Iterable[IndexLine]) -> dict[str, IndexLine]:
+    """By index key."""
+    views = (line for line in lines if series_of_file(line.filename) == "views")
+    return {line.key: line for line in sorted(views, key=lambda line: line.time)}
+
+
+def current_views(opened: OpenCollection, digests: set[str]) -> Iterator[View]:
+    """Those with these digests that are kept up to date. One is not once its URL leads to another, as after an edit."""
+    paths = own_index.all_files(opened.collection)
+    near = map(own_index.parse, (line for path in paths for line in own_index.near(path, digests)))
+    newest = newest_views(line for line in near if line.digest in digests and not line.is_revisit)
+    same_urls = map(own_index.parse, own_index.starting(paths, (f"{key} " for key in newest)))
+    onward = (line for line in same_urls if line.is_revisit and line.digest != newest[line.key].digest)
+    left = newest_views(line for line in onward if line.time >= newest[line.key].time)
+    urls = (line.url.lower() for key, line in newest.items() if key not in left)
     views = (view for batch in batched(urls, 1000) for view in opened.store.get_many(VIEWS, batch))
-    return {view.original.key for view in views if view.original}
+    return (view for view in views if view.original and view.original.key in digests)

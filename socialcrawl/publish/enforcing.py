@@ -15,6 +15,7 @@ from socialcrawl.publish.binding import EARLIER_ERASURE, bind
 from socialcrawl.publish.deleted_views import deleted_views
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
+from socialcrawl.publish.stand_ins import write_stand_ins
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -29,6 +30,7 @@ from socialcrawl.warc.replacements import old_copies
 
 _TAKEN_BACK = "`merge`, `run-due` or a harvest takes them back"
 _SHOWN_AGAIN = "`merge`, `run-due` or a harvest puts it back into replay"
+_BEHIND_IN_DELETIONS = "is away, or behind in which views of deleted posts it withholds; `merge` tries again"
 _ORDER_WAITS = "order-waits"
 _AGAIN = "`merge`, `run-due`, a harvest or the same `withdraw` tries again"
 
@@ -56,8 +58,11 @@ def unfinished(collection: Collection) -> list[Told]:
     due, unknown = due_and_unknown(collection)
     names, behind = sorted(map(subject_name, withdrawals.unapplied)), list(dict.fromkeys(each.name for each in due))
     if withdrawals.are_by_rules and not withdrawals.erased:
-        places = ", ".join([str(collection.root), *behind] if names else behind)
-        return [Told(f"Version 0.1.0 left access rules or private WARCs in {places}; {_TAKEN_BACK}")] if places else []
+        old = [name for name in behind if withdrawals.orders or any(e.has_leftovers for e in due if e.name == name)]
+        places = ", ".join([str(collection.root), *old] if names else old)
+        lines = [f"Version 0.1.0 left access rules or private WARCs in {places}; {_TAKEN_BACK}"] if places else []
+        lines += (f"The target {name} {_BEHIND_IN_DELETIONS}" for name in behind if name not in old)
+        return list(map(Told, lines))
     ended = {event["subject"] for event in withdrawals.unrecorded if event.get("reason") == EMBARGO_ENDED}
     unknown += (f"The embargo on {name} has ended; {_SHOWN_AGAIN}" for name in sorted(ended))
     waiting = withdrawals.unapplied_orders - ended
@@ -188,12 +193,15 @@ def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
         refresh_views(opened)
     sifted = sift(opened, is_new or is_listed or not index_files(collection.withheld), deleted=deleted_views(opened))
     if is_new:
+        written = written_since(opened, state.unapplied_since)
+        stand_ins, lacking = write_stand_ins(opened, [*state.files, *written])
+        sifted.problems += lacking + (sift(opened, everything=False).problems if stand_ins else [])
         is_done = not belongings.unread and (opened.store.shared or not sifted.unindexed)
         collection.record(
             "enforced",
             orders=state.orders if is_done else state.enforced,
             urls={subject_name(subject): found for subject, found in changed.items()},
-            files=written_since(opened, state.unapplied_since),
+            files=written + stand_ins,
         )
         rules_file(collection, collection.root / "acl").unlink(missing_ok=True)
     problems = _problems(opened, sifted, belongings.unread)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.access_copies import refuse_our_own, shown_lines, withheld_in, write_access_copy
 from socialcrawl.publish.enforcing import order_waits
-from socialcrawl.publish.merge_records import FORMAT, merge_records, save
+from socialcrawl.publish.merge_records import FORMAT, merge_records, save, warcs_of
 from socialcrawl.publish.outback import Outback
+from socialcrawl.publish.stand_ins import views_lacking
 from socialcrawl.publish.targets import MergeTarget
 from socialcrawl.publish.upkeep import rules_file
 from socialcrawl.schema.records import MergeRecord
@@ -200,6 +202,14 @@ class Merge:
             rules_file(self._collection, Path(record.acl)).unlink(missing_ok=True)
         self._save(record, "undone")
         return record
+
+    def left_without_views(self) -> list[str]:
+        """The URLs whose newest views, once the last merge is undone, are blanks."""
+        earlier = self._records[:-1]
+        places = ((name, offset) for record in earlier for name, each in record.withheld.items() for offset in each)
+        blanks = (self._withheld[name][offset] for name, offset in places if offset in self._withheld[name])
+        held = warcs_of(earlier).union(Withdrawals(self._collection).files)
+        return sorted(line.url for line in views_lacking(self._collection, blanks, held) if not line.is_revisit)
 
     def _refuse_to_delete_an_only_copy(self, record: MergeRecord) -> None:
         checksums = recorded_checksums(self._collection.root)

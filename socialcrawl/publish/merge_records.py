@@ -41,6 +41,10 @@ def by_place(records: list[MergeRecord]) -> list[list[MergeRecord]]:
     return list(found.values())
 
 
+def warcs_of(records: list[MergeRecord]) -> set[str]:
+    return {name for record in records for name in (*record.copied, *record.indexed, *record.found)}
+
+
 def forget(collection: Collection, target: str) -> int:
     """Gives how many merges into it were on record."""
     name = without_login(target).rstrip("/") if is_server(target) else str(Path(target).resolve())

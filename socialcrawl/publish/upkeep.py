@@ -78,8 +78,13 @@ class Upkeep:
         return set(Losses(self._collection.root).warcs)
 
     @property
+    def has_leftovers(self) -> bool:
+        """Of 0.1.0."""
+        return bool(self._private or any(record.acl for record in self._records))
+
+    @property
     def is_due(self) -> bool:
-        return bool(self._private or self._new or self._stale or any(record.acl for record in self._records))
+        return bool(self._new or self._stale or self.has_leftovers)
 
     def do(self) -> None:
         target = MergeTarget.on_record(self._last, self._collection.name)
@@ -252,8 +257,7 @@ def due_and_unknown(collection: Collection, merged: MergeTarget | None = None) -
         *(flaw.text for flaw in flaws),
         *(f"Could not tell the target of merge {path.stem}." for path in unknown),
     ]
-    views = DeletedViews.read(collection)
-    deleted = views.digests - views.withdrawn
+    deleted = DeletedViews.read(collection).under_no_order
     if ordered := {name for name, lines in _withheld_from([], withheld, deleted).items() if lines}:
         problems += _passed_on(collection, records, ordered)
     upkeeps = []

@@ -50,11 +50,12 @@ class ViewWriter:
         keys = {url.lower() for url in wanted}
         self._absent = keys - {view.url.lower() for view in self._store.get_many(VIEWS, keys)}
 
-    def put(self, url: str, html: bytes, aliases: Iterable[str] = ()) -> None:
+    def put(self, url: str, html: bytes, aliases: Iterable[str] = (), even_if_same: bool = False) -> None:
         view, old = View(url), self.get(url)
         aliases = self.spellings([url, *aliases])
         before = old.original if old else None
-        if old and before and before.key == _digest(_dated(html, before.date)) and self._is_there(before):
+        is_same = before and before.key == _digest(_dated(html, before.date)) and self._is_there(before)
+        if old and is_same and not even_if_same:
             self.alias(old, aliases)
             return
         # Replay picks by the second, so a new version must not share one with the last.

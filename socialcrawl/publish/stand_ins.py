@@ -1,0 +1,57 @@
+"""A target that is behind may lack the view that has taken the place of a withheld one. It gets a copy of just that.
+
+The WARC that has the view would bring all of a harvest that nobody has merged.
+"""
+
+from collections.abc import Container, Iterable
+from contextlib import ExitStack, nullcontext
+
+from socialcrawl.catalog.feed import writing
+from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.opened import OpenCollection
+from socialcrawl.publish.deleted_views import DeletedViews, current_views, newest_views
+from socialcrawl.publish.merge_records import by_place, folder_with, merge_records, warc_folders, warcs_of
+from socialcrawl.schema.tables import FILES
+from socialcrawl.views.refresh import outside_a_harvest
+from socialcrawl.views.writer import ViewWriter
+from socialcrawl.warc import own_index
+from socialcrawl.warc.cdx import IndexLine, index_files
+from socialcrawl.warc.reader import UnreadableWarc, read_member
+
+
+def views_lacking(collection: Collection, blanks: Iterable[IndexLine], held: Container[str]) -> list[IndexLine]:
+    """Our newest view of each URL whose newest among the WARCs that are `held` is one of these blanks."""
+    blanked = newest_views(blanks)
+    shown = own_index.starting(index_files(collection.indexes), (f"{key} " for key in blanked))
+    later = [line for line in map(own_index.parse, shown) if line.time >= blanked[line.key].time]
+    there = newest_views(line for line in later if line.filename in held)
+    return [line for key, line in newest_views(later).items() if key not in there]
+
+
+def write_stand_ins(opened: OpenCollection, on_their_way: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Gives the new WARCs, and what could not be done. The caller holds the collection's files, and has sifted."""
+    collection, lacking = opened.collection, set[str]()
+    deleted = DeletedViews.read(collection).under_no_order
+    for records in by_place(merge_records(collection)[0]):
+        held = warcs_of(records)
+        blanks = (line for line in own_index.withheld(collection) if line.filename in held)
+        ordered = (line for line in blanks if line.digest not in deleted)
+        lacking.update(line.digest for line in views_lacking(collection, ordered, held.union(on_their_way)))
+    return _write_again(opened, lacking) if lacking else ([], [])
+
+
+def _write_again(opened: OpenCollection, digests: set[str]) -> tuple[list[str], list[str]]:
+    folders, problems = warc_folders(opened.collection), []
+    with outside_a_harvest(opened) as stamp, writing(opened), ExitStack() as stack:
+        writer = ViewWriter(opened, stamp, nullcontext, every_spelling=False)
+        stack.callback(writer.abandon)
+        for view in current_views(opened, digests):
+            assert view.original and view.original.record
+            place = view.original.record
+            try:
+                record = read_member(folder_with(folders, place.file), place, view.original.record_id)[1]
+                writer.put(view.url, record.partition(b"\r\n\r\n")[2].removesuffix(b"\r\n\r\n"), even_if_same=True)
+            except UnreadableWarc as error:
+                problems.append(f"A target lacks the newest view of {view.url} until the next `merge`: {error}")
+        writer.close()
+    return [file.name for file in opened.store.scan(FILES, "harvest", stamp)], problems
