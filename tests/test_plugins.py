@@ -13,7 +13,7 @@ from functools import partial
 import pytest
 from aiohttp import web
 from harness import get, hits, pywb, until
-from library import unpacked
+from library import indexed, unpacked
 from outside import diagnostic_log, examples, install_examples, install_plugin, site
 
 from socialcrawl.sandbox import Resource, Sandbox
@@ -490,6 +490,31 @@ def test_the_posts_of_a_platform_that_is_gone_can_be_withdrawn(user, anna, state
     assert user.texts() == (["second"] if what == "post" else [])
     withheld = (user.collection / "withheld/index.cdxj").read_text()
     assert first in withheld and "notes.example/api/timeline" in withheld
+
+
+@pytest.mark.slow
+def test_a_withdrawal_without_the_plugin_leaves_others_their_views(user, world, anna, target):
+    more = """
+    def read_note(self, note):
+        post = super().read_note(note)
+        post.reply_to = "PARENT" if post.text.startswith("SECRET") else ""
+        return post
+    def web_url(self, ref):
+        return f"{SITE}/find/{ref.value}" if ref.kind == "search" else ""
+    """
+    world.post(world.person("notes", "bo"), "SECRET note, which is written in the English language", ago=50)
+    parent = str(world.post(anna, "third note, which is also written in the English language", ago=70).serial)
+    about = install_notes(user, more.replace("PARENT", parent))
+    user.crawl("notes timeline anna\nnotes search Note")
+    user.run("merge", user.collection, target)
+    url = next(post["url"] for post in user.posts() if "SECRET" in post["text"])
+    before = {each for _, each in indexed(target) if not each.startswith(url)}
+    assert {f"https://notes.example/{parent}", "https://notes.example/find/Note"} <= before
+    shutil.rmtree(about)
+    user.run("withdraw", user.collection, url)
+    assert b"SECRET" not in unpacked(target) and before <= {each for _, each in indexed(target)}
+    said = user.run("erase", user.collection, url, "--reason", "case", "--yes", expect=3).out
+    assert "withdrawn, but not yet erased" in said and "install that plugin" in said
 
 
 @pytest.mark.slow

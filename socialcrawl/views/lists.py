@@ -85,6 +85,10 @@ class ListViews:
 
     def url_of(self, listing: Listing) -> str:
         addresses = self._site.addresses
+        if listing.example.platform not in self._site.opened.plugins.platforms:  # it keeps the URL that it has
+            url = self._db.value("SELECT url FROM listings WHERE id = ?", listing.id)
+            if view := url and self._site.writer.get(url):
+                return str(view.url)
         if listing.owner:
             return addresses.of_author(listing.example)
         if listing.name.startswith("tag "):

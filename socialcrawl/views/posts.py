@@ -48,8 +48,8 @@ class PostViews:
         self._conversations = Conversations(site.database)
 
     def write(self, ids: Sequence[int]) -> None:
-        site, platforms = self._site, self._site.opened.plugins.platforms
-        batch = [each for each in self._cards.stored(ids) if each.held.platform in platforms and post_url(each.held)]
+        site = self._site
+        batch = [each for each in self._cards.stored(ids) if post_url(each.held)]
         site.writer.expect(post_url(each.held) for each in batch)
         made = self._cards.made([each.id for each in batch], batch)
         keys = [card.key for card in made.values()]

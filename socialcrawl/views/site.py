@@ -48,7 +48,8 @@ class Site:
         return found
 
     def aliases(self, platform: str, url: str, seen: Iterable[str]) -> list[str]:
-        return [*self.opened.plugins.platforms[platform].other_urls(url), *filter(self.is_free, sorted(seen))]
+        plugin = self.opened.plugins.platforms.get(platform)
+        return [*(plugin.other_urls(url) if plugin else ()), *filter(self.is_free, sorted(seen))]
 
     def is_free(self, url: str) -> bool:
         return is_free(self.opened.store, url)

@@ -47,7 +47,7 @@ from socialcrawl.schema.tables import FILES, POSTS
 from socialcrawl.schema.target import CallTarget
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.store.lookup import latest_harvest
-from socialcrawl.util.errors import BusyError, SocialcrawlError
+from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.util.terminal import say
 from socialcrawl.warc.losses import Losses
@@ -194,6 +194,7 @@ def _withdraw_first(given: list[Withdrawal], common: Plan, opened: OpenCollectio
 
 
 def _erase_in(store: str | None, given: list[Withdrawal], common: Plan, collection: Collection) -> Iterator[Told]:
+    plan = None
     try:
         with sole_turn(collection, "erase"):
             _settle(collection, store)
@@ -201,18 +202,16 @@ def _erase_in(store: str | None, given: list[Withdrawal], common: Plan, collecti
                 enforce_here(opened, afresh=True)  # what it shares with other orders must stay withdrawn with those
                 plan = _make_plan(opened, given, common)
             yield from _carry_out(collection, store, plan)
-    except (BusyError, NotReady) as error:
+    except SocialcrawlError as error:
+        if plan:  # it has begun
+            raise
         yield Told(f"It is withdrawn, but not yet erased: {error}\nThen give this command again.", undone=True)
-
-
-class NotReady(SocialcrawlError):
-    """Nothing has been erased."""
 
 
 def _settle(collection: Collection, store: str | None) -> None:
     """Every WARC must be at hand, whole and closed, and the store must know all that they hold."""
     if away := {name: at for name, at in collection.warcs.away().items() if name not in Losses(collection.root).warcs}:
-        raise NotReady(bring_back(away))
+        raise SocialcrawlError(bring_back(away))
     with open_collection(collection.root, store) as opened:
         last = latest_harvest(opened.store)
         expected = {file.name: file.sha256 for file in opened.store.scan(FILES) if file.sha256}
@@ -222,9 +221,9 @@ def _settle(collection: Collection, store: str | None) -> None:
         path = collection.warcs.path(name)
         if not path.exists() or sha256_of(path) != checksum:
             state = "is not as it was written" if path.exists() else "is not there"
-            raise NotReady(f"{path} {state}. Bring it back, or run `socialcrawl rebuild --accept-loss`")
+            raise SocialcrawlError(f"{path} {state}. Bring it back, or run `socialcrawl rebuild --accept-loss`")
     if flaws := RecordCheck(collection.root).flaws():
-        raise NotReady(flaws[0].text)
+        raise SocialcrawlError(flaws[0].text)
     if (last and not last.finished) or any(collection.archive.glob("*.open")):
         rebuild_in_turn(collection, say, store_url=store)
 
@@ -232,7 +231,7 @@ def _settle(collection: Collection, store: str | None) -> None:
 def _make_plan(opened: OpenCollection, given: list[Withdrawal], common: Plan) -> Plan:
     collection, holdings = opened.collection, holdings_of(opened, given, for_good=True)
     if lacking := [line.url for line in holdings.shared if not has_copy(opened, line)]:
-        raise NotReady(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
+        raise SocialcrawlError(f"{lacking[0]} is stored as a revisit of it, and could not be made whole")
     plan = replace(plan_for(opened, holdings), id=common.id, reason=common.reason, began=time.time())
     plan.add(common)
     plan.hashtag_views, plan.named_accounts = own_views(opened, holdings.posts)
