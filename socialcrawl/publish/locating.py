@@ -20,7 +20,7 @@ from socialcrawl.publish.binding import EARLIER_ERASURE
 from socialcrawl.publish.enforcing import unfinished
 from socialcrawl.publish.holdings import Holdings, earlier_exports, holdings_of
 from socialcrawl.publish.members import Members
-from socialcrawl.publish.merge_records import by_place, forgotten_targets, merge_records
+from socialcrawl.publish.merge_records import by_place, forgotten_targets, merge_records, warcs_of
 from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.reposts import Doubts, unmatched
 from socialcrawl.publish.told import Told
@@ -188,6 +188,9 @@ def _post_line(opened: OpenCollection, held: HeldPost) -> str:
     post, versions = held.post, _counted(len(post_versions(opened.store, held)), "version")
     kind = f"Repost by @{post.author or post.author_id}" if post.repost_of else "Post"
     state = "found by search and exports" if opened.shows(held) else "not shown"
+    if held.deleted:
+        asked = "search and exports give it only when asked for deleted posts" if opened.shows(held) else state
+        state = f"found deleted {held.deleted}; {asked}"
     return f"{kind}: {post.url}, posted {post.created_at or 'at an unknown time'}, {versions}; {state}"
 
 
@@ -206,7 +209,7 @@ def _capture_lines(collection: Collection, captures: list[IndexLine]) -> Iterato
 
 def _target_lines(collection: Collection, captures: list[IndexLine]) -> Iterator[Told]:
     for records in by_place(merge_records(collection)[0]):
-        names = {name for record in records for name in (*record.copied, *record.indexed, *record.found)}
+        names = warcs_of(records)
         target, folder = records[-1].target, Path(records[-1].folder)
         if lines := [line for line in captures if line.filename in names]:
             try:

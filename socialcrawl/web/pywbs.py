@@ -21,7 +21,7 @@ _START = 30  # seconds
 
 
 def _is_left_out(warc: str) -> bool:
-    """The reading room shows the posts itself, and an earlier view would show one that has since been deleted."""
+    """The reading room shows the posts itself, and follows a deletion sooner than views do."""
     return is_private(warc) or series_of_file(warc) == "views"
 
 
