@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from desk import serving
 from harness import Archivist
 from hypothesis import settings
 from library import PHOTO, picture, unpacked
@@ -94,3 +95,17 @@ def target(tmp_path):
     for name in ("archive", "indexes"):
         (tmp_path / "target" / name).mkdir(parents=True)
     return tmp_path / "target"
+
+
+@pytest.fixture
+def folder(user):
+    user.collection = user.folder / "set/denmark"
+    user.collection.parent.mkdir()
+    return user.collection.parent
+
+
+@pytest.fixture
+def desk(user, folder):
+    with serving(user, folder) as running:
+        running.administrator()
+        yield running

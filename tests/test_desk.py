@@ -47,20 +47,6 @@ print(json.dumps({name: ways[0][0][0] for name, ways in get_resolver().reverse_d
 """
 
 
-@pytest.fixture
-def folder(user):
-    user.collection = user.folder / "set/denmark"
-    user.collection.parent.mkdir()
-    return user.collection.parent
-
-
-@pytest.fixture
-def desk(user, folder):
-    with serving(user, folder) as running:
-        running.administrator()
-        yield running
-
-
 def test_it_starts_without_pywb_and_says_how_to_get_that(user, folder):
     user.env |= {"HOME": str(user.folder), "PATH": str(user.folder)}
     run = user.start("serve", folder, "--port", free_port())

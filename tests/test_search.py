@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import sys
 import zipfile
 from datetime import datetime
 
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from test_export import contents
 
 from socialcrawl.export import Selection, posts
+from socialcrawl.export.formats import preview
 from socialcrawl.plugin import iso
 from socialcrawl.sandbox import DAY, Sandbox
 from socialcrawl.search.query import parse
@@ -278,3 +280,9 @@ def test_search_agrees_with_a_plain_scan(user, world, number):
         assert sorted(row["text"].split()[0] for row in posts(user.collection, selection)) == sorted(expected), (
             selection
         )
+
+
+def test_a_preview_of_parquet_says_that_pyarrow_is_missing(held, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match="needs pyarrow"):
+        preview(held.collection, "parquet", Selection(), None)

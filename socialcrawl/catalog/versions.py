@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from socialcrawl.catalog.sightings import edition
 from socialcrawl.plugin.model import Account, Media, Post
 from socialcrawl.schema.history import EARLIER_PROFILES, POST_VERSIONS, PROFILES, PostVersion, Profile
@@ -15,6 +17,11 @@ def post_versions(store: Store, held: HeldPost) -> list[PostVersion]:
     earlier = store.scan(POST_VERSIONS, "post", held.key) if held.earlier else ()
     own = PostVersion(held.key, held.version, held.post, held.record, captured_at(held), held.via, held.files)
     return sorted((*earlier, own), key=lambda version: (edition(version.post), version is own, version.seen))
+
+
+def as_of(held: HeldPost, version: PostVersion) -> HeldPost:
+    post = replace(version.post, url=held.post.url, relay=held.post.relay)
+    return replace(held, post=post, files=version.files, seen=version.seen)
 
 
 def captured_at(held: HeldPost) -> float:

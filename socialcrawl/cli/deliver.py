@@ -61,6 +61,8 @@ def export(
     written, left_out = (
         ", ".join(f"{n:,} {what}" for what, n in statement[part].items()) for part in ("written", "left_out")
     )
+    if uncounted := statement.get("left_out_uncounted"):
+        left_out = ", ".join(filter(None, (left_out, f"any that are {' or '.join(uncounted)}")))
     gaps = sum(sum(counts.values()) for counts in statement["known_gaps"].values())
     say(
         f"{'Selected' if dry_run else 'Exported'} {written or 'nothing'}. Left out: {left_out or 'nothing'}. Known gaps in its harvests: {gaps:,}."

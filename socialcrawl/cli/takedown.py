@@ -7,6 +7,7 @@ import click
 
 from socialcrawl.cli import options
 from socialcrawl.cli.telling import tell
+from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.terminal import show
 
@@ -38,7 +39,7 @@ def withdraw(
 
     members, naming = Members(root, store), Naming(what, encoding)
     if dry_run:
-        show("Nothing is changed. This would be withdrawn:")
+        show(f"Nothing is changed. This would be withdrawn{f' until {times.iso(until)}' if until else ''}:")
     sys.exit(tell(access.preview(members, naming) if dry_run else access.withdraw(members, naming, reason, until)))
 
 
@@ -46,14 +47,15 @@ def withdraw(
 @options.collections
 @_what
 @click.option("--reason", default="", help="Kept in records/.")
+@click.option("--dry-run", is_flag=True, help="Only list the orders that would end.")
 @_subjects
-def restore(root: Path, what: tuple[str, ...], reason: str, encoding: str, store: str | None) -> None:
+def restore(root: Path, what: tuple[str, ...], reason: str, dry_run: bool, encoding: str, store: str | None) -> None:
     """Undo a withdrawal."""
     from socialcrawl.publish.members import Members
     from socialcrawl.publish.naming import Naming
     from socialcrawl.publish.restore import restore
 
-    sys.exit(tell(restore(Members(root, store), Naming(what, encoding), reason)))
+    sys.exit(tell(restore(Members(root, store), Naming(what, encoding), reason, dry_run)))
 
 
 @click.command(short_help="Remove a post, account, page or host for good.")

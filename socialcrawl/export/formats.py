@@ -79,7 +79,7 @@ def export(
 
 def preview(collection: Path | str, format: str, selection: Selection, store: str | None) -> dict[str, Any]:
     """The statement of the posts that are selected. Nothing is written."""
-    exporter_for(format)
+    constructed(exporter_for(format), "exporter", Faults())
     with open_collection(collection, store) as opened:
         selector = ExportSource(opened, selection)
         deque(selector.posts(), 0)

@@ -1,23 +1,21 @@
 """Posts as Parquet, with lists as lists and times as times."""
 
+from importlib.util import find_spec
 from typing import IO
 
 from socialcrawl.export import rows
 from socialcrawl.export.selection import CatalogExporter, Selector
 from socialcrawl.schema.history import POST_COUNTS
 from socialcrawl.util.batches import batched
-from socialcrawl.util.errors import InputError
 
 _TIMES = ("created_at", "deleted", "captured_at", "edited_at", "collected_at", "imported_at")
 _ROWS = 20_000
 
 
 def write_parquet(selector: Selector, out: IO[bytes]) -> None:
-    try:
-        import pyarrow as pa
-        from pyarrow.parquet import ParquetWriter
-    except ImportError:
-        raise InputError("parquet needs pyarrow: install the extra `parquet`") from None
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
     types = dict.fromkeys(rows.LISTS, pa.list_(pa.string())) | dict.fromkeys(_TIMES, pa.timestamp("ms", "UTC"))
     types |= dict.fromkeys(("warc_offset", "versions", *POST_COUNTS), pa.int64())
     types |= {
@@ -42,3 +40,7 @@ class Parquet(CatalogExporter):
     name = "parquet"
     binary = True
     writer = write_parquet
+
+    def __init__(self) -> None:
+        if not find_spec("pyarrow"):
+            raise ValueError("parquet needs pyarrow: install the extra `parquet`")

@@ -225,13 +225,16 @@ class Selector:
             "until": self._until,
         }
         written = {name: count for name, count in self.counts.items() if name in _WRITTEN}
+        # A count of these would tell a reader whether they have the words that were asked for.
+        untold = ("out of scope", "withdrawn", "found deleted") if selection.for_reader else ()
         return {
             "statement": 1,
             "collection": opened.collection.name,
             "format": format,
             "filters": {name: value for name, value in filters.items() if value},
             "written": written,
-            "left_out": {name: count for name, count in self.counts.items() if name not in _WRITTEN},
+            "left_out": {name: count for name, count in self.counts.items() if name not in (*_WRITTEN, *untold)},
+            **({"left_out_uncounted": untold} if untold else {}),
             "known_gaps": self._gaps(),
             "note": _COMPLETE if format == "bag" and not selection.is_partial else _ACCESS,
         } | ({"behind": BEHIND} if self.is_behind else {})

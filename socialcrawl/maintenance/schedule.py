@@ -71,11 +71,13 @@ def _finish_withdrawals(collection: Collection) -> list[str]:
         return list(dict.fromkeys(line.text for line in (*erased, *told) if line.undone))
 
 
-def due_at(opened: OpenCollection, schedule: str) -> float:
-    """When the next crawl may start. One that was interrupted is due at once."""
+def due_at(opened: OpenCollection, schedule: str) -> float | None:
+    """When the next crawl may start. One that was interrupted is due at once, and the first is started by hand."""
     harvests = [harvest for harvest in opened.store.scan(HARVESTS) if harvest.kind in ("crawl", "stream")]
     last = max(harvests, key=lambda harvest: harvest.started, default=None)
-    if last and not last.finished and not opened.collection.running_stream():
+    if last is None:
+        return None
+    if not last.finished and not opened.collection.running_stream():
         return 0
     # A stream asks for no lists, so it does not stand in for a crawl.
     # After a run with the clock ahead, that one ends in the future, and later ones are dated after it.
@@ -88,10 +90,10 @@ def _environment_if_due(collection: Collection) -> dict[str, str] | None:
     with collection.store_if_any(None) as store:
         plugins = configured(collection, plugins_of(collection, store))
     settings = plugins.settings
-    if not (settings.schedule.every and has_harvested(collection)):  # the first harvest is started by hand
+    if not (settings.schedule.every and has_harvested(collection)):
         return None
     with open_collection(collection.root) as opened, collection.locked_unless_streaming("run-due"):
-        if time.time() < due_at(opened, settings.schedule.every):
+        if (due := due_at(opened, settings.schedule.every)) is None or time.time() < due:
             return None
         seeded = {seed.ref.platform for seed in opened.store.scan(SEEDS) if seed.active}
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}

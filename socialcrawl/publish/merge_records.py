@@ -45,9 +45,14 @@ def warcs_of(records: list[MergeRecord]) -> set[str]:
     return {name for record in records for name in (*record.copied, *record.indexed, *record.found)}
 
 
+def target_name(target: str) -> str:
+    """As it is on record."""
+    return without_login(target).rstrip("/") if is_server(target) else str(Path(target).resolve())
+
+
 def forget(collection: Collection, target: str) -> int:
     """Gives how many merges into it were on record."""
-    name = without_login(target).rstrip("/") if is_server(target) else str(Path(target).resolve())
+    name = target_name(target)
     records = [record for record in merge_records(collection)[0] if record.target == name]
     if not records:
         raise InputError(f"no merge into {name} is on record")

@@ -14,6 +14,7 @@ from socialcrawl.collection.subjects import PageKey, Subject, read_subject, subj
 from socialcrawl.collection.withdrawal import Withdrawal
 from socialcrawl.collection.withdrawals import FURTHER, Withdrawals
 from socialcrawl.publish.binding import EARLIER_ERASURE
+from socialcrawl.publish.locating import orders_on
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.reposts import Doubts
@@ -25,7 +26,7 @@ from socialcrawl.util import urls
 from socialcrawl.util.errors import InputError, SocialcrawlError
 
 
-def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
+def restore(members: Members, naming: Naming, reason: str, dry_run: bool = False) -> Iterator[Told]:
     """It can be given again, to finish one that was cut off."""
     lifted: dict[Subject, None] = {}
     if due := next(filter(orders.erasures_due, members.working), None):
@@ -38,8 +39,19 @@ def restore(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
         lifted.update(dict.fromkeys(_to_lift(collection, naming, in_doubt)))
     if not lifted:
         yield from members.each(lambda opened: namesakes(opened, naming, restoring=True))
-        raise SocialcrawlError(f"{', '.join(named.text for named in naming)} is not withdrawn from {members.root}")
+        texts = [named.text for named in naming]
+        over = list(members.each(lambda opened: (Told(line) for text in texts for line in orders_on(opened, text))))
+        if over:
+            lines = (
+                f"{', '.join(texts)} has no order of its own, and is restored only with:",
+                *(each.text for each in over),
+            )
+            raise SocialcrawlError("\n".join(lines))
+        raise SocialcrawlError(f"{', '.join(texts)} is not withdrawn from {members.root}")
     yield from members.each(partial(_tell_what_ends, lifted, members.is_set))
+    if dry_run:
+        yield from members.each(partial(_preview, list(lifted)))
+        return
     restores = ({"event": "restore", "subject": subject_name(each), "reason": reason} for each in lifted)
     yield from give(members, [*starmap(_sparing, in_doubt.items()), *restores])
     yield from members.each(partial(_report_restore, naming, list(lifted)))
@@ -111,15 +123,27 @@ def _is_same_page(one: str, other: str) -> bool:
     return urls.page_identity(one) == urls.page_identity(other)
 
 
+def _orders_over(opened: OpenCollection, subject: Subject) -> list[str]:
+    state = opened.withdrawals
+    over = [state.order_over(subject.url)] if isinstance(subject, PageKey) else []
+    posts = posts_of(opened, subject) if isinstance(subject, PostKey) else []
+    others = (*over, *(other for held in posts for other in subjects_of(held.platform, held.post)), subject)
+    standing = dict.fromkeys(other for other in others if other and other in state.standing)
+    return [state.standing[other].under or subject_name(other) for other in standing]
+
+
+def _preview(lifted: list[Subject], opened: OpenCollection) -> Iterator[Told]:
+    ended = set(map(subject_name, lifted))
+    for subject in lifted:
+        yield Told(f"Would restore {opened.withdrawals.standing.get(subject) or subject_name(subject)}.")
+        others = (name for name in _orders_over(opened, subject) if name not in ended)
+        yield from (Told(f"Also over it, and not ended: the order on {name}.") for name in others)
+
+
 def _report_restore(naming: Naming, lifted: list[Subject], opened: OpenCollection) -> Iterator[Told]:
     told = take_effect(opened)
-    state = opened.withdrawals
     for subject in lifted:
         yield Told(f"Restored {subject_name(subject)}.")
-        over = [state.order_over(subject.url)] if isinstance(subject, PageKey) else []
-        posts = posts_of(opened, subject) if isinstance(subject, PostKey) else []
-        others = (*over, *(other for held in posts for other in subjects_of(held.platform, held.post)), subject)
-        for other in dict.fromkeys(other for other in others if other and other in state.standing):
-            yield Told(f"It is still withdrawn with {state.standing[other].under or subject_name(other)}.")
+        yield from (Told(f"It is still withdrawn with {name}.") for name in _orders_over(opened, subject))
     yield from told
     yield from namesakes(opened, naming, restoring=True)

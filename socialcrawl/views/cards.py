@@ -44,6 +44,7 @@ class Card:
     url: str = ""
     author_url: str = ""
     name: str = ""
+    handle: str = ""  # or else the id. A stream may give none, and the profile then does
     avatar: str = ""
     time: str = ""
     remark: str = ""
@@ -141,10 +142,11 @@ class Cards:
     def card(self, held: HeldPost, filing: Filing, nested: bool = False) -> Card:
         post, author = held.post, self._addresses.account(held.author_key)
         card = Card("", post, markers_of(held), self._addresses.of_post(held), held=held)
-        card.author_url = self._addresses.of_author(held)
+        card.author_url, card.handle = self._addresses.of_author(held), post.author or post.author_id
         if author:  # as they were when the post was captured
             account = account_at(self._profiles(author.key), author, held.seen)
             card.name, card.avatar = account.name, self._avatar(account.avatar)
+            card.handle = account.handle if card.handle == post.author_id and account.handle else card.handle
         card.time, card.remark = readable(post.created_at), ", ".join(_remarks(held, post_url(held), nested))
         inside = post.repost_of or post.quote_of
         if inside and not nested:

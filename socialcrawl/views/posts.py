@@ -5,12 +5,11 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from markupsafe import Markup
-from msgspec.structs import replace
 
 from socialcrawl.catalog.addresses import THREAD, VERSION, below_post, page_url, post_url
 from socialcrawl.catalog.filing import Filer
 from socialcrawl.catalog.post_writer import read_filing
-from socialcrawl.catalog.versions import post_versions
+from socialcrawl.catalog.versions import as_of, post_versions
 from socialcrawl.plugin.model import Ref
 from socialcrawl.schema.keys import PostKey
 from socialcrawl.schema.tables import HeldPost, alias_group
@@ -154,8 +153,7 @@ class PostViews:
         return branches
 
     def _version(self, held: HeldPost, versions: list[Edition], cited: Edition) -> None:
-        post = replace(cited.version.post, url=held.post.url, relay=held.post.relay)
-        then = replace(held, post=post, files=cited.version.files, seen=cited.version.seen)
+        then = as_of(held, cited.version)
         card = self._cards.card(then, Filer(self._site.opened, [then]).file(then).filing)
         self._site.put(
             cited.url, "thread.html", title=f"{_title(held)}, version {cited.number}", held=held,

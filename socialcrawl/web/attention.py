@@ -3,25 +3,37 @@
 import math
 import shutil
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 
 from socialcrawl.collection import control
 from socialcrawl.frontier.money import dollars, micro
+from socialcrawl.publish.merge_records import merge_records, target_name
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.digest import Digest
-from socialcrawl.web.jobs import jobs_of
+from socialcrawl.web.jobs import Job, latest_of_each
 from socialcrawl.web.served import ServedCollection, served_set
 
-_UNWATCHED = ("schedule", "crawl", "stream", "patch", "import", "merge", "withdraw", "embargo", "erase")
+_UNFINISHED = {
+    "schedule": gettext_lazy("Its schedule could not be kept."),
+    "crawl": gettext_lazy("A harvest did not finish."),
+    "stream": gettext_lazy("A stream did not finish."),
+    "patch": gettext_lazy("A patch did not finish."),
+    "import": gettext_lazy("An import did not finish."),
+    "export": gettext_lazy("An export did not finish."),
+    "merge": gettext_lazy("A merge did not finish."),
+    "withdraw": gettext_lazy("A withdrawal did not finish."),
+    "embargo": gettext_lazy("Setting an embargo did not finish."),
+    "erase": gettext_lazy("An erasure did not finish."),
+    "restore": gettext_lazy("A restoration did not finish."),
+}
 _HARVESTS_AHEAD = 3  # that a disk should have room for
 
 
@@ -46,7 +58,7 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
         yield Alert("half erased", _("An erasure was cut off. It is taken up again by itself."), served.url("orders"))
     if running in control.FETCHING and control.is_paused(served.collection):
         yield Alert("", _("Its harvest is paused."), harvest)
-    yield from _failed_job(served)
+    yield from _failed_jobs(served)
     if not served.is_harvested:
         if served.has_seeds:
             yield Alert("", _("It has seeds, but has not been harvested yet."), harvest)
@@ -65,22 +77,33 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
         yield from disk_alerts(served.collection.archive, served.digest.last_bytes if served.digest else 0, harvest)
 
 
-def _failed_job(served: ServedCollection) -> Iterator[Alert]:
-    """The latest of those that nobody may have watched to the end."""
-    job = next((job for job in islice(jobs_of(served), 20) if job.kind in _UNWATCHED and not job.then), None)
-    harvests = served.digest.harvests if served.digest else []
-    if job and not (harvests and harvests[0].started > job.started + 60 and harvests[0].status != "unfinished"):
+def _is_made_up_for(job: Job, served: ServedCollection) -> bool:
+    """On the command line."""
+    if job.kind == "merge":
+        target = target_name(job.arguments[2])
+        done = (each for each in merge_records(served.collection)[0] if each.state == "done" and each.target == target)
+        return any(each.id > job.id for each in done)
+    harvests, kinds = (
+        served.digest.harvests if served.digest else [],
+        ("crawl", "stream") if job.kind == "schedule" else (job.kind,),
+    )
+    later = (each for each in harvests if each.started > job.started + 60 and each.status != "unfinished")
+    return any(each.kind in kinds for each in later)
+
+
+def _failed_jobs(served: ServedCollection) -> Iterator[Alert]:
+    """Nobody may have watched them to the end. Each stands until one of its kind has succeeded."""
+    for job in (job for job in latest_of_each(served) if job.kind in _UNFINISHED):
+        state = job.state
         has_not_run = (
             job.kind == "schedule"
-            and job.state == "attention"
+            and state == "attention"
             and (due := served.next_harvest) is not None
             and due < job.started
         )
-        if job.state in ("failed", "cut") or has_not_run:
-            text = (
-                _("Its schedule could not be kept.") if job.kind == "schedule" else _("Its latest job did not finish.")
-            )
-            yield Alert(f"job {job.kind}", text, reverse("job", args=[served.name, job.id]))
+        is_cut = state == "cut" and job.kind != "export"  # which loses nothing, and can be cancelled
+        if (state == "failed" or is_cut or has_not_run) and not _is_made_up_for(job, served):
+            yield Alert(f"job {job.kind}", str(_UNFINISHED[job.kind]), reverse("job", args=[served.name, job.id]))
 
 
 def _of_digest(served: ServedCollection, digest: Digest) -> Iterator[Alert]:
@@ -92,6 +115,9 @@ def _of_digest(served: ServedCollection, digest: Digest) -> Iterator[Alert]:
         yield Alert("order" if is_settled else "", text, served.url("orders"), digest.undone[0])
     if digest.is_unfinished and is_settled:
         yield Alert(f"interrupted {digest.harvests[0].id}", _("Its harvest was interrupted."), served.url("harvest"))
+    if (count := digest.new_seeds) and is_settled:
+        text = ngettext("%s seed has not been harvested yet.", "%s seeds have not been harvested yet.", count)
+        yield Alert("", text % f"{count:,}", served.url("harvest"))
     for cause, count in digest.open_gaps.items():
         new = digest.new_gaps.get(cause, 0)
         text = ngettext("%(cause)s: %(count)s gap", "%(cause)s: %(count)s gaps", count)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 
-from socialcrawl.web.digest import BEFORE, SINCE, Span
+from socialcrawl.web.digest import BEFORE, FOUND_DELETED, SINCE, Span
 from socialcrawl.web.missing import bounds, cause_title
 
 HOUR, DAY = 3600, 86400
@@ -86,5 +86,5 @@ def chart_of(
         title = cause_title(cause)
         for bar, count in zip(bars, accumulate(changes), strict=False):
             if count > 0:
-                bar.missing.append(title if cause in (BEFORE, SINCE) else f"{title} ({count:,})")
+                bar.missing.append(title if cause in (BEFORE, SINCE, FOUND_DELETED) else f"{title} ({count:,})")
     return Chart(unit, bars, max(bar.count for bar in bars))

@@ -21,6 +21,7 @@ from socialcrawl.store import SQLITE
 FORMAT = 1
 # The causes of spans that no gap has.
 BEFORE, SINCE, UNHARVESTED, REMOVED = "before the start", "not yet harvested", "unharvested", "seed removed"
+FOUND_DELETED = "found deleted"
 
 
 class Span(Struct, array_like=True, frozen=True):
@@ -85,6 +86,8 @@ class Digest(Struct):
     lost: dict[str, int] = {}  # gaps that lie in no time, by what they lack: posts, media, links or minor
     covered_from: float | None = None
     covered_until: float | None = None
+    deleted_posts: int = 0  # that the reading room leaves out
+    new_seeds: int = 0  # of its own list, which no harvest has taken up
     never_harvested: dict[str, int] = {}  # seeds, by platform
     is_imported: bool = False  # in part or whole
     is_unfinished: bool = False
@@ -128,7 +131,8 @@ def state_of(collection: Collection, withdrawals: Withdrawals) -> str:
     records, store = collection.records, collection.state / SQLITE
     journal = max(records.glob("journal/*.jsonl"), default=records / "journal")
     log = collection.harvests / journal.stem / "crawl.log"
-    files = stamps(*order_files(collection)[::2], journal, log, records / "harvests", records / "merges")
+    folders = records / "harvests", records / "merges"
+    files = stamps(*order_files(collection)[::2], journal, log, *folders, collection.own_seeds)
     return repr((files, store.exists() and store.stat().st_ino, len(withdrawals.standing)))
 
 

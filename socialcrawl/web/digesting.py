@@ -17,7 +17,7 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection, open_collection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.export import seed_table
-from socialcrawl.export.search import newest
+from socialcrawl.export.search import newest, posts_by_period
 from socialcrawl.export.selection import Selection, Selector
 from socialcrawl.frontier.money import dollars, spent_in_all
 from socialcrawl.publish.enforcing import unfinished
@@ -31,7 +31,7 @@ from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.util.files import replacing
 from socialcrawl.web.changes import journal_changes
 from socialcrawl.web.coverage import Coverage
-from socialcrawl.web.digest import FORMAT, Digest, HarvestRow, SeedQuality, Span, orders_mark, state_of
+from socialcrawl.web.digest import FORMAT, FOUND_DELETED, Digest, HarvestRow, SeedQuality, Span, orders_mark, state_of
 
 Tables = dict[str, Iterable[tuple[str, str, object]]]  # each row's group, its words, and itself
 _HARVESTS = 20
@@ -62,7 +62,14 @@ def _add_gaps(digest: Digest, gaps: list[NamedGap], seeds: list[SeedQuality], la
             spans[gap.cause, first, -(-times.seconds(gap.end) // _HOUR) * _HOUR if gap.end else None] += 1
         else:
             lost["minor" if gap.minor else lacks] += 1
-    digest.spans, digest.lost = [Span(*key, count) for key, count in spans.items()], lost
+    digest.spans += (Span(*key, count) for key, count in spans.items())
+    digest.lost = lost
+
+
+def _add_deleted(digest: Digest, by_hour: dict[int, int]) -> None:
+    digest.deleted_posts = sum(by_hour.values())
+    starts, ends = ([hour for hour in sorted(by_hour) if hour + step not in by_hour] for step in (-_HOUR, _HOUR))
+    digest.spans += (Span(FOUND_DELETED, start, end + _HOUR, 1) for start, end in zip(starts, ends, strict=True))
 
 
 def _add_harvests(digest: Digest, opened: OpenCollection, harvests: list[Harvest]) -> None:
@@ -90,6 +97,8 @@ def _fill(digest: Digest, opened: OpenCollection) -> Tables:
     if has_posts(opened):
         with reading(opened, wait=True) as database:
             digest.posts = newest(Selector(opened, Selection(deleted=opened.views_deleted)), database, 0)[0]
+            if not opened.views_deleted:
+                _add_deleted(digest, posts_by_period(Selector(opened, Selection(only_deleted=True)), database, _HOUR))
             digest.ties = database.rows(
                 "SELECT source, target, max(handle), sum(count) AS n FROM ties WHERE source != target"
                 " GROUP BY source, target HAVING n > 0 ORDER BY n DESC LIMIT ?",

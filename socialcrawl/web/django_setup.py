@@ -87,7 +87,7 @@ def set_up_django(served: ServedSet) -> None:
             "django.contrib.auth.middleware.AuthenticationMiddleware",
             "django.contrib.messages.middleware.MessageMiddleware",
             "socialcrawl.web.middleware.Desk",
-            "django.contrib.auth.middleware.LoginRequiredMiddleware",
+            "socialcrawl.web.middleware.LoginRequired",
             "django.middleware.csrf.CsrfViewMiddleware",
         ],
         TEMPLATES=[

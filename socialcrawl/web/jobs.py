@@ -36,6 +36,7 @@ _ID = re.compile(r"\d{17}-[0-9a-f]{8}")
 _TAIL = 40_000  # bytes of output that a page shows
 _DAY = 24 * 3600
 _KEPT_INPUT, _KEPT_EXPORT, _KEPT_JOB = _DAY, 7 * _DAY, 30 * _DAY
+_KEPT_BESIDE_A_HARVEST = 300  # seconds, for a reader's export
 _KEPT_JOBS = 200  # of a collection
 _ALONE = ("crawl", "stream", "import", "patch")  # kinds that need the collection to themselves
 _NEVER_HELD_UP = ("withdraw", "embargo")  # they bind whatever is held, now or later
@@ -49,7 +50,7 @@ class Job(Struct):
     then: list[str] = []  # if it is a preview: the arguments of the job that it is for
     result: str = ""  # the file that it writes
     orders: str = ""  # that its collection had when it began
-    harvest: str = ""  # the latest one then
+    harvest: str = ""  # how the latest one stood then
     basis: str = ""  # if it is a preview: a digest of all that it rests on
     again: str = ""  # the page of the form that it came from
     form: dict[str, str] = {}  # what was typed there, for as long as it is a preview
@@ -133,7 +134,7 @@ def new_job(served: ServedCollection | None, kind: str, arguments: Sequence[str]
     job = Job(str(_root_of(served)), kind, list(arguments), list(then), user=operator())
     job.started = time.time()
     job.id = f"{times.digits17(job.started)}-{uuid.uuid4().hex[:8]}"
-    job.orders, job.harvest = (served.orders, served.latest_harvest) if served else ("", "")
+    job.orders, job.harvest = (served.orders, repr(served.harvest_state)) if served else ("", "")
     job.basis = _basis(served, kind) if then and kind not in _NEVER_HELD_UP else ""
     (_root_of(served) / DESK).mkdir(mode=0o700, exist_ok=True)
     job.input.mkdir(parents=True)
@@ -218,9 +219,27 @@ def jobs_of(served: ServedCollection | None) -> Iterator[Job]:
     return filter(None, (find_job(served, folder.name) for folder in _folders(served)))
 
 
+def latest_of_each(served: ServedCollection) -> list[Job]:
+    """Of each kind, and for each target. Crawls, streams and scheduled runs are of one kind here."""
+
+    def find() -> list[Job]:
+        latest: dict[object, Job] = {}
+        for job in (job for job in jobs_of(served) if not (job.then or job.is_readers)):
+            kind = "crawl" if job.kind in ("stream", "schedule") else job.kind
+            latest.setdefault(tuple(job.arguments) if kind == "merge" else kind, job)
+        return list(latest.values())
+
+    return served.kept("latest jobs", sorted(jobs_folder(served.collection.root).glob("*/job.json")), find)
+
+
 def is_outdated(export: Job, served: ServedCollection) -> bool:
-    """An order has come since, or for a reader's export a harvest or an audit, which may have found posts deleted."""
-    return export.orders != served.orders or (export.is_readers and export.harvest != served.latest_harvest)
+    """An order has come since. A reader's is also if a harvest or an audit may have found posts deleted."""
+    if export.orders != served.orders:
+        return True
+    if not export.is_readers:
+        return False
+    is_old = not export.is_running and time.time() - export.output.stat().st_mtime > _KEPT_BESIDE_A_HARVEST
+    return export.harvest != repr(served.harvest_state) or (is_old and bool(served.running))
 
 
 def tidy(served: ServedCollection | None, erased_at: float) -> None:

@@ -1,8 +1,10 @@
 """What holds for every request: its origin, its size, its user on record, and the page for an error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
+from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -15,6 +17,7 @@ from socialcrawl.web import access, replay
 from socialcrawl.web.models import Role
 from socialcrawl.web.served import ServedCollection, Unavailable, served_set
 from socialcrawl.web.sizes import limit_of
+from socialcrawl.web.unsent import typed_in
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 _POLICY = (
@@ -23,8 +26,8 @@ _POLICY = (
 )
 
 
-def notice(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
-    return render(request, "notice.html", {"title": title, "text": text}, status=status)
+def notice(request: HttpRequest, status: int, title: str, text: str, typed: Sequence[object] = ()) -> HttpResponse:
+    return render(request, "notice.html", {"title": title, "text": text, "typed": typed}, status=status)
 
 
 def origins(get_response: Handler) -> Handler:
@@ -65,6 +68,14 @@ class Desk:
             _("Not available just now"),
             explained(request, error, request.META.get("socialcrawl.collection")),
         )
+
+
+class LoginRequired(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        if typed := typed_in(request):
+            text = _("Nothing was saved. Log in again in another tab, and copy what you need from here.")
+            return notice(request, 403, _("You are no longer logged in"), text, typed)
+        return super().handle_no_permission(request, view_func)
 
 
 def explained(request: HttpRequest, error: Exception, served: ServedCollection | None) -> str:

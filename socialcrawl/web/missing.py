@@ -9,7 +9,7 @@ from django.utils.translation import ngettext
 
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util import times
-from socialcrawl.web.digest import BEFORE, REMOVED, SINCE, UNHARVESTED, Digest, Span
+from socialcrawl.web.digest import BEFORE, FOUND_DELETED, REMOVED, SINCE, UNHARVESTED, Digest, Span
 from socialcrawl.web.served import ServedCollection
 
 
@@ -19,6 +19,7 @@ def cause_title(cause: str) -> str:
         SINCE: _("Not harvested yet"),
         UNHARVESTED: _("Seeds not harvested"),
         REMOVED: _("Seeds removed"),
+        FOUND_DELETED: _("Found deleted"),
     }
     return own.get(cause) or CAUSES[cause].title
 
@@ -43,7 +44,7 @@ def _day(moment: float) -> str:
 def _span_lines(spans: Iterable[Span], is_unfinished: bool) -> Iterator[str]:
     counts: Counter[str] = Counter()
     ranges: dict[str, tuple[float, float]] = {}
-    for span in spans:
+    for span in (span for span in spans if span.cause != FOUND_DELETED):
         counts[span.cause] += span.count
         (start, end), (first, last) = bounds(span), ranges.get(span.cause, (math.inf, -math.inf))
         ranges[span.cause] = min(start, first), max(end, last)
@@ -82,6 +83,13 @@ def _other_lines(digest: Digest) -> Iterator[str]:
             seeds,
         )
         yield text % {"count": f"{seeds:,}", "platform": platform}
+    if deleted := digest.deleted_posts:
+        text = ngettext(
+            "%s post was found deleted, and is not counted.",
+            "%s posts were found deleted, and are not counted.",
+            deleted,
+        )
+        yield text % f"{deleted:,}"
     if count := digest.lost.get("posts"):
         text = ngettext(
             "%s gap in seeds or threads may cost posts of any time.",

@@ -194,7 +194,7 @@ class ServedCollection:
         if not ((every := self.plugins.settings.schedule.every) and self.is_harvested):
             return None
 
-        def work_out() -> float:
+        def work_out() -> float | None:
             with self.opened() as opened:
                 return due_at(opened, every)
 

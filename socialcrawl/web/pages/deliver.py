@@ -1,5 +1,6 @@
 """Import, export and merge."""
 
+import hashlib
 import shutil
 from typing import Any
 
@@ -12,7 +13,6 @@ from socialcrawl.config import registry
 from socialcrawl.export.formats import exporter_for
 from socialcrawl.publish.merge_records import merge_records
 from socialcrawl.util import times
-from socialcrawl.util.errors import InputError
 from socialcrawl.util.logins import is_server, without_login
 from socialcrawl.web import access, sizes
 from socialcrawl.web.config import Target
@@ -42,14 +42,20 @@ class ImportForm(Form):
     note = note_field()
 
 
+def _upload_path(file: Any) -> str:
+    """An import's gaps go by their file's path, so another file of the same name must have another."""
+    digest = hashlib.file_digest(file.file, "sha256").hexdigest()
+    file.seek(0)
+    return f"{digest[:12]}/{safe_name(file.name)}"
+
+
 @access.needs(Role.CURATOR)
 def import_files(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     form = ImportForm(*posted(request), initial=jobs.typed_before(request, served))
     if form.is_valid():
         with errors_in(form):
             given = form.cleaned_data
-            if len(files := {safe_name(file.name): file for file in given["uploads"]}) < len(given["uploads"]):
-                raise InputError(str(_("Two of the files have the same name.")))
+            files = {_upload_path(file): file for file in given["uploads"]}
             arguments = ["import", *(UPLOADS + name for name in files), f"--output={served.collection.root}"]
             arguments += [
                 f"--note={given['note']}",
@@ -58,6 +64,7 @@ def import_files(request: HttpRequest, served: ServedCollection) -> HttpResponse
             arguments += ["--public"] if given["public"] else []
             job = jobs.prepare(request, served, "import", [*arguments, "--dry-run"], arguments)
             for name, file in files.items():
+                (job.input / name).parent.mkdir(exist_ok=True)
                 with (job.input / name).open("wb") as out:
                     shutil.copyfileobj(file, out)
             return jobs.launch(job, served)

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from socialcrawl.web.middleware import notice
+from socialcrawl.web.unsent import typed_in
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -27,7 +28,7 @@ def bad_token(request: HttpRequest, reason: str = "") -> HttpResponse:
     text = _(
         "The form was too old, or came from another site. Nothing was changed. Go back, reload it, and send it again."
     )
-    return notice(request, 403, _("The form was not accepted"), text)
+    return notice(request, 403, _("The form was not accepted"), text, typed_in(request))
 
 
 def failure(request: HttpRequest) -> HttpResponse:

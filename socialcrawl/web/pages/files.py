@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from django.utils.encoding import iri_to_uri
 
 from socialcrawl.catalog.filing import Filer, media_urls
+from socialcrawl.catalog.versions import as_of, post_versions
 from socialcrawl.warc.reader import read_payload
 from socialcrawl.web import access, pywbs
 from socialcrawl.web.models import Role
@@ -35,7 +36,9 @@ def medium(request: HttpRequest, served: ServedCollection) -> HttpResponseBase:
     url = request.GET.get("url", "")
     with served.opened() as opened:
         held = shown_post(opened, request.GET.get("post", ""))
-        fate = Filer(opened, [held]).file(held).filing.fates.get(url) if url in media_urls(held) else None
+        versions = (held, *(as_of(held, each) for each in post_versions(opened.store, held)))
+        then = next((each for each in versions if url in media_urls(each)), None)
+        fate = Filer(opened, [then]).file(then).filing.fates.get(url) if then else None
         if not (fate and fate.record and not fate.missing):
             raise Http404
         exchange = read_payload(served.collection.warcs, opened.store, fate.record)

@@ -1,7 +1,7 @@
 """What every page has: the navigation, and a way to show a form and a long table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -55,6 +55,16 @@ class Form(forms.Form):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.label_suffix = ""
+
+    def add_kept_fields(self, fields: Mapping[str, forms.Field]) -> None:
+        """The page carries their first values, so that another's change since it was loaded is not saved over."""
+        for field in fields.values():
+            field.show_hidden_initial = True
+        self.fields |= fields
+
+    @property
+    def changed_values(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in self.changed_data}
 
 
 def lines_field(

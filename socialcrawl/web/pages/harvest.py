@@ -56,7 +56,7 @@ def _act(request: HttpRequest, served: ServedCollection, form: StartForm) -> Htt
 
 @access.needs(Role.CURATOR)
 def harvest(request: HttpRequest, served: ServedCollection) -> HttpResponse:
-    form = StartForm(*posted(request))
+    form = StartForm(*posted(request), initial=jobs.typed_before(request, served))
     if form.is_valid():
         with errors_in(form):
             return _act(request, served, form)

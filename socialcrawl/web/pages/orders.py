@@ -59,7 +59,7 @@ def _preview(request: HttpRequest, served: ServedCollection | None, given: dict[
     subjects = [str(root), f"{HERE}{INPUT}/{_SUBJECTS}"]
     order = ["withdraw" if kind == "embargo" else kind, *subjects, f"--reason={given['reason']}"]
     order += [f"--until={given['until']}"] if kind == "embargo" else []
-    preview = ["locate", *subjects] if kind in ("restore", "locate") else [*order, "--dry-run"]
+    preview = ["locate", *subjects] if kind == "locate" else [*order, "--dry-run"]
     then = [] if kind == "locate" else [*order, "--yes", "--no-preview"] if kind == "erase" else order
     job = jobs.prepare(request, served, kind, preview, then)
     (job.input / _SUBJECTS).write_text(given["what"], "utf-8")

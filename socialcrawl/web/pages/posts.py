@@ -6,7 +6,7 @@ from typing import Any
 from django.http import Http404, HttpRequest, HttpResponse
 
 from socialcrawl.catalog.database import Database
-from socialcrawl.catalog.versions import post_versions, wording
+from socialcrawl.catalog.versions import as_of, post_versions, wording
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.export.selection import posts_by_number
 from socialcrawl.reports.history import Observation, post_history
@@ -98,7 +98,7 @@ def post(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             ],
             is_warned=any(each.version.post.warning for each in versions),
             cited=cited,
-            cited_wording="" if cited is own else wording(cited.version.post),
+            cited_card=None if cited is own else cards_of(served, opened, database, [as_of(held, cited.version)])[0],
             address=served_set().config.url + served.url("post", id=held.key, version=cited.name),
             missing=[(served, missing_from(served))],
             **_conversation(served, opened, database, held, max(page, 1)),

@@ -86,7 +86,7 @@ def _shown(request: HttpRequest, found: Found, selection: Selection, query: Any)
             else [str(_("It has not been harvested yet."))]
         )
         if deleted := found.deleted.get(served) if roles[served] >= Role.CURATOR else 0:
-            lines.append(_("%s more were found deleted, and are not counted.") % f"{deleted:,}")
+            lines.append(_("Deleted posts that would match: %s.") % f"{deleted:,}")
         missing.append((served, lines))
     failed = [(served, explained(request, error, served)) for served, error in found.failed.items()]
     return {

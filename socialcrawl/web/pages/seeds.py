@@ -142,20 +142,23 @@ def add(request: HttpRequest, served: ServedCollection) -> HttpResponse:
 def edit(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     listed, reader = served.own_seeds, SeedReader(served.plugins)
     wanted = request.GET.get("text"), request.GET.get("platform", "")
-    if not (line := next((line for line in listed.lines if (line.text, line.platform) == wanted), None)):
+    line = next((line for line in listed.lines if (line.text, line.platform) == wanted), None)
+    if not (line or request.POST):
         raise Http404
     columns = {f"column-{number}": name for number, name in enumerate(served.plugins.settings.seeds.kept_columns)}
-    values = {name.lower(): value for name, value in line.metadata.items()}
-    form = Form(
-        *posted(request), initial={"text": line.text} | {key: values.get(name.lower()) for key, name in columns.items()}
-    )
+    values = {name.lower(): value for name, value in line.metadata.items()} if line else {}
+    before: dict[str, Any] = {"text": wanted[0]} | {key: values.get(name.lower()) for key, name in columns.items()}
+    form = Form(*posted(request), initial=before)
     form.fields["text"] = text_field(_("Seed"), required=True, most=8192)
-    form.fields |= {key: text_field(name, most=10_000) for key, name in columns.items()} | {"note": note_field()}
+    form.add_kept_fields({key: text_field(name, most=10_000) for key, name in columns.items()})
+    form.fields["note"] = note_field()
     if form.is_valid():
         with errors_in(form):
-            given = form.cleaned_data
+            if not line:
+                raise InputError(str(_("This seed is no longer in the list: it has been edited or removed meanwhile.")))
+            given = before | form.changed_values
             new = Line(given["text"], line.platform, {name: given[key] for key, name in columns.items() if given[key]})
-            name = str(ref_of(reader, line) or line.text)
-            seed_editing.replace_seed(served.collection, name, new, given["note"], partial(messages.success, request))
+            name, say = str(ref_of(reader, line) or line.text), partial(messages.success, request)
+            seed_editing.replace_seed(served.collection, name, new, form.cleaned_data["note"], say)
             return redirect(served.url("seeds"))
     return show(request, "edit_seed.html", form=form)

@@ -86,15 +86,11 @@ def _as_text(key: str, value: Any) -> Any:
 
 
 class SettingsForm(Form):
-    """Only what the user has changed is saved, so that another's change since the page was loaded stays."""
-
     def __init__(self, data: Any, values: Mapping[str, Any]) -> None:
         super().__init__(data, initial={key: _as_text(key, value) for key, value in values.items()})
         self._sections = _sections()
         for _heading, fields in self._sections:
-            for field in fields.values():
-                field.show_hidden_initial = True
-            self.fields |= fields
+            self.add_kept_fields(fields)
         self.fields["note"] = note_field()
 
     @property

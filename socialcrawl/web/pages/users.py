@@ -21,7 +21,8 @@ _CHANGES = 30  # that are shown
 
 
 def _role_field(label: Any, role: int) -> forms.TypedChoiceField:
-    return forms.TypedChoiceField(label=label, choices=[(0, _("No role")), *Role.choices], coerce=int, initial=role)
+    choices = [(0, _("No role")), *Role.choices]
+    return forms.TypedChoiceField(label=label, choices=choices, coerce=int, initial=role, required=False)
 
 
 class NewUserForm(Form):
@@ -35,11 +36,12 @@ class NewUserForm(Form):
         return str(name)
 
 
-class UserForm(Form):
-    is_active = flag_field(_("May log in"))
-    is_superuser = flag_field(
-        _("Administrator of the whole set"), _("Has every role, manages users, and gives orders for the set.")
-    )
+def _standing_fields() -> dict[str, forms.Field]:
+    powers = _("Has every role, manages users, and gives orders for the set.")
+    return {
+        "is_active": flag_field(_("May log in")),
+        "is_superuser": flag_field(_("Administrator of the whole set"), powers),
+    }
 
 
 @access.for_set_administrators
@@ -63,20 +65,21 @@ def edit(request: HttpRequest, id: int) -> HttpResponse:
     user, collections = get_object_or_404(User, pk=id), served_set().collections
     is_link = "link" in request.POST
     before = {"is_active": user.is_active, "is_superuser": user.is_superuser}
-    form = UserForm(None if is_link else posted(request)[0], initial=before)
+    form = Form(None if is_link else posted(request)[0], initial=before)
     granted = {(each.collection, each.identity): each.role for each in Grant.objects.filter(user=user)}
     fields = {f"role-{served.route}": served for served in collections.values()}
-    for name, served in fields.items():
-        form.fields[name] = _role_field(served.title, granted.get((served.name, served.identity), 0))
+    roles = {name: _role_field(each.title, granted.get((each.name, each.identity), 0)) for name, each in fields.items()}
+    form.add_kept_fields(_standing_fields() | roles)
     if form.is_valid() and user == request.user and not all(form.cleaned_data[name] for name in before):
         form.add_error(None, _("You cannot lock yourself out. Another administrator can."))
     if not form.is_valid():
         return show(request, "user.html", form=form, person=user, link=password_link(user) if is_link else "")
-    if (now := {name: form.cleaned_data[name] for name in before}) != before:
+    changes = form.changed_values
+    if (now := {name: changes.get(name, before[name]) for name in before}) != before:
         access.user_log().append("standing", {"user": user.username, **now})
         User.objects.filter(pk=id).update(**now)
-    for name, served in fields.items():
-        access.grant(user, served, form.cleaned_data[name])
+    for name in fields.keys() & changes.keys():
+        access.grant(user, fields[name], changes[name] or 0)
     messages.success(request, _("Saved."))
     return redirect("users")
 
@@ -88,11 +91,10 @@ def people(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     users = {
         f"user-{user.pk}": user for user in User.objects.filter(is_active=True, is_superuser=False).order_by("username")
     }
-    for name, user in users.items():
-        form.fields[name] = _role_field(user.username, granted.get(user.pk, 0))
+    form.add_kept_fields({name: _role_field(user.username, granted.get(user.pk, 0)) for name, user in users.items()})
     if not form.is_valid():
         return show(request, "people.html", form=form)
-    for name, user in users.items():
-        access.grant(user, served, form.cleaned_data[name])
+    for name, role in form.changed_values.items():
+        access.grant(users[name], served, role or 0)
     messages.success(request, _("Saved."))
     return redirect("overview" if granted.get(request.user.pk) else served.url("people"))

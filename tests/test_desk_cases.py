@@ -1,0 +1,160 @@
+"""The web application where forms are old, jobs fail, and posts are deleted or have yet to be harvested."""
+
+import time
+
+import pytest
+from desk import serving
+from donations import lines, status
+from harness import until
+from library import PHOTO, picture
+from socialcrawl_extractors.x.sandbox import post_url
+from test_desk import DAY, marks_by_age, order
+
+pytestmark = pytest.mark.slow
+
+
+def upload(person, name, data):
+    return person.job(person.job("/c/denmark/import", "Upload and preview", files={"uploads": (name, data)}), "Import")
+
+
+def add(person, text, count=1, **options):
+    person.submit(person.submit("/c/denmark/seeds/add", "Show how", text=text, **options), f"Add {count}")
+
+
+def test_an_old_form_gives_back_no_access(desk):
+    desk.new_collection("denmark")
+    rita, tom, admin = desk.person("rita", denmark=2), desk.person("tom"), desk.admin
+    people, user_page = admin.get("/c/denmark/people"), admin.get(rita.page)
+    admin.submit(rita.page, "Save", role_dash_denmark=0)
+    desk.person("new")
+    admin.submit(people, "Save", **{f"user_dash_{tom.page.rpartition('/')[2]}": 1})
+    assert (rita.get("/c/denmark/").status, tom.get("/c/denmark/").status) == (404, 200)
+    admin.submit(rita.page, "Save", is_active="")
+    admin.submit(user_page, "Save", role_dash_denmark=1)
+    assert "/login" in rita.get("/c/denmark/").url
+
+
+def test_an_old_form_of_a_seed_keeps_what_was_added_and_what_was_typed(desk):
+    desk.new_collection("denmark")
+    add(admin := desk.admin, "Handle,Name\n@anna,Anna", metadata="Name", platform="x")
+    form = admin.get(admin.get("/c/denmark/seeds").link("Edit"))
+    add(admin, "Handle,Region\n@anna,North", metadata="Region", platform="x")
+    listed = admin.submit(form, "Save", column_dash_0="Anna Berg")
+    assert "Anna Berg" in listed.text and "North" in listed.text
+    admin.submit(listed, "Remove", seed="x timeline anna")
+    refused = admin.submit(form, "Save", column_dash_0="Anna Typed")
+    assert "no longer in the list" in refused.text and 'value="Anna Typed"' in refused.response.text
+
+
+def test_what_was_typed_is_shown_when_the_login_has_ended(desk):
+    desk.new_collection("denmark", "about.curator=Unchanged")
+    form = desk.admin.get("/c/denmark/settings")
+    desk.admin.post("/logout")
+    desk.admin.session.headers["Origin"] = desk.url
+    page = desk.admin.submit(form, "Save", about__description="A <long> text")
+    assert page.status == 403 and "Nothing was saved" in page.text
+    assert "A <long> text" in page.text and "Unchanged" not in page.text
+
+
+def test_an_import_is_not_the_first_harvest(user, world, desk, sandbox):
+    world.post(world.person("x", "zelda"), "paid", 900)
+    desk.new_collection("denmark", "schedule.every=1d", "budget.total_usd=5")
+    add(desk.admin, "@zelda")
+    upload(desk.admin, "old.jsonl", lines(status(1, "one")))
+    assert "1 seed has not been harvested yet" in desk.admin.settled("/").text
+    user.run("run-due", desk.root, *user.offline)
+    assert user.texts() == ["one"] and "Scheduled run" not in desk.admin.get("/c/denmark/jobs").text
+
+
+def test_another_upload_of_the_same_name_leaves_a_gap_open(desk):
+    desk.new_collection("denmark")
+    for data in [lines(status(1, "one")) + b'{"cut\n'] * 2 + [lines(status(2, "two"))]:
+        upload(desk.admin, "tweets.jsonl", data)
+        assert "1 open" in desk.admin.settled("/c/denmark/gaps").text
+
+
+def test_deleted_posts_are_marked_for_a_reader_whose_words_tell_nothing_of_them(user, world, desk):
+    anna = world.person("x", "anna")
+    posts = {days: world.post(anna, f"word{days}", days * DAY) for days in (20, 9, 5)}
+    user.crawl("@anna", about__readers_export="true")
+    posts[9].deleted = True
+    user.run("audit", user.collection, "--all", *user.offline, expect=None)
+    reader = desk.person("rita", denmark=1)
+    desk.admin.settled("/")
+    marks = marks_by_age(reader)
+    assert [age for age, mark in enumerate(marks) if age and mark] == [9] and "Found deleted" in marks[9]
+    assert "1 post was found deleted, and is not counted" in reader.get("/search").text
+    said = [reader.job("/c/denmark/export-result", "Export", format="csv", q=word).text for word in ("word9", "none")]
+    assert len({each.partition("Left out")[2].partition(".")[0] for each in said}) == 1
+
+
+def test_a_readers_export_ends_with_the_stream_that_may_have_heard_of_deletions(user, world, sandbox, desk):
+    anna = world.person("bluesky", "anna.bsky.social")
+    desk.new_collection("denmark", "about.readers_export=true")
+    add(admin := desk.admin, "@anna.bsky.social")
+    reader = desk.person("rita", denmark=1)
+    preview = admin.job("/c/denmark/harvest", "price of a stream", length="47m")
+    assert "47m" in preview.text and 'value="47m"' in admin.get(preview.link("Back to the form")).response.text
+    admin.submit(preview, "Start the stream")
+    until(lambda: sandbox.wire.listeners)
+    sandbox.wire.publish("create", world.post(anna, "live", 0))
+    until(lambda: time.sleep(1) or reader.finds(), 60)
+    assert "@anna.bsky.social" in reader.get("/search").root.find(".//article").text_content()
+    link = reader.job("/c/denmark/export-result", "Export", format="csv").link("Download denmark")
+    assert "live" in reader.get(link).text
+    admin.submit("/c/denmark/harvest", "Stop")
+    admin.settled("/c/denmark/harvest")
+    assert reader.get(link).status == 404
+
+
+def test_a_failed_job_stays_on_the_front_page_until_its_like_has_succeeded(user, world, folder, target):
+    post = world.post(world.person("x", "anna"), "words", 900)
+    user.crawl("@anna")
+    with serving(user, folder, f'[targets.pywb]\ntarget = "{target}"\n') as running:
+        admin = running.administrator()
+        preview = admin.job("/c/denmark/merge", "Preview", target="pywb")
+        target.rename(away := target.with_name("away"))
+        assert "Failed" in admin.job(preview, "Merge").text
+        order(admin, post_url(post), "withdraw", "Withdraw")
+        assert "A merge did not finish" in admin.settled("/").text
+        away.rename(target)
+        user.run("merge", user.collection, target)
+        assert "did not finish" not in admin.settled("/").text
+
+
+def test_a_seed_that_was_added_since_the_harvest_is_missing(user, world, desk):
+    world.post(world.person("x", "anna"), "words", 20 * DAY)
+    user.crawl("@anna")
+    add(desk.admin, "@bo\n@anna", 2)
+    assert "1 seed has not been harvested yet" in desk.admin.settled("/").text
+    assert all(marks_by_age(desk.admin)) and "1 seed on x has never been harvested" in desk.admin.get("/search").text
+
+
+def test_the_previews_of_an_embargo_and_a_restore_say_what_will_happen(user, world, desk):
+    post = world.post(world.person("x", "anna"), "words", 900)
+    user.crawl("@anna")
+    admin, path = desk.admin, "/c/denmark/orders"
+    preview = admin.job(path, "Preview", what="@anna", kind="embargo", until="2999-03-04", reason="case 2")
+    assert "until 2999-03-04" in preview.text
+    admin.job(preview, "Put it under embargo")
+    order(admin, "@anna", "withdraw", "Withdraw")
+    refused = admin.job(path, "Preview", what=post_url(post), kind="restore")
+    assert "Failed" in refused.text and "is not withdrawn" not in refused.text and "case 1" in refused.text
+    assert "This ends each order" in admin.job(path, "Preview", what="@anna", kind="restore").text
+    assert user.texts() == []
+
+
+def test_a_citation_shows_the_picture_of_its_version(user, world, desk):
+    anna, other = world.person("mastodon", "anna@social.example"), "https://cdn.example/other.png"
+    post = world.post(anna, "words", 900, images=[PHOTO])
+    picture(world, PHOTO, "FIRST")
+    picture(world, other, "SECOND")
+    user.crawl("@anna@social.example")
+    desk.admin.settled("/")
+    cited = desk.admin.get(desk.admin.get("/search").link("Conversation")).root.get_element_by_id("citation").text
+    world.edit(post, "words")
+    post.images = [other]
+    user.crawl(None)
+    desk.admin.settled("/")
+    sources = desk.admin.get(cited.split()[-1]).root.xpath("//article//img/@src")
+    assert [b"FIRST" in desk.admin.get(each).response.content for each in sources] == [True, False]
