@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -127,14 +128,16 @@ def reading(visitor, draw, words, _places):
 
 def curating(visitor, draw, _words, places):
     """Every other page, and the forms of daily work."""
-    seed = f"https://kommune{draw.randrange(1, 100)}.example/"
-    forms = {
-        "add-seeds": {"text": "\n".join(f"@new{number}" for number in range(100))},
-        "export": {"format": "csv", "hashtag": "t1500"},
-        "harvest": {"action": "crawl"},
-        "edit-seed": {"text": seed},
-    }
-    places = places | {"edit-seed": f"/c/nation/seeds/edit?text={seed}"}
+    forms = {"export": {"format": "csv", "hashtag": "t1500"}, "harvest": {"action": "crawl"}}
+    seed = f"https://kommune1.example/{draw.random()}"
+    reading = re.search(r'"reading" value="([^"]+)', visitor.post("add-seeds", "/c/nation/seeds/add", text=seed).text)
+    yield
+    visitor.post("add-seeds", "/c/nation/seeds/add", reading=reading[1])
+    yield
+    visitor.post("edit-seed", f"/c/nation/seeds/edit?text={seed}", text=f"{seed}/more")
+    yield
+    visitor.post("seeds", "/c/nation/seeds", seed=f"web page {seed}/more")
+    yield
     for name in draw.sample(list(places), len(places)):
         if name in forms:
             visitor.post(name, places[name], **forms[name])
@@ -153,7 +156,6 @@ def curators_pages(admin, folder):
     for each in (job, order):
         settle(admin, each)
     return places | {
-        "add-seeds": "/c/nation/seeds/add",
         "job": job,
         "job-file": f"{job}/output.txt",
         "set-job": order,
@@ -202,16 +204,24 @@ def load(admin, places, pause, seconds, beside=""):
 
 @contextmanager
 def harvesting(folder):
-    """All the seeds again, for as long as this lasts. The next run resumes it."""
-    with Sandbox() as sandbox:
-        sandbox.intercept = Nation(0).answer
-        offline = (word for rule in sandbox.connect_to for word in ("--connect-to", rule))
-        with start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment) as crawl:
-            try:
-                yield
-                assert crawl.poll() is None, "the harvest ended too soon"
-            finally:
-                crawl.terminate()
+    """All the seeds, again and again, for as long as this lasts."""
+    with Sandbox() as sandbox, ThreadPoolExecutor(1) as beside:
+        sandbox.intercept, is_over = Nation(0).answer, threading.Event()
+        offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
+
+        def harvest():
+            while not is_over.is_set():
+                assert start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment).wait() in (
+                    0,
+                    3,
+                )
+
+        running = beside.submit(harvest)
+        try:
+            yield
+        finally:
+            is_over.set()
+        running.result()
 
 
 def measure(folder):

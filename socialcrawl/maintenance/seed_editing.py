@@ -1,7 +1,7 @@
 """Changes the seed list that a collection keeps in its own folder."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from socialcrawl.seeds.own_list import NAME, Line, OwnList, is_own_list
 from socialcrawl.seeds.seedlist import SeedList
 from socialcrawl.util.errors import InputError
 
+Refs = Mapping[tuple[str, str], Ref | None]  # how lines were read, by their keys
+_NONE: Refs = {}
 MOST_SEEDS = 100_000
 _MOST_LINES, _MOST_REMARKS, _MOST_PREFIXES = 1_000_000, 20_000, 5000
 NAMED = 200  # in the record of one change. The next harvest's journal has all
@@ -50,6 +52,11 @@ def ref_of(reader: SeedReader, line: Line) -> Ref | None:
         return reader.read(line.text, reader.platforms.get(line.platform))[0]
     except ValueError:
         return None
+
+
+def refs_of(plugins: Plugins, lines: Iterable[Line], known: Refs = _NONE) -> Refs:
+    reader = SeedReader(plugins)
+    return {line.key: known.get(line.key) or ref_of(reader, line) for line in lines}
 
 
 def read_files(
@@ -104,11 +111,11 @@ def read_content(collection: Collection, name: str, content: bytes, options: Map
 class _Edit:
     """One change to the list, and to the settings that go with it."""
 
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Collection, known: Refs) -> None:
         self.plugins: Plugins = current_plugins(collection)
         self.list = OwnList.read(collection.own_seeds)
-        reader = SeedReader(self.plugins)
-        self.lines: dict[Ref | str, Line] = {ref_of(reader, line) or line.text: line for line in self.list.lines}
+        refs = refs_of(self.plugins, self.list.lines, known)
+        self.lines: dict[Ref | str, Line] = {refs[line.key] or line.text: line for line in self.list.lines}
         self.before = {str(key): line for key, line in self.lines.items()}
         self.files = [file for file in self.plugins.settings.seeds.files if not is_own_list(file)]
         self.settings: dict[str, Any] = {}
@@ -156,9 +163,10 @@ def _joined(old: Sequence[str], new: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def _editing(collection: Collection, note: str, say: Callable[[str], None]) -> Iterator[_Edit]:
+def _editing(collection: Collection, note: str, say: Callable[[str], None], known: Refs = _NONE) -> Iterator[_Edit]:
+    """Lines that are `known` are not read again, which is most of the work."""
     with collection.setting_up():
-        yield (edit := _Edit(collection))
+        yield (edit := _Edit(collection, known))
         if len(edit.lines) > MOST_SEEDS:
             raise InputError(f"the list would have more than {MOST_SEEDS:,} seeds. Give more to `socialcrawl crawl`")
         counts = {name: len(seeds) for name, seeds in edit.done.items()}
@@ -180,18 +188,24 @@ def _editing(collection: Collection, note: str, say: Callable[[str], None]) -> I
         say("The running crawl takes that up." if command == "crawl" else f"The running {command} keeps its seeds.")
 
 
-def add_seeds(collection: Collection, reading: Reading, note: str, say: Callable[[str], None]) -> None:
-    with _editing(collection, note, say) as edit:
+def add_seeds(
+    collection: Collection, reading: Reading, note: str, say: Callable[[str], None], known: Refs = _NONE
+) -> None:
+    with _editing(collection, note, say, known) as edit:
         edit.add(reading)
 
 
-def remove_seeds(collection: Collection, names: Sequence[str], note: str, say: Callable[[str], None]) -> None:
-    with _editing(collection, note, say) as edit:
+def remove_seeds(
+    collection: Collection, names: Sequence[str], note: str, say: Callable[[str], None], known: Refs = _NONE
+) -> None:
+    with _editing(collection, note, say, known) as edit:
         edit.remove(names)
 
 
-def replace_seed(collection: Collection, name: str, line: Line, note: str, say: Callable[[str], None]) -> None:
-    with _editing(collection, note, say) as edit:
+def replace_seed(
+    collection: Collection, name: str, line: Line, note: str, say: Callable[[str], None], known: Refs = _NONE
+) -> None:
+    with _editing(collection, note, say, known) as edit:
         reader, keys = SeedReader(edit.plugins), list(edit.lines)
         try:
             ref = reader.read(line.text, reader.platforms.get(line.platform))[0]

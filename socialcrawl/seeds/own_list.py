@@ -23,6 +23,10 @@ class Line(msgspec.Struct, omit_defaults=True):
     platform: str = ""  # of a bare handle
     metadata: dict[str, str] = {}
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.text, self.platform
+
     def cell(self, number: int) -> Cell:
         return Cell(number, self.text, self.platform, self.metadata)
 

@@ -115,7 +115,7 @@ def _of_digest(served: ServedCollection, digest: Digest) -> Iterator[Alert]:
         yield Alert("order" if is_settled else "", text, served.url("orders"), digest.undone[0])
     if digest.is_unfinished and is_settled:
         yield Alert(f"interrupted {digest.harvests[0].id}", _("Its harvest was interrupted."), served.url("harvest"))
-    if (count := digest.new_seeds) and is_settled:
+    if not served.running and (count := len(served.new_seeds)):
         text = ngettext("%s seed has not been harvested yet.", "%s seeds have not been harvested yet.", count)
         yield Alert("", text % f"{count:,}", served.url("harvest"))
     for cause, count in digest.open_gaps.items():

@@ -7,14 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.maintenance.seed_editing import ref_of
+from socialcrawl.config.plugins import Plugins
 from socialcrawl.plugin.model import Ref
 from socialcrawl.plugin.stream import StreamSeed
 from socialcrawl.reports.seeds import SeedOutcome, seed_outcome
 from socialcrawl.schema.tables import SEEDS, STREAMS, Harvest, Seed
 from socialcrawl.schema.target import CallTarget
-from socialcrawl.seeds.line import SeedReader
-from socialcrawl.seeds.own_list import OwnList
 from socialcrawl.store.changes import Changes
 from socialcrawl.util.batches import batched
 from socialcrawl.web.changes import journal_events
@@ -22,6 +20,10 @@ from socialcrawl.web.digest import REMOVED, UNHARVESTED, Digest, Span
 
 Period = tuple[float, float]
 _SLACK = 300  # seconds. A list is read up to a moment ago, and clocks differ
+
+
+def lists_posts(plugins: Plugins, ref: Ref) -> bool:
+    return ref.kind != "post" and plugins.can_ask(ref)
 
 
 class Coverage:
@@ -51,10 +53,11 @@ class Coverage:
         starts = [*(each.since or 0 for each in self._crawls), *(start for start, _end in listened)]
         digest.covered_until = max([*ends, *(end for _start, end in listened)], default=None)
         digest.covered_from = min(starts, default=0) or None
-        whole = digest.covered_from or -math.inf, digest.covered_until or 0
-        outcomes, new = list(self._outcomes()) if digest.covered_until else [], self._new_seeds()
-        never = Counter(ref.platform for ref in new if self._lists_posts(ref))
-        spans: Counter[tuple[str, float | None, float | None]] = Counter({(UNHARVESTED, None, None): never.total()})
+        if digest.covered_until is None:
+            return
+        whole = digest.covered_from or -math.inf, digest.covered_until
+        spans: Counter[tuple[str, float | None, float | None]] = Counter()
+        outcomes, never = list(self._outcomes()), Counter[str]()
         streamed = self._streamed(outcomes)
         for outcome in outcomes:
             seed = outcome.seed
@@ -64,22 +67,13 @@ class Coverage:
             elif seed.active and outcome.state == "not harvested":
                 never[seed.ref.platform] += 1
                 spans[UNHARVESTED, None, None] += 1
-        digest.spans += [Span(*key, count) for key, count in spans.items() if count]
-        digest.never_harvested, digest.new_seeds = never, len(new)
-
-    def _new_seeds(self) -> set[Ref]:
-        """Those of the collection's own list that no harvest has taken up."""
-        reader, lines = SeedReader(self._plugins), OwnList.read(self._opened.collection.own_seeds).lines
-        refs = {ref for line in lines if (ref := ref_of(reader, line))}
-        return refs - {seed.ref for batch in batched(refs, 1000) for seed in self._opened.store.get_many(SEEDS, batch)}
-
-    def _lists_posts(self, ref: Ref) -> bool:
-        return ref.kind != "post" and self._plugins.can_ask(ref)
+        digest.spans += [Span(*key, count) for key, count in spans.items()]
+        digest.never_harvested = never
 
     def _outcomes(self) -> Iterator[SeedOutcome]:
         """Of the seeds that list posts, also those that have been removed."""
         plugins, store = self._plugins, self._opened.store
-        seeds = (seed for seed in store.scan(SEEDS) if self._lists_posts(seed.ref))
+        seeds = (seed for seed in store.scan(SEEDS) if lists_posts(plugins, seed.ref))
         for batch in batched(seeds, 1000):
             reader = Changes(store, "")
             for seed in batch:

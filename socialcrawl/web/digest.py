@@ -87,7 +87,6 @@ class Digest(Struct):
     covered_from: float | None = None
     covered_until: float | None = None
     deleted_posts: int = 0  # that the reading room leaves out
-    new_seeds: int = 0  # of its own list, which no harvest has taken up
     never_harvested: dict[str, int] = {}  # seeds, by platform
     is_imported: bool = False  # in part or whole
     is_unfinished: bool = False
@@ -131,8 +130,7 @@ def state_of(collection: Collection, withdrawals: Withdrawals) -> str:
     records, store = collection.records, collection.state / SQLITE
     journal = max(records.glob("journal/*.jsonl"), default=records / "journal")
     log = collection.harvests / journal.stem / "crawl.log"
-    folders = records / "harvests", records / "merges"
-    files = stamps(*order_files(collection)[::2], journal, log, *folders, collection.own_seeds)
+    files = stamps(*order_files(collection)[::2], journal, log, records / "harvests", records / "merges")
     return repr((files, store.exists() and store.stat().st_ino, len(withdrawals.standing)))
 
 

@@ -9,6 +9,7 @@ from django.utils.translation import ngettext
 
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util import times
+from socialcrawl.web.coverage import lists_posts
 from socialcrawl.web.digest import BEFORE, FOUND_DELETED, REMOVED, SINCE, UNHARVESTED, Digest, Span
 from socialcrawl.web.served import ServedCollection
 
@@ -24,10 +25,17 @@ def cause_title(cause: str) -> str:
     return own.get(cause) or CAUSES[cause].title
 
 
+def _new_lists(served: ServedCollection) -> Counter[str]:
+    """The seeds that list posts, and that no harvest has taken up. By platform."""
+    return Counter(ref.platform for ref in served.new_seeds if lists_posts(served.plugins, ref))
+
+
 def spans_of(served: ServedCollection) -> list[Span]:
     if not (digest := served.digest):
         return []
     spans = [*digest.spans, *([Span(BEFORE, None, digest.covered_from, 1)] if digest.covered_from else ())]
+    if count := _new_lists(served).total():
+        spans.append(Span(UNHARVESTED, None, None, count))
     if digest.covered_until and served.running != "stream":
         spans.append(Span(SINCE, digest.covered_until, None, 1))
     return spans
@@ -75,8 +83,8 @@ def _span_lines(spans: Iterable[Span], is_unfinished: bool) -> Iterator[str]:
             )
 
 
-def _other_lines(digest: Digest) -> Iterator[str]:
-    for platform, seeds in digest.never_harvested.items():
+def _other_lines(digest: Digest, new_lists: Counter[str]) -> Iterator[str]:
+    for platform, seeds in (Counter(digest.never_harvested) + new_lists).items():
         text = ngettext(
             "%(count)s seed on %(platform)s has never been harvested.",
             "%(count)s seeds on %(platform)s have never been harvested.",
@@ -125,7 +133,7 @@ def missing_from(served: ServedCollection, since: float | None = None, until: fl
         return [_("What is missing has not been worked out yet, so take any count as too low.")]
     start, end = -math.inf if since is None else since, math.inf if until is None else until
     spans = (span for span in spans_of(served) if bounds(span)[0] < end and bounds(span)[1] > start)
-    lines = [*_span_lines(spans, digest.is_unfinished), *_other_lines(digest)]
+    lines = [*_span_lines(spans, digest.is_unfinished), *_other_lines(digest, _new_lists(served))]
     if digest.is_unfinished:
         lines.append(_("A harvest is not finished. What it has yet to fetch, or has just fetched, is missing too."))
     elif served.latest_harvest != next((each.id for each in digest.harvests), ""):

@@ -25,8 +25,12 @@ from socialcrawl.config.plugins import Plugins
 from socialcrawl.config.settings import About
 from socialcrawl.maintenance.curating import current_plugins
 from socialcrawl.maintenance.schedule import due_at
+from socialcrawl.maintenance.seed_editing import Refs, refs_of
+from socialcrawl.plugin.model import Ref
+from socialcrawl.schema.tables import SEEDS
 from socialcrawl.seeds.own_list import OwnList, is_own_list
 from socialcrawl.store import SQLITE
+from socialcrawl.util.batches import batched
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.config import Config
 from socialcrawl.web.digest import Digest, order_files, orders_mark, read_digest, stamps, state_of
@@ -104,6 +108,27 @@ class ServedCollection:
     def own_seeds(self) -> OwnList:
         path = self.collection.own_seeds
         return self.kept("own seeds", stamps(path), lambda: OwnList.read(path))
+
+    @property
+    def seed_refs(self) -> Refs:
+        """Of the lines that its own list had when the settings last changed."""
+        state = (plugins := self.plugins).values, stamps(self.collection.plugins_file)
+        return self.kept("seed refs", state, lambda: refs_of(plugins, self.own_seeds.lines))
+
+    @property
+    def new_seeds(self) -> set[Ref]:
+        """Those of its own list that no harvest had taken up at the time of the digest."""
+
+        def find() -> set[Ref]:
+            taken_up: set[Ref] = self.kept("seeds taken up", None, set)
+            refs = set(filter(None, refs_of(self.plugins, self.own_seeds.lines, self.seed_refs).values())) - taken_up
+            with self.opened() as opened:
+                taken_up.update(seed.ref for some in batched(refs, 1000) for seed in opened.store.get_many(SEEDS, some))
+            return refs - taken_up
+
+        with suppress(SocialcrawlError):  # the alerts tell of that
+            return self.kept("new seeds", (stamps(self.collection.own_seeds), self.digest and self.digest.time), find)
+        return set()
 
     @property
     def are_ties_current(self) -> bool:

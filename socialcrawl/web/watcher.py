@@ -73,7 +73,7 @@ class Watcher:
         collections = served_set().collections
         self._note_finished_digests()
         for served in collections.values():
-            for step in (self._tidy, self._digest, self._schedule):
+            for step in (self._tidy, self._digest, self._schedule, self._read_seeds):
                 self._safely(partial(step, served))
         if served_set().config.mail.host and self._is_time("mail", 5):
             self._send_mail(collections)
@@ -94,6 +94,10 @@ class Watcher:
             jobs.tidy(served, served.erased_at)
             if is_ordered:
                 served.forget()
+
+    def _read_seeds(self, served: ServedCollection) -> None:
+        """So that no page waits for a long list to be read."""
+        _ = served.new_seeds
 
     def _tidy_set(self, collections: dict[str, ServedCollection]) -> None:
         erasures = [0.0]

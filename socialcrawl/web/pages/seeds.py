@@ -41,7 +41,7 @@ def listing(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             if file := request.POST.get("take-over"):
                 seed_editing.take_over(served.collection, file, "", say)
             elif chosen := request.POST.getlist("seed"):
-                seed_editing.remove_seeds(served.collection, chosen, form.cleaned_data["note"], say)
+                seed_editing.remove_seeds(served.collection, chosen, form.cleaned_data["note"], say, served.seed_refs)
             else:
                 raise InputError(str(_("Tick the seeds that you want to remove.")))
             return redirect(request.get_full_path())
@@ -109,7 +109,7 @@ def _confirm(request: HttpRequest, served: ServedCollection) -> None:
     except signing.BadSignature:
         raise InputError(str(_("The preview is damaged. Read the seeds again."))) from None
     note = request.POST.get("note", "")[:300]
-    seed_editing.add_seeds(served.collection, reading, note, partial(messages.success, request))
+    seed_editing.add_seeds(served.collection, reading, note, partial(messages.success, request), served.seed_refs)
 
 
 @access.needs(Role.CURATOR)
@@ -142,7 +142,7 @@ def add(request: HttpRequest, served: ServedCollection) -> HttpResponse:
 def edit(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     listed, reader = served.own_seeds, SeedReader(served.plugins)
     wanted = request.GET.get("text"), request.GET.get("platform", "")
-    line = next((line for line in listed.lines if (line.text, line.platform) == wanted), None)
+    line = next((line for line in listed.lines if line.key == wanted), None)
     if not (line or request.POST):
         raise Http404
     columns = {f"column-{number}": name for number, name in enumerate(served.plugins.settings.seeds.kept_columns)}
@@ -159,6 +159,6 @@ def edit(request: HttpRequest, served: ServedCollection) -> HttpResponse:
             given = before | form.changed_values
             new = Line(given["text"], line.platform, {name: given[key] for key, name in columns.items() if given[key]})
             name, say = str(ref_of(reader, line) or line.text), partial(messages.success, request)
-            seed_editing.replace_seed(served.collection, name, new, form.cleaned_data["note"], say)
+            seed_editing.replace_seed(served.collection, name, new, form.cleaned_data["note"], say, served.seed_refs)
             return redirect(served.url("seeds"))
     return show(request, "edit_seed.html", form=form)
