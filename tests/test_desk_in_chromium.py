@@ -344,7 +344,7 @@ def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path
         until(lambda: page.evaluate("document.querySelector('article img').naturalWidth") == 300)
         screen.check("post")
         screen.go("Version 1")
-        screen.shows("The cited wording")
+        screen.shows("Version 1, as cited")
         cited = page.locator("#citation").inner_text().split()[-1]
         assert cited == page.url
 
@@ -378,3 +378,17 @@ def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path
         screen.shows("Exported 25 posts")
         screen.shows("Download denmark.csv")
         assert screen.problems == []
+
+
+def test_what_was_typed_outlives_the_login(desk):
+    desk.new_collection("denmark")
+    with browser() as (page, _asked):
+        screen = Screen(page, desk)
+        screen.log_in("ada")
+        page.goto(f"{desk.url}/c/denmark/settings")
+        screen.fill(Description="Kandidaterne,\nalle sammen.")
+        page.context.clear_cookies()
+        screen.press("Save")
+        screen.shows("alle sammen.")
+        screen.check("logged-out")
+    assert not screen.problems
