@@ -13,7 +13,7 @@ from test_crashes import die_at
 
 
 class Town:
-    """Each text, name, picture, hashtag and site has a marker of its own."""
+    """Each text, name, picture, hashtag and site has a marker of its own. Its last letter keeps it from being part of a digest."""
 
     def __init__(self, world, draw):
         self.world, self.draw, self.posts = world, draw, []
@@ -22,12 +22,12 @@ class Town:
         self.people = [world.person(self.platform, handles[self.platform].format(f"u{n}q")) for n in range(3)]
         for number, person in enumerate(self.people):
             person.name, person.picture = (
-                f"NAME{number}Q",
-                picture(world, f"https://p.example/f{number}.svg", f"FACE{number}Q"),
+                f"NAME{number}q",
+                picture(world, f"https://p.example/f{number}.svg", f"FACE{number}q"),
             )
         self.seeds = [f"{self.platform} timeline {person.handle}" for person in self.people]
         self.sites = [f"site{number}q.example" for number in range(2)]
-        self.pages = [world.page(f"https://{site}/", f"<p>PAGE{n}Q") for n, site in enumerate(self.sites)]
+        self.pages = [world.page(f"https://{site}/", f"<p>PAGE{n}q") for n, site in enumerate(self.sites)]
         self.hashtag = (
             "mastodon hashtag t@social.example" if self.platform == "mastodon" else f"{self.platform} search #t"
         )
@@ -40,8 +40,8 @@ class Town:
             if self.posts and (kind := draw.choice(["reply_to", "quote_of", "", ""])):
                 details[kind] = draw.choice(self.posts)
             details["tags"] = ["t", f"tag{number}q"]
-            self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}Q", 90, **details))
-            picture(self.world, f"https://p.example/{number}.svg", f"PIC{number}Q")
+            self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}q", 90, **details))
+            picture(self.world, f"https://p.example/{number}.svg", f"PIC{number}q")
             if draw.random() < 0.2:
                 self.world.post(draw.choice(self.people), "", 80, repost_of=self.posts[-1])
 
@@ -50,12 +50,12 @@ class Town:
         found = {True: set(), False: set()}
         for number, person in enumerate(self.people):
             if person in withdrawn:
-                found[True] |= {f"NAME{number}Q", f"FACE{number}Q"}
+                found[True] |= {f"NAME{number}q", f"FACE{number}q"}
         for number, post in enumerate(self.posts):
-            own = {post.text, f"tag{number}q", *[f"PIC{number}Q"] * len(post.images)}
+            own = {post.text, f"tag{number}q", *[f"PIC{number}q"] * len(post.images)}
             found[post in withdrawn or post.author in withdrawn] |= own
         for number, site in enumerate(self.sites):
-            found[site in withdrawn] |= {f"site{number}q", f"PAGE{number}Q"}
+            found[site in withdrawn] |= {f"site{number}q", f"PAGE{number}q"}
         return found[True], found[False]
 
 
@@ -145,7 +145,7 @@ class Donors:
         for id in range(101, 107):
             who = draw.choice([6, 7, 8])
             handle, date = f"u{who}{'ab'[id > 103]}q", f"{1910 + id}-01-01T10:00:00"
-            text = f"TEXT{id}Q" + " and more" * draw.choice([0, 5, 25])
+            text = f"TEXT{id}q" + " and more" * draw.choice([0, 5, 25])
             self.posts[id] = who, handle
             (folder / f"{id}.json").write_bytes(lines(status(id, text, author(who, handle), date)))
             self.files[f"{id}.json"] = [id]
@@ -216,10 +216,10 @@ def test_random_orders_on_a_set_that_imports_reposts_before_and_after_their_orig
             erase(*erased)
             user.run("status", folder)
         ordered, files_there = set().union(*withdrawn.values(), *erased.values()), unpacked(library.root)
-        shown = {id for id in donors.posts if f"TEXT{id}Q".encode() in files_there}
+        shown = {id for id in donors.posts if f"TEXT{id}q".encode() in files_there}
         assert held - ordered <= shown and not shown & ordered & met, (step, name)
-        if markers := "|".join(f"TEXT{id}Q" for id in set().union(*erased.values()) & met):
+        if markers := "|".join(f"TEXT{id}q" for id in set().union(*erased.values()) & met):
             assert files_with(markers.encode(), folder, library.root) == [], (step, name)
     library.reindex()
     text = text_of(served(library.root))
-    assert {id for id in donors.posts if f"TEXT{id}Q".encode() in text} == held - ordered
+    assert {id for id in donors.posts if f"TEXT{id}q".encode() in text} == held - ordered

@@ -128,7 +128,11 @@ def test_views_stay_of_a_hashtag_that_another_once_used(user, world, target, com
     if since == "withdrawn":
         assert b"shared" not in shown(user.collection)
         user.run("restore", user.collection, url)
-    assert before <= set(indexed(target)) and b"gone" not in unpacked(target)
+    if since == "deleted":  # the views that showed the post have made way for ones without it
+        assert "https://social.example/tags/shared" in {url for _, url in indexed(target)}
+    else:
+        assert before <= set(indexed(target))
+    assert b"gone" not in unpacked(target)
 
 
 @pytest.mark.parametrize("command", ["withdraw", "erase"])
