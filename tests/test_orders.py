@@ -354,3 +354,13 @@ def test_offload_refuses_a_folder_below_one_that_is_replayed(user, secret, targe
     (below := target / "archive/2027").mkdir()  # `wb-manager reindex` reads the folders below archive/ too
     assert "replayed or indexed" in user.run("offload", user.collection, below, expect=2).err
     assert not list(below.iterdir())
+
+
+@pytest.mark.slow
+def test_a_large_account_leaves_replay_before_others_views_are_made(user, world):
+    anna = world.person("x", "anna")
+    for number in range(210):
+        world.post(anna, "SECRET", 900 + number)
+    user.crawl("@anna")
+    assert "Replay follows" in user.run("withdraw", user.collection, "@anna").err
+    assert not [url for _, url in indexed(user.collection) if "x.com/anna" in url]

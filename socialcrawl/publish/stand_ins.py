@@ -11,7 +11,8 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
 from socialcrawl.publish.deleted_views import DeletedViews, current_views, newest_views
 from socialcrawl.publish.merge_records import by_place, folder_with, merge_records, warc_folders, warcs_of
-from socialcrawl.schema.tables import FILES
+from socialcrawl.schema.tables import FILES, VIEWS
+from socialcrawl.util.batches import batched
 from socialcrawl.views.refresh import outside_a_harvest
 from socialcrawl.views.writer import ViewWriter
 from socialcrawl.warc import own_index
@@ -35,8 +36,20 @@ def write_stand_ins(opened: OpenCollection, on_their_way: Iterable[str]) -> tupl
     for records in by_place(merge_records(collection)[0]):
         held = warcs_of(records)
         blanks = (line for line in own_index.withheld(collection) if line.filename in held)
-        ordered = (line for line in blanks if line.digest not in deleted)
-        lacking.update(line.digest for line in views_lacking(collection, ordered, held.union(on_their_way)))
+        ordered, held = [line for line in blanks if line.digest not in deleted], held.union(on_their_way)
+        # The store rules out most of them, and far sooner than the index would.
+        views = (
+            view
+            for some in batched(ordered, 1000)
+            for view in opened.store.get_many(VIEWS, {line.url.lower() for line in some})
+        )
+        newer = {
+            view.url
+            for view in views
+            if view.original and view.original.record and view.original.record.file not in held
+        }
+        suspects = (line for line in ordered if line.url in newer)
+        lacking.update(line.digest for line in views_lacking(collection, suspects, held))
     return _write_again(opened, lacking) if lacking else ([], [])
 
 

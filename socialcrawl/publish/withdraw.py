@@ -33,6 +33,7 @@ from socialcrawl.util.terminal import say
 from socialcrawl.views.refresh import refresh_views
 
 MENTIONS_STAY = "Where others mention the account in their own words, that stays."
+_MANY_POSTS = 200  # the lists that show more may take long to be made anew
 
 
 def preview(members: Members, naming: Naming) -> Iterator[Told]:
@@ -82,7 +83,8 @@ def give(members: Members, events: list[Event]) -> Iterator[Told]:
         with closing(Belongings(opened)) as belongings:
             found = {name: {"urls": sorted(belongings.of(subject, is_new=False))} for name, subject in subjects.items()}
             orders.record(opened.collection, [event | found.get(event.get("subject", ""), {}) for event in recorded])
-            if any(map(belongings.has_pages, subjects.values())):
+            posts = sum(len(posts_of(opened, subject)) for subject in subjects.values())
+            if posts > _MANY_POSTS or any(map(belongings.has_pages, subjects.values())):
                 slow.append(opened.collection)
 
     def hold_back_now(opened: OpenCollection) -> None:
