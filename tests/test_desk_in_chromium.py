@@ -345,6 +345,7 @@ def test_a_reader_searches_reads_cites_replays_and_exports(user, world, tmp_path
         screen.check("post")
         screen.go("Version 1")
         screen.shows("Version 1, as cited")
+        screen.check("post-cited")
         cited = page.locator("#citation").inner_text().split()[-1]
         assert cited == page.url
 
