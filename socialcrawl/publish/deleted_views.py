@@ -46,7 +46,7 @@ class DeletedViews(msgspec.Struct):
     def save(self, collection: Collection) -> None:
         if self != self.read(collection):
             with replacing(collection.withheld / _FILE) as out:
-                out.write(msgspec.json.encode(self))
+                out.write(msgspec.json.encode(self, order="deterministic"))
 
 
 def deleted_views(opened: OpenCollection) -> DeletedViews:
