@@ -74,7 +74,7 @@ FIXES = {
     without_gaps_for_refused_media: "in silence",
     without_cookies: "never recovered",
     without_booking_lost_replies: "below the bill",
-    without_counts: "in silence",
+    without_counts: "in silence|never recovered",  # a list whose end is in doubt has a gap all the same
 }
 
 
