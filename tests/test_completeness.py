@@ -1,6 +1,7 @@
 """Nothing is lost in silence, in random worlds. WORLDS=1000 and FILE_WORLDS=400 are part of the soak."""
 
 import os
+from contextlib import closing
 
 import pytest
 from harness import Archivist
@@ -74,19 +75,24 @@ FIXES = {
     without_gaps_for_refused_media: "in silence",
     without_cookies: "never recovered",
     without_booking_lost_replies: "below the bill",
-    without_counts: "in silence|never recovered",  # a list whose end is in doubt has a gap all the same
+    without_counts: "in silence",
 }
 
 
 @pytest.mark.parametrize("without", FIXES)
 def test_the_property_fails_when_a_fix_is_taken_out(tmp_path, without):
-    def run_worlds():
+    """A world may fail in another way first, so the search goes on until one fails in this way."""
+
+    def failures():
         for number in range(30):
             with Sandbox() as sandbox, Archivist(tmp_path, sandbox, f"world{number}") as user:
-                Trial(user, number, without).run()
+                try:
+                    Trial(user, number, without).run()
+                except AssertionError as error:
+                    yield str(error)
 
-    with pytest.raises(AssertionError, match=FIXES[without]):
-        run_worlds()
+    with closing(failures()) as said:
+        assert any(FIXES[without] in failure for failure in said)
 
 
 def without_fresh_signatures():

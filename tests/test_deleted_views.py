@@ -145,7 +145,7 @@ def test_an_order_on_it_leaves_a_library_its_shared_pages(user, world, tmp_path,
     assert before <= {url for (_, url), (status, _) in after.items() if status == 200}
     assert any(b"bystander" in body for (_, url), (_, body) in after.items() if url == "https://x.com/hashtag/valg")
     assert b"REGRET" not in unpacked(library.root)
-    assert order[0] == "erase" or "https://x.com/cy" not in {url for _, url in after}
+    assert "https://x.com/cy" not in {url for _, url in after}
     user.run("verify", user.collection)
     user.run("merge", user.collection, library.root)
     user.run("verify", library.root)
