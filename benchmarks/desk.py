@@ -211,10 +211,8 @@ def harvesting(folder):
 
         def harvest():
             while not is_over.is_set():
-                assert start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment).wait() in (
-                    0,
-                    3,
-                )
+                crawl = start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment)
+                assert crawl.wait() in (0, 3)
 
         running = beside.submit(harvest)
         try:

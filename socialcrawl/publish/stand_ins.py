@@ -3,7 +3,7 @@
 The WARC that has the view would bring all of a harvest that nobody has merged.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, nullcontext
 
 from socialcrawl.catalog.feed import writing
@@ -29,26 +29,25 @@ def views_lacking(collection: Collection, blanks: Iterable[IndexLine], held: Con
     return [line for key, line in newest_views(later).items() if key not in there]
 
 
+def _urls_with_view_elsewhere(opened: OpenCollection, blanks: list[IndexLine], held: Container[str]) -> Iterator[str]:
+    """The store rules out most blanks, and far sooner than the index would."""
+    for some in batched(blanks, 1000):
+        for view in opened.store.get_many(VIEWS, {line.url.lower() for line in some}):
+            if view.original and view.original.record and view.original.record.file not in held:
+                yield view.url
+
+
 def write_stand_ins(opened: OpenCollection, on_their_way: Iterable[str]) -> tuple[list[str], list[str]]:
     """Gives the new WARCs, and what could not be done. The caller holds the collection's files, and has sifted."""
     collection, lacking = opened.collection, set[str]()
     deleted = DeletedViews.read(collection).under_no_order
-    for records in by_place(merge_records(collection)[0]):
-        held = warcs_of(records)
-        blanks = (line for line in own_index.withheld(collection) if line.filename in held)
-        ordered, held = [line for line in blanks if line.digest not in deleted], held.union(on_their_way)
-        # The store rules out most of them, and far sooner than the index would.
-        views = (
-            view
-            for some in batched(ordered, 1000)
-            for view in opened.store.get_many(VIEWS, {line.url.lower() for line in some})
-        )
-        newer = {
-            view.url
-            for view in views
-            if view.original and view.original.record and view.original.record.file not in held
-        }
-        suspects = (line for line in ordered if line.url in newer)
+    places = by_place(merge_records(collection)[0])
+    ordered = [line for line in own_index.withheld(collection) if line.digest not in deleted] if places else []
+    for records in places:
+        merged = warcs_of(records)
+        blanks, held = [line for line in ordered if line.filename in merged], merged.union(on_their_way)
+        newer = set(_urls_with_view_elsewhere(opened, blanks, held))
+        suspects = (line for line in blanks if line.url in newer)
         lacking.update(line.digest for line in views_lacking(collection, suspects, held))
     return _write_again(opened, lacking) if lacking else ([], [])
 

@@ -83,10 +83,8 @@ def _is_made_up_for(job: Job, served: ServedCollection) -> bool:
         target = target_name(job.arguments[2])
         done = (each for each in merge_records(served.collection)[0] if each.state == "done" and each.target == target)
         return any(each.id > job.id for each in done)
-    harvests, kinds = (
-        served.digest.harvests if served.digest else [],
-        ("crawl", "stream") if job.kind == "schedule" else (job.kind,),
-    )
+    harvests = served.digest.harvests if served.digest else []
+    kinds = ("crawl", "stream") if job.kind == "schedule" else (job.kind,)
     later = (each for each in harvests if each.started > job.started + 60 and each.status != "unfinished")
     return any(each.kind in kinds for each in later)
 
