@@ -90,8 +90,8 @@ def newest_views(lines: Iterable[IndexLine]) -> dict[str, IndexLine]:
 def current_views(opened: OpenCollection, digests: set[str]) -> Iterator[View]:
     """Those with these digests that are kept up to date. One is not once its URL leads to another, as after an edit."""
     paths = own_index.all_files(opened.collection)
-    near = map(own_index.parse, (line for path in paths for line in own_index.near(path, digests)))
-    newest = newest_views(line for line in near if line.digest in digests and not line.is_revisit)
+    lines = map(own_index.parse, (line for path in paths for line in own_index.lines_with(path, digests)))
+    newest = newest_views(line for line in lines if line.digest in digests and not line.is_revisit)
     same_urls = map(own_index.parse, own_index.starting(paths, (f"{key} " for key in newest)))
     onward = (line for line in same_urls if line.is_revisit and line.digest != newest[line.key].digest)
     left = newest_views(line for line in onward if line.time >= newest[line.key].time)

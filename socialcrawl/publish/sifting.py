@@ -60,7 +60,7 @@ def judge(
         gate.note(map(parse, found[path]))
     digests = {*gate.digests, *gate.originals, *deleted}
     for path in paths:
-        for line in _lines(path) if path in new else own_index.near(path, digests, gate.whole_files):
+        for line in _lines(path) if path in new else own_index.lines_with(path, digests, gate.whole_files):
             each = parse(line)
             if gate.withholds(each) or each.digest in deleted:
                 found[path].add(line)

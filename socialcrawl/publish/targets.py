@@ -16,7 +16,7 @@ from typing import IO
 from socialcrawl.publish.outback import Outback
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.util.errors import InputError, SocialcrawlError
-from socialcrawl.util.files import blocks_of_lines, copy_access, replacing
+from socialcrawl.util.files import blocks_of_lines, copy_access, lines_matching, replacing
 from socialcrawl.util.logins import is_server, without_login
 from socialcrawl.util.sql import sorted_on_disk
 from socialcrawl.warc.cdx import CDX11, IndexFormat, IndexLine, index_files, read_index
@@ -163,7 +163,7 @@ class MergeTarget:
             form, gone = IndexFormat.of(path), defaultdict(set)
             numbers = _NUMBERS if form.legend else _OFFSETS
             for number, block in enumerate(blocks_of_lines(path)):
-                for line in () if offsets.isdisjoint(numbers.findall(block)) else BytesIO(block):
+                for line in lines_matching(block, numbers, offsets):
                     for found in form.readable([line]):
                         if (found.filename.rpartition("/")[2], str(found.offset)) in places:
                             gone[number].add(line)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import socket
 from collections.abc import Iterator
@@ -73,6 +74,15 @@ def blocks_of_lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while block := file.read(_BLOCK) + file.readline():
             yield block
+
+
+def lines_matching(block: bytes, pattern: re.Pattern[bytes], values: set[bytes]) -> list[bytes]:
+    """Those in which the pattern's one group has any of these values. It is far quicker than to read each line."""
+    if values.isdisjoint(pattern.findall(block)):
+        return []
+    found = (match.start() for match in pattern.finditer(block) if match[1] in values)
+    starts = dict.fromkeys(block.rfind(b"\n", 0, place) + 1 for place in found)
+    return [block[start : block.find(b"\n", start) + 1 or None] for start in starts]
 
 
 def lines_starting(file: IO[bytes], prefix: bytes) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.util.files import blocks_of_lines, lines_starting
+from socialcrawl.util.files import blocks_of_lines, lines_matching, lines_starting
 from socialcrawl.warc import index
 from socialcrawl.warc.cdx import IndexFormat, IndexLine, index_files, read_index
 
@@ -33,14 +33,14 @@ def starting(paths: Iterable[Path], prefixes: Iterable[str]) -> Iterator[bytes]:
                 yield from lines_starting(file, prefix)
 
 
-def near(path: Path, digests: Iterable[str], warcs: Iterable[str] = ()) -> Iterator[bytes]:
-    """The lines that lie near one with any of these digests, or of these WARCs."""
+def lines_with(path: Path, digests: Iterable[str], warcs: Iterable[str] = ()) -> Iterator[bytes]:
+    """Those with any of these digests, or of these WARCs. One that is both comes twice."""
     wanted, files = ({each.encode() for each in names} for names in (digests, warcs))
     is_few = all(b"-metadata-" in name for name in files)
     for block in blocks_of_lines(path) if wanted or files else ():
-        has_file = files and (b"metadata://" in block if is_few else not files.isdisjoint(_FILES.findall(block)))
-        if has_file or not wanted.isdisjoint(_DIGESTS.findall(block)):
-            yield from block.splitlines(keepends=True)
+        yield from lines_matching(block, _DIGESTS, wanted)
+        if files and (not is_few or b"metadata://" in block):
+            yield from lines_matching(block, _FILES, files)
 
 
 def is_watched(collection: Collection) -> bool:
