@@ -72,7 +72,7 @@ def order_lines(state: Withdrawals) -> list[str]:
     ]
 
 
-def orders_on(opened: OpenCollection, text: str) -> list[str]:
+def orders_on(opened: OpenCollection, text: str, with_erasures: bool = True) -> list[str]:
     """Those that take what `text` names, be it by way of its author, its post or its host."""
     state, naming = opened.withdrawals, Naming([text])
     if not state:
@@ -80,7 +80,8 @@ def orders_on(opened: OpenCollection, text: str) -> list[str]:
     with suppress(BadName):
         naming.look_in(opened)
     subjects = _subjects_over(opened, naming)
-    return [*_standing_lines(state, subjects), *_erasure_lines(state.erased.that_took(subjects))]
+    erasures = state.erased.that_took(subjects) if with_erasures else []
+    return [*_standing_lines(state, subjects), *_erasure_lines(erasures)]
 
 
 def _subjects_over(opened: OpenCollection, naming: Naming) -> list[Subject]:

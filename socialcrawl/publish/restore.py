@@ -40,7 +40,11 @@ def restore(members: Members, naming: Naming, reason: str, dry_run: bool = False
     if not lifted:
         yield from members.each(lambda opened: namesakes(opened, naming, restoring=True))
         texts = [named.text for named in naming]
-        over = list(members.each(lambda opened: (Told(line) for text in texts for line in orders_on(opened, text))))
+        over = list(
+            members.each(
+                lambda opened: (Told(line) for text in texts for line in orders_on(opened, text, with_erasures=False))
+            )
+        )
         if over:
             lines = (
                 f"{', '.join(texts)} has no order of its own, and is restored only with:",
@@ -107,7 +111,8 @@ def _to_lift(collection: Collection, naming: Naming, in_doubt: Container[Subject
     known = {*state.standing, *(restore.subject for restore in state.restores)}
     for named in naming:
         meant = [*(order.subject for order in named.orders), *named.by_name]
-        if state.erased.that_took(meant) and state.standing.keys().isdisjoint(meant):
+        is_erased = state.erased.that_took(meant) or (named.url and state.erased.has_url(named.url))
+        if is_erased and state.standing.keys().isdisjoint(meant):
             raise BadName(
                 f"{named.text} was erased from {name}, which cannot be undone. Other collections restore it each by itself"
             )
