@@ -151,6 +151,26 @@ def test_an_order_on_it_leaves_a_library_its_shared_pages(user, world, tmp_path,
     user.run("verify", library.root)
 
 
+def test_a_page_whose_newest_view_is_on_tape_is_kept_at(user, world, target):
+    post = world.post(world.person("x", "anna"), "SECRET #valg", 900, tags=["valg"])
+    world.post(world.person("x", "bo"), "bystander #valg", 700, tags=["valg"])
+    user.crawl("@anna\n@bo")
+    user.run("merge", user.collection, target)
+    audit(user, post)
+    (tape := user.folder / "tape").mkdir()
+    user.run("offload", user.collection, tape)
+    newest, away = max(tape.glob("*-views-*")), tape.rename(user.folder / "away")
+    assert newest.name in user.run("withdraw", user.collection, post_url(post), expect=3).out
+    assert b"SECRET" not in unpacked(target)
+    for command, status in (("status", 3), ("verify", 1), ("run-due", 3)):
+        assert newest.name in user.run(command, user.collection, expect=status).out
+    away.rename(tape)
+    user.run("run-due", user.collection)
+    user.run("status", user.collection)
+    pages = {url: body for (_, url), (status, body) in served(target).items() if status == 200}
+    assert b"bystander" in pages["https://x.com/hashtag/valg"] and b"SECRET" not in unpacked(target)
+
+
 def test_an_undo_names_the_pages_that_it_leaves_without_their_view(user, regret, target):
     user.run("merge", user.collection, target)
     audit(user, regret)

@@ -252,16 +252,30 @@ def test_outbackcdx_loses_its_lines_even_if_no_withdrawal_has_reached_it(user, s
 
 
 @slow
-def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret):
+@pytest.mark.parametrize("finish", ["erase", "run-due"])
+def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret, finish):
     (tape := user.folder / "tape").mkdir()
     user.run("offload", user.collection, tape)
     away = tape.rename(user.folder / "away")
     assert str(tape / next(away.glob("*-api-*")).name) in erase(user, secret, expect=3).out
     assert user.texts() == ["comment"]
+    assert "erasure has yet to be carried out" in user.run("status", user.collection, expect=3).out
+    user.run("verify", user.collection, expect=1)
+    assert "not yet erased" in user.run("run-due", user.collection, expect=3).out
     away.rename(tape)
-    erase(user, secret)
-    assert files_with(b"SECRET", user.collection, tape) == []
+    erase(user, secret) if finish == "erase" else user.run("run-due", user.collection)
+    assert files_with(b"SECRET", user.collection, tape) == [] and not list(user.collection.glob("erasing*"))
+    user.run("status", user.collection)
     user.run("verify", user.collection)
+
+
+@slow
+def test_what_was_erased_with_its_account_or_host_is_not_said_to_be_restorable(user, secret, world):
+    user.crawl(page := world.page("https://avis.example/story", "<p>a story"))
+    for erased, part in (("@anna", secret), ("avis.example", page)):
+        erase(user, erased)
+        said = user.run("restore", user.collection, part, expect=None)
+        assert said.status and "cannot be undone" in said.err and "restored only with" not in said.err
 
 
 @slow

@@ -15,6 +15,7 @@ from socialcrawl.util.errors import SocialcrawlError
 Event = dict[str, Any]
 ORDERS = ("withdraw", "restore", "erase")
 SET_ORDER = "set_order"  # the field by which an event is known again in each collection of a set
+_ERASURE_FILE = "erasing-{}.json"
 _STAMPS = ("v", "time", "at", "event")
 
 
@@ -23,7 +24,7 @@ def set_log(folder: Path) -> EventLog:
 
 
 def set_erasure_file(folder: Path, id: str) -> Path:
-    return set_log(folder).path.parent / f"erasing-{id}.json"
+    return set_log(folder).path.parent / _ERASURE_FILE.format(id)
 
 
 def set_erasure_files(folder: Path) -> list[Path]:
@@ -31,13 +32,18 @@ def set_erasure_files(folder: Path) -> list[Path]:
     return sorted(pattern.parent.glob(pattern.name))
 
 
+def own_erasure_file(collection: Collection, id: str) -> Path:
+    """Of one that it has been given by itself, and has yet to begin."""
+    return collection.root / _ERASURE_FILE.format(id)
+
+
 def erasures_due(collection: Collection) -> list[Path]:
-    """Those of its set that it has yet to carry out."""
-    folder = collection.root.parent
-    if not ((paths := set_erasure_files(folder)) and has_harvested(collection)):
+    """Those that it or its set has been given, and that it has yet to carry out."""
+    paths = [*set_erasure_files(collection.root.parent), *sorted(collection.root.glob(_ERASURE_FILE.format("*")))]
+    if not (paths and has_harvested(collection)):
         return []
-    done = {set_erasure_file(folder, event["id"]) for event in collection.events("erase") if "id" in event}
-    return [path for path in paths if path not in done]
+    done = {_ERASURE_FILE.format(event["id"]) for event in collection.events("erase") if "id" in event}
+    return [path for path in paths if path.name not in done]
 
 
 def erasures_waiting(folder: Path) -> dict[Path, str]:

@@ -52,6 +52,7 @@ class Withdrawals:
         self.to_repeat: set[str] = set()  # the ids of erasures since which `gather` has brought unerased files
         self.enforced = 0  # how many of the orders have taken effect here
         self.files: list[str] = []  # WARCs that were written for orders, and go to the targets with them
+        self.awaited: list[str] = []  # WARCs that were not at hand, and have views that should have gone with them
         self.are_by_rules = True  # all are of 0.1.0, and it has written access rules for them
         self._orders: list[tuple[list[Subject], float]] = []
         self._withdrawn_at: dict[Subject, float] = {}
@@ -78,6 +79,7 @@ class Withdrawals:
         elif event["event"] == "enforced":
             self.enforced = max(self.enforced, event["orders"])
             self.files += event["files"]
+            self.awaited = event.get("awaited", self.awaited)
             self.has_new_erasure = False
             self._take_urls({read_subject(name): found for name, found in event["urls"].items()})
         elif event["event"] == GATHERED:  # each machine has counted only its own orders

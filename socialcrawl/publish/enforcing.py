@@ -15,7 +15,7 @@ from socialcrawl.publish.binding import EARLIER_ERASURE, bind
 from socialcrawl.publish.deleted_views import deleted_views
 from socialcrawl.publish.merge_records import warc_folders
 from socialcrawl.publish.sifting import Sifted, sift
-from socialcrawl.publish.stand_ins import write_stand_ins
+from socialcrawl.publish.stand_ins import awaited, write_stand_ins
 from socialcrawl.publish.told import Told
 from socialcrawl.publish.upkeep import due_and_unknown, reach_targets, rules_file
 from socialcrawl.schema.keys import AccountKey, PostKey
@@ -38,7 +38,8 @@ _AGAIN = "`merge`, `run-due`, a harvest or the same `withdraw` tries again"
 def is_due_here(collection: Collection) -> bool:
     withdrawals = Withdrawals(collection)
     is_lost = withdrawals.standing and not index_files(collection.withheld)
-    return bool(withdrawals.unapplied or withdrawals.has_new_erasure or is_lost or index_files(collection.unjudged))
+    is_begun = withdrawals.unapplied or withdrawals.has_new_erasure or withdrawals.awaited
+    return bool(is_begun or is_lost or index_files(collection.unjudged))
 
 
 def left_by_erasures(withdrawals: Withdrawals) -> list[str]:
@@ -70,7 +71,7 @@ def unfinished(collection: Collection) -> list[Told]:
     if collection.erasure_plan.exists():
         lines.append(HALF_ERASED)
     elif orders.erasures_due(collection):
-        lines.append("An erasure in the set has yet to be carried out here; `run-due` or the same `erase` does it")
+        lines.append("An erasure has yet to be carried out here; `run-due` or the same `erase` does it")
     elif withdrawals.has_new_erasure:
         lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
     else:
@@ -85,6 +86,7 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(
             f"The order on {name} takes all who have had it: {accounts}. `withdraw` or `restore` each by its id"
         )
+    lines += awaited(collection, withdrawals.awaited)
     lines += orders.erasures_waiting(collection.root.parent).values()
     lines += (
         f"{path} holds what was erased; `run-due` or the same `erase` replaces it"
@@ -192,16 +194,17 @@ def enforce_here(opened: OpenCollection, afresh: bool = False) -> list[Told]:
     if is_new:
         refresh_views(opened)
     sifted = sift(opened, is_new or is_listed or not index_files(collection.withheld), deleted=deleted_views(opened))
-    if is_new:
+    if is_new or state.awaited:
         written = written_since(opened, state.unapplied_since)
-        stand_ins, lacking = write_stand_ins(opened, [*state.files, *written])
-        sifted.problems += lacking + (sift(opened, everything=False).problems if stand_ins else [])
+        stand_ins, unread = write_stand_ins(opened, [*state.files, *written])
+        sifted.problems += awaited(collection, unread) + (sift(opened, everything=False).problems if stand_ins else [])
         is_done = not belongings.unread and (opened.store.shared or not sifted.unindexed)
         collection.record(
             "enforced",
             orders=state.orders if is_done else state.enforced,
             urls={subject_name(subject): found for subject, found in changed.items()},
             files=written + stand_ins,
+            awaited=unread,
         )
         rules_file(collection, collection.root / "acl").unlink(missing_ok=True)
     problems = _problems(opened, sifted, belongings.unread)

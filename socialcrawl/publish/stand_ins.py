@@ -38,7 +38,7 @@ def _urls_with_view_elsewhere(opened: OpenCollection, blanks: list[IndexLine], h
 
 
 def write_stand_ins(opened: OpenCollection, on_their_way: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Gives the new WARCs, and what could not be done. The caller holds the collection's files, and has sifted."""
+    """Gives the new WARCs, and those that it could not read. The caller holds the collection's files, and has sifted."""
     collection, lacking = opened.collection, set[str]()
     deleted = DeletedViews.read(collection).under_no_order
     places = by_place(merge_records(collection)[0])
@@ -52,8 +52,17 @@ def write_stand_ins(opened: OpenCollection, on_their_way: Iterable[str]) -> tupl
     return _write_again(opened, lacking) if lacking else ([], [])
 
 
+def awaited(collection: Collection, names: Iterable[str]) -> list[str]:
+    """What to say of the WARCs that could not be read."""
+    return [
+        f"A target lacks views that take the place of withdrawn ones. They are in {collection.warcs.path(name)}: bring"
+        " that back, and then `run-due` or `merge` copies them"
+        for name in names
+    ]
+
+
 def _write_again(opened: OpenCollection, digests: set[str]) -> tuple[list[str], list[str]]:
-    folders, problems = warc_folders(opened.collection), []
+    folders, unread = warc_folders(opened.collection), set()
     with outside_a_harvest(opened) as stamp, writing(opened), ExitStack() as stack:
         writer = ViewWriter(opened, stamp, nullcontext, every_spelling=False)
         stack.callback(writer.abandon)
@@ -63,7 +72,7 @@ def _write_again(opened: OpenCollection, digests: set[str]) -> tuple[list[str], 
             try:
                 record = read_member(folder_with(folders, place.file), place, view.original.record_id)[1]
                 writer.put(view.url, record.partition(b"\r\n\r\n")[2].removesuffix(b"\r\n\r\n"), even_if_same=True)
-            except UnreadableWarc as error:
-                problems.append(f"A target lacks the newest view of {view.url} until the next `merge`: {error}")
+            except UnreadableWarc:
+                unread.add(place.file)
         writer.close()
-    return [file.name for file in opened.store.scan(FILES, "harvest", stamp)], problems
+    return [file.name for file in opened.store.scan(FILES, "harvest", stamp)], sorted(unread)

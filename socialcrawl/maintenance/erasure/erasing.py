@@ -26,7 +26,7 @@ from socialcrawl.collection.subjects import PrefixKey, read_subject, subject_nam
 from socialcrawl.collection.withdrawal import Withdrawal
 from socialcrawl.collection.withdrawals import Withdrawals, up_to_date
 from socialcrawl.config.plugins import Plugins
-from socialcrawl.maintenance.erasure import files, in_sets
+from socialcrawl.maintenance.erasure import files, pending
 from socialcrawl.maintenance.erasure.captures import Rewriter
 from socialcrawl.maintenance.erasure.lines import Lines
 from socialcrawl.maintenance.erasure.plan import Plan, load, plan_for
@@ -128,8 +128,7 @@ def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reaso
     given, common = _sparing(given, doubts), Plan(id=uuid.uuid4().hex, reason=reason)
     yield from withdraw.give(members, list(map(event_of, (*set_apart, *given))))
     yield from members.each(partial(_withdraw_first, given, common))
-    if members.is_set:
-        in_sets.begin(members, given, common)
+    pending.begin(members, given, common)
     for each in members.unharvested:
         plugins = _plugins(each)
         files.erase_from_own_seeds(each, plugins, common.erased)
@@ -137,7 +136,7 @@ def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reaso
         files.remove_leftovers(each)
         yield Told(f"{each.name}: It has harvested nothing yet. The order binds it.")
     yield from members.each_folder(partial(_erase_in, members.store, given, common))
-    in_sets.remove_finished(members.root)
+    pending.remove_finished(members.root)
     yield from doubts.told(_DECIDE)
 
 
@@ -205,7 +204,9 @@ def _erase_in(store: str | None, given: list[Withdrawal], common: Plan, collecti
     except SocialcrawlError as error:
         if plan:  # it has begun
             raise
-        yield Told(f"It is withdrawn, but not yet erased: {error}\nThen give this command again.", undone=True)
+        yield Told(
+            f"It is withdrawn, but not yet erased: {error}\nThen `run-due` or the same `erase` does it.", undone=True
+        )
 
 
 def _settle(collection: Collection, store: str | None) -> None:
@@ -261,7 +262,7 @@ def _accounts_brought_back(collection: Collection, plan: Plan) -> Iterator[Accou
 
 
 def finish_erasure(collection: Collection, store: str | None = None) -> Iterator[Told]:
-    """One that was cut off, those of its set that are due here, and the offloaded copies that one could not reach."""
+    """One that was cut off, those that have yet to begin here, and the offloaded copies that one could not reach."""
     if collection.erasure_plan.exists():
         with sole_turn(collection, "erase"):
             if away := collection.warcs.away():
@@ -271,9 +272,9 @@ def finish_erasure(collection: Collection, store: str | None = None) -> Iterator
         with collection.files_held():
             files.replace_offloaded_copies(collection)
     for path in orders.erasures_due(collection):
-        erasure = in_sets.resume(collection.root.parent, path)
+        erasure = pending.resume(collection.root.parent, path)
         yield from _erase_in(store, erasure.given, erasure.common, collection)
-    in_sets.remove_finished(collection.root.parent)
+    pending.remove_finished(collection.root.parent)
     yield from (Told(line, undone=True) for line in orders.erasures_waiting(collection.root.parent).values())
 
 
@@ -282,6 +283,7 @@ def _carry_out(collection: Collection, store: str | None, plan: Plan) -> Iterato
     if all(event.get("id") != plan.id for event in up_to_date(collection).erased.events):
         details = {"id": plan.id, "reason": plan.reason, "exports": plan.exports, "is_carried_out": True}
         orders.record(collection, [plan.erasure.event | details])
+    orders.own_erasure_file(collection, plan.id).unlink(missing_ok=True)
     plugins = _plugins(collection)
     scrubber = Scrubber(plan, plugins)
     rewriter = Rewriter(plan, plugins, scrubber, collection.state)

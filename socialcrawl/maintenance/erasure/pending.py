@@ -1,4 +1,4 @@
-"""An erasure that a set is given. It is kept until each collection has carried it out, as one may know names that another needs."""
+"""An erasure that has been given. It is kept until each collection has carried it out, as one may know names that another needs."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from socialcrawl.publish.members import Members
 from socialcrawl.util.files import write_json
 
 
-class SetErasure(msgspec.Struct):
+class GivenErasure(msgspec.Struct):
     common: Plan
     events: list[orders.Event]
     collections: list[str]  # that the set had
@@ -29,14 +29,18 @@ class SetErasure(msgspec.Struct):
 
 def begin(members: Members, given: list[Withdrawal], common: Plan) -> None:
     events, names = list(map(event_of, given)), [collection.root.name for collection in members.all]
+    if not members.is_set:
+        write_json(orders.own_erasure_file(members.all[0], common.id), GivenErasure(common, events, names))
+        return
     common.subjects.update(event["subject"] for event in events)
-    write_json(orders.set_erasure_file(members.root, common.id), SetErasure(common, events, names))
+    write_json(orders.set_erasure_file(members.root, common.id), GivenErasure(common, events, names))
     _put_on_record(members.root, common)
 
 
-def resume(folder: Path, path: Path) -> SetErasure:
-    erasure = load(path, SetErasure)
-    _put_on_record(folder, erasure.common)
+def resume(folder: Path, path: Path) -> GivenErasure:
+    erasure = load(path, GivenErasure)
+    if path in orders.set_erasure_files(folder):
+        _put_on_record(folder, erasure.common)
     return erasure
 
 
