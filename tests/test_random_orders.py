@@ -16,7 +16,7 @@ class Town:
     """Each text, name, picture, hashtag and site has a marker of its own. Its last letter keeps it from being part of a digest."""
 
     def __init__(self, world, draw):
-        self.world, self.draw, self.posts = world, draw, []
+        self.world, self.draw, self.posts, self.reposts = world, draw, [], []
         handles = {"x": "{}", "bluesky": "{}.bsky.social", "mastodon": "{}@social.example"}
         self.platform = draw.choice(sorted(handles))
         self.people = [world.person(self.platform, handles[self.platform].format(f"u{n}q")) for n in range(3)]
@@ -43,7 +43,7 @@ class Town:
             self.posts.append(self.world.post(draw.choice(self.people), f"TEXT{number}q", 90, **details))
             picture(self.world, f"https://p.example/{number}.svg", f"PIC{number}q")
             if draw.random() < 0.2:
-                self.world.post(draw.choice(self.people), "", 80, repost_of=self.posts[-1])
+                self.reposts.append(self.world.post(draw.choice(self.people), "", 80, repost_of=self.posts[-1]))
 
     def markers(self, withdrawn):
         """Those that must be gone, and those that must be served."""
@@ -59,76 +59,150 @@ class Town:
         return found[True], found[False]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("number", range(int(os.environ.get("TOWNS", "8"))))
-def test_random_orders_restores_erasures_reindexes_and_kills(user, world, number):
-    draw = random.Random(number)
-    town, withdrawn, erased, urls = Town(world, draw), {}, set(), {}
-    library = Library(user.folder, ["https://twitter.com/u0q"], 'example,other)/ - {"access": "block"}\n')
-    theirs, their_files = served(library.root), files_of(library)
-    merge = partial(user.run, "merge", user.collection, library.root, *["--index-api"] * (number % 2))
+class Keeper:
+    """Harvests a town into a library that has captures and a rule of its own, and gives random orders."""
 
-    def harvest():
+    def __init__(self, user, world, number):
+        self.user, self.draw, self._options = user, random.Random(number), ["--index-api"] * (number % 2)
+        self.town, self.withdrawn, self.erased, self.urls = Town(world, self.draw), {}, set(), {}
+        self.library = Library(user.folder, ["https://twitter.com/u0q"], 'example,other)/ - {"access": "block"}\n')
+        self._theirs, self._their_files = served(self.library.root), files_of(self.library)
+        self._seen = set()
+
+    @property
+    def markers(self):
+        return self.town.markers({*self.withdrawn, *self.erased})
+
+    def crawl(self):
+        town, user = self.town, self.user
         town.grow(5)
         user.crawl("\n".join([*town.seeds, town.hashtag, *town.pages]), discover__hops=0, expect=None)
-        urls.update((row["text"].split()[0], row["url"]) for row in user.posts() if not row["repost_of"])
-        merge()
+        self.urls.update((row["text"].split()[0], row["url"]) for row in user.posts() if not row["repost_of"])
 
-    def order(command, what, *options, steps=90):
-        if draw.random() < 0.5:
-            killed = partial(die_at, draw.randrange(1, steps), draw.randrange(4))
+    def merge(self):
+        self.user.run("merge", self.user.collection, self.library.root, *self._options)
+
+    def harvest(self):
+        self.crawl()
+        self.merge()
+
+    def _order(self, command, what, *options, steps=90):
+        user = self.user
+        if self.draw.random() < 0.5:
+            killed = partial(die_at, self.draw.randrange(1, steps), self.draw.randrange(4))
             user.start(command, user.collection, what, *options, prepare=killed).wait()
         user.run(command, user.collection, what, *options)
 
-    def choose():
+    def _choose(self):
+        town, erased = self.town, self.erased
         names = dict(zip(town.people, town.seeds, strict=True)) | {site: site for site in town.sites}
-        names |= {post: urls[post.text] for post in town.posts if post.text in urls and post.author not in erased}
-        return draw.choice(
-            [(subject, name) for subject, name in names.items() if subject not in erased] or [(None, "")]
-        )
+        held = (post for post in town.posts if post.text in self.urls and post.author not in erased)
+        names |= {post: self.urls[post.text] for post in held}
+        left = [(subject, name) for subject, name in names.items() if subject not in erased]
+        return self.draw.choice(left or [(None, "")])
 
-    def withdraw():
-        subject, name = choose()
+    def withdraw(self):
+        subject, name = self._choose()
         if subject:
-            withdrawn[subject] = name
-            order("withdraw", name)
+            self.withdrawn[subject] = name
+            self._order("withdraw", name)
 
-    def erase():
-        subject, name = choose()
+    def erase(self):
+        subject, name = self._choose()
         if subject:
-            erased.add(subject)
-            order("erase", name, "--reason", "r", "--yes", steps=400)
+            self.erased.add(subject)
+            self._order("erase", name, "--reason", "r", "--yes", steps=400)
 
-    def restore():
-        if subjects := [each for each in withdrawn if erased.isdisjoint((each, getattr(each, "author", None)))]:
-            order("restore", withdrawn.pop(draw.choice(subjects)))
+    def restore(self):
+        subjects = [each for each in self.withdrawn if self.erased.isdisjoint((each, getattr(each, "author", None)))]
+        if subjects:
+            self._order("restore", self.withdrawn.pop(self.draw.choice(subjects)))
 
-    harvest()
-    seen, steps = (
-        set(),
-        [withdraw, erase, *draw.choices([withdraw, erase, restore, restore, library.reindex, harvest], k=4)],
-    )
-    for step in draw.sample(steps, len(steps)):
-        seen.update(indexed(library.root))
+    def take(self, step):
+        root = self.library.root
+        self._seen.update(indexed(root))
         step()
-        files = unpacked(library.root)
-        assert not [marker for marker in town.markers({*withdrawn, *erased})[0] if marker.encode() in files], step
-        if markers := "|".join(town.markers(erased)[0]):
-            assert files_with(markers.encode(), user.collection, library.root) == [], step
-    harvest()  # a restored account's later posts
-    gone, kept = town.markers({*withdrawn, *erased})
-    for collection in (library.root, user.collection):
-        text = text_of(served(collection, seen))
-        assert {marker for marker in (*gone, *kept) if marker.encode() in text} == kept
-        user.run("verify", collection)
-    now = served(library.root, theirs)
-    assert {capture: now[capture][0] for capture in theirs} == {capture: theirs[capture][0] for capture in theirs}
-    assert (
-        text_of(theirs) == text_of({capture: now[capture] for capture in theirs}) and files_of(library) == their_files
-    )
-    before = user.posts()
-    user.run("rebuild", user.collection)
-    assert user.posts() == before
+        assert not among(self.markers[0], unpacked(root)), step
+        if markers := "|".join(self.town.markers(self.erased)[0]):
+            assert files_with(markers.encode(), self.user.collection, root) == [], step
+
+    def check_replay(self, gone, kept):
+        user, root, theirs = self.user, self.library.root, self._theirs
+        for collection in (root, user.collection):
+            assert among({*gone, *kept}, text_of(served(collection, self._seen))) == kept
+            user.run("verify", collection)
+        now = served(root, theirs)
+        assert {each: now[each][0] for each in theirs} == {each: theirs[each][0] for each in theirs}
+        assert text_of(theirs) == text_of({each: now[each] for each in theirs})
+        assert files_of(self.library) == self._their_files
+        before = user.posts()
+        user.run("rebuild", user.collection)
+        assert user.posts() == before
+
+
+def among(markers, data):
+    return {marker for marker in markers if marker.encode() in data}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", range(int(os.environ.get("TOWNS", "8"))))
+def test_random_orders_restores_erasures_reindexes_and_kills(user, world, number):
+    keeper = Keeper(user, world, number)
+    keeper.harvest()
+    orders = [keeper.withdraw, keeper.erase]
+    others = [*orders, keeper.restore, keeper.restore, keeper.library.reindex, keeper.harvest]
+    steps = [*orders, *keeper.draw.choices(others, k=4)]
+    for step in keeper.draw.sample(steps, len(steps)):
+        keeper.take(step)
+    keeper.harvest()  # a restored account's later posts
+    keeper.check_replay(*keeper.markers)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", range(0, 2 * int(os.environ.get("TOWNS", "5")), 2))  # the API's replies stay out
+def test_random_orders_among_deletions_undos_and_a_library_that_is_behind(user, world, number):
+    keeper = Keeper(user, world, number)
+    town, draw, root = keeper.town, keeper.draw, keeper.library.root
+
+    audit = partial(user.run, "audit", user.collection, "--all", *user.offline, expect=None)
+
+    def delete():
+        post = draw.choice(town.posts)
+        for each in (post, *(repost for repost in town.reposts if repost.repost_of is post)):
+            each.deleted = True
+        audit()
+
+    def undo():
+        keeper.harvest()
+        user.run("merge", user.collection, root, "--undo")
+
+    def texts():
+        """Those of deleted posts, and those that must be served."""
+        deleted = {post.text for post in town.posts if post.deleted}
+        return deleted, {marker for marker in keeper.markers[1] if marker.startswith(("TEXT", "PAGE"))} - deleted
+
+    def shared_pages(captures):
+        """The lists that are no subject's own."""
+        ordered = {*keeper.withdrawn, *keeper.erased}
+        names = ["t", *(person.handle.partition("@")[0] for person in town.people if person not in ordered)]
+        return {url for _, url in captures if re.split("[/@#]", url)[-1] in names}
+
+    keeper.harvest()
+    assert len(shared_pages(indexed(root))) > 1
+    orders = [keeper.withdraw, keeper.erase, keeper.restore]
+    steps = [*orders, keeper.withdraw, delete, delete, keeper.crawl]
+    steps += draw.choices([undo, undo, keeper.merge, keeper.crawl, keeper.library.reindex], k=2)
+    for step in draw.sample(steps, len(steps)):
+        files, pages = unpacked(root), indexed(root)
+        keeper.take(step)
+        if step in orders:
+            assert among(texts()[1], files) <= among(texts()[1], unpacked(root)), step
+            assert shared_pages(pages) <= shared_pages(indexed(root)), step
+    audit()  # it asks for no post while that is withdrawn
+    keeper.harvest()
+    deleted, kept = texts()
+    assert not among(deleted, unpacked(root))
+    keeper.check_replay(keeper.markers[0], kept)
 
 
 def files_of(library):

@@ -134,5 +134,11 @@ def status(message: Message, server: str, world: World | None = None) -> Json:
             for kind, url in media
         ],
         "reblog": message.repost_of and status(message.repost_of, server, world),
-        "quote": message.quote_of and {"state": "accepted", "quoted_status": status(message.quote_of, server, world)},
+        "quote": message.quote_of and _quote(message.quote_of, server, world),
     }
+
+
+def _quote(quoted: Message, server: str, world: World | None) -> Json:
+    if quoted.deleted:
+        return {"state": "deleted", "quoted_status": None}
+    return {"state": "accepted", "quoted_status": status(quoted, server, world)}
