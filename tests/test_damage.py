@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import format_1
@@ -15,6 +17,7 @@ from harness import Archivist, snapshot, until
 from library import indexed
 from test_crashes import die_before_committing_a_timeline
 
+from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.tables import LINES, PendingLines
 from socialcrawl.store import StoreUnavailable, open_store
 from socialcrawl.store.changes import Changes
@@ -536,3 +539,23 @@ def test_a_cut_warc_is_named_by_the_wacz_export(user, world):
     cut(warc := user.warcs("web")[0])
     err = user.run("export", user.collection, "--format", "wacz", "-o", "out.wacz", expect=1).err
     assert warc.name in err and "Traceback" not in err
+
+
+def test_a_large_record_that_is_rewritten_does_not_fill_the_inventory(tmp_path):
+    collection, stop = Collection(tmp_path), threading.Event()
+    collection.keep(small := collection.records / "prefixes.json", b'{"format": 1}')
+    large = collection.records / "warcs/1.json"
+
+    def watch():
+        return next(filter(None, (collection.inventory.log.damage() for _ in iter(stop.is_set, True))), "")
+
+    with ThreadPoolExecutor(1) as beside:
+        watched = beside.submit(watch)
+        try:
+            for number in range(30):
+                collection.keep(large, last := json.dumps({"format": 1, "warcs": [], "n": f"{number:050000}"}).encode())
+        finally:
+            stop.set()
+    assert not watched.result() and collection.inventory.log.path.stat().st_size < 4 * len(last)
+    large.unlink(), small.unlink()
+    assert collection.inventory.read([large, small])[0] == [last, b'{"format": 1}']

@@ -79,6 +79,11 @@ class EventLog:
     def damage(self) -> str:
         """Empty if no event can be missing."""
         check = self._check()  # first, as another command may be adding a line
+        while (problem := self._damage(check)) and (newer := self._check()) != check:  # or replacing the log
+            check = newer
+        return problem
+
+    def _damage(self, check: _Check | None) -> str:
         if check is None:
             return f"{self.check_file} cannot be read"
         witnessed, data = self._witnessed(), self._data()
@@ -148,7 +153,8 @@ class EventLog:
                     return
 
     def _witness(self, data: bytes) -> None:
-        self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
+        if self.path.stem == EVENTS:
+            self._partner.append(_WITNESS, {"length": len(data), "crc32": zlib.crc32(data)})
 
     def rewrite(self, change: Callable[[bytes], bytes]) -> None:
         """Change each line."""

@@ -14,11 +14,13 @@ from pathlib import Path
 
 import msgspec
 
+from socialcrawl.schema.journal import read_event
 from socialcrawl.schema.records import KINDS
 from socialcrawl.store.event_log import INVENTORY, EventLog
 from socialcrawl.util.files import replacing
 
 _NOT_COPIED = ("harvests", "checks")  # they are large, and a harvest's has a copy beside its report
+_LARGE = 20_000  # bytes. A merge's record grows with what is withheld, and each order writes it several times
 
 
 @dataclass
@@ -81,6 +83,18 @@ def unreadable(path: Path, kind: type | None = None) -> str:
 def spare_of(record: Path) -> Path:
     """The copy of a harvest's record, beside its report."""
     return record.parents[2] / "harvests" / record.stem / "harvest.json"
+
+
+def _without_earlier_copies(lines: list[bytes]) -> list[bytes]:
+    """Only the last word on a file counts."""
+    kept, later = [], set[str]()
+    for line in reversed(lines):
+        event = read_event(line, Path(INVENTORY)) or {}  # damage that was accepted stays
+        files = event["files"] if event.get("event") == "written" else {}
+        dropped = [files[name].pop("text", "") for name in later & files.keys() if files[name]]
+        kept.append(msgspec.json.encode(event) if any(dropped) else line)
+        later.update(files)
+    return kept[::-1]
 
 
 class Inventory:
@@ -153,6 +167,9 @@ class Inventory:
             if (data := content(path)) is not None:
                 items[path] = _Item(_sha256(data), "" if path.parent.name in _NOT_COPIED else data.decode())
         self._note("written", items)
+        size = sum(len(item.text) for item in items.values() if item)
+        if size > _LARGE and self.log.path.stat().st_size > 3 * size and not self.log.damage():
+            self.log.replace(_without_earlier_copies)
 
     def give_up(self, paths: Iterable[Path]) -> None:
         if self.log.damage():

@@ -1,5 +1,6 @@
 """Blank records, which take the place of others in an access copy. Each is exactly as long, so no offset changes."""
 
+import os
 import struct
 import time
 import zlib
@@ -47,8 +48,7 @@ def blank(size: int) -> Iterator[bytes]:
 
 def is_blank(file: IO[bytes], offset: int) -> bool:
     """At the place of one of our records. One that went with another lies inside that one's blank."""
-    file.seek(offset)
-    start = file.read(64)
+    start = os.pread(file.fileno(), 64, offset)
     return bool(start) and (not start.startswith(_GZIP_HEAD[:3]) or b"WARC-Type: metadata" in start)
 
 
