@@ -1,11 +1,11 @@
 """The web application's pages, on a large collection with many seeds. POSTS sets its size."""
 
+import multiprocessing
 import os
 import random
 import re
 import subprocess
 import sys
-import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -202,24 +202,29 @@ def load(admin, places, pause, seconds, beside=""):
         print(f"{name:<34}{len(times):5} times, median {median:4.0f} ms, 95% {slow:4.0f} ms")
 
 
+def harvest_until(is_over, folder):
+    """All the seeds, again and again. As a job of the server's, it has a session of its own and a lower priority."""
+    os.setsid()
+    os.nice(5)
+    with Sandbox() as sandbox:
+        sandbox.intercept = Nation(0).answer
+        offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
+        while not is_over.is_set():
+            crawl = start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment)
+            assert crawl.wait() in (0, 3)
+
+
 @contextmanager
 def harvesting(folder):
-    """All the seeds, again and again, for as long as this lasts."""
-    with Sandbox() as sandbox, ThreadPoolExecutor(1) as beside:
-        sandbox.intercept, is_over = Nation(0).answer, threading.Event()
-        offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]
-
-        def harvest():
-            while not is_over.is_set():
-                crawl = start(socialcrawl("crawl", "-o", folder / "nation", *offline), sandbox.environment)
-                assert crawl.wait() in (0, 3)
-
-        running = beside.submit(harvest)
-        try:
-            yield
-        finally:
-            is_over.set()
-        running.result()
+    """In another process, so that the sandbox does not hold up the visitors' threads."""
+    beside = multiprocessing.Process(target=harvest_until, args=(is_over := multiprocessing.Event(), folder))
+    beside.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        beside.join()
+    assert beside.exitcode == 0
 
 
 def measure(folder):
