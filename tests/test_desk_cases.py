@@ -1,5 +1,6 @@
 """The web application where forms are old, jobs fail, and posts are deleted or have yet to be harvested."""
 
+import os
 import time
 
 import pytest
@@ -101,6 +102,11 @@ def test_a_readers_export_ends_with_the_stream_that_may_have_heard_of_deletions(
     until(lambda: time.sleep(1) or reader.finds(), 60)
     assert "@anna.bsky.social" in reader.get("/search").root.find(".//article").text_content()
     link = reader.job("/c/denmark/export-result", "Export", format="csv").link("Download denmark")
+    output = user.collection / ".serve/jobs" / link.split("/")[-2] / "output.txt"
+    for age, expected in ((290, 200), (310, 404)):
+        os.utime(output, (time.time() - age,) * 2)
+        assert reader.get(link).status == expected
+    link = reader.job("/c/denmark/export-result", "Export", format="csv").link("Download denmark")
     assert "live" in reader.get(link).text
     admin.submit("/c/denmark/harvest", "Stop")
     admin.settled("/c/denmark/harvest")
@@ -120,6 +126,23 @@ def test_a_failed_job_stays_on_the_front_page_until_its_like_has_succeeded(user,
         away.rename(target)
         user.run("merge", user.collection, target)
         assert "did not finish" not in admin.settled("/").text
+
+
+@pytest.mark.parametrize("path", ["/c/denmark/orders", "/orders"])
+def test_a_failed_order_stays_on_the_front_page_until_it_is_dismissed(user, world, desk, path):
+    post = world.post(world.person("x", "anna"), "words", 900)
+    user.crawl("@anna")
+    admin, reader = desk.admin, desk.person("rita", denmark=1)
+    preview = admin.job(path, "Preview", what=post_url(post), kind="withdraw")
+    next(desk.root.glob("**/.serve/jobs/*/input/subjects.txt")).write_text("no subject at all")
+    failed = admin.job(preview, "Withdraw")
+    assert "Failed" in failed.text
+    assert "Done" in order(admin, "@bo", "withdraw", "Withdraw", path).text
+    assert reader.post(failed.url, {"dismiss": "1"}).status in (403, 404)
+    front = admin.settled("/")
+    assert "did not finish" not in reader.get("/").text
+    assert "did not finish" not in admin.submit(front.link("A withdrawal did not finish"), "Dismiss").text
+    assert path == "/orders" or "Dismissed a job" in admin.get("/c/denmark/history").text
 
 
 def test_a_seed_that_was_added_since_the_harvest_is_missing(user, world, desk):

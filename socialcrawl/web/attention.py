@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.template.defaultfilters import filesizeformat
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
@@ -18,7 +17,7 @@ from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.digest import Digest
-from socialcrawl.web.jobs import Job, latest_of_each
+from socialcrawl.web.jobs import ORDERS, Job, latest_of_each, url_of
 from socialcrawl.web.served import ServedCollection, served_set
 
 _UNFINISHED = {
@@ -58,7 +57,7 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
         yield Alert("half erased", _("An erasure was cut off. It is taken up again by itself."), served.url("orders"))
     if running in control.FETCHING and control.is_paused(served.collection):
         yield Alert("", _("Its harvest is paused."), harvest)
-    yield from _failed_jobs(served)
+    yield from failed_jobs(served)
     if not served.is_harvested:
         if served.has_seeds:
             yield Alert("", _("It has seeds, but has not been harvested yet."), harvest)
@@ -89,19 +88,23 @@ def _is_made_up_for(job: Job, served: ServedCollection) -> bool:
     return any(each.kind in kinds for each in later)
 
 
-def _failed_jobs(served: ServedCollection) -> Iterator[Alert]:
-    """Nobody may have watched them to the end. Each stands until one of its kind has succeeded."""
-    for job in (job for job in latest_of_each(served) if job.kind in _UNFINISHED):
-        state = job.state
-        has_not_run = (
-            job.kind == "schedule"
-            and state == "attention"
-            and (due := served.next_harvest) is not None
-            and due < job.started
-        )
-        is_cut = state == "cut" and job.kind != "export"  # which loses nothing, and can be cancelled
-        if (state == "failed" or is_cut or has_not_run) and not _is_made_up_for(job, served):
-            yield Alert(f"job {job.kind}", str(_UNFINISHED[job.kind]), reverse("job", args=[served.name, job.id]))
+def has_failed(job: Job, served: ServedCollection | None) -> bool:
+    """And nothing has made up for it."""
+    if job.kind not in _UNFINISHED or job.is_dismissed:
+        return False
+    state = job.state
+    due = served.next_harvest if served and job.kind == "schedule" and state == "attention" else None
+    has_not_run = due is not None and due < job.started
+    is_cut = state == "cut" and job.kind != "export"  # which loses nothing, and can be cancelled
+    return (state == "failed" or is_cut or has_not_run) and not (served and _is_made_up_for(job, served))
+
+
+def failed_jobs(served: ServedCollection | None) -> Iterator[Alert]:
+    """Nobody may have watched them to the end. Without a collection, those of the whole set."""
+    for job in latest_of_each(served) if served or served_set().is_set else ():
+        if has_failed(job, served):
+            key = f"job {job.id if job.kind in ORDERS else job.kind}"
+            yield Alert(key, str(_UNFINISHED[job.kind]), url_of(job, served))
 
 
 def _of_digest(served: ServedCollection, digest: Digest) -> Iterator[Alert]:

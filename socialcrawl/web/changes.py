@@ -15,7 +15,7 @@ from socialcrawl.store.changes import journal_file
 from socialcrawl.web.digest import Change
 
 _SHOWN = ("key", "old", "new", "added", "changed", "removed", "counts", "seeds", "job")
-_KINDS = ("create", "seeds", "setting", "job", "pause", "resume", "stop", "acknowledge", "reopen", "export")
+_KINDS = ("create", "seeds", "setting", "job", "dismiss", "pause", "resume", "stop", "acknowledge", "reopen", "export")
 
 
 def _change(event: dict[str, Any], details: dict[str, Any]) -> Change:

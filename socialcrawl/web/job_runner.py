@@ -1,5 +1,6 @@
 """Runs a job's command, and notes how it ended. Both hold the job's lock."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,8 @@ INPUT, STATUS = "input", "status"
 
 def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets it too, and its end is waited for
+    if arguments[0] != "withdraw":  # readers' pages come first
+        os.nice(5)
     command = [sys.executable, "-P", "-m", "socialcrawl", *arguments]
     status = subprocess.run(command, pass_fds=[lock], check=False).returncode
     # A donor's download holds private messages, and an order names its subject.

@@ -17,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
@@ -40,6 +41,8 @@ _KEPT_BESIDE_A_HARVEST = 300  # seconds, for a reader's export
 _KEPT_JOBS = 200  # of a collection
 _ALONE = ("crawl", "stream", "import", "patch")  # kinds that need the collection to themselves
 _NEVER_HELD_UP = ("withdraw", "embargo")  # they bind whatever is held, now or later
+ORDERS = (*_NEVER_HELD_UP, "erase", "restore")
+_DISMISSED = "dismissed"  # a file that names the user who has taken a failed job off the front page
 _confirming = threading.Lock()
 
 
@@ -99,6 +102,10 @@ class Job(Struct):
             return file.read().decode(errors="replace"), is_cut
         return "", False
 
+    @property
+    def is_dismissed(self) -> bool:
+        return (self.folder / _DISMISSED).exists()
+
     def cancel(self) -> None:
         with suppress(OSError, ValueError):
             if self.is_running:
@@ -110,6 +117,10 @@ class Job(Struct):
 
 def _root_of(served: ServedCollection | None) -> Path:
     return served.collection.root if served else served_set().root
+
+
+def url_of(job: Job, served: ServedCollection | None) -> str:
+    return reverse("job", args=[served.name, job.id]) if served else reverse("set-job", args=[job.id])
 
 
 def offline() -> list[str]:
@@ -219,17 +230,31 @@ def jobs_of(served: ServedCollection | None) -> Iterator[Job]:
     return filter(None, (find_job(served, folder.name) for folder in _folders(served)))
 
 
-def latest_of_each(served: ServedCollection) -> list[Job]:
-    """Of each kind, and for each target. Crawls, streams and scheduled runs are of one kind here."""
+def _task(job: Job) -> object:
+    """A job stands in for earlier ones with the same. No order does: its subject is not kept, and may be another."""
+    if job.kind in ORDERS:
+        return job.id
+    if job.kind == "merge":
+        return tuple(job.arguments)
+    return "crawl" if job.kind in ("stream", "schedule") else job.kind
 
+
+def latest_of_each(served: ServedCollection | None) -> list[Job]:
     def find() -> list[Job]:
         latest: dict[object, Job] = {}
         for job in (job for job in jobs_of(served) if not (job.then or job.is_readers)):
-            kind = "crawl" if job.kind in ("stream", "schedule") else job.kind
-            latest.setdefault(tuple(job.arguments) if kind == "merge" else kind, job)
+            latest.setdefault(_task(job), job)
         return list(latest.values())
 
+    if not served:
+        return find()
     return served.kept("latest jobs", sorted(jobs_folder(served.collection.root).glob("*/job.json")), find)
+
+
+def dismiss(job: Job, served: ServedCollection | None) -> None:
+    if served:
+        served.collection.record("dismiss", job=job.kind)
+    (job.folder / _DISMISSED).write_text(operator(), "utf-8")
 
 
 def is_outdated(export: Job, served: ServedCollection) -> bool:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.access import roles_of
-from socialcrawl.web.attention import alerts_of
+from socialcrawl.web.attention import alerts_of, failed_jobs
 from socialcrawl.web.jobs import jobs_of
 from socialcrawl.web.models import Mailed, Role
 from socialcrawl.web.served import ServedCollection, served_set
@@ -27,6 +27,8 @@ def send_news(collections: dict[str, ServedCollection]) -> None:
         }
         for name in served_set().unreadable if user.is_superuser else ():
             lines[f"{name}/unreadable"] = f"{name}: {_('It cannot be read.')}\n{served_set().config.url}/"
+        for alert in failed_jobs(None) if user.is_superuser else ():
+            lines[f"/{alert.key}"] = f"{_('All collections')}: {alert.text}\n{served_set().config.url}{alert.url}"
         known = set(Mailed.objects.filter(user=user).values_list("alert", flat=True))
         # While a collection is at work, an alert may be gone only for the moment.
         busy = {served.name for served in own if not _is_at_rest(served)}

@@ -27,7 +27,9 @@ def cause_title(cause: str) -> str:
 
 def _new_lists(served: ServedCollection) -> Counter[str]:
     """The seeds that list posts, and that no harvest has taken up. By platform."""
-    return Counter(ref.platform for ref in served.new_seeds if lists_posts(served.plugins, ref))
+    plugins, seeds = served.plugins, served.new_seeds
+    platforms = (ref.platform for ref in seeds if lists_posts(plugins, ref))
+    return served.kept("new lists", (plugins, seeds), lambda: Counter(platforms))
 
 
 def spans_of(served: ServedCollection) -> list[Span]:

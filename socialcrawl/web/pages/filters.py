@@ -107,6 +107,7 @@ def described(change: Change) -> str:
         "pause": _("Paused the harvest"),
         "resume": _("Resumed the harvest"),
         "stop": _("Stopped the harvest"),
+        "dismiss": _("Dismissed a job that had failed"),
         "acknowledge": _("Acknowledged gaps"),
         "reopen": _("Reopened gaps"),
         "export": _("Exported"),

@@ -15,7 +15,8 @@ from django.utils.translation import gettext_lazy as _
 
 from socialcrawl.util.errors import InputError
 from socialcrawl.web import access, jobs
-from socialcrawl.web.jobs import Job
+from socialcrawl.web.attention import has_failed
+from socialcrawl.web.jobs import Job, url_of
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages.frame import Form, errors_in, page_of, posted, show, text_field
 from socialcrawl.web.served import ServedCollection, served_set
@@ -46,10 +47,6 @@ STATES = {
     "failed": _("Failed"),
     "cut": _("Cut off"),
 }
-
-
-def url_of(job: Job, served: ServedCollection | None) -> str:
-    return reverse("job", args=[served.name, job.id]) if served else reverse("set-job", args=[job.id])
 
 
 def _check_room(request: HttpRequest, served: ServedCollection | None) -> None:
@@ -118,7 +115,15 @@ def _jobs_url(served: ServedCollection | None) -> str:
     return served.url("jobs") if served else reverse("set-orders")
 
 
+def _may_dismiss(job: Job, served: ServedCollection | None) -> bool:
+    return job in jobs.latest_of_each(served) and has_failed(job, served)
+
+
 def _act(request: HttpRequest, served: ServedCollection | None, job: Job, form: Form) -> HttpResponse:
+    if "dismiss" in request.POST:
+        if _may_dismiss(job, served):
+            jobs.dismiss(job, served)
+        return redirect("overview")
     if "cancel" in request.POST:
         if not (job.then or job.kind in _CANCELLABLE):
             raise PermissionDenied
@@ -150,7 +155,7 @@ def _job_page(request: HttpRequest, served: ServedCollection | None, id: str) ->
     if request.method == "POST" and not jobs.find_job(served, id):  # the form was sent twice
         return redirect(_jobs_url(served))
     job, form = _found(request, served, id), Form(*posted(request))
-    if job.kind == "erase":
+    if job.kind == "erase" and job.then:
         form.fields["name"] = text_field(_("Type %s to confirm. This cannot be undone.") % _name_of(served))
     if form.is_valid():
         with errors_in(form):
@@ -174,6 +179,7 @@ def _job_page(request: HttpRequest, served: ServedCollection | None, id: str) ->
         url=url_of(job, served),
         is_stale=jobs.is_stale(job, served),
         has_result=_has_result(job, served),
+        may_dismiss=_may_dismiss(job, served),
         may_cancel=job.then or job.kind in _CANCELLABLE,
     )
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 
 from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web import access
-from socialcrawl.web.attention import Alert, alerts_of
+from socialcrawl.web.attention import Alert, alerts_of, failed_jobs
 from socialcrawl.web.models import Role
 from socialcrawl.web.pages.frame import show
 from socialcrawl.web.served import ServedCollection, served_set
@@ -42,6 +42,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         troubled=sorted((row for row in rows if row.alerts), key=lambda row: not any(each.key for each in row.alerts)),
         may_create=access.may_create(request),
         unreadable=served_set().unreadable if is_administrator else {},
+        set_alerts=list(failed_jobs(None)) if is_administrator else [],
         mail_problem=watcher.mail_problem if is_administrator else "",
         is_at_work=any(row.is_at_work for row in rows),
     )
