@@ -1,6 +1,7 @@
 """Each bundled importer: what it takes, and what must reach no output."""
 
 import json
+import lzma
 import os
 import subprocess
 import uuid
@@ -417,6 +418,20 @@ def test_the_scope_judges_them_and_can_be_changed(user):
     user.run("import", "two.json", "-o", user.collection, "--lang", "de")
     user.run("rebuild", user.collection)
     assert user.texts() == ["deutscher"]
+
+
+@pytest.mark.parametrize("form", ["UTF-16", "packed", "split zip", "inside it"])
+def test_a_file_that_is_saved_in_another_form_is_told_by_that(user, form):
+    data, path = lines(status(1, "one")), user.folder / "posts.zip"
+    if form == "inside it":
+        save(path, {"inner.zip": save(user.folder / "inner.zip", {"t.jsonl": data}).read_bytes()})
+    elif form == "split zip":
+        path.with_suffix(".z01").write_bytes(b"PK\x07\x08" + (whole := save(path, {"t": data}).read_bytes())[:40])
+        path.write_bytes(whole[40:])
+        assert form in user.run("import", "posts.z01", "-o", "c", expect=2).err
+    else:
+        path.write_bytes(data.decode().encode("utf-16") if form == "UTF-16" else lzma.compress(data))
+    assert form in user.run("import", path, "-o", "c", expect=2).err.partition("posts.zip")[2]
 
 
 def test_a_folder_of_files_is_taken_file_by_file(user):

@@ -15,6 +15,7 @@ from socialcrawl.config import registry
 from socialcrawl.config.guard import Guarded
 from socialcrawl.config.plugins import Plugins
 from socialcrawl.maintenance.importing.folders import Directory, OpenFolder, Subfolder, checked, is_package, package
+from socialcrawl.maintenance.importing.unread_forms import advice_on_file, advice_on_members
 from socialcrawl.plugin.importer import FolderImporter
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import sha256_of
@@ -65,7 +66,12 @@ class Source:
     def shortfall(self) -> str:
         """It names no file: a name may tell of a private message."""
         count = len(self.unrecognised)
-        return f"{count:,} files in it are not recognised; --dry-run lists them" if count else ""
+        parts = f"{count:,} files in it are not recognised; --dry-run lists them", self.advice
+        return "; ".join(filter(None, parts)) if count else ""
+
+    @property
+    def advice(self) -> str:
+        return "" if isinstance(self.folder, Directory) else advice_on_members(self.unrecognised)
 
     def start(self) -> bytes:
         start = b""
@@ -120,6 +126,8 @@ class Recogniser:
         source = self._file(path)
         assert source.content is not None
         start = source.start()
+        if (advice := advice_on_file(path, start)) and not self._takers(path.name, start):
+            raise Unrecognised(f"{path}: {advice}")
         if folder := package(path, source.content, start, self._stack):
             yield from self._in_folder(Source(path, source.subject, "", folder=folder))
             return
@@ -194,6 +202,8 @@ class Recogniser:
         for name in folder.find("**/*"):
             if not any(map(taken, accumulate(name.split("/")[:-1], "{}/{}".format))):
                 found += self._member(whole, name)
+        if not found and whole.advice:
+            raise Unrecognised(f"{whole.path}: {whole.advice}")
         if not found:
             self._one_of(whole.path, [])
         return [*found, whole]
