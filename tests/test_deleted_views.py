@@ -171,6 +171,27 @@ def test_a_page_whose_newest_view_is_on_tape_is_kept_at(user, world, target):
     assert b"bystander" in pages["https://x.com/hashtag/valg"] and b"SECRET" not in unpacked(target)
 
 
+def test_new_views_that_went_to_tape_before_they_reached_a_target_are_kept_at(user, world, target):
+    world.post(world.person("x", "anna"), "SECRET #valg", 900, tags=["valg"])
+    world.post(world.person("x", "bo"), "bystander #valg", 700, tags=["valg"])
+    user.crawl("@anna\n@bo")
+    user.run("merge", user.collection, target)
+    gone = target.rename(user.folder / "gone")
+    user.run("withdraw", user.collection, "@anna", expect=3)
+    (tape := user.folder / "tape").mkdir()
+    user.run("offload", user.collection, tape)
+    newest, away = max(tape.glob("*-views-*")), tape.rename(user.folder / "away")
+    gone.rename(target)
+    for command, status in (("run-due", 3), ("status", 3), ("verify", 1)):
+        said = user.run(command, user.collection, expect=status).out
+        assert str(newest) in said and "--forget" not in said
+    assert b"SECRET" not in unpacked(target)
+    away.rename(tape)
+    user.run("run-due", user.collection)
+    assert "https://x.com/hashtag/valg" in {url for _, url in indexed(target)}
+    user.run("status", user.collection)
+
+
 def test_an_undo_names_the_pages_that_it_leaves_without_their_view(user, regret, target):
     user.run("merge", user.collection, target)
     audit(user, regret)

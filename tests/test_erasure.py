@@ -263,6 +263,8 @@ def test_offloaded_warcs_are_replaced_where_they_are_or_named(user, secret, fini
     user.run("verify", user.collection, expect=1)
     assert "not yet erased" in user.run("run-due", user.collection, expect=3).out
     away.rename(tape)
+    assert "erasure has yet" in user.run("export", user.collection, "--format=bag", "-o", "bag", expect=1).err
+    assert "erasure has yet" in user.run("gather", "gathered", user.collection, expect=1).err
     erase(user, secret) if finish == "erase" else user.run("run-due", user.collection)
     assert files_with(b"SECRET", user.collection, tape) == [] and not list(user.collection.glob("erasing*"))
     user.run("status", user.collection)
@@ -276,6 +278,37 @@ def test_what_was_erased_with_its_account_or_host_is_not_said_to_be_restorable(u
         erase(user, erased)
         said = user.run("restore", user.collection, part, expect=None)
         assert said.status and "cannot be undone" in said.err and "restored only with" not in said.err
+    for part in ("https://avis.example/other", "sub.avis.example", "https://avis.example/news/*"):
+        assert "has been erased" in user.run("withdraw", user.collection, part).out
+        assert "cannot be undone" in user.run("restore", user.collection, part, expect=2).err
+    assert b"avis" not in user.collection.joinpath("records/events.jsonl").read_bytes()
+
+
+@slow
+@pytest.mark.parametrize("step", [12, 30, 90])
+@pytest.mark.parametrize("is_set", [False, True])
+def test_one_that_is_killed_while_it_withdraws_does_not_stay_a_withdrawal(user, world, sandbox, step, is_set):
+    world.post(world.person("x", "anna"), "SECRET", 900)
+    (root := user.folder / "set").mkdir()
+    (one := Archivist(user.folder, sandbox, "set/one")).crawl("@anna")
+    given, killed = root if is_set else one.collection, partial(die_at, step, 0)
+    assert user.start("erase", given, "@anna", "--reason", "r", "--yes", prepare=killed).wait().status
+    user.run("status", given, expect=3)
+    user.run("run-due", given)
+    user.run("status", given)
+    assert files_with(b"SECRET|(?i:anna)", root) == []
+
+
+@slow
+def test_a_sets_order_that_names_what_one_collection_has_erased_is_told_of(user, world, sandbox):
+    world.post(world.person("x", "anna"), "SECRET", 900, images=["https://p.example/SECRET.svg"])
+    (root := user.folder / "set").mkdir()
+    (one := Archivist(user.folder, sandbox, "set/one")).crawl("@anna", expect=None)
+    user.run("withdraw", root, "@anna")
+    for run in (erase(user, "@anna", root=one.collection), user.run("locate", root, "@anna")):
+        assert "Not reached: the set's order" in run.out
+    assert "Not reached" not in erase(user, "@anna", root=root).out
+    assert files_with(rb"SECRET|(?i:anna)|account x \d", root) == []
 
 
 @slow

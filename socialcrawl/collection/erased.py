@@ -140,6 +140,12 @@ class Erased:
     def covers_surt(self, surt: str) -> bool:
         return any(PrefixKey(surt[:length]) in self for length in self._prefix_lengths)
 
+    def takes_in(self, subject: Subject) -> bool:
+        """A page or a prefix, be it by way of its host."""
+        if isinstance(subject, PrefixKey):
+            return self.covers_surt(subject.surt)
+        return isinstance(subject, PageKey) and self.has_url(subject.url)
+
     def concerns(self, platform: str) -> bool:
         return platform in self._platforms or _ANY in self._platforms
 

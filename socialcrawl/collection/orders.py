@@ -15,6 +15,7 @@ from socialcrawl.util.errors import SocialcrawlError
 Event = dict[str, Any]
 ORDERS = ("withdraw", "restore", "erase")
 SET_ORDER = "set_order"  # the field by which an event is known again in each collection of a set
+ERASURE_DUE = "An erasure has yet to be carried out here; `run-due` or the same `erase` does it"
 _ERASURE_FILE = "erasing-{}.json"
 _STAMPS = ("v", "time", "at", "event")
 

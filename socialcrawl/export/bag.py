@@ -11,6 +11,7 @@ from xml.sax.saxutils import escape
 from socialcrawl import __version__
 from socialcrawl.collection.custody import bring_back
 from socialcrawl.collection.folder import Collection
+from socialcrawl.collection.orders import ERASURE_DUE, erasures_due
 from socialcrawl.export.captures import check_indexes, indexed, without_originals
 from socialcrawl.export.rows import Jsonl
 from socialcrawl.export.selection import CatalogExporter, Selector
@@ -52,6 +53,8 @@ def _fill_with_everything(selector: Selector, data: Path) -> dict[Path, str]:
             raise SocialcrawlError("a harvest was cut off; run the crawl again first, so that its WARCs are closed")
         if away := collection.warcs.away():
             raise SocialcrawlError(bring_back(away))
+        if erasures_due(collection):
+            raise SocialcrawlError(f"{ERASURE_DUE}. Until then a complete bag would hold its subject")
         if flaws := RecordCheck(collection.root).flaws():
             raise SocialcrawlError(flaws[0].text)
         check_indexes(selector, _SERIES)

@@ -11,7 +11,7 @@ from typing import IO
 
 from socialcrawl.collection.folder import Collection
 from socialcrawl.schema.entry import Location
-from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.errors import NotAtHand, SocialcrawlError
 from socialcrawl.util.files import blocks_of_lines, copy_access, copy_part, replacing
 from socialcrawl.warc import own_index
 from socialcrawl.warc.blanks import blank, capture_length, is_blank
@@ -79,7 +79,7 @@ def write_access_copy(
             elif (kept := aside / str(offset)).exists():
                 copy_part(kept, 0, kept.stat().st_size, out)
             else:
-                raise SocialcrawlError(f"what is restored is only in {path.name}; bring it back to {own.parent}")
+                raise NotAtHand(f"what is restored is only in {path.name}; bring it back to {own.parent}")
         for offset in _apart(withheld, out):
             length = capture_length(source, offset)
             if not own.exists():  # this may be the only copy

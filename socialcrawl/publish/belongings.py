@@ -221,7 +221,7 @@ class Belongings:
     def _embeds(self, capture: IndexLine, is_needed: bool = True) -> dict[str, Link]:
         try:
             place = Location(capture.filename, int(capture.offset))
-            links = read_outlinks(folder_with(self._folders, place.file), place)
+            links = read_outlinks(folder_with(self._opened.collection, self._folders, place.file), place)
             return {link.url: link for link in links if link.hop in ("E", "X", "R", POSTED)}
         except UnreadableWarc:
             self.unread.update([capture.filename] if is_needed else [])

@@ -57,7 +57,8 @@ def unfinished(collection: Collection) -> list[Told]:
     """For commands that only read."""
     withdrawals = Withdrawals(collection)
     due, unknown = due_and_unknown(collection)
-    names, behind = sorted(map(subject_name, withdrawals.unapplied)), list(dict.fromkeys(each.name for each in due))
+    names = sorted(map(subject_name, withdrawals.unapplied))
+    behind = list(dict.fromkeys(each.name for each in due if each.is_due))
     if withdrawals.are_by_rules and not withdrawals.erased:
         old = [name for name in behind if withdrawals.orders or any(e.has_leftovers for e in due if e.name == name)]
         places = ", ".join([str(collection.root), *old] if names else old)
@@ -71,7 +72,7 @@ def unfinished(collection: Collection) -> list[Told]:
     if collection.erasure_plan.exists():
         lines.append(HALF_ERASED)
     elif orders.erasures_due(collection):
-        lines.append("An erasure has yet to be carried out here; `run-due` or the same `erase` does it")
+        lines.append(orders.ERASURE_DUE)
     elif withdrawals.has_new_erasure:
         lines.append(f"An erasure has yet to take effect here; {_AGAIN}")
     else:
@@ -86,7 +87,7 @@ def unfinished(collection: Collection) -> list[Told]:
         lines.append(
             f"The order on {name} takes all who have had it: {accounts}. `withdraw` or `restore` each by its id"
         )
-    lines += awaited(collection, withdrawals.awaited)
+    lines += awaited(collection, [*withdrawals.awaited, *(name for each in due for name in each.awaited)])
     lines += orders.erasures_waiting(collection.root.parent).values()
     lines += (
         f"{path} holds what was erased; `run-due` or the same `erase` replaces it"

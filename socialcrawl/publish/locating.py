@@ -10,9 +10,10 @@ from pathlib import Path
 from socialcrawl import __version__
 from socialcrawl.catalog.gate import posts_of
 from socialcrawl.catalog.versions import post_versions, profile_versions
+from socialcrawl.collection.erased import NAME
 from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.opened import OpenCollection
-from socialcrawl.collection.orders import Event, erasures_due
+from socialcrawl.collection.orders import Event, erasures_due, set_log
 from socialcrawl.collection.subjects import Subject, read_subject, subject_name, subjects_of
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.publish.belongings import Belongings
@@ -109,8 +110,21 @@ def _erasure_lines(events: list[Event]) -> list[str]:
     )
 
 
+def erased_but_in_set(collection: Collection, names: Iterable[Subject] | None = None) -> list[Subject]:
+    """The subjects of its set's orders that only its own erasures took, or those of them that took any of `names`."""
+    erased, of_set = Withdrawals(collection).erased, list(set_log(collection.root.parent))
+    own = {event.get("id") for event in (erased.events if names is None else erased.that_took(names))}
+    own -= {event.get("plan") for event in of_set} | {None}
+    ordered = (event["subject"] for event in of_set if event["event"] == "withdraw") if own else ()
+    subjects = (read_subject(name) for name in dict.fromkeys(ordered) if name != NAME)
+    return [each for each in subjects if any(event.get("id") in own for event in erased.that_took([each]))]
+
+
 def unreached(collection: Collection) -> Iterator[str]:
-    """The copies of WARCs that no erasure has replaced."""
+    """The copies of WARCs that no erasure has replaced, and the orders that still name what was erased."""
+    if erased_but_in_set(collection):
+        folder = collection.root.parent
+        yield f"Not reached: the set's order in {set_log(folder).path}, which names it. Give the `erase` to {folder} too."
     for path in old_copies(collection.root):
         yield f"Not reached: the offloaded copy {path}. Wherever that is now, it holds what was erased."
     for name in forgotten_targets(collection, set(replacements(collection.root))):

@@ -74,5 +74,6 @@ def warc_folders(collection: Collection) -> list[Path]:
     )
 
 
-def folder_with(folders: list[Path], name: str) -> Path:
-    return next((folder for folder in folders if (folder / name).exists()), folders[0])
+def folder_with(collection: Collection, folders: list[Path], name: str) -> Path:
+    """If it is in none, the one that it belongs in."""
+    return next((folder for folder in folders if (folder / name).exists()), None) or collection.warcs.folder_of(name)

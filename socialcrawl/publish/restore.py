@@ -111,7 +111,7 @@ def _to_lift(collection: Collection, naming: Naming, in_doubt: Container[Subject
     known = {*state.standing, *(restore.subject for restore in state.restores)}
     for named in naming:
         meant = [*(order.subject for order in named.orders), *named.by_name]
-        is_erased = state.erased.that_took(meant) or (named.url and state.erased.has_url(named.url))
+        is_erased = state.erased.that_took(meant) or any(map(state.erased.takes_in, meant))
         if is_erased and state.standing.keys().isdisjoint(meant):
             raise BadName(
                 f"{named.text} was erased from {name}, which cannot be undone. Other collections restore it each by itself"

@@ -57,7 +57,7 @@ def awaited(collection: Collection, names: Iterable[str]) -> list[str]:
     return [
         f"A target lacks views that take the place of withdrawn ones. They are in {collection.warcs.path(name)}: bring"
         " that back, and then `run-due` or `merge` copies them"
-        for name in names
+        for name in sorted(set(names))
     ]
 
 
@@ -70,7 +70,8 @@ def _write_again(opened: OpenCollection, digests: set[str]) -> tuple[list[str], 
             assert view.original and view.original.record
             place = view.original.record
             try:
-                record = read_member(folder_with(folders, place.file), place, view.original.record_id)[1]
+                folder = folder_with(opened.collection, folders, place.file)
+                record = read_member(folder, place, view.original.record_id)[1]
                 writer.put(view.url, record.partition(b"\r\n\r\n")[2].removesuffix(b"\r\n\r\n"), even_if_same=True)
             except UnreadableWarc:
                 unread.add(place.file)

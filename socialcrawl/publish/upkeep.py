@@ -20,11 +20,12 @@ from socialcrawl.publish.access_copies import (
 )
 from socialcrawl.publish.deleted_views import DeletedViews
 from socialcrawl.publish.merge_records import by_place, merge_records, save
+from socialcrawl.publish.stand_ins import awaited
 from socialcrawl.publish.targets import MergeTarget
 from socialcrawl.schema.records import MergeRecord
 from socialcrawl.store import SQLITE
 from socialcrawl.store.old_store import OldStore
-from socialcrawl.util.errors import SocialcrawlError
+from socialcrawl.util.errors import NotAtHand, SocialcrawlError
 from socialcrawl.util.files import sha256_of
 from socialcrawl.warc.losses import Losses
 from socialcrawl.warc.names import is_private
@@ -50,8 +51,9 @@ class Upkeep:
         indexed = {name for record in records for name in record.indexed}
         copied = (name for record in records for name in record.copied)
         self._private = [name for name in copied if is_private(name) and name not in indexed]
-        at_hand = (name for name in dict.fromkeys(new) if collection.warcs.path(name).exists())
-        self._new = [name for name in at_hand if self._is_lacking(name)] if last.state != "undoing" else []
+        lacking = [name for name in dict.fromkeys(new) if self._is_lacking(name)] if last.state != "undoing" else []
+        self._new = [name for name in lacking if collection.warcs.path(name).exists()]
+        self.awaited = sorted((collection.warcs.away().keys() & lacking) - self._lost) if lacking else []
         kept = [name for name in self._owners if name not in (*self._private, *self._new)]
         erased = replacements(collection.root)
         self._outdated = {name: erased[name] for name in kept if name in erased and self._is_outdated(erased[name])}
@@ -152,7 +154,7 @@ class Upkeep:
         for name, replacement in list(self._outdated.items()):
             record, path, own = self._owners[name], self._folder / name, self._collection.warcs.path(name)
             if not own.exists() or edition_of(own) != replacement.edition:
-                raise SocialcrawlError(f"{path} holds what was erased, and {own} is not there to take its place")
+                raise NotAtHand(f"{path} holds what was erased, and {own} is not there to take its place")
             changed = {*record.withheld.get(name, ()), *replacement.offsets}
             record.withheld[name] = sorted(offset for offset in changed if (name, offset) in shown)
             target.remove([*lines_at(path, changed), *self._withheld[name].values()])
@@ -265,15 +267,18 @@ def due_and_unknown(collection: Collection, merged: MergeTarget | None = None) -
         is_merged = merged is not None and (own[-1].target, own[-1].folder) == (merged.name, str(merged.folder))
         wanted = withheld if is_merged else _withheld_from(own, withheld, deleted)
         upkeeps.append(Upkeep(collection, own, wanted, withdrawals.files))
-    return [upkeep for upkeep in upkeeps if upkeep.is_due], problems if withdrawals.orders else []
+    return [upkeep for upkeep in upkeeps if upkeep.is_due or upkeep.awaited], problems if withdrawals.orders else []
 
 
 def reach_targets(collection: Collection, merged: MergeTarget | None = None) -> list[str]:
     """Gives what could not be done. The caller holds the collection's files, and has sifted its index."""
     due, problems = due_and_unknown(collection, merged)
-    for upkeep in due:
+    problems += awaited(collection, (name for upkeep in due for name in upkeep.awaited))
+    for upkeep in (each for each in due if each.is_due):
         try:
             upkeep.do()
+        except NotAtHand as error:
+            problems.append(f"Could not finish in the target {upkeep.name}: {error}")
         except _FAILURES as error:
             problems.append(
                 f"Could not reach the target {upkeep.name}: {error}. If it has moved, merge into its new place, and"

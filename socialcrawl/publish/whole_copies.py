@@ -25,8 +25,9 @@ def has_copy(opened: OpenCollection, revisit: IndexLine) -> bool:
     )
 
 
-def _read(folders: list[Path], line: IndexLine) -> Exchange:
-    return read_exchange(folder_with(folders, line.filename), Location(line.filename, int(line.offset)))
+def _read(opened: OpenCollection, folders: list[Path], line: IndexLine) -> Exchange:
+    folder = folder_with(opened.collection, folders, line.filename)
+    return read_exchange(folder, Location(line.filename, int(line.offset)))
 
 
 def make_whole(
@@ -42,7 +43,7 @@ def make_whole(
         stack.callback(archive.abandon)
         for revisit in wanted:
             try:
-                exchange, body = _read(folders, revisit), _read(folders, originals[revisit.digest]).body
+                exchange, body = _read(opened, folders, revisit), _read(opened, folders, originals[revisit.digest]).body
             except UnreadableWarc as error:
                 yield f"{revisit.url} is stored as a revisit of what is withdrawn, and could not be made whole: {error}"
                 continue

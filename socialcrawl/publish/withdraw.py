@@ -60,12 +60,32 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
         raise InputError(f"--until {times.iso(until)} has passed")
     yield from members.look_for(naming)
     given = [order if order.under else replace(order, reason=reason, until=until) for order in naming.orders]
+    if erased := _erased_already(members, given):
+        given = [order for order in given if order.subject not in erased]
+        yield from (
+            Told(f"{subject_name(each)} has been erased, so it gets no order that would name it.") for each in erased
+        )
     yield from give(members, list(map(event_of, given)))
     yield from members.each(partial(_report_withdrawal, naming, given))
     yield from members.each(follow_the_set)
     yield from (doubts := Doubts(given)).look_through(members)
     yield from doubts.told("It is withdrawn with this one; `restore` it if it is another's.")
     yield from (Told(f"{each.name}: It has harvested nothing yet. The order binds it.") for each in members.unharvested)
+
+
+def _erased_already(members: Members, given: list[Withdrawal]) -> list[Subject]:
+    """No account is, as its handle may be another's by now. A set's order is also for its later collections, which only the set's own erasure binds."""
+    of_set = [event for event in orders.set_log(members.root) if event["event"] == "erase"]
+    states = [Withdrawals(None, supposing=of_set)] if members.is_set else []
+    states += map(Withdrawals, members.all)
+    if any(state.to_repeat for state in states):
+        return []
+    return [order.subject for order in given if all(_is_erased(state, order) for state in states)]
+
+
+def _is_erased(state: Withdrawals, order: Withdrawal) -> bool:
+    is_post = order.unheld and isinstance(order.subject, PostKey)
+    return order.subject in state.erased if is_post else state.erased.takes_in(order.subject)
 
 
 def give(members: Members, events: list[Event]) -> Iterator[Told]:

@@ -15,3 +15,7 @@ class InputError(SocialcrawlError):
 
 class BusyError(SocialcrawlError):
     """Another command holds the collection."""
+
+
+class NotAtHand(SocialcrawlError):
+    """A WARC of the collection's own is needed, and lies on storage that is away."""

@@ -34,8 +34,8 @@ from socialcrawl.maintenance.erasure.scrubber import Scrubber
 from socialcrawl.maintenance.rebuild import rebuild_in_turn
 from socialcrawl.publish import withdraw
 from socialcrawl.publish.enforcing import enforce_here, left_by_erasures, sole_turn, written_since
-from socialcrawl.publish.holdings import earlier_exports, event_of, holdings_of
-from socialcrawl.publish.locating import contents, lookalikes, unreached
+from socialcrawl.publish.holdings import earlier_exports, holdings_of
+from socialcrawl.publish.locating import contents, erased_but_in_set, lookalikes, unreached
 from socialcrawl.publish.members import Members
 from socialcrawl.publish.naming import BadName, Naming
 from socialcrawl.publish.reposts import Doubts, in_doubt, unmatched
@@ -92,6 +92,7 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     yield from members.each_folder(partial(finish_erasure, store=members.store))
     yield from members.look_for(naming)
     given = [order for order in naming.orders if not (order.unheld and _is_erased(members, naming, order))]
+    given += _left_in_the_set(members, naming, given)
     yield from (doubts := Doubts(given)).look_through(members)
     _refuse_namesakes(naming, doubts)
     yield from members.each(partial(_refuse_the_restored, naming))
@@ -103,6 +104,14 @@ def erase(members: Members, naming: Naming, reason: str) -> Iterator[Told]:
     yield from members.each(lambda opened: lookalikes(opened, naming))
     yield from members.each(_orders_that_name_it)
     yield from members.each(partial(unmatched, naming.orders))
+
+
+def _left_in_the_set(members: Members, naming: Naming, given: list[Withdrawal]) -> list[Withdrawal]:
+    """The set's own orders on the subject, which a collection that was given the erasure by itself no longer knows."""
+    names = [subject for named in naming for subject in (*named.by_name, *(order.subject for order in named.orders))]
+    left = (subject for each in members.working if members.is_set for subject in erased_but_in_set(each, names))
+    known = {order.subject for order in given}
+    return [Withdrawal(subject) for subject in dict.fromkeys(left) if subject not in known]
 
 
 def _refuse_namesakes(naming: Naming, doubts: Doubts) -> None:
@@ -126,18 +135,23 @@ def _refuse_the_restored(naming: Naming, opened: OpenCollection) -> None:
 def _erase_anew(members: Members, given: list[Withdrawal], doubts: Doubts, reason: str) -> Iterator[Told]:
     set_apart = [Withdrawal(key, reason=_SET_APART) for key in doubts.reposts if key not in doubts.ordered]
     given, common = _sparing(given, doubts), Plan(id=uuid.uuid4().hex, reason=reason)
-    yield from withdraw.give(members, list(map(event_of, (*set_apart, *given))))
+    yield from _begin(members, pending.announce(members, given, set_apart, common), given)
+    yield from members.each_folder(partial(_erase_in, members.store, given, common))
+    pending.remove_finished(members.root)
+    yield from doubts.told(_DECIDE)
+
+
+def _begin(members: Members, erasure: pending.GivenErasure, given: list[Withdrawal]) -> Iterator[Told]:
+    common = erasure.common
+    yield from withdraw.give(members, [*erasure.set_apart, *erasure.events])
     yield from members.each(partial(_withdraw_first, given, common))
-    pending.begin(members, given, common)
+    pending.note_withdrawn(members, erasure)
     for each in members.unharvested:
         plugins = _plugins(each)
         files.erase_from_own_seeds(each, plugins, common.erased)
         each.event_log.rewrite(Lines(Scrubber(common, plugins), common).event)
         files.remove_leftovers(each)
         yield Told(f"{each.name}: It has harvested nothing yet. The order binds it.")
-    yield from members.each_folder(partial(_erase_in, members.store, given, common))
-    pending.remove_finished(members.root)
-    yield from doubts.told(_DECIDE)
 
 
 def _tell_again(opened: OpenCollection) -> Iterator[Told]:
@@ -273,6 +287,9 @@ def finish_erasure(collection: Collection, store: str | None = None) -> Iterator
             files.replace_offloaded_copies(collection)
     for path in orders.erasures_due(collection):
         erasure = pending.resume(collection.root.parent, path)
+        if not erasure.is_withdrawn:
+            root = collection.root if path.parent == collection.root else collection.root.parent
+            yield from _begin(Members(root, store), erasure, erasure.given)
         yield from _erase_in(store, erasure.given, erasure.common, collection)
     pending.remove_finished(collection.root.parent)
     yield from (Told(line, undone=True) for line in orders.erasures_waiting(collection.root.parent).values())

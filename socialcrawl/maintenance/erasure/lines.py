@@ -88,10 +88,8 @@ class Lines:
         if name == NAME or name in self._kept_orders:
             return False
         subject = read_subject(name)
-        if isinstance(subject, PageKey):
-            return self._erased.has_url(subject.url)
-        if isinstance(subject, PrefixKey):
-            return self._erased.covers_surt(subject.surt)
+        if isinstance(subject, PageKey | PrefixKey):
+            return self._erased.takes_in(subject)
         is_handle = isinstance(subject, AccountKey) and subject.id.startswith("@")
         return subject in self._erased or (is_handle and self._erased.has_account(subject.platform, subject.id[1:]))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from socialcrawl.collection.folder import HALF_ERASED, Collection
-from socialcrawl.collection.orders import Event, has_harvested
+from socialcrawl.collection.orders import ERASURE_DUE, Event, erasures_due, has_harvested
 from socialcrawl.store.freshness import harvests_in
 from socialcrawl.util.errors import BusyError, InputError, SocialcrawlError
 from socialcrawl.warc.record_check import harvest_record, recorded_warcs
@@ -74,6 +74,8 @@ def _refuse_unfit(target: Collection, source: Collection) -> None:
         raise BusyError(f"a command still works in {source.root}: stop it first")
     if source.erasure_plan.exists():
         raise BusyError(f"{source.root} is half erased: {HALF_ERASED}")
+    if erasures_due(source):
+        raise BusyError(f"{source.root}: {ERASURE_DUE}")
 
 
 def _is_being_written(path: Path) -> bool:
