@@ -556,6 +556,6 @@ def test_a_large_record_that_is_rewritten_does_not_fill_the_inventory(tmp_path):
                 collection.keep(large, last := json.dumps({"format": 1, "warcs": [], "n": f"{number:050000}"}).encode())
         finally:
             stop.set()
-    assert not watched.result() and collection.inventory.log.path.stat().st_size < 4 * len(last)
+    assert not watched.result() and collection.inventory.log.path.stat().st_size < 6 * len(last)
     large.unlink(), small.unlink()
     assert collection.inventory.read([large, small])[0] == [last, b'{"format": 1}']

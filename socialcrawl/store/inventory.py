@@ -20,7 +20,7 @@ from socialcrawl.store.event_log import INVENTORY, EventLog
 from socialcrawl.util.files import replacing
 
 _NOT_COPIED = ("harvests", "checks")  # they are large, and a harvest's has a copy beside its report
-_LARGE = 20_000  # bytes. A merge's record grows with what is withheld, and each order writes it several times
+_MOST_OUTDATED = 100_000  # bytes of earlier copies. Each order writes a merge's record, which may be large
 
 
 @dataclass
@@ -103,6 +103,7 @@ class Inventory:
     def __init__(self, records: Path) -> None:
         self._records = records
         self.log = EventLog(records, INVENTORY)
+        self._outdated = 0  # bytes of earlier copies, counted as the items are read
 
     @cached_property
     def _items(self) -> dict[Path, _Item]:
@@ -116,7 +117,9 @@ class Inventory:
                 path = self._records / name
                 if event["event"] == "writing":
                     items.setdefault(path, _Item()).writing = True
-                elif item:
+                    continue
+                self._outdated += len(items[path].text) if path in items else 0
+                if item:
                     items[path] = msgspec.convert(item, _Item)
                 else:
                     items.pop(path, None)
@@ -167,9 +170,6 @@ class Inventory:
             if (data := content(path)) is not None:
                 items[path] = _Item(_sha256(data), "" if path.parent.name in _NOT_COPIED else data.decode())
         self._note("written", items)
-        size = sum(len(item.text) for item in items.values() if item)
-        if size > _LARGE and self.log.path.stat().st_size > 3 * size and not self.log.damage():
-            self.log.replace(_without_earlier_copies)
 
     def give_up(self, paths: Iterable[Path]) -> None:
         if self.log.damage():
@@ -180,6 +180,8 @@ class Inventory:
         """Enter the sound records that an earlier release or another machine wrote."""
         if not self.log.damage():
             self.enter(path for path in self.paths() if path not in self and self._is_sound(path))
+            if sum(len(item.text) for item in self._items.values()) + _MOST_OUTDATED < self._outdated:
+                self.log.replace(_without_earlier_copies)
 
     def finish_writes(self) -> None:
         """Those that a kill cut off. No other command may be writing."""
