@@ -4,8 +4,7 @@ import fcntl
 import os
 import re
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -26,6 +25,26 @@ from socialcrawl.warc.index import COMPACTED, later_tiers
 _AT_ONCE = 20_000  # of our lines
 _BLOCK = 1 << 18
 _OFFSETS, _NUMBERS = re.compile(rb'"offset": ?"?(\d+)'), re.compile(rb" (\d+)(?=\s)")
+Sieve = Callable[[bytes], bytes]  # gives the lines of a block that stay
+
+
+def _keep_all(block: bytes) -> bytes:
+    return block
+
+
+def _without(lines: Iterable[IndexLine], form: IndexFormat) -> Sieve:
+    """They are known by their WARC and offset."""
+    places = {(line.filename, str(line.offset)) for line in lines}
+    offsets, numbers = {offset.encode() for _, offset in places}, _NUMBERS if form.legend else _OFFSETS
+
+    def is_gone(line: bytes) -> bool:
+        return any((each.filename.rpartition("/")[2], str(each.offset)) in places for each in form.readable([line]))
+
+    def sieve(block: bytes) -> bytes:
+        gone = set(filter(is_gone, lines_matching(block, numbers, offsets)))
+        return b"".join(filterfalse(gone.__contains__, BytesIO(block))) if gone else block
+
+    return sieve
 
 
 @dataclass
@@ -143,54 +162,52 @@ class MergeTarget:
         assert self.index is not None
         return any(name.encode() in block for block in blocks_of_lines(self.index) for name in names)
 
-    def add(self, lines: Iterable[IndexLine], ours: Container[str]) -> list[str]:
+    def add(self, lines: Iterable[IndexLine], ours: Container[str], sieve: Sieve = _keep_all) -> list[str]:
         """Gives warnings. On a server, the lines of the WARCs in `ours` may give way."""
         if self.index is None:
             return list(Outback(self.name, self.folder, ours).add(lines).warnings())
         ordered = sorted_on_disk(map(self.format.line, lines))  # in the target's form they may sort differently
         if first := next(ordered, None):
-            self.add_lines(chain([first], ordered))
+            self.add_lines(chain([first], ordered), sieve)
         return []
 
-    def remove(self, lines: Sequence[IndexLine]) -> None:
-        """From every index that the target has, as a reindex may have moved them and spelt them otherwise."""
+    def remove(self, lines: Sequence[IndexLine], new: Sequence[IndexLine] = (), ours: Container[str] = ()) -> None:
+        """From every index that the target has, as a reindex may have moved them and spelt them otherwise.
+
+        It then adds the `new` ones, as `add` does. The index that gets them is rewritten only once.
+        """
         if self.index is None:
             Outback(self.name, self.folder).remove(lines)
-            return
-        places = {(line.filename, str(line.offset)) for line in lines}
-        offsets = {offset.encode() for _, offset in places}
-        for path in self.indexes if places else ():
-            form, gone = IndexFormat.of(path), defaultdict(set)
-            numbers = _NUMBERS if form.legend else _OFFSETS
-            for number, block in enumerate(blocks_of_lines(path)):
-                for line in lines_matching(block, numbers, offsets):
-                    for found in form.readable([line]):
-                        if (found.filename.rpartition("/")[2], str(found.offset)) in places:
-                            gone[number].add(line)
-            if gone:
-                with replace(self, index=path)._rewriting() as (_, out):
-                    for number, block in enumerate(blocks_of_lines(path)):
-                        out.writelines(
-                            filterfalse(gone[number].__contains__, BytesIO(block)) if gone[number] else [block]
-                        )
+        sieves = {path: _without(lines, IndexFormat.of(path)) for path in self.indexes} if lines else {}
+        own = sieves.pop(self.index, _keep_all) if new and self.index else _keep_all
+        for path, sieve in sieves.items():
+            if any(sieve(block) != block for block in blocks_of_lines(path)):
+                with replace(self, index=path)._rewriting() as (blocks, out):
+                    out.write(IndexFormat.of(path).header)
+                    out.writelines(map(sieve, blocks))
+        if new:
+            self.add(new, ours, own)
 
-    def add_lines(self, lines: Iterator[bytes]) -> None:
+    def add_lines(self, lines: Iterator[bytes], sieve: Sieve = _keep_all) -> None:
         """Merge sorted lines into the index, in one step."""
         assert self.index is not None
         form, waiting = self.format, list(islice(lines, _AT_ONCE))
         with self._rewriting() as (blocks, out):
             out.write(form.header)
-            for block in blocks:
-                if not block[-1].endswith(b"\n"):
-                    block[-1] += form.newline.encode()
-                while waiting and waiting[-1] <= block[-1]:
-                    cut = bisect_right(block, waiting[-1])
-                    out.writelines(sorted(block[:cut] + waiting))
-                    block, waiting = block[cut:] or [b""], list(islice(lines, _AT_ONCE))
-                cut = bisect_right(waiting, block[-1])
-                out.write(b"".join(sorted(block + waiting[:cut]) if cut else block))
-                del waiting[:cut]
-                waiting = waiting or list(islice(lines, _AT_ONCE))
+            for block in filter(None, map(sieve, blocks)):
+                if not block.endswith(b"\n"):
+                    block += form.newline.encode()
+                last = block[block.rfind(b"\n", 0, -1) + 1 :]
+                if waiting and waiting[0] <= last:
+                    theirs = BytesIO(block).readlines()
+                    while waiting and waiting[-1] <= last:
+                        cut = bisect_right(theirs, waiting[-1])
+                        out.writelines(sorted(theirs[:cut] + waiting))
+                        theirs, waiting = theirs[cut:], list(islice(lines, _AT_ONCE))
+                    cut = bisect_right(waiting, last)
+                    block = b"".join(sorted(theirs + waiting[:cut]))
+                    del waiting[:cut]
+                out.write(block)
             out.writelines(waiting)
             out.writelines(lines)
 
@@ -201,12 +218,8 @@ class MergeTarget:
         with self._rewriting() as (blocks, out):
             out.write(form.header)
             for block in blocks:
-                data = b"".join(block)
-                if start in data:
-                    data = b"".join(
-                        line for line in block if start not in line or form.parse(line).filename not in names
-                    )
-                out.write(data)
+                kept = (line for line in BytesIO(block) if start not in line or form.parse(line).filename not in names)
+                out.write(b"".join(kept) if start in block else block)
             if not final_newline and out.tell():
                 out.truncate(out.tell() - len(form.newline))
 
@@ -215,7 +228,7 @@ class MergeTarget:
         return next(read_index(self.index), None) is None
 
     @contextmanager
-    def _rewriting(self) -> Iterator[tuple[Iterator[list[bytes]], IO[bytes]]]:
+    def _rewriting(self) -> Iterator[tuple[Iterator[bytes], IO[bytes]]]:
         assert self.index is not None
         path = self.index.resolve()
         if not path.exists():
@@ -223,8 +236,8 @@ class MergeTarget:
                 yield iter(()), out
             return
         before = path.stat()
-        with path.open("rb") as file, replacing(path) as out:
-            yield _blocks(file, self.format), out
+        with replacing(path) as out:
+            yield blocks_of_lines(path, len(self.format.header)), out
             copy_access(path, Path(out.name))
             if (now := path.stat()).st_mtime_ns != before.st_mtime_ns or now.st_size != before.st_size:
                 raise SocialcrawlError(f"{path} was changed by another program meanwhile; run the command again")

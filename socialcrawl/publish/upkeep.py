@@ -54,6 +54,7 @@ class Upkeep:
         lacking = [name for name in dict.fromkeys(new) if self._is_lacking(name)] if last.state != "undoing" else []
         self._new = [name for name in lacking if collection.warcs.path(name).exists()]
         self.awaited = sorted((collection.warcs.away().keys() & lacking) - self._lost) if lacking else []
+        self._copied: dict[str, bool] = {}  # those of them that are now there, and whether an earlier try had begun
         kept = [name for name in self._owners if name not in (*self._private, *self._new)]
         erased = replacements(collection.root)
         self._outdated = {name: erased[name] for name in kept if name in erased and self._is_outdated(erased[name])}
@@ -96,7 +97,7 @@ class Upkeep:
                 if any(draft.name.startswith(f".{name}.") for name in self._owners):
                     draft.unlink()
             failures = []
-            for step in (self._add_new, self._renew, self._replace, self._take_back_private):
+            for step in (self._copy_new, self._renew, self._replace, self._take_back_private):
                 try:
                     step(target)
                 except _FAILURES as error:  # the rest may still be done
@@ -132,8 +133,8 @@ class Upkeep:
                 record.withheld[name] = left
         self._save(list(returned))
 
-    def _add_new(self, target: MergeTarget) -> None:
-        """The views and whole copies that take the place of what goes."""
+    def _copy_new(self, _: MergeTarget) -> None:
+        """The views and whole copies that take the place of what goes. `_replace` adds their lines."""
         names, collection = self._new, self._collection
         begun = {name for name in names if name in self._owners or (self._folder / name).exists()}
         for name in names:
@@ -142,11 +143,7 @@ class Upkeep:
         self._begin(names)
         for name in names:
             write_access_copy(collection, collection.warcs.path(name), self._folder / name, self._withheld[name])
-        lines = list(shown_lines(collection, names))
-        withheld = (line for name in begun for line in self._withheld[name].values())
-        target.remove([line for line in (*lines, *withheld) if line.filename in begun])
-        target.add(lines, self._owners)
-        self._end({name: set(self._owners[name].withheld[name]) - self._withheld[name].keys() for name in names})
+        self._copied = {name: name in begun for name in names}
 
     def _renew(self, target: MergeTarget) -> None:
         """Copies anew the WARCs that an erasure has replaced. `_replace` then gives their lines back, as if restored."""
@@ -168,11 +165,14 @@ class Upkeep:
         # Only a line that our own replay shows is proof that its record may return.
         shown = shown_lines(self._collection, {name for name in names if freed[name]})
         back = [line for line in shown if int(line.offset) in freed[line.filename]]
+        new, begun = list(shown_lines(self._collection, self._copied)), list(filter(self._copied.get, self._copied))
+        gone = [*back, *(line for name in (*names, *begun) for line in self._withheld[name].values())]
+        gone += (line for line in new if self._copied[line.filename])
         self._begin(names)
-        done, failures = {}, []
+        done = {name: set(owners[name].withheld[name]) - self._withheld[name].keys() for name in self._copied}
+        failures = []
         with ThreadPoolExecutor(1) as beside:  # both mostly wait for the disk
-            withheld = (line for name in names for line in self._withheld[name].values())
-            removal = beside.submit(target.remove, [*back, *withheld])
+            removal = beside.submit(target.remove, gone, new, owners)
             for name in names:
                 returned = {int(line.offset) for line in back if line.filename == name}
                 try:

@@ -70,8 +70,9 @@ def write_json(path: Path, value: object) -> None:
         out.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def blocks_of_lines(path: Path) -> Iterator[bytes]:
+def blocks_of_lines(path: Path, start: int = 0) -> Iterator[bytes]:
     with path.open("rb") as file:
+        file.seek(start)
         while block := file.read(_BLOCK) + file.readline():
             yield block
 

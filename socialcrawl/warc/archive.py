@@ -24,10 +24,11 @@ from socialcrawl.warc import records
 from socialcrawl.warc.external_originals import ExternalOriginals
 from socialcrawl.warc.index import index_line, index_name, resource_line
 from socialcrawl.warc.losses import Losses
-from socialcrawl.warc.names import new_name
+from socialcrawl.warc.names import new_name, series_of_file
 from socialcrawl.warc.writer import OPEN, OpenWarc, seal
 
 MAX_CAPTURES = 100_000  # a file's index lines leave the store in one commit
+_VIEWS_BYTES = 100_000_000  # a post stands in several WARCs of views, and an order copies each in each target
 
 
 def series_of(capture: Capture) -> str:
@@ -171,7 +172,8 @@ class Archive:
         return self.is_full(file)
 
     def is_full(self, file: OpenWarc) -> bool:
-        return file.length >= self._settings.warc.max_bytes or file.captures >= MAX_CAPTURES
+        is_large = file.length >= _VIEWS_BYTES and series_of_file(file.name) == "views"
+        return is_large or file.length >= self._settings.warc.max_bytes or file.captures >= MAX_CAPTURES
 
     def sync(self) -> list[WarcFile]:
         """Gives what the next commit must record."""
