@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util import times
+from socialcrawl.util.errors import SocialcrawlError
 from socialcrawl.web.coverage import lists_posts
 from socialcrawl.web.digest import BEFORE, FOUND_DELETED, REMOVED, SINCE, UNHARVESTED, Digest, Span
 from socialcrawl.web.served import ServedCollection
@@ -32,13 +34,23 @@ def _new_lists(served: ServedCollection) -> Counter[str]:
     return served.kept("new lists", (plugins, seeds), lambda: Counter(platforms))
 
 
+def _knows_running_stream(served: ServedCollection, digest: Digest) -> bool:
+    """Only then has it marked the time up to that stream's start."""
+    if served.running != "stream" or [each.id for each in digest.harvests[:1]] != [served.latest_harvest]:
+        return False
+    return digest.time > (served.collection.state / "lock").stat().st_mtime
+
+
 def spans_of(served: ServedCollection) -> list[Span]:
+    if not served.is_harvested:
+        with suppress(SocialcrawlError):  # the alerts tell of that
+            return [Span(UNHARVESTED, None, None, 1)] if served.has_seeds else []
     if not (digest := served.digest):
         return []
     spans = [*digest.spans, *([Span(BEFORE, None, digest.covered_from, 1)] if digest.covered_from else ())]
     if count := _new_lists(served).total():
         spans.append(Span(UNHARVESTED, None, None, count))
-    if digest.covered_until and served.running != "stream":
+    if digest.covered_until and not _knows_running_stream(served, digest):
         spans.append(Span(SINCE, digest.covered_until, None, 1))
     return spans
 
