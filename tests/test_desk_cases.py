@@ -7,9 +7,9 @@ import pytest
 from desk import serving
 from donations import lines, status
 from harness import until
-from library import PHOTO, picture
+from library import PHOTO, files_with, picture
 from socialcrawl_extractors.x.sandbox import post_url
-from test_desk import DAY, marks_by_age, order
+from test_desk import DAY, day, mail_server, marks_by_age, order
 
 pytestmark = pytest.mark.slow
 
@@ -138,11 +138,108 @@ def test_a_failed_order_stays_on_the_front_page_until_it_is_dismissed(user, worl
     failed = admin.job(preview, "Withdraw")
     assert "Failed" in failed.text
     assert "Done" in order(admin, "@bo", "withdraw", "Withdraw", path).text
+    user.run("erase", user.collection, "@cy", "--reason", "r", "--yes")
+    assert files_with(b"no subject at all", desk.root) == []
     assert reader.post(failed.url, {"dismiss": "1"}).status in (403, 404)
     front = admin.settled("/")
     assert "did not finish" not in reader.get("/").text
     assert "did not finish" not in admin.submit(front.link("A withdrawal did not finish"), "Dismiss").text
     assert path == "/orders" or "Dismissed a job" in admin.get("/c/denmark/history").text
+
+
+def test_each_failed_import_is_listed_and_mailed(user, folder):
+    def fail(name):
+        preview = admin.job("/c/denmark/import", "Upload and preview", files={"uploads": (name, lines(status(1, "a")))})
+        next(folder.glob(f"*/.serve/jobs/*/input/*/{name}")).unlink()
+        assert "Failed" in admin.job(preview, "Import").text
+
+    with mail_server() as (mails, config), serving(user, folder, f"disk_free_percent = 0\n{config}") as desk:
+        admin = desk.administrator()
+        desk.new_collection("denmark")
+        desk.person("karen", "karen@example.org", denmark=2)
+        for number, name in enumerate(("a.jsonl", "b.jsonl"), 1):
+            fail(name)
+            until(lambda: len(mails) == number, 20)  # noqa: B023
+        for name, left in (("c.jsonl", 2), ("a.jsonl", 1)):
+            upload(admin, name, lines(status(1, "a")))
+            assert admin.settled("/").text.count("An import did not finish") == left
+
+
+def test_an_erasure_that_waits_is_mailed_and_follows_when_the_warcs_are_back(user, world, folder, tmp_path):
+    world.post(world.person("x", "anna"), "SECRET", 900)
+    user.crawl("@anna")
+    (tape := tmp_path / "tape").mkdir()
+    user.run("offload", user.collection, tape)
+    away = tape.rename(tmp_path / "away")
+    user.run("erase", user.collection, "@anna", "--reason", "r", "--yes", expect=3)
+    for path in (user.collection / "records/events.jsonl", *user.collection.glob("erasing-*")):
+        os.utime(path, (time.time() - 100,) * 2)
+    with mail_server() as (mails, config), serving(user, folder, f"disk_free_percent = 0\n{config}") as desk:
+        admin = desk.administrator()
+        desk.person("karen", "karen@example.org", denmark=2)
+        until(lambda: any("An erasure waits" in mail.get_content() for mail in mails), 30)
+        until(lambda: "needs attention" in admin.get("/c/denmark/jobs").text, 30)
+        os.utime(user.collection / "records/events.jsonl", (time.time() - 100,) * 2)
+        away.rename(tape)
+        until(lambda: not list(user.collection.glob("erasing*")), 60)
+    assert files_with(b"SECRET", user.collection, tape) == []
+
+
+def test_two_changes_to_one_field_are_told_of(desk):
+    desk.new_collection("denmark")
+    admin, settings = desk.admin, desk.root / "denmark/socialcrawl.toml"
+    old = admin.get("/c/denmark/settings")
+    admin.submit("/c/denmark/settings", "Save", scope__exclude="first.example")
+    refused = admin.submit(old, "Save", scope__exclude="second.example")
+    assert "meanwhile, to “first.example”" in refused.text and "second" not in settings.read_text()
+    admin.submit(refused, "Save", scope__exclude="first.example\r\nsecond.example")
+    assert "first" in settings.read_text() and "second" in settings.read_text()
+
+    rows = {"text": "Handle,Party\n@anna,Left", "metadata": "Party", "platform": "x"}
+    add(admin, **rows)
+    preview = admin.submit("/c/denmark/seeds/add", "Show how", **rows)
+    admin.submit(admin.get("/c/denmark/seeds").link("Edit"), "Save", column_dash_0="Right")
+    again = admin.submit(preview, "Add 1")
+    assert "Nothing was added" in again.response.text and "Right" in admin.get("/c/denmark/seeds").text
+    assert "Left" in admin.submit(again, "Add 1").text
+
+
+def test_pasted_seeds_are_shown_if_the_login_ends_before_they_are_added(desk):
+    desk.new_collection("denmark")
+    preview = desk.admin.submit("/c/denmark/seeds/add", "Show how", text="@anna\n@bo")
+    desk.admin.post("/logout")
+    desk.admin.session.headers["Origin"] = desk.url
+    page = desk.admin.submit(preview, "Add 2")
+    assert "Nothing was saved" in page.text and "@anna @bo" in page.text
+
+
+def test_the_marks_stay_while_a_stream_starts(user, world, sandbox, desk):
+    world.post(world.person("bluesky", "anna.bsky.social"), "words", 14 * DAY)
+    user.crawl("@anna.bsky.social", "--until", day(10))
+    desk.admin.settled("/")
+    desk.admin.submit(desk.admin.job("/c/denmark/harvest", "price of a stream"), "Start the stream")
+    end = time.time() + 5
+    while time.time() < end or not sandbox.wire.listeners:
+        assert marks_by_age(desk.admin, since=day(14), to=day(0))[5]
+        time.sleep(0.2)
+
+
+def test_a_collection_that_is_yet_to_be_harvested_is_marked_and_an_export_says_what_is_missing(user, world, desk):
+    world.post(world.person("x", "anna"), "words", 20 * DAY)
+    user.crawl("@anna")
+    desk.admin.settled("/")
+    assert not all(marks_by_age(desk.admin))
+    desk.new_collection("other")
+    user.run("add", desk.root / "other", "@cy")
+    assert all(marks_by_age(desk.admin))
+    add(desk.admin, "@bo")
+    page, said = (
+        desk.admin.job("/c/denmark/export-result", "Export", format="csv"),
+        "1 seed on x has never been harvested.",
+    )
+    assert (
+        said in page.text and said in desk.admin.get(page.link("its statement")).response.json()["known_to_be_missing"]
+    )
 
 
 def test_a_seed_that_was_added_since_the_harvest_is_missing(user, world, desk):

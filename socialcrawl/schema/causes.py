@@ -75,7 +75,11 @@ CAUSES = {
     NO_FILES: Cause("Files that no API gives", "`export --format videos` lists their pages for a tool of your own."),
     "unreadable": Cause("Entries that could not be read", "They are archived. Run `rebuild` after an upgrade."),
     "unread": Cause("Pages whose links could not all be read", "Give what matters to `socialcrawl patch`."),
-    NOT_IMPORTED: Cause("What could not be imported", "Mend the file and import it again.", ours=True),
+    NOT_IMPORTED: Cause(
+        "What could not be imported",
+        "Mend the file and import it again. If that one is uploaded, or has another path, acknowledge this gap.",
+        ours=True,
+    ),
     NOT_FOLLOWED: Cause("Links and media of imported posts", "`socialcrawl patch COLLECTION` fetches them."),
     NOT_COLLECTED: Cause("What the tool behind an imported file missed", _ACCEPT),
     "private": Cause("Private addresses", "If they are yours, set network.allow_private."),

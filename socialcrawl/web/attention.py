@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +12,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from socialcrawl.collection import control
+from socialcrawl.collection.desk_files import ONE_OFF_JOBS
+from socialcrawl.collection.orders import ERASURE_DUE, erasures_due
 from socialcrawl.frontier.money import dollars, micro
 from socialcrawl.publish.merge_records import merge_records, target_name
 from socialcrawl.schema.causes import CAUSES
 from socialcrawl.util.diagnostics import redacted
 from socialcrawl.util.errors import SocialcrawlError
-from socialcrawl.web.digest import Digest
-from socialcrawl.web.jobs import ORDERS, Job, latest_of_each, url_of
+from socialcrawl.web.digest import Digest, stamps
+from socialcrawl.web.jobs import Job, latest_of_each, url_of
 from socialcrawl.web.served import ServedCollection, served_set
 
 _UNFINISHED = {
@@ -33,6 +36,7 @@ _UNFINISHED = {
     "erase": gettext_lazy("An erasure did not finish."),
     "restore": gettext_lazy("A restoration did not finish."),
 }
+_BEGINNING = 10  # seconds in which an erasure may be between two of its steps
 _HARVESTS_AHEAD = 3  # that a disk should have room for
 
 
@@ -55,6 +59,10 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
     _orders = served.withdrawals  # raises if what is withdrawn is not known
     if served.collection.erasure_plan.exists() and running != "erase":
         yield Alert("half erased", _("An erasure was cut off. It is taken up again by itself."), served.url("orders"))
+    elif running not in ("erase", "withdraw") and (due := erasures_due(served.collection)):
+        text = _("An erasure waits. It is tried again when a harvest has ended or WARCs are back, and each hour.")
+        changed = max((each[2] for each in stamps(*due) if each), default=0) / 1e9
+        yield Alert(f"erasure {due[0].stem}" if time.time() - changed > _BEGINNING else "", text, served.url("orders"))
     if running in control.FETCHING and control.is_paused(served.collection):
         yield Alert("", _("Its harvest is paused."), harvest)
     yield from failed_jobs(served)
@@ -78,6 +86,8 @@ def _alerts(served: ServedCollection) -> Iterator[Alert]:
 
 def _is_made_up_for(job: Job, served: ServedCollection) -> bool:
     """On the command line."""
+    if job.kind in ONE_OFF_JOBS:
+        return False
     if job.kind == "merge":
         target = target_name(job.arguments[2])
         done = (each for each in merge_records(served.collection)[0] if each.state == "done" and each.target == target)
@@ -103,7 +113,7 @@ def failed_jobs(served: ServedCollection | None) -> Iterator[Alert]:
     """Nobody may have watched them to the end. Without a collection, those of the whole set."""
     for job in latest_of_each(served) if served or served_set().is_set else ():
         if has_failed(job, served):
-            key = f"job {job.id if job.kind in ORDERS else job.kind}"
+            key = f"job {job.id if job.kind in ONE_OFF_JOBS else job.kind}"
             yield Alert(key, str(_UNFINISHED[job.kind]), url_of(job, served))
 
 
@@ -111,9 +121,9 @@ def _of_digest(served: ServedCollection, digest: Digest) -> Iterator[Alert]:
     if digest.error:
         yield Alert("unreadable", _("It cannot be read."), served.url("harvest"), digest.error)
     is_settled = not served.running and served.is_digest_current
-    if digest.undone:
+    if undone := [line for line in digest.undone if line != ERASURE_DUE]:
         text = _("An order has yet to take effect everywhere.")
-        yield Alert("order" if is_settled else "", text, served.url("orders"), digest.undone[0])
+        yield Alert("order" if is_settled else "", text, served.url("orders"), undone[0])
     if digest.is_unfinished and is_settled:
         yield Alert(f"interrupted {digest.harvests[0].id}", _("Its harvest was interrupted."), served.url("harvest"))
     if not served.running and (count := len(served.new_seeds)):

@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-INPUT, STATUS = "input", "status"
+from socialcrawl.collection.desk_files import JOB_STATUS
+
+INPUT = "input"
 
 
 def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
@@ -19,7 +21,7 @@ def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None
     # A donor's download holds private messages, and an order names its subject.
     if not (is_preview and status in (0, 3)):
         shutil.rmtree(folder / INPUT, ignore_errors=True)
-    (folder / STATUS).write_text(str(status))
+    (folder / JOB_STATUS).write_text(str(status))
 
 
 if __name__ == "__main__":

@@ -21,12 +21,23 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
-from socialcrawl.collection.desk_files import DESK, JOB_LOCK, is_job_running, jobs_folder
+from socialcrawl.collection.desk_files import (
+    DESK,
+    JOB_DISMISSED,
+    JOB_FILE,
+    JOB_LOCK,
+    JOB_STATUS,
+    ONE_OFF_JOBS,
+    is_job_running,
+    jobs_folder,
+    remove_job,
+)
 from socialcrawl.schema.journal import OPERATOR, operator
 from socialcrawl.util import times
 from socialcrawl.util.errors import InputError
 from socialcrawl.util.files import write_json
-from socialcrawl.web.job_runner import INPUT, STATUS
+from socialcrawl.web.job_runner import INPUT
+from socialcrawl.web.missing import missing_from
 from socialcrawl.web.served import ServedCollection, served_set
 
 FORMAT = 1
@@ -41,8 +52,6 @@ _KEPT_BESIDE_A_HARVEST = 300  # seconds, for a reader's export
 _KEPT_JOBS = 200  # of a collection
 _ALONE = ("crawl", "stream", "import", "patch")  # kinds that need the collection to themselves
 _NEVER_HELD_UP = ("withdraw", "embargo")  # they bind whatever is held, now or later
-ORDERS = (*_NEVER_HELD_UP, "erase", "restore")
-_DISMISSED = "dismissed"  # a file that names the user who has taken a failed job off the front page
 _confirming = threading.Lock()
 
 
@@ -58,6 +67,7 @@ class Job(Struct):
     again: str = ""  # the page of the form that it came from
     form: dict[str, str] = {}  # what was typed there, for as long as it is a preview
     is_readers: bool = False  # an export that a reader may have
+    missing: list[str] = []  # if it is an export: what was known to be missing when it began
     user: str = ""
     id: str = ""
     started: float = 0
@@ -85,7 +95,7 @@ class Job(Struct):
         if self.is_running:
             return "running"
         try:
-            status = int((self.folder / STATUS).read_text())
+            status = int((self.folder / JOB_STATUS).read_text())
         except (FileNotFoundError, ValueError):
             return "cut"
         return {0: "done", 3: "attention"}.get(status, "cut" if status < 0 else "failed")
@@ -104,7 +114,7 @@ class Job(Struct):
 
     @property
     def is_dismissed(self) -> bool:
-        return (self.folder / _DISMISSED).exists()
+        return (self.folder / JOB_DISMISSED).exists()
 
     def cancel(self) -> None:
         with suppress(OSError, ValueError):
@@ -147,6 +157,7 @@ def new_job(served: ServedCollection | None, kind: str, arguments: Sequence[str]
     job.id = f"{times.digits17(job.started)}-{uuid.uuid4().hex[:8]}"
     job.orders, job.harvest = (served.orders, repr(served.harvest_state)) if served else ("", "")
     job.basis = _basis(served, kind) if then and kind not in _NEVER_HELD_UP else ""
+    job.missing = missing_from(served) if served and kind == "export" else []
     (_root_of(served) / DESK).mkdir(mode=0o700, exist_ok=True)
     job.input.mkdir(parents=True)
     return job
@@ -170,7 +181,7 @@ def start(job: Job, served: ServedCollection | None) -> Job:
     environment = {name: value for name, value in os.environ.items() if name != "SOCIALCRAWL_STORE"}
     with (job.folder / JOB_LOCK).open("w") as lock, job.output.open("ab") as output:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        write_json(job.folder / "job.json", job)
+        write_json(job.folder / JOB_FILE, job)
         runner = [sys.executable, "-P", "-m", "socialcrawl.web.job_runner", str(job.folder), str(int(bool(job.then)))]
         process = subprocess.Popen(
             [*runner, str(lock.fileno()), *_expanded(job)],
@@ -214,7 +225,7 @@ def find_job(served: ServedCollection | None, id: str) -> Job | None:
     root = _root_of(served)
     with suppress(OSError, ValueError):
         if _ID.fullmatch(id):
-            job = msgspec.json.decode((jobs_folder(root) / id / "job.json").read_bytes(), type=Job)
+            job = msgspec.json.decode((jobs_folder(root) / id / JOB_FILE).read_bytes(), type=Job)
             # A preview from before its folder was moved or copied would be carried out in the old place.
             if job.format == FORMAT and (job.root == str(root) or not job.then):
                 return msgspec.structs.replace(job, root=str(root))
@@ -232,8 +243,8 @@ def jobs_of(served: ServedCollection | None) -> Iterator[Job]:
 
 def _task(job: Job) -> object:
     """A job stands in for earlier ones with the same. No order does: its subject is not kept, and may be another."""
-    if job.kind in ORDERS:
-        return job.id
+    if job.kind in ONE_OFF_JOBS:
+        return frozenset(word for word in job.arguments if word.startswith(UPLOADS)) or job.id
     if job.kind == "merge":
         return tuple(job.arguments)
     return "crawl" if job.kind in ("stream", "schedule") else job.kind
@@ -248,13 +259,13 @@ def latest_of_each(served: ServedCollection | None) -> list[Job]:
 
     if not served:
         return find()
-    return served.kept("latest jobs", sorted(jobs_folder(served.collection.root).glob("*/job.json")), find)
+    return served.kept("latest jobs", sorted(jobs_folder(served.collection.root).glob(f"*/{JOB_FILE}")), find)
 
 
 def dismiss(job: Job, served: ServedCollection | None) -> None:
     if served:
         served.collection.record("dismiss", job=job.kind)
-    (job.folder / _DISMISSED).write_text(operator(), "utf-8")
+    (job.folder / JOB_DISMISSED).write_text(operator(), "utf-8")
 
 
 def is_outdated(export: Job, served: ServedCollection) -> bool:
@@ -275,7 +286,7 @@ def tidy(served: ServedCollection | None, erased_at: float) -> None:
         job, age = find_job(served, folder.name), time.time() - times.seconds(times.from_digits(folder.name))
         is_over = age > _KEPT_JOB or number >= _KEPT_JOBS if job and not job.then else age > _KEPT_INPUT
         if is_over or (job and job.started < erased_at and (job.then or job.kind != "erase")):
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_job(folder)
         elif job and not job.then:
             shutil.rmtree(job.input, ignore_errors=True)
             if served and job.result and (age > (_DAY if job.is_readers else _KEPT_EXPORT) or is_outdated(job, served)):

@@ -49,9 +49,8 @@ def send_news(collections: dict[str, ServedCollection]) -> None:
 
 def _is_at_rest(served: ServedCollection) -> bool:
     try:
-        return (
-            not (served.running or any(job.is_running for job in islice(jobs_of(served), 5)))
-            and served.is_digest_current
+        return not (served.running or any(job.is_running for job in islice(jobs_of(served), 5))) and (
+            served.is_digest_current or not served.is_harvested
         )
     except SocialcrawlError:
         return False

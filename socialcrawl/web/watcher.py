@@ -146,7 +146,8 @@ class Watcher:
         is_due = due is not None and due <= now
         if not (is_due or is_undone or has_ended):
             return
-        why = (due if is_due else None), served.orders, bool(is_undone), served.plugins.values
+        obstacles = (served.running, len(collection.warcs.away())) if is_undone else None
+        why = (due if is_due else None), served.orders, obstacles, served.plugins.values
         tried, at = self._tried.get(served, (None, 0))
         recent = (*islice(jobs.jobs_of(served), 20), *islice(jobs.jobs_of(None), 5))
         if (why == tried and now - at < _RETRY) or any(

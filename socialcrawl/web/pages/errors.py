@@ -14,7 +14,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return notice(request, 403, _("Not allowed"), _("Your role does not allow this. An administrator can change that."))
+    text = _("Your role does not allow this. An administrator can change that.")
+    return notice(request, 403, _("Not allowed"), text, typed_in(request))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -62,6 +62,24 @@ class Form(forms.Form):
             field.show_hidden_initial = True
         self.fields |= fields
 
+    def full_clean(self) -> None:
+        super().full_clean()
+        for name in self.changed_data if self.is_bound else ():
+            field = self[name]
+            if field.field.show_hidden_initial and not isinstance(field.field, forms.BooleanField):
+                self._refuse_to_save_over_another(field)
+
+    def _refuse_to_save_over_another(self, field: forms.BoundField) -> None:
+        """The page then carries the other's value as its first, so that it can be sent again."""
+        now = "" if field.initial is None else str(field.initial)
+        known = self.data.get(field.html_initial_name, now), field.data or ""
+        if all(now.split() != str(each).split() for each in known):
+            text = _("Someone has changed this meanwhile, to “%s”. Take that into account, and save again.")
+            shown = {str(value): label for value, label in getattr(field.field, "choices", ())}.get(now, now)
+            self.add_error(field.name, text % shown)
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data[field.html_initial_name] = now
+
     @property
     def changed_values(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in self.changed_data}

@@ -1,9 +1,11 @@
 """Starting a job, following it to its end, and confirming a preview."""
 
+import json
 import re
 from collections.abc import Sequence
+from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -179,6 +181,7 @@ def _job_page(request: HttpRequest, served: ServedCollection | None, id: str) ->
         url=url_of(job, served),
         is_stale=jobs.is_stale(job, served),
         has_result=_has_result(job, served),
+        missing=[(served, job.missing)] if job.missing else [],
         may_dismiss=_may_dismiss(job, served),
         may_cancel=job.then or job.kind in _CANCELLABLE,
     )
@@ -189,9 +192,12 @@ def _file(request: HttpRequest, served: ServedCollection | None, id: str, file: 
     allowed = [job.output.name, *((job.result, f"{job.result}.statement.json") if _has_result(job, served) else ())]
     if file not in allowed:
         raise Http404
-    return FileResponse(
-        (job.folder / file).open("rb"), as_attachment=True, filename=file, content_type="application/octet-stream"
-    )
+    content: IO[bytes] = (job.folder / file).open("rb")
+    if file.endswith(".statement.json"):
+        with content:
+            statement = json.load(content) | {"known_to_be_missing": job.missing}
+        content = BytesIO(json.dumps(statement, indent=2).encode())
+    return FileResponse(content, as_attachment=True, filename=file, content_type="application/octet-stream")
 
 
 job, download = access.needs(Role.READER)(_job_page), access.needs(Role.READER)(_file)

@@ -1,5 +1,6 @@
 """A collection's seeds: how each line is read, and adding, editing and removing them."""
 
+import hashlib
 import os
 from functools import partial
 from pathlib import PurePath
@@ -15,7 +16,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from socialcrawl.maintenance import seed_editing
-from socialcrawl.maintenance.seed_editing import Reading, ref_of
+from socialcrawl.maintenance.seed_editing import Reading, ref_of, refs_of
 from socialcrawl.seeds.line import SeedReader
 from socialcrawl.seeds.own_list import Line, is_own_list
 from socialcrawl.util.errors import InputError
@@ -25,6 +26,7 @@ from socialcrawl.web.pages.frame import Form, errors_in, lines_field, note_field
 from socialcrawl.web.served import ServedCollection
 
 _SHOWN = 500  # lines of a preview
+_CARRIED = 200_000  # characters of what was pasted
 
 
 def _has_words(line: Line, words: str) -> bool:
@@ -103,38 +105,66 @@ def safe_name(name: str) -> str:
     return printable.encode()[-200:].decode(errors="ignore") or "upload"
 
 
-def _confirm(request: HttpRequest, served: ServedCollection) -> None:
+def _replaced(served: ServedCollection, reading: Reading) -> str:
+    """A digest of the values in the list that the reading would replace. Empty if there are none."""
+    new = {seed.ref: seed.line for seed in reading.seeds if seed.line.metadata}
+    lines = [line for line in served.own_seeds.lines if line.metadata] if new else []
+    refs = refs_of(served.plugins, lines, served.seed_refs if lines else {})
+    lost: list[tuple[object, str]] = []
+    for line in lines:
+        if (ref := refs[line.key]) and ref in new:
+            values = {name.lower(): value for name, value in new[ref].metadata.items()}
+            lost += ((ref, old) for name, old in line.metadata.items() if values.get(name.lower(), old) != old)
+    return hashlib.sha256(repr(lost).encode()).hexdigest() if lost else ""
+
+
+def _preview(served: ServedCollection, reading: Reading, given: str) -> dict[str, Any]:
+    """`given` is shown again if the login ends before it is confirmed."""
+    carried = msgspec.to_builtins([msgspec.structs.replace(reading, remarks=[]), _replaced(served, reading)])
+    return {
+        "reading": reading,
+        "seeds": sorted(reading.seeds, key=lambda seed: not seed.guess)[:_SHOWN],
+        "remarks": reading.remarks[:_SHOWN],
+        "signed": signing.dumps(carried, salt=served.identity, compress=True),
+        "given": given if len(given) <= _CARRIED else f"{given[:_CARRIED]}…",
+    }
+
+
+def _confirm(request: HttpRequest, served: ServedCollection) -> dict[str, Any]:
+    """Gives the preview anew, if it is not to be carried out yet."""
     try:
-        reading = msgspec.convert(signing.loads(request.POST["reading"], salt=served.identity), Reading)
+        carried = signing.loads(request.POST["reading"], salt=served.identity)
+        reading, replaced = msgspec.convert(carried, tuple[Reading, str])
     except signing.BadSignature:
         raise InputError(str(_("The preview is damaged. Read the seeds again."))) from None
+    if _replaced(served, reading) not in ("", replaced):
+        text = _(
+            "Nothing was added: someone has changed these seeds' columns meanwhile. Add them again to replace that."
+        )
+        messages.warning(request, text)
+        return _preview(served, reading, request.POST.get("given", ""))
     note = request.POST.get("note", "")[:300]
     seed_editing.add_seeds(served.collection, reading, note, partial(messages.success, request), served.seed_refs)
+    return {}
 
 
 @access.needs(Role.CURATOR)
 def add(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     """Nothing is kept between the preview and its confirmation: the page carries what was read."""
+    preview: dict[str, Any] = {}
     if "reading" in request.POST:
         try:
-            _confirm(request, served)
-            return redirect(served.url("seeds"))
+            if not (preview := _confirm(request, served)):
+                return redirect(served.url("seeds"))
         except InputError as error:
             messages.error(request, str(error))
             return redirect(served.url("add-seeds"))
-    form, preview = AddForm(*posted(request), initial={"text": "\n".join(request.GET.getlist("seed"))}), {}
+    form = AddForm(*(() if preview else posted(request)), initial={"text": "\n".join(request.GET.getlist("seed"))})
     platforms: Any = form.fields["platform"]
     platforms.choices = [("", _("As the collection has it")), *((name, name) for name in served.plugins.seedable)]
     if form.is_valid():
         with errors_in(form):
-            reading = form.read(served)
-            carried = msgspec.to_builtins(msgspec.structs.replace(reading, remarks=[]))
-            preview = {
-                "reading": reading,
-                "seeds": sorted(reading.seeds, key=lambda seed: not seed.guess)[:_SHOWN],
-                "remarks": reading.remarks[:_SHOWN],
-                "signed": signing.dumps(carried, salt=served.identity, compress=True),
-            }
+            preview = _preview(served, form.read(served), form.cleaned_data["text"] or form.cleaned_data["file"].name)
     return show(request, "add_seeds.html", form=form, action=sizes.allowing(sizes.SEEDS), most=sizes.SEEDS, **preview)
 
 
@@ -150,7 +180,11 @@ def edit(request: HttpRequest, served: ServedCollection) -> HttpResponse:
     before: dict[str, Any] = {"text": wanted[0]} | {key: values.get(name.lower()) for key, name in columns.items()}
     form = Form(*posted(request), initial=before)
     form.fields["text"] = text_field(_("Seed"), required=True, most=8192)
-    form.add_kept_fields({key: text_field(name, most=10_000) for key, name in columns.items()})
+    fields = {key: text_field(name, most=10_000) for key, name in columns.items()}
+    if line:
+        form.add_kept_fields(fields)
+    else:  # only to show what was typed
+        form.fields |= fields
     form.fields["note"] = note_field()
     if form.is_valid():
         with errors_in(form):
