@@ -74,7 +74,7 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
 
 
 def _erased_already(members: Members, given: list[Withdrawal]) -> list[Subject]:
-    """No account is, as its handle may be another's by now. A set's order is also for its later collections, which only the set's own erasure binds."""
+    """Never an account, as its handle may be another's by now. In a set, the erasure must bind later collections too."""
     of_set = [event for event in orders.set_log(members.root) if event["event"] == "erase"]
     states = [Withdrawals(None, supposing=of_set)] if members.is_set else []
     states += map(Withdrawals, members.all)
