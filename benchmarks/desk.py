@@ -20,6 +20,7 @@ from catalog import Archive, queries
 from common import CONTACT, NO_BROWSER, NO_PAUSE, ROOT, free_port, fresh, peer, socialcrawl, start, status_kb, timed
 
 from socialcrawl.sandbox import Sandbox
+from socialcrawl.web.job_runner import lower_priority
 
 LISTS = ("seeds", "quality", "gaps", "history", "jobs", "orders")
 VARIANTS = ({"page": 2}, {"page": 150}, {"words": "p71"})
@@ -205,7 +206,7 @@ def load(admin, places, pause, seconds, beside=""):
 def harvest_until(is_over, folder):
     """All the seeds, again and again. As a job of the server's, it has a session of its own and a lower priority."""
     os.setsid()
-    os.nice(5)
+    lower_priority()
     with Sandbox() as sandbox:
         sandbox.intercept = Nation(0).answer
         offline = [word for rule in sandbox.connect_to for word in ("--connect-to", rule)]

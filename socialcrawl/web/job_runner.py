@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from socialcrawl.collection.desk_files import JOB_STATUS
@@ -12,10 +13,17 @@ from socialcrawl.collection.desk_files import JOB_STATUS
 INPUT = "input"
 
 
+def lower_priority() -> None:
+    """Linux may share the cores out by session first, and a job has its own."""
+    os.nice(10)
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text("10")
+
+
 def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets it too, and its end is waited for
     if arguments[0] != "withdraw":  # readers' pages come first
-        os.nice(5)
+        lower_priority()
     command = [sys.executable, "-P", "-m", "socialcrawl", *arguments]
     status = subprocess.run(command, pass_fds=[lock], check=False).returncode
     # A donor's download holds private messages, and an order names its subject.
