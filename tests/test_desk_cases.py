@@ -242,6 +242,19 @@ def test_a_collection_that_is_yet_to_be_harvested_is_marked_and_an_export_says_w
     )
 
 
+def test_a_change_to_the_seed_list_costs_no_new_digest_but_one_to_the_settings_does(user, world, desk):
+    world.post(world.person("x", "anna"), "words", 900)
+    user.crawl("@anna")
+    add(desk.admin, "@bo")
+    desk.admin.settled("/")
+    made = (digest := user.collection / "state/digest.sqlite").stat().st_mtime_ns
+    add(desk.admin, "@cy")
+    assert "2 seeds have not been harvested" in desk.admin.settled("/").text and digest.stat().st_mtime_ns == made
+    user.run("set", user.collection, "history.show_deleted=true")
+    desk.admin.settled("/")
+    assert digest.stat().st_mtime_ns > made
+
+
 def test_a_seed_that_was_added_since_the_harvest_is_missing(user, world, desk):
     world.post(world.person("x", "anna"), "words", 20 * DAY)
     user.crawl("@anna")

@@ -116,16 +116,17 @@ class _Edit:
         self.list = OwnList.read(collection.own_seeds)
         refs = refs_of(self.plugins, self.list.lines, known)
         self.lines: dict[Ref | str, Line] = {refs[line.key] or line.text: line for line in self.list.lines}
-        self.before = {str(key): line for key, line in self.lines.items()}
+        self._before = dict(self.lines)
         self.files = [file for file in self.plugins.settings.seeds.files if not is_own_list(file)]
         self.settings: dict[str, Any] = {}
         self.done: dict[str, list[str]] = {"added": [], "changed": [], "removed": []}
 
     def values(self) -> list[dict[str, Any]]:
         """What each seed's line was and is, so that a mistake can be undone."""
-        after = {str(key): line for key, line in self.lines.items()}
+        before = {str(key): line for key, line in self._before.items() if self.lines.get(key) is not line}
+        after = {str(key): line for key, line in self.lines.items() if self._before.get(key) is not line}
         names = (name for names in self.done.values() for name in names[:NAMED])
-        return [{"seed": name, "old": self.before.get(name), "new": after.get(name)} for name in names]
+        return [{"seed": name, "old": before.get(name), "new": after.get(name)} for name in names]
 
     def add(self, reading: Reading) -> None:
         for seed in reading.seeds:
@@ -180,7 +181,8 @@ def _editing(collection: Collection, note: str, say: Callable[[str], None], know
         edit.list.lines = list(edit.lines.values())
         edit.list.write(collection.own_seeds)
         # A seed belongs to the first file that has it. With the own list last, `remove` cannot end another file's.
-        collection.remember(edit.settings | {"seeds.files": [*edit.files, NAME]})
+        if edit.settings or edit.plugins.settings.seeds.files != [*edit.files, str(collection.own_seeds)]:
+            collection.remember(edit.settings | {"seeds.files": [*edit.files, NAME]})
     say(f"Seeds: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count) or 'none added'}.")
     if changed := [key for key in edit.settings if key.startswith("scope.")]:
         say(f"The prefixes are now in {' and '.join(changed)}.")

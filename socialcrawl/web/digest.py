@@ -3,9 +3,12 @@
 It is a file in state/, which `digesting` makes anew whenever the collection has changed.
 """
 
+import re
 import sqlite3
+import zlib
 from collections.abc import Callable
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +20,10 @@ from socialcrawl.collection.folder import Collection
 from socialcrawl.collection.orders import set_log
 from socialcrawl.collection.withdrawals import Withdrawals
 from socialcrawl.store import SQLITE
+from socialcrawl.store.inventory import content
 
 FORMAT = 1
+_NO_NEWS = re.compile(rb'"event":"(?:seeds|export)"')
 # The causes of spans that no gap has.
 BEFORE, SINCE, UNHARVESTED, REMOVED = "before the start", "not yet harvested", "unharvested", "seed removed"
 FOUND_DELETED = "found deleted"
@@ -125,13 +130,21 @@ def orders_mark(withdrawals: Withdrawals) -> str:
     return f"{withdrawals.orders} {len(withdrawals.erased.events)}"
 
 
+@lru_cache(1000)
+def _events_mark(path: Path, _stamp: object) -> int:
+    """Exports change nothing in a digest, and nor does the seed list before a harvest has taken it up."""
+    lines = (content(path) or b"").splitlines()
+    return zlib.crc32(b"".join(line for line in lines if not _NO_NEWS.search(line, 0, 120)))
+
+
 def state_of(collection: Collection, withdrawals: Withdrawals) -> str:
     """Changes with all that a digest is made from."""
     records, store = collection.records, collection.state / SQLITE
     journal = max(records.glob("journal/*.jsonl"), default=records / "journal")
     log = collection.harvests / journal.stem / "crawl.log"
-    files = stamps(*order_files(collection)[::2], journal, log, records / "harvests", records / "merges")
-    return repr((files, store.exists() and store.stat().st_ino, len(withdrawals.standing)))
+    files = stamps(set_log(collection.root.parent).path, journal, log, records / "harvests", records / "merges")
+    events = _events_mark(collection.events_file, *stamps(collection.events_file))
+    return repr((events, files, store.exists() and store.stat().st_ino, len(withdrawals.standing)))
 
 
 def _query(collection: Collection, sql: str, *values: object) -> list[Any]:
