@@ -393,3 +393,32 @@ def test_what_was_typed_outlives_the_login(desk):
         screen.shows("alle sammen.")
         screen.check("logged-out")
     assert not screen.problems
+
+
+def test_a_failed_order_two_changes_to_one_field_and_what_an_export_lacks(user, world, desk):
+    world.post(world.person("x", "anna"), "words", 20 * DAY)
+    user.crawl("@anna")
+    admin = desk.admin
+    preview = admin.job("/orders", "Preview", what="@anna", kind="withdraw")
+    next(desk.root.glob(".serve/jobs/*/input/subjects.txt")).write_text("no subject at all")
+    admin.job(preview, "Withdraw")
+    admin.settled("/")
+    with browser() as (page, _asked):
+        screen = Screen(page, desk)
+        screen.log_in("ada")
+        screen.check("overview-with-a-failed-order")
+        screen.go("A withdrawal did not finish")
+        screen.check("failed-order")
+        screen.press("Dismiss")
+        screen.shows("Nothing needs attention")
+        page.goto(f"{desk.url}/c/denmark/settings")
+        admin.submit("/c/denmark/settings", "Save", about__description="Ens\r\nord")
+        screen.fill(Description="Mine ord")
+        screen.press("Save")
+        screen.check("settings-changed-by-another")
+        screen.press("Save")
+        screen.shows("Changed about.description")
+        page.goto(admin.job("/c/denmark/export-result", "Export", format="csv").url)
+        screen.shows("Known to be missing")
+        screen.check("export-with-what-is-missing")
+    assert screen.problems == []
