@@ -247,7 +247,7 @@ def measure(folder):
             began = time.time()
             admin.get("", places["to-replay"])
             print(f"the first page in replay, for which pywb starts, took {time.time() - began:.1f} s")
-            for pause in map(float, os.environ.get("PAUSES", "2 1 0").split()):
+            for pause in map(float, os.environ.get("PAUSES", "1 0").split()):
                 load(admin, places, pause, seconds)
             for pause in map(float, os.environ.get("PAUSES_BESIDE", "2").split()):
                 with harvesting(folder):
