@@ -312,6 +312,18 @@ def test_a_sets_order_that_names_what_one_collection_has_erased_is_told_of(user,
 
 
 @slow
+def test_a_collection_with_damaged_events_does_not_keep_an_order_from_the_rest_of_its_set(user, world, sandbox):
+    world.post(world.person("x", "anna"), "SECRET", 900)
+    (root := user.folder / "set").mkdir()
+    damaged, whole = (Archivist(user.folder, sandbox, f"set/{name}") for name in ("damaged", "whole"))
+    for each in (damaged, whole):
+        each.crawl("@anna")
+    (events := damaged.collection / "records/events.jsonl").write_bytes(events.read_bytes()[:20])
+    assert "damaged: Could not do it here" in user.run("withdraw", root, "@anna", expect=3).out
+    assert whole.texts() == []
+
+
+@slow
 def test_a_set_is_erased_from_and_so_are_its_later_collections(user, world, sandbox):
     anna, bo = world.person("x", "anna"), world.person("x", "bo")
     world.post(bo, "comment", quote_of=world.post(anna, "SECRET", 900))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -75,12 +76,13 @@ def withdraw(members: Members, naming: Naming, reason: str, until: float | None 
 
 def _erased_already(members: Members, given: list[Withdrawal]) -> list[Subject]:
     """Never an account, as its handle may be another's by now. In a set, the erasure must bind later collections too."""
-    of_set = [event for event in orders.set_log(members.root) if event["event"] == "erase"]
-    states = [Withdrawals(None, supposing=of_set)] if members.is_set else []
-    states += map(Withdrawals, members.all)
-    if any(state.to_repeat for state in states):
-        return []
-    return [order.subject for order in given if all(_is_erased(state, order) for state in states)]
+    of_set = (event for event in orders.set_log(members.root) if event["event"] == "erase")
+    own = map(Withdrawals, [*members.working, *members.unharvested])
+    for state in chain([Withdrawals(None, supposing=of_set)] if members.is_set else (), own):
+        given = [order for order in given if not state.to_repeat and _is_erased(state, order)]
+        if members.failed or not given:
+            return []
+    return [order.subject for order in given]
 
 
 def _is_erased(state: Withdrawals, order: Withdrawal) -> bool:
