@@ -163,6 +163,8 @@ def test_each_failed_import_is_listed_and_mailed(user, folder):
         for name, left in (("c.jsonl", 2), ("a.jsonl", 1)):
             upload(admin, name, lines(status(1, "a")))
             assert admin.settled("/").text.count("An import did not finish") == left
+        user.run("erase", user.collection, "@cy", "--reason", "r", "--yes")
+        assert admin.settled("/").text.count("An import did not finish") == 1
 
 
 def test_an_erasure_that_waits_is_mailed_and_follows_when_the_warcs_are_back(user, world, folder, tmp_path):
@@ -202,6 +204,16 @@ def test_two_changes_to_one_field_are_told_of(desk):
     again = admin.submit(preview, "Add 1")
     assert "Nothing was added" in again.response.text and "Right" in admin.get("/c/denmark/seeds").text
     assert "Left" in admin.submit(again, "Add 1").text
+
+
+def test_what_was_typed_is_shown_when_the_role_has_been_lowered(desk):
+    desk.new_collection("denmark")
+    karen = desk.person("karen", denmark=2)
+    form = karen.get("/c/denmark/settings")
+    desk.admin.submit(karen.page, "Save", role_dash_denmark=1)
+    karen.session.headers["Origin"] = desk.url
+    page = karen.submit(form, "Save", about__description="A long text")
+    assert "Not allowed" in page.text and "A long text" in page.text
 
 
 def test_pasted_seeds_are_shown_if_the_login_ends_before_they_are_added(desk):

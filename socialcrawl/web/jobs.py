@@ -174,7 +174,14 @@ def _expanded(job: Job) -> Iterator[str]:
         yield str(places[start] / word.removeprefix(start)) if start else word
 
 
+def _uploads(job: Job) -> set[str]:
+    return set() if job.then else {word for word in job.arguments if word.startswith(UPLOADS)}
+
+
 def start(job: Job, served: ServedCollection | None) -> Job:
+    for earlier in jobs_of(served) if (uploads := _uploads(job)) else ():
+        if _uploads(earlier) == uploads:  # noted now, since an erasure takes the files' names away
+            _mark_dismissed(earlier)
     if served and not job.then and job.kind not in ("export", "gaps", "schedule"):  # those leave their own record
         note = next((word.removeprefix("--note=") for word in job.arguments if word.startswith("--note=")), "")
         served.collection.record("job", job=job.kind, note=note)
@@ -242,9 +249,9 @@ def jobs_of(served: ServedCollection | None) -> Iterator[Job]:
 
 
 def _task(job: Job) -> object:
-    """A job stands in for earlier ones with the same. No order does: its subject is not kept, and may be another."""
+    """A job stands in for earlier ones with the same."""
     if job.kind in ONE_OFF_JOBS:
-        return frozenset(word for word in job.arguments if word.startswith(UPLOADS)) or job.id
+        return job.id
     if job.kind == "merge":
         return tuple(job.arguments)
     return "crawl" if job.kind in ("stream", "schedule") else job.kind
@@ -265,6 +272,10 @@ def latest_of_each(served: ServedCollection | None) -> list[Job]:
 def dismiss(job: Job, served: ServedCollection | None) -> None:
     if served:
         served.collection.record("dismiss", job=job.kind)
+    _mark_dismissed(job)
+
+
+def _mark_dismissed(job: Job) -> None:
     (job.folder / JOB_DISMISSED).write_text(operator(), "utf-8")
 
 
