@@ -91,7 +91,7 @@ def current_views(opened: OpenCollection, digests: set[str]) -> Iterator[View]:
     """Those with these digests that are kept up to date. One is not once its URL leads to another, as after an edit."""
     paths = own_index.all_files(opened.collection)
     lines = map(own_index.parse, (line for path in paths for line in own_index.lines_with(path, digests)))
-    newest = newest_views(line for line in lines if line.digest in digests and not line.is_revisit)
+    newest = newest_views(line for line in lines if not line.is_revisit)
     same_urls = map(own_index.parse, own_index.starting(paths, (f"{key} " for key in newest)))
     onward = (line for line in same_urls if line.is_revisit and line.digest != newest[line.key].digest)
     left = newest_views(line for line in onward if line.time >= newest[line.key].time)

@@ -8,8 +8,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from socialcrawl.collection.desk_files import JOB_STATUS
-
 INPUT = "input"
 
 
@@ -20,7 +18,7 @@ def lower_priority() -> None:
         Path("/proc/self/autogroup").write_text("10")
 
 
-def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
+def run(status_file: Path, is_preview: bool, lock: int, arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets it too, and its end is waited for
     if arguments[0] != "withdraw":  # readers' pages come first
         lower_priority()
@@ -28,8 +26,8 @@ def run(folder: Path, is_preview: bool, lock: int, arguments: list[str]) -> None
     status = subprocess.run(command, pass_fds=[lock], check=False).returncode
     # A donor's download holds private messages, and an order names its subject.
     if not (is_preview and status in (0, 3)):
-        shutil.rmtree(folder / INPUT, ignore_errors=True)
-    (folder / JOB_STATUS).write_text(str(status))
+        shutil.rmtree(status_file.with_name(INPUT), ignore_errors=True)
+    status_file.write_text(str(status))
 
 
 if __name__ == "__main__":

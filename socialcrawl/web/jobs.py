@@ -189,9 +189,9 @@ def start(job: Job, served: ServedCollection | None) -> Job:
     with (job.folder / JOB_LOCK).open("w") as lock, job.output.open("ab") as output:
         fcntl.flock(lock, fcntl.LOCK_EX)
         write_json(job.folder / JOB_FILE, job)
-        runner = [sys.executable, "-P", "-m", "socialcrawl.web.job_runner", str(job.folder), str(int(bool(job.then)))]
+        runner = [sys.executable, "-P", "-m", "socialcrawl.web.job_runner", str(job.folder / JOB_STATUS)]
         process = subprocess.Popen(
-            [*runner, str(lock.fileno()), *_expanded(job)],
+            [*runner, str(int(bool(job.then))), str(lock.fileno()), *_expanded(job)],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -118,7 +118,7 @@ def _jobs_url(served: ServedCollection | None) -> str:
 
 
 def _may_dismiss(job: Job, served: ServedCollection | None) -> bool:
-    return job in jobs.latest_of_each(served) and has_failed(job, served)
+    return has_failed(job, served) and job in jobs.latest_of_each(served)
 
 
 def _act(request: HttpRequest, served: ServedCollection | None, job: Job, form: Form) -> HttpResponse:
